@@ -1,0 +1,32 @@
+"""Smoothing regression: additive models, local polynomials, penalised least squares, and their cross-validation."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+_PUBLIC = {
+    "errors": "ConvergenceWarning DataWarning FitError FormulaError InputError LissomError LissomWarning",
+    "families": "Beta Binomial Family Gamma GammaLocationScale Gaussian GaussianLocationScale InverseGaussian "
+    "NegativeBinomial Poisson QuasiBinomial QuasiPoisson ScaledT Tweedie",
+    "models.gam": "GAM",
+    "models.local_polynomial": "LocalPolynomial",
+    "models.bandwidth": "BandwidthResult select_bandwidth",
+    "models.penalized": "gcv_score select_smoothing_parameter",
+    "models.loading": "load",
+    "crossval": "CVResult compare conformal cross_validate",
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    """Public names load on first use, so that importing lissom does not wait for SciPy and Numba."""
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'lissom' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"lissom.{_MODULE_OF[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

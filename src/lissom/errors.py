@@ -1,0 +1,55 @@
+"""Every error and warning that lissom raises."""
+
+import difflib
+import sys
+import warnings
+from collections.abc import Iterable
+from pathlib import Path
+
+_PACKAGE = str(Path(__file__).parent)
+
+
+class LissomError(Exception):
+    """Base class of lissom's errors."""
+
+
+class InputError(LissomError, ValueError):
+    """The data or an option cannot be used."""
+
+
+class FormulaError(InputError):
+    """A formula cannot be read."""
+
+
+class FitError(InputError):
+    """The model cannot be fitted to these data."""
+
+
+class LissomWarning(UserWarning):
+    """Base class of lissom's warnings."""
+
+
+class DataWarning(LissomWarning):
+    """Rows were dropped, or the model was adapted to the data."""
+
+
+class ConvergenceWarning(LissomWarning):
+    """A fit did not reach a finite optimum."""
+
+
+def warn(message: str, category: type[LissomWarning] = DataWarning) -> None:
+    """Warn at the caller's line, however deep in lissom the cause lies."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
+    """The message for a name that is not among `known`, with the likeliest spellings."""
+    names = list(known)
+    by_lower_case = {candidate.lower(): candidate for candidate in names}
+    close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)
+    if close:
+        return f"Unknown {kind} {name!r}. Did you mean {' or '.join(repr(by_lower_case[c]) for c in close)}?"
+    return f"Unknown {kind} {name!r}. Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."

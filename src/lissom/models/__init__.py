@@ -1,0 +1,1 @@
+"""The classes that users hold: thin faces over immutable fits."""
