@@ -1,0 +1,26 @@
+"""Frames and files in, tables out."""
+
+from lissom.data.columns import Column, Columns, Factor, concatenate, merge_levels, number_label
+from lissom.data.frames import OPTIONAL_NAMES
+from lissom.data.sources import column_names, is_dask, is_lazy, read_columns
+from lissom.data.tables import TableKind, make_table, table_kind
+from lissom.data.vectors import days_to_dates, to_column
+
+__all__ = [
+    "OPTIONAL_NAMES",
+    "Column",
+    "Columns",
+    "Factor",
+    "TableKind",
+    "column_names",
+    "concatenate",
+    "days_to_dates",
+    "is_dask",
+    "is_lazy",
+    "make_table",
+    "merge_levels",
+    "number_label",
+    "read_columns",
+    "table_kind",
+    "to_column",
+]

@@ -1,0 +1,171 @@
+"""The one form that all data take inside lissom: float64 columns and integer-coded factors."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Literal, Self
+
+import numpy as np
+
+from lissom.arrays import Booleans, Floats, Integers
+
+Order = Literal["text", "number", "declared"]
+Rows = slice | Integers | Booleans
+
+MISSING = -1
+UNKNOWN = -2
+BOOLEAN_LEVELS = ("FALSE", "TRUE")
+
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
+_TRUTH = {"FALSE": Decimal(0), "TRUE": Decimal(1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Row i has the level `levels[codes[i]]`, or is missing if its code is -1. Some levels may be unused.
+
+    `order` says how the levels are ranked: as sorted text, as numbers, or as the data declared them.
+    """
+
+    codes: Integers
+    levels: tuple[str, ...]
+    order: Order = "text"
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, rows: Rows) -> "Factor":
+        return Factor(self.codes[rows], self.levels, self.order)
+
+    @property
+    def is_boolean(self) -> bool:
+        return self.levels == BOOLEAN_LEVELS
+
+    def lookup(self, values: Floats | Sequence[float]) -> Floats:
+        """Each row's entry of `values`, which has one for each level; NaN for a missing row."""
+        return np.append(values, np.nan)[self.codes]
+
+    def recode(self, levels: Sequence[str]) -> Integers:
+        """Codes into `levels`: -1 for a missing row, -2 for a level that is not there.
+
+        Another spelling of a level ("5.0" for "5"; "true" or "1" for "TRUE") matches if it can mean nothing else.
+        """
+        if self.levels == tuple(levels):
+            return self.codes
+        position = dict(zip(levels, range(len(levels)), strict=True))
+        if not all(level in position for level in self.levels):
+            theirs = _unambiguous_meanings(levels)
+            for meaning, level in _unambiguous_meanings(self.levels).items():
+                if meaning in theirs:
+                    position.setdefault(level, position[theirs[meaning]])
+        return _translate(self.codes, [position.get(level, UNKNOWN) for level in self.levels])
+
+    @classmethod
+    def of_numbers(cls, numbers: Floats | Integers) -> Self:
+        """One level for each distinct number, in numerical order. NaN is missing."""
+        if len(numbers) > 64 and -(2**31) < (low := float(numbers.min())) <= (high := float(numbers.max())) < 2**31:
+            whole = numbers.astype(np.intp)
+            if high - low < len(numbers) and (whole == numbers).all():  # counting is cheaper than sorting
+                whole -= int(low)
+                used = np.bincount(whole) > 0
+                levels = tuple(map(str, (np.flatnonzero(used) + int(low)).tolist()))
+                return cls((np.cumsum(used, dtype=np.int32) - 1)[whole], levels, "number")
+        distinct = np.unique(numbers)
+        codes = np.searchsorted(distinct, numbers).astype(np.int32)
+        if len(distinct) and np.isnan(distinct[-1]):
+            distinct = distinct[:-1]
+            codes[codes == len(distinct)] = MISSING
+        return cls(codes, tuple(map(number_label, distinct.tolist())), "number")
+
+    @classmethod
+    def of_booleans(cls, truths: Booleans, missing: Booleans | None = None) -> Self:
+        codes = truths.astype(np.int32)
+        if missing is not None:
+            codes[missing] = MISSING
+        return cls(codes, BOOLEAN_LEVELS, "text")
+
+    @classmethod
+    def of_labels(cls, codes: Integers, labels: Sequence[str | None]) -> Self:
+        """A text factor from codes into `labels`, which may be unsorted, repeated, or None for missing."""
+        levels = sorted({label for label in labels if label is not None})
+        position: dict[str | None, int] = dict(zip(levels, range(len(levels)), strict=True))
+        return cls(_translate(codes, [position.get(label, MISSING) for label in labels]), tuple(levels), "text")
+
+
+Column = Floats | Factor
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Named columns of equal length. `dates` names those that count days since 1970."""
+
+    values: dict[str, Column]
+    n_rows: int
+    dates: frozenset[str] = frozenset()
+
+    def __getitem__(self, name: str) -> Column:
+        return self.values[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.values
+
+    def take(self, rows: Rows) -> "Columns":
+        """The rows that a slice, an index array or a mask selects."""
+        if isinstance(rows, slice):
+            n_rows = len(range(self.n_rows)[rows])
+        else:
+            rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+            n_rows = len(rows)
+        return Columns({name: column[rows] for name, column in self.values.items()}, n_rows, self.dates)
+
+
+def concatenate(batches: Sequence[Columns]) -> Columns:
+    """One or more batches with the same columns, end to end."""
+    if len(batches) == 1:
+        return batches[0]
+    values = {name: _join([batch[name] for batch in batches]) for name in batches[0].values}
+    dates = frozenset[str]().union(*(batch.dates for batch in batches))
+    return Columns(values, sum(batch.n_rows for batch in batches), dates)
+
+
+def merge_levels(a_levels: Sequence[str], b_levels: Sequence[str], order: Order) -> tuple[str, ...]:
+    """The levels of two parts of one factor. The result does not depend on the order of merging.
+
+    Declared levels must be passed whole, unused ones included. Declarations that disagree give way to sorting.
+    """
+    if not a_levels or not b_levels or tuple(a_levels) == tuple(b_levels):
+        return tuple(a_levels or b_levels)
+    levels = sorted({*a_levels, *b_levels})
+    if order == "number" or (order == "declared" and all(map(_PLAIN_NUMBER.fullmatch, levels))):
+        levels.sort(key=Decimal)
+    return tuple(levels)
+
+
+def number_label(number: float) -> str:
+    """The shortest text that identifies a number: 5.0 is "5"."""
+    return str(int(number)) if abs(number) < 2**64 and number == int(number) else repr(float(number))
+
+
+def _join(parts: list[Column]) -> Column:
+    factors = [part for part in parts if isinstance(part, Factor)]
+    if not factors:
+        return np.concatenate([part for part in parts if not isinstance(part, Factor)])
+    # A batch in which every value is missing has no type of its own, and arrives as numbers.
+    factors, order = [p if isinstance(p, Factor) else Factor.of_numbers(p) for p in parts], factors[0].order
+    levels: tuple[str, ...] = ()
+    for factor in factors:
+        levels = merge_levels(levels, factor.levels, order)
+    return Factor(np.concatenate([factor.recode(levels) for factor in factors]), levels, order)
+
+
+def _translate(codes: Integers, table: list[int]) -> Integers:
+    return np.array([*table, MISSING], dtype=np.int32)[codes]  # code -1 picks the last entry
+
+
+def _unambiguous_meanings(levels: Sequence[str]) -> dict[Decimal, str]:
+    """The levels that spell a number or a truth value, by that value, unless two of them spell the same one."""
+    meanings = [Decimal(level) if _PLAIN_NUMBER.fullmatch(level) else _TRUTH.get(level.upper()) for level in levels]
+    count = Counter(meanings)
+    return {m: level for m, level in zip(meanings, levels, strict=True) if m is not None and count[m] == 1}

@@ -1,0 +1,95 @@
+"""Named columns of data that are in memory."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from lissom.data.columns import Column, Columns, Factor
+from lissom.data.libraries import library_of, narwhals
+from lissom.data.vectors import finish_column, to_plain
+from lissom.errors import InputError, unknown_name
+
+# A formula reads these from the data if they are there, and has a constant for them if not.
+OPTIONAL_NAMES = frozenset({"pi"})
+
+
+def read_frame(data: Any, names: Iterable[str]) -> Columns:
+    if isinstance(data, Columns):
+        values = {name: data[name] for name in select_names(names, data.values)}
+        return Columns(values, data.n_rows, data.dates.intersection(values))
+    keys, fetch, n_rows = _open_frame(data)
+    values, dates = {}, []
+    for name in names:
+        if (key := name if name in keys else _key_of(name, keys)) is None:
+            continue
+        if isinstance(keys, list) and keys.count(key) > 1:
+            raise InputError(f"The data have {keys.count(key)} columns called {name!r}; rename all but one.")
+        plain = to_plain(fetch(key), name)
+        values[name] = finish_column(plain)
+        if not isinstance(plain, Factor) and plain.dtype.kind == "M":
+            dates.append(name)
+    if n_rows is None:
+        n_rows = _common_length(data, values)
+    return Columns(values, n_rows, frozenset(dates))
+
+
+def frame_names(data: Any) -> list[str]:
+    return [str(key) for key in (data.values if isinstance(data, Columns) else _open_frame(data)[0])]
+
+
+def select_names(names: Iterable[str], known: Collection[str]) -> list[str]:
+    """`names` without repeats and absent optional names. Any other absent name is an error."""
+    return [name for name in dict.fromkeys(names) if name in known or _key_of(name, known) is not None]
+
+
+def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int | None]:
+    """The column keys, a function from key to column, and the number of rows unless the columns may disagree."""
+    if isinstance(data, dict | Mapping):
+        return data, data.__getitem__, None
+    library = library_of(data)
+    if library == "pandas" and data.ndim == 2:
+        return data.columns.tolist(), data.__getitem__, len(data)
+    if library == "polars" and hasattr(data, "get_column"):
+        return data.columns, data.get_column, len(data)
+    if library == "pyarrow" and hasattr(data, "column_names"):
+        return data.column_names, data.column, len(data)
+    if isinstance(data, np.ndarray) and data.dtype.names and data.ndim == 1:
+        return data.dtype.names, data.__getitem__, len(data)
+    frame = narwhals().from_native(data, eager_only=True, pass_through=True) if not hasattr(data, "dtype") else data
+    if isinstance(frame, narwhals().DataFrame):
+        return frame.columns, lambda key: frame[key].to_native(), len(frame)
+    raise InputError(
+        f"The data are of type {type(data).__name__}, which has no named columns. "
+        "Give a dict of arrays, a pandas, Polars or PyArrow table, or the path of a file."
+    )
+
+
+def _key_of(name: str, keys: Collection[Any]) -> Any:
+    """The key, such as the number 0, that is written as `name`; None for an absent optional name."""
+    for key in keys:
+        if str(key) == name:
+            return key
+    if name in OPTIONAL_NAMES:
+        return None
+    raise InputError(unknown_name("column", name, map(str, keys)))
+
+
+def _common_length(data: Mapping[Any, Any], values: dict[str, Column]) -> int:
+    """The number of rows of a dict. A scalar in `values` is repeated to that length."""
+    lengths = set(map(len, values.values()))
+    if len(lengths) == 1 and (1 not in lengths or len(values) == len(data)):
+        return lengths.pop()
+    given = {str(key): value for key, value in data.items() if isinstance(value, Factor) or _is_vector(value)}
+    length_of = {name: len(column) for name, column in values.items() if name in given}
+    if len(set(length_of.values())) > 1:
+        found = ", ".join(f"{name!r} has {length}" for name, length in length_of.items())
+        raise InputError(f"The columns differ in length: {found}. Give each one value for every row.")
+    n_rows = next(iter(length_of.values() or map(len, given.values())), min(len(data), 1))
+    for name in values.keys() - length_of.keys():
+        values[name] = values[name][np.zeros(n_rows, np.intp)]
+    return n_rows
+
+
+def _is_vector(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
