@@ -1,0 +1,56 @@
+"""The normal distribution."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.families.base import ExponentialFamily
+from lissom.families.functions import HALF_LOG_TWO_PI, ndtr
+from lissom.families.jets import Real, weighted
+from lissom.families.links import LINKS
+
+
+class Gaussian(ExponentialFamily):
+    """A normal response with variance scale / weight."""
+
+    name = "gaussian"
+    aliases = ("normal",)
+    link_names = tuple(LINKS)
+    canonical_link = "identity"
+
+    @property
+    def constant_curvature(self) -> bool:
+        return self.canonical
+
+    def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
+        return weighted(0.5 * (self.link.mean(eta[0]) - y) ** 2, w)
+
+    def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
+        return 0.5 * self._log_dispersion(w, log_scale) + HALF_LOG_TWO_PI
+
+    def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
+        return [weighted(self.link.slope(eta[0]) ** 2, w)]
+
+    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
+        return [self.link.start(y, math.copysign(math.hypot(mean, sd) or 1.0, mean))]
+
+    def variance_function(self, mu: Real) -> Real:
+        return 1.0
+
+    def parameters(self, eta: Sequence[Floats], scale: float) -> dict[str, Floats]:
+        return {"mu": self.mean(eta), "sigma": self._sigma(None, eta, scale)}
+
+    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        with np.errstate(over="ignore"):  # a perfect fit has no spread
+            return ndtr((y - self.mean(eta)) / np.maximum(self._sigma(w, eta, scale), np.finfo(float).tiny))
+
+    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return self.mean(eta) + self._sigma(w, eta, scale) * LINKS["probit"].link(np.asarray(q))
+
+    def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return rng.normal(self.mean(eta), self._sigma(w, eta, scale))
+
+    def _sigma(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return np.sqrt(self.variance(w, eta, scale))

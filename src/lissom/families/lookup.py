@@ -1,0 +1,54 @@
+"""Families from names and from saved models."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from lissom.errors import InputError, unknown_name
+from lissom.families.base import Family
+from lissom.families.gaussian import Gaussian
+
+
+def resolve_family(family: Family | type[Family] | str | None) -> Family:
+    """The family that a `family=` argument stands for. None is Gaussian."""
+    if family is None:
+        return Gaussian()
+    if isinstance(family, Family):
+        return family
+    if isinstance(family, str):
+        return _family_named(family)()
+    if isinstance(family, type) and family in _families():
+        return family()
+    raise InputError(f"family is {family!r}; give a name such as 'poisson', or a family such as lissom.Poisson().")
+
+
+def family_from_dict(saved: Mapping[str, Any]) -> Family:
+    """The inverse of `Family.to_dict`."""
+    try:
+        family = _family_named(saved["name"])(link=saved["link"], **saved["parameters"])
+        if saved["shape"] is None:
+            return family
+        for value, (low, high) in zip(saved["shape"], family.shape_bounds, strict=True):
+            if not low - 1.0 <= value <= high + 1.0:  # the margin admits an estimate that was rounded past its bound
+                raise ValueError(f"the estimate {value} is out of range")
+        return family.with_shape(saved["shape"])
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"The saved family cannot be read ({error}). Fit and save the model again.") from error
+
+
+def _family_named(name: str) -> type[Family]:
+    for family in _families():
+        if _plain(name) in map(_plain, (family.name, *family.aliases)):
+            return family
+    raise InputError(unknown_name("family", name, sorted(family.name for family in _families())))
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.lower()))
+
+
+def _families(parent: type[Any] = Family) -> Iterator[type[Family]]:
+    """Every subclass that gives itself a name, so that a new family needs no entry here."""
+    for family in parent.__subclasses__():
+        if "name" in vars(family):
+            yield family
+        yield from _families(family)

@@ -1,0 +1,48 @@
+"""Counts, and rates with their exposure as the weight."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.families.base import ExponentialFamily
+from lissom.families.counts import NonNegativeFamily, below_count, poisson_normaliser
+from lissom.families.functions import log_or_zero
+from lissom.families.jets import Real, weighted
+
+
+class Poisson(NonNegativeFamily, ExponentialFamily):
+    """Counts. With weights the response is a rate: y times the weight is a Poisson count."""
+
+    name = "poisson"
+    canonical_link = "log"
+    known_scale = True
+    discrete = True
+
+    def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
+        return weighted((self.link.mean(eta[0]) - y) - y * (self.link.log_mean(eta[0]) - log_or_zero(y)), w)
+
+    def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
+        return poisson_normaliser(y if w is None else y * w)
+
+    def variance_function(self, mu: Real) -> Real:
+        return mu
+
+    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return self.cdf_below(y + self._dispersion(w, scale), w, eta, scale)
+
+    def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        from scipy.special import gammaincc
+
+        step = self._dispersion(w, scale)
+        return below_count(y / step, lambda limit: gammaincc(limit, self.mean(eta) / step))
+
+    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        from scipy.stats import poisson
+
+        step = self._dispersion(w, scale)
+        return step * np.maximum(poisson.ppf(q, self.mean(eta) / step), 0.0)
+
+    def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        step = self._dispersion(w, scale)
+        return step * rng.poisson(self.mean(eta) / step).astype(float)
