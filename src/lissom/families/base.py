@@ -25,11 +25,12 @@ class Family(ABC):
     """The distribution of a response, with its link. Families are immutable and compare by value."""
 
     name: ClassVar[str]
-    aliases: ClassVar[tuple[str, ...]] = ()
+    aliases: ClassVar[tuple[str, ...]] = ()  # other names, such as mgcv's
     link_names: ClassVar[tuple[str, ...]]  # the default comes first
     canonical_link: ClassVar[str | None] = None
     shape_parameters: ClassVar[tuple[ShapeParameter, ...]] = ()
     support: ClassVar[str] = "finite"  # completes "the response must be ..."
+    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     known_scale: ClassVar[bool] = False
     has_density: ClassVar[bool] = True
     discrete: ClassVar[bool] = False
@@ -97,6 +98,11 @@ class Family(ABC):
 
     # What a family may redefine
 
+    @classmethod
+    def from_name(cls, name: str) -> Self:
+        """The family that its name, or one of its aliases, stands for."""
+        return cls()
+
     def in_support(self, y: Floats) -> Booleans:
         return np.isfinite(y)
 
@@ -109,8 +115,8 @@ class Family(ABC):
         return self.cdf(y, w, eta, scale)
 
     def variance(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        mu = self.mean(eta)
-        return np.broadcast_to(value_of(self.variance_function(mu)), np.shape(mu)) * self._dispersion(w, scale)
+        mu = self._valid_mean(eta)
+        return np.ones_like(mu) * value_of(self.variance_function(mu)) * self._dispersion(w, scale)
 
     def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """Each row's weighted contribution to the deviance."""
@@ -160,6 +166,10 @@ class Family(ABC):
     def mean(self, eta: Sequence[Floats]) -> Floats:
         with np.errstate(over="ignore", divide="ignore"):
             return self.link.mean(eta[0])
+
+    def _valid_mean(self, eta: Sequence[Floats]) -> Floats:
+        """The nearest mean that has a distribution: with some links, a prediction can fall outside the range."""
+        return np.clip(self.mean(eta), *self.mean_range)
 
     def normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
         """`row_normaliser`, summed over the rows."""

@@ -8,9 +8,10 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.families import kernels
 from lissom.families.base import ExponentialFamily
-from lissom.families.counts import BOUNDARY, below_count, poisson_normaliser
+from lissom.families.counts import below_count, poisson_normaliser
 from lissom.families.jets import Real, weighted
 from lissom.families.links import PROBABILITY_LINKS
+from lissom.families.supports import BOUNDARY
 
 
 class Binomial(ExponentialFamily):
@@ -20,6 +21,7 @@ class Binomial(ExponentialFamily):
     link_names = (*PROBABILITY_LINKS, "log", "identity")
     canonical_link = "logit"
     support = "between 0 and 1 (for counts, write cbind(successes, failures))"
+    mean_range = (0.0, 1.0)
     known_scale = True
     discrete = True
     accepts_trials = True
@@ -55,21 +57,21 @@ class Binomial(ExponentialFamily):
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         trials = self._trials(w, scale)
-        return 1.0 - _fewer_successes((1.0 - y) * trials, trials, 1.0 - self.mean(eta))
+        return 1.0 - _fewer_successes((1.0 - y) * trials, trials, 1.0 - self._valid_mean(eta))
 
     def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         trials = self._trials(w, scale)
-        return _fewer_successes(y * trials, trials, self.mean(eta))
+        return _fewer_successes(y * trials, trials, self._valid_mean(eta))
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         from scipy.stats import binom
 
         trials = self._trials(w, scale)
-        return np.maximum(binom.ppf(q, trials, self.mean(eta)), 0.0) / trials
+        return np.maximum(binom.ppf(q, trials, self._valid_mean(eta)), 0.0) / trials
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         trials = self._trials(w, scale)
-        return rng.binomial(trials.astype(np.int64), self.mean(eta)) / trials
+        return rng.binomial(trials.astype(np.int64), self._valid_mean(eta)) / trials
 
     def _trials(self, w: Floats | None, scale: float) -> Any:
         """The whole number of trials whose proportion comes nearest to having the right variance."""

@@ -1,33 +1,25 @@
-"""What the families of counts share."""
+"""Arithmetic that the families of counts share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
-from lissom.families.base import Family
-from lissom.families.functions import HALF_LOG_TWO_PI, over_counts, stirling_error
-from lissom.families.jets import value_of
-from lissom.families.links import POSITIVE_LINKS
-
-BOUNDARY = 1e-8  # a mean this close to the edge of the support counts as on it
+from lissom.arrays import Floats
+from lissom.families.functions import HALF_LOG_TWO_PI, stirling_error
+from lissom.families.jets import Jet, Real, value_of
 
 
-class NonNegativeFamily(Family):
-    """A family whose response may be exactly zero, but no less."""
-
-    link_names = POSITIVE_LINKS
-    support = "zero or positive"
-
-    def in_support(self, y: Floats) -> Booleans:
-        return (y >= 0) & (y < np.inf)
-
-    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
-        return [self.link.link(y + 0.1 * (mean or 1.0))]
-
-    def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
-        typical = min(y.mean(), 1.0) if y.any() else 1.0  # rates and amounts can be tiny in every row
-        return (y == 0) & (self.mean(eta) < BOUNDARY * typical)
+def over_counts(function: Callable[[Floats], Real], y: Floats) -> Real:
+    """`function(y)`, evaluated once for each count if y holds small whole numbers."""
+    if not (y.size and y.min() >= 0 and (largest := y.max()) < y.size / 2):
+        return function(y)
+    counts = y.astype(np.intp)
+    if (counts != y).any():
+        return function(y)
+    table = function(np.arange(largest + 1.0))
+    if isinstance(table, Jet):
+        return table.map(lambda term: term[counts] if np.ndim(term) else term)
+    return np.take(table, counts)
 
 
 def poisson_normaliser(counts: Floats) -> Floats:

@@ -30,6 +30,12 @@ def exp(x: Any, order: int) -> list[Any]:
 
 
 @differentiable
+def expm1(x: Any, order: int) -> list[Any]:
+    value = np.expm1(x)
+    return [value, *[value + 1.0] * order] if order else [value]
+
+
+@differentiable
 def log(x: Any, order: int) -> list[Any]:
     return [np.log(x), *_log_derivatives(x, order)]
 
@@ -111,16 +117,3 @@ def clip_value(x: Real, low: float, high: float) -> Real:
 def log_or_zero(y: Floats) -> Floats:
     """log y, with 0 at y = 0, for use where it is multiplied by y."""
     return kernels.run(kernels.log_or_zero, y)[0]
-
-
-def over_counts(function: Callable[[Floats], Real], y: Floats) -> Real:
-    """`function(y)`, evaluated once for each count if y holds small whole numbers."""
-    if not (y.size and y.min() >= 0 and (largest := y.max()) < y.size / 2):
-        return function(y)
-    counts = y.astype(np.intp)
-    if (counts != y).any():
-        return function(y)
-    table = function(np.arange(largest + 1.0))
-    if isinstance(table, Jet):
-        return table.map(lambda term: term[counts] if np.ndim(term) else term)
-    return np.take(table, counts)

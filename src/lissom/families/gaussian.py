@@ -1,6 +1,5 @@
 """The normal distribution."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,14 +9,14 @@ from lissom.families.base import ExponentialFamily
 from lissom.families.functions import HALF_LOG_TWO_PI, ndtr
 from lissom.families.jets import Real, weighted
 from lissom.families.links import LINKS
+from lissom.families.supports import UnboundedFamily
 
 
-class Gaussian(ExponentialFamily):
+class Gaussian(UnboundedFamily, ExponentialFamily):
     """A normal response with variance scale / weight."""
 
     name = "gaussian"
     aliases = ("normal",)
-    link_names = tuple(LINKS)
     canonical_link = "identity"
 
     @property
@@ -32,9 +31,6 @@ class Gaussian(ExponentialFamily):
 
     def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         return [weighted(self.link.slope(eta[0]) ** 2, w)]
-
-    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
-        return [self.link.start(y, math.copysign(math.hypot(mean, sd) or 1.0, mean))]
 
     def variance_function(self, mu: Real) -> Real:
         return 1.0

@@ -49,6 +49,10 @@ class Jet:
         """The jet of a linear operation, such as a sum over rows."""
         return Jet({index: linear(term) for index, term in self.terms.items()}, self.order)
 
+    def increment(self) -> "Jet":
+        """This jet less its value: the building block of a Taylor expansion. It has no `value` itself."""
+        return Jet({index: term for index, term in self.terms.items() if index}, self.order)
+
     def compose(self, outer: Sequence[Any]) -> "Jet":
         """The jet of f(self), given f and its derivatives at this value (Faa di Bruno's formula)."""
         terms = {(): outer[0]}

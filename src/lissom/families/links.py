@@ -231,5 +231,4 @@ def _log_cloglog_mean(eta: Any, order: int) -> list[Any]:
 LINKS: dict[str, Link] = {
     link.name: link for link in (Identity(), Log(), Logit(), Probit(), Cloglog(), Inverse(), Sqrt())
 }
-POSITIVE_LINKS = ("log", "identity", "inverse", "sqrt")
 PROBABILITY_LINKS = ("logit", "probit", "cloglog")

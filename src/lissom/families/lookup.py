@@ -15,7 +15,7 @@ def resolve_family(family: Family | type[Family] | str | None) -> Family:
     if isinstance(family, Family):
         return family
     if isinstance(family, str):
-        return _family_named(family)()
+        return _family_named(family).from_name(_plain(family))
     if isinstance(family, type) and family in _families():
         return family()
     raise InputError(f"family is {family!r}; give a name such as 'poisson', or a family such as lissom.Poisson().")

@@ -6,9 +6,10 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.families.base import ExponentialFamily
-from lissom.families.counts import NonNegativeFamily, below_count, poisson_normaliser
+from lissom.families.counts import below_count, poisson_normaliser
 from lissom.families.functions import log_or_zero
 from lissom.families.jets import Real, weighted
+from lissom.families.supports import NonNegativeFamily
 
 
 class Poisson(NonNegativeFamily, ExponentialFamily):
@@ -29,20 +30,24 @@ class Poisson(NonNegativeFamily, ExponentialFamily):
         return mu
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return self.cdf_below(y + self._dispersion(w, scale), w, eta, scale)
+        return self.cdf_below(y + self._step(w, eta, scale), w, eta, scale)
 
     def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         from scipy.special import gammaincc
 
-        step = self._dispersion(w, scale)
-        return below_count(y / step, lambda limit: gammaincc(limit, self.mean(eta) / step))
+        step = self._step(w, eta, scale)
+        return below_count(y / step, lambda limit: gammaincc(limit, self._valid_mean(eta) / step))
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         from scipy.stats import poisson
 
-        step = self._dispersion(w, scale)
-        return step * np.maximum(poisson.ppf(q, self.mean(eta) / step), 0.0)
+        step = self._step(w, eta, scale)
+        return step * np.maximum(poisson.ppf(q, self._valid_mean(eta) / step), 0.0)
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        step = self._dispersion(w, scale)
-        return step * rng.poisson(self.mean(eta) / step).astype(float)
+        step = self._step(w, eta, scale)
+        return step * rng.poisson(self._valid_mean(eta) / step).astype(float)
+
+    def _step(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        """What one event adds to the response. Its lower limit keeps counts within the reach of SciPy and NumPy."""
+        return np.maximum(self._dispersion(w, scale), 1e-10 * self._valid_mean(eta))

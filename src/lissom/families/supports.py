@@ -1,0 +1,49 @@
+"""What families share when their responses have the same range: links, starting values and checks."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from lissom.arrays import Booleans, Floats
+from lissom.families.base import Family
+from lissom.families.links import LINKS
+
+BOUNDARY = 1e-8  # a mean this close to the edge of the support counts as on it
+
+
+class UnboundedFamily(Family):
+    """The response may be any number."""
+
+    link_names = tuple(LINKS)
+
+    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
+        return [self.link.start(y, math.copysign(math.hypot(mean, sd) or 1.0, mean))]
+
+
+class PositiveFamily(Family):
+    """The response is above zero."""
+
+    link_names = ("log", "identity", "inverse", "sqrt")
+    support = "positive (tweedie admits zeros)"
+    mean_range = (1e-100, 1e100)
+
+    def in_support(self, y: Floats) -> Booleans:
+        return (y > 0) & (y < np.inf)
+
+    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
+        """Pulled toward the mean, so that responses at or near zero do not start far out on the link scale."""
+        return [self.link.link(0.9 * y + 0.1 * (mean or 1.0))]
+
+
+class NonNegativeFamily(PositiveFamily):
+    """The response may also be exactly zero."""
+
+    support = "zero or positive"
+
+    def in_support(self, y: Floats) -> Booleans:
+        return (y >= 0) & (y < np.inf)
+
+    def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
+        typical = min(y.mean(), 1.0) if y.any() else 1.0  # rates and amounts can be tiny in every row
+        return (y == 0) & (self.mean(eta) < BOUNDARY * typical)
