@@ -1,0 +1,214 @@
+"""The functions that a formula may call, and the value of a syntax tree on data.
+
+A value is a column. A constant is a column of one row, which broadcasts; a Boolean is a factor.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.data import Column, Columns, Factor, to_column
+from lissom.errors import InputError, unknown_name
+from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
+
+CONSTANTS = {"pi": np.pi}
+
+_OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
+    "log10": np.log10,
+    "log2": np.log2,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "sign": np.sign,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "as.numeric": np.asarray,
+}
+# Each function's parameters, and how many of them are required.
+_SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
+    **dict.fromkeys([*_OF_ONE_NUMBER, "I", "as.factor"], (("x",), 1)),
+    "log": (("x", "base"), 1),
+    "factor": (("x", "levels"), 1),
+    "pmin": (("x", "y"), 2),
+    "pmax": (("x", "y"), 2),
+    "ifelse": (("test", "yes", "no"), 3),
+}
+_ARITHMETIC: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+_LOGIC: dict[str, np.ufunc] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
+_TERM_FUNCTIONS = ("s", "te", "ti", "offset", "poly")
+_MISPLACED = {
+    **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
+    "t2": "t2() is not supported; use te(), or ti() beside the main effects.",
+    "cbind": "cbind(successes, failures) can only be the whole response.",
+    "c": "A vector cannot stand here.",
+    "C": "Unknown function 'C'. Write factor() for a categorical column.",
+    "relevel": "relevel() is not supported; write factor(g, levels=c(...)) with the reference level first.",
+}
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
+
+
+def check_expression(node: Node) -> None:
+    """Refuse, before any data are read, whatever `evaluate` has no meaning for."""
+    children = list(node.children)
+    if isinstance(node, Call):
+        if node.function not in _SIGNATURES:
+            unknown = unknown_name("function", node.function, [*_TERM_FUNCTIONS, *reversed(_SIGNATURES)])
+            raise Mistake(_MISPLACED.get(node.function, unknown), node.position)
+        arguments = node.bind(*_SIGNATURES[node.function])
+        if "levels" in arguments:
+            _levels(arguments.pop("levels"))
+        children = list(arguments.values())
+    elif isinstance(node, Chain):
+        if node.links[0][0] == ":":
+            raise Mistake("':' joins terms, and cannot be part of an expression; multiply with '*'.", node.position)
+        children = [node.first]
+        for operator, operand in node.links:
+            if operator == "%in%":
+                _levels(operand)
+            else:
+                children.append(operand)
+    elif isinstance(node, Name) and node.name == ".":
+        raise Mistake("'.' for all other columns is not supported; name the columns.", node.position)
+    for child in children:
+        check_expression(child)
+
+
+def evaluate(node: Node, columns: Columns) -> Column:
+    """The value of a checked tree. The caller silences floating-point warnings."""
+    match node:
+        case Name(name=name):
+            return np.array([CONSTANTS[name]]) if name in CONSTANTS and name not in columns else columns[name]
+        case Number(value=number):
+            return np.array([number])
+        case Truth(value=truth):
+            return Factor.of_booleans(np.array([truth]))
+        case Text(value=text):
+            return Factor(np.zeros(1, np.int32), (text,))
+        case Prefix(operator="(", operand=operand):
+            return evaluate(operand, columns)
+        case Prefix(operator=operator, operand=operand):
+            numbers = _numbers(evaluate(operand, columns), operand)
+            if operator == "!":
+                return Factor.of_booleans(numbers == 0, np.isnan(numbers))
+            return -numbers if operator == "-" else numbers
+        case Chain(first=first, links=links):
+            value = evaluate(first, columns)
+            for operator, operand in links:
+                value = _operate(operator, value, first, operand, columns)
+            return value
+    assert isinstance(node, Call)
+    return _call(node.function, node.bind(*_SIGNATURES[node.function]), columns)
+
+
+def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:
+    if operator == "%in%":
+        codes = _factor(left, left_node).recode(_levels(right_node))
+        return Factor.of_booleans(codes >= 0, codes == -1)
+    right = evaluate(right_node, columns)
+    if operator in ("==", "!=") and (_is_text(left) or _is_text(right)):
+        is_date = not isinstance(left, Factor) and _days(right_node) is not None
+        if not (is_date or (not isinstance(right, Factor) and _days(left_node) is not None)):
+            a, b = _factor(left, left_node), _factor(right, right_node)
+            a, b = (b, a) if isinstance(left_node, Text | Number) else (a, b)
+            codes = a.recode(b.levels)
+            return Factor.of_booleans(_LOGIC[operator](codes, b.codes), (codes == -1) | (b.codes == -1))
+    x, y = _numbers(left, left_node), _numbers(right, right_node)
+    if operator in _ARITHMETIC:
+        return np.square(x) if operator == "^" and right_node == Number(0, 2) else _ARITHMETIC[operator](x, y)
+    return Factor.of_booleans(_LOGIC[operator](x, y), np.isnan(x) | np.isnan(y))
+
+
+def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
+    if function == "I":
+        return evaluate(arguments["x"], columns)
+    if function in ("factor", "as.factor"):
+        factor = _factor(evaluate(arguments["x"], columns), arguments["x"])
+        if "levels" not in arguments:
+            return factor
+        levels = _levels(arguments["levels"])
+        return Factor(np.maximum(factor.recode(levels), -1), levels, "declared")
+    values = {name: _numbers(evaluate(node, columns), node) for name, node in arguments.items()}
+    if function == "log":
+        return np.log(values["x"]) / np.log(values["base"]) if "base" in values else np.log(values["x"])
+    if function == "ifelse":
+        return np.where(np.isnan(values["test"]), np.nan, np.where(values["test"], values["yes"], values["no"]))
+    if function in ("pmin", "pmax"):
+        return reduce(np.minimum if function == "pmin" else np.maximum, values.values())
+    return _OF_ONE_NUMBER[function](values["x"])
+
+
+def _is_text(value: Column) -> bool:
+    return isinstance(value, Factor) and not value.is_boolean
+
+
+def _numbers(value: Column, node: Node) -> Floats:
+    if not isinstance(value, Factor):
+        return value
+    if value.is_boolean or not value.levels:
+        return value.lookup([0.0, 1.0])
+    if (days := _days(node)) is not None:
+        return days
+    examples = ", ".join(map(repr, value.levels[:3]))
+    raise InputError(
+        f"{node} holds text or categories ({examples}), where numbers are needed. "
+        "Convert it to numbers, use it as a factor, or compare it with ==."
+    )
+
+
+def _days(node: Node) -> Floats | None:
+    """The day number of a literal such as "2024-03-01"."""
+    if isinstance(node, Text) and _ISO_DATE.fullmatch(node.value):
+        with suppress(ValueError):
+            return np.asarray(to_column(np.array([node.value], "datetime64[us]"), node.value))
+    return None
+
+
+def _factor(value: Column, node: Node) -> Factor:
+    if isinstance(value, Factor):
+        return value
+    if ((abs(value) >= 2**53) & np.isfinite(value)).any():
+        raise InputError(f"{node} holds numbers beyond 2^53, where neighbouring codes merge. Store them as text.")
+    return Factor.of_numbers(value)
+
+
+def _levels(vector: Node) -> tuple[str, ...]:
+    labels = []
+    for entry in entries(vector):
+        literal = entry.operand if isinstance(entry, Prefix) and entry.operator == "-" else entry
+        if not (isinstance(literal, Number) or isinstance(entry, Text | Truth)):
+            raise Mistake('Expected a list of levels, such as c("low", "high") or c(1, 2).', entry.position)
+        value = evaluate(entry, Columns({}, 1))
+        factor = value if isinstance(value, Factor) else Factor.of_numbers(value)
+        labels.append(factor.levels[factor.codes[0]])
+    return tuple(dict.fromkeys(labels))

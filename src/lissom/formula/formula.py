@@ -1,0 +1,107 @@
+"""A whole formula, from its text."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+
+from lissom.errors import FormulaError
+from lissom.formula.expansion import Expansion, code_by_contrasts
+from lissom.formula.expressions import Expression, read_expression
+from lissom.formula.nodes import Call, Mistake, Node
+from lissom.formula.parser import parse_sides
+from lissom.formula.smooths import SmoothTerm
+
+_EXCERPT = 60  # characters shown on each side of a mistake
+
+
+@dataclass(frozen=True)
+class Term:
+    """A parametric term. `contrasts` says whether each variable, if a factor, drops its first level."""
+
+    variables: tuple[Expression, ...]
+    contrasts: tuple[bool, ...]
+
+    @property
+    def label(self) -> str:
+        return ":".join(variable.text for variable in self.variables)
+
+
+@dataclass(frozen=True)
+class Formula:
+    """For the response cbind(a, b), `response` is a and `failures` is b. `columns` are those of the right side."""
+
+    text: str
+    response: Expression | None
+    failures: Expression | None
+    intercept: bool
+    terms: tuple[Term, ...]
+    smooths: tuple[SmoothTerm, ...]
+    offsets: tuple[Expression, ...]
+    columns: tuple[str, ...]
+    response_columns: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def parse_formula(text: str) -> Formula:
+    """Read a formula such as "y ~ a * b + s(x)". The text is never evaluated as Python."""
+    if not isinstance(text, str):
+        raise FormulaError(f"A formula is text such as 'y ~ s(x)', but this is of type {type(text).__name__}.")
+    try:
+        return _parse(text)
+    except Mistake as mistake:
+        raise FormulaError(f"{mistake}\n{_point_at(text, mistake.position)}") from None
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Formula:
+    left, right = parse_sides(text)
+    responses = _read_responses(left)
+    expansion = Expansion(right)
+    smooths = tuple(first for first, *_ in expansion.terms if isinstance(first, SmoothTerm))
+    products = [p for term in expansion.terms if (p := tuple(v for v in term if isinstance(v, Expression)))]
+    variables = [variable for product in products for variable in product] + expansion.offsets
+    variables += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
+    if len(responses) == 1 and (responses[0],) in products:
+        raise Mistake(f"The response {responses[0]} is also a term; remove it.", expansion.positions[responses[0]])
+    _check_labels([*responses, *variables], smooths)
+    response, failures = (*responses, None, None)[:2]
+    terms = tuple(map(Term, products, code_by_contrasts(products)))
+    offsets = tuple(expansion.offsets)
+    columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
+    return Formula(text, response, failures, expansion.intercept, terms, smooths, offsets, columns, _columns(responses))
+
+
+def _read_responses(left: Node | None) -> list[Expression]:
+    if isinstance(left, Call) and left.function == "cbind":
+        if len(left.children) != 2:
+            raise Mistake("cbind() takes two columns: cbind(successes, failures).", left.position)
+        return [read_expression(node) for node in sorted(left.children, key=lambda node: node.position)]
+    return [] if left is None else [read_expression(left)]
+
+
+def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) -> None:
+    """Labels are how users and lissom itself tell variables and smooths apart."""
+    by_text: dict[str, Expression] = {}
+    for variable in variables:
+        if by_text.setdefault(variable.text, variable) != variable:
+            raise Mistake(f"{variable} is both a column and an expression; rename the column.", variable.tree.position)
+    by_label: dict[tuple[str, Expression | None], SmoothTerm] = {}
+    for smooth in smooths:
+        if by_label.setdefault((smooth.label, smooth.by), smooth) is not smooth:
+            first = smooth.variables[0]
+            message = f"{smooth.label} appears twice with different options. Drop one, or write I({first}) in one."
+            raise Mistake(message, first.tree.position)
+
+
+def _columns(expressions: Iterable[Expression]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for expression in expressions for name in expression.columns))
+
+
+def _point_at(text: str, position: int) -> str:
+    start, stop = max(position - _EXCERPT, 0), position + _EXCERPT
+    before = "..." * (start > 0) + text[start:position]
+    line = re.sub(r"[\s\x00-\x1f]", " ", before + text[position:stop] + "..." * (stop < len(text)))
+    return f"    {line}\n    {' ' * len(before)}^"

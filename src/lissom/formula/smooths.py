@@ -1,0 +1,118 @@
+"""s(), te() and ti(), with mgcv's arguments and defaults."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal, cast
+
+from lissom.formula.expressions import Expression, read_expression
+from lissom.formula.nodes import Call, Mistake, Node, Text, entries
+from lissom.formula.options import is_unset, read_integer, read_number, read_truth
+
+SmoothKind = Literal["s", "te", "ti"]
+
+_OPTIONS = ("k", "bs", "m", "by", "fx", "sp")
+_MGCV_ONLY = ("id", "xt", "pc", "np", "mc")
+_ONE_DIMENSIONAL = ("cr", "cs", "ps", "cp")
+
+
+@dataclass(frozen=True)
+class Margin:
+    """One basis of a smooth. `k` and `m` are None unless the user set them."""
+
+    variables: tuple[Expression, ...]
+    basis: str
+    k: int | None = None
+    m: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class SmoothTerm:
+    """`fixed` has one entry a margin. A negative entry of `sp` is to be estimated."""
+
+    kind: SmoothKind
+    variables: tuple[Expression, ...]
+    margins: tuple[Margin, ...]
+    by: Expression | None
+    fixed: tuple[bool, ...]
+    sp: tuple[float, ...] | None
+
+    @property
+    def label(self) -> str:
+        """mgcv's label, without the part for `by`."""
+        return f"{self.kind}({','.join(variable.text for variable in self.variables)})"
+
+
+def read_smooth(call: Call) -> SmoothTerm:
+    options = _read_options(call)
+    variables = tuple(map(read_expression, call.arguments))
+    if not variables:
+        raise Mistake(f"{call.function}() needs a variable, as in {call.function}(x).", call.position)
+    if len(set(variables)) < len(variables):
+        raise Mistake("A smooth cannot use the same variable twice.", call.position)
+    widths = _read_widths(call, options.get("d"))
+    count, remaining = len(widths), iter(variables)
+    bases, sizes, fixed = (_for_each_margin(options.get(name), name, count) for name in ("bs", "k", "fx"))
+    # In s(), a vector m belongs to the one basis; in a tensor product it has an entry for each margin.
+    orders = [options.get("m")] if call.function == "s" else _for_each_margin(options.get("m"), "m", count)
+    margins = tuple(
+        Margin(tuple(islice(remaining, width)), _read_basis(bs, call.function, width), _read_size(k), _read_order(m))
+        for width, bs, k, m in zip(widths, bases, sizes, orders, strict=True)
+    )
+    return SmoothTerm(
+        cast(SmoothKind, call.function),
+        variables,
+        margins,
+        read_expression(options["by"]) if "by" in options else None,
+        tuple(node is not None and read_truth(node, "fx") for node in fixed),
+        tuple(read_number(node, "sp") for node in entries(options["sp"])) if "sp" in options else None,
+    )
+
+
+def _read_options(call: Call) -> dict[str, Node]:
+    known = _OPTIONS if call.function == "s" else (*_OPTIONS, "d")
+    for key, value in call.keywords:
+        if key.name not in known and not (key.name in _MGCV_ONLY and is_unset(value)):
+            fault = "is not supported" if key.name in _MGCV_ONLY else "is unknown"
+            message = f"The argument {key.name!r} {fault}; {call.function}() takes {', '.join(known)}."
+            raise Mistake(message, key.position)
+    return {key.name: value for key, value in call.keywords if not is_unset(value)}
+
+
+def _read_widths(call: Call, d: Node | None) -> list[int]:
+    """The number of variables in each margin."""
+    count = len(call.arguments)
+    if d is None:
+        return [count] if call.function == "s" else [1] * count
+    widths = [read_integer(node, "d", 1) for node in entries(d)]
+    if sum(widths) != count:
+        raise Mistake(f"d adds up to {sum(widths)}, but the smooth has {count} variables.", d.position)
+    return widths
+
+
+def _for_each_margin(node: Node | None, option: str, count: int) -> list[Node | None]:
+    if node is None:
+        return [None] * count
+    values = [None if is_unset(entry) else entry for entry in entries(node)]
+    if len(values) not in (1, count):
+        wanted = "one" if count == 1 else f"one, or one for each of the {count} margins"
+        raise Mistake(f"{option} has {len(values)} values; give {wanted}.", node.position)
+    return values * (count // len(values))
+
+
+def _read_basis(node: Node | None, kind: str, width: int) -> str:
+    if node is None:
+        return "cr" if kind != "s" and width == 1 else "tp"
+    if not isinstance(node, Text):
+        raise Mistake(f'bs must be a name in quotes, such as "cr", but is {node}.', node.position)
+    return "tp" if kind != "s" and width > 1 and node.value in _ONE_DIMENSIONAL else node.value
+
+
+def _read_size(node: Node | None) -> int | None:
+    return None if node is None or read_number(node, "k") == -1 else read_integer(node, "k", 1)
+
+
+def _read_order(node: Node | None) -> tuple[int, ...] | None:
+    orders = [] if node is None else list(entries(node))
+    while orders and is_unset(orders[-1]):
+        orders.pop()
+    return tuple(read_integer(order, "m", -1) for order in orders) or None

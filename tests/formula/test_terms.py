@@ -1,0 +1,166 @@
+import json
+import pickle
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lissom.data import read_columns
+from lissom.errors import FormulaError, LissomError
+from lissom.formula import parse_formula
+
+FROM_R = json.loads(Path(__file__).with_name("terms.json").read_text())
+
+
+@pytest.mark.parametrize("case", [case for case in FROM_R if "side" in case], ids=lambda case: case["side"])
+def test_terms_are_those_of_r(case):
+    formula = parse_formula(f"y ~ {case['side']}")
+    assert [term.label for term in formula.terms] == case["labels"]
+    assert ["".join("1" if c else "2" for c in term.contrasts) for term in formula.terms] == case["coding"]
+    assert formula.intercept == case["intercept"]
+
+
+@pytest.mark.parametrize("case", [case for case in FROM_R if "smooth" in case], ids=lambda case: case["smooth"])
+def test_smooths_are_those_of_mgcv(case):
+    (smooth,) = parse_formula(f"y ~ {case['smooth']}").smooths
+    assert (smooth.label, list(smooth.fixed)) == (case["label"], case["fixed"])
+    assert [margin.basis for margin in smooth.margins] == case["bases"]
+
+
+@pytest.mark.parametrize(
+    ("text", "sizes", "orders", "sp"),
+    [
+        ("s(x, k=-1, m=NA, by=NA, sp=NULL, xt=NULL)", [None], [None], None),
+        ("s(x, k=2*10L, m=c(2, 1), sp=10^-2)", [20], [(2, 1)], (0.01,)),
+        ("te(x, z, k=7, m=c(2, 1), sp=[1, -1])", [7, 7], [(2,), (1,)], (1, -1)),
+        ("te(x, z, k=[5, 6], m=list(c(2, 1), NA))", [5, 6], [(2, 1), None], None),
+        ("ti(x, z, t, d=c(2, 1), k=c(NA, 4))", [None, 4], [None, None], None),
+    ],
+)
+def test_smooth_options(text, sizes, orders, sp):
+    (smooth,) = parse_formula(f"~ {text}").smooths
+    assert ([m.k for m in smooth.margins], [m.m for m in smooth.margins], smooth.sp) == (sizes, orders, sp)
+    assert smooth.variables == sum((margin.variables for margin in smooth.margins), ())
+
+
+def test_the_parts_of_a_formula():
+    formula = parse_formula(
+        "cbind(hit, n - hit) ~ s(x, by=factor(g)) + s(x) + s( x ) + s(z) - s(z) + offset(log(e)) + e"
+        "+ poly(Solar.R, 3, raw=T) + `any name`:größe + c + s"
+    )
+    assert (formula.response.text, formula.failures.text) == ("hit", "n - hit")
+    assert [(smooth.label, str(smooth.by)) for smooth in formula.smooths] == [("s(x)", "factor(g)"), ("s(x)", "None")]
+    assert [offset.text for offset in formula.offsets] == ["log(e)"]
+    assert [term.label for term in formula.terms] == ["e", "poly(Solar.R, 3, raw = T)", "c", "s", "any name:größe"]
+    polynomial = formula.terms[1].variables[0]
+    assert (polynomial.degree, polynomial.raw, polynomial.is_column) == (3, True, False)
+    assert formula.columns == ("x", "g", "e", "Solar.R", "any name", "größe", "c", "s")
+    assert formula.response_columns == ("hit", "n")
+    copy = pickle.loads(pickle.dumps(formula))
+    assert (copy, hash(copy)) == (formula, hash(formula))
+
+
+@pytest.mark.parametrize(
+    ("marked", "message"),
+    [
+        ("y ~ s(x@", "Expected ',' or"),
+        ("y ~ x + @", "the formula ends"),
+        ("y @x", "Expected '~'"),
+        ("y ~ a @b", "back-quotes"),
+        ("y ~ a @~ b", "Expected an operator"),
+        ("y ~ d@$x", "Unexpected character"),
+        ("y ~ a@\u2212b", "Unexpected character"),
+        ("y ~ s(x, bs=@'cr)", "never closed"),
+        ("y ~ s(x, bs=@cr)", "in quotes"),
+        ("y ~ s(x, @id=1)", "not supported"),
+        ("y ~ s(x, @K=1)", "unknown"),
+        ("y ~ s(x, k=@2.5)", "whole number"),
+        ("y ~ s(x, k=@n)", "written in the formula"),
+        ("y ~ s(x, k=3, @k=4)", "twice"),
+        ("y ~ s(x, @5)", "uses no column"),
+        ("y ~ @s(x, x)", "same variable"),
+        ("y ~ te(a, b, c, k=@c(4, 5))", "each of the 3 margins"),
+        ("y ~ te(a, b, d=@c(2, 1))", "adds up to 3"),
+        ("y ~ s(x) + s(@x, k=5)", "appears twice"),
+        ("y ~ @t2(x, z)", r"use te\("),
+        ("y ~ g * @s(x)", "by="),
+        ("y ~ g:@offset(x)", "offset"),
+        ("y ~ log(@s(x))", "term of its own"),
+        ("y ~ @lgo(x)", "Did you mean 'log'"),
+        ("y ~ @__import__('os')", "Unknown function"),
+        ("y ~ log(x, 2, @3)", "Too many"),
+        ("y ~ x/@2", r"I\(\)"),
+        ("y ~ x @> 2", r"I\(\)"),
+        ("y ~ (1 @| g)", "random intercept"),
+        ("y ~ @.", "name the columns"),
+        ("y ~ @y + x", "also a term"),
+        ("y ~ log(x) + @`log(x)`", "both a column"),
+        ("@cbind(a) ~ x", "two columns"),
+    ],
+)
+def test_mistakes_are_pointed_at(marked, message):
+    with pytest.raises(FormulaError, match=message) as caught:
+        parse_formula(marked.replace("@", ""))
+    *_, line, caret = str(caught.value).splitlines()
+    assert (line, caret) == ("    " + marked.replace("@", ""), " " * (4 + marked.index("@")) + "^")
+
+
+def names(count, joint="+"):
+    return joint.join(f"x{i}" for i in range(count))
+
+
+@pytest.mark.parametrize(
+    "side",
+    [
+        "x+" * 10**6,
+        "(" * 10_000,
+        "-" * 10_000 + "x",
+        "I(" + "x^" * 10_000 + "x)",
+        "I" + "(" * 60 + "x" + "^x*x+x<x&x|x)" * 60,
+        names(40, "*"),
+        names(40, ":"),
+        f"({names(1000)})^1e300",
+        names(2001),
+    ],
+    ids=lambda side: side[:12],
+)
+def test_limits(side):
+    with pytest.raises(FormulaError, match="limit") as caught:
+        parse_formula(f"y ~ {side}")
+    assert len(str(caught.value)) < 400
+
+
+def test_long_formulas_are_not_deep():
+    formula = parse_formula(f"I({names(2000)}) ~ {names(2000)}")
+    assert len(pickle.loads(pickle.dumps(formula)).terms) == 2000
+
+
+def random_text(rng, depth):
+    if depth == 0 or rng.random() < 0.25:
+        return rng.choice(["x", "x", "z", "g", "b", "pi", "0", "1", "2", "1e300", "'a'", "TRUE", "NA", "`x`", "``"])
+    a, b = random_text(rng, depth - 1), random_text(rng, depth - 1)
+    operator = rng.choice(["+", "+", "-", "*", "/", "^", ":", "==", "<", "&", "|", "%in%", "%%"])
+    function = rng.choice(["s", "te", "I", "I", "log", "factor", "poly", "offset", "c", "pmax", "", "!", "-"])
+    key = rng.choice(["", "k=", "m=", "by=", "sp=", "d=", "fx=", "levels="])
+    return rng.choice([f"{a} {operator} {b}", f"{function}({a})", f"{function}({a}, {key}{b})", f"ifelse({a},{b},x)"])
+
+
+def test_only_lissom_errors_come_out():
+    rng, evaluated = random.Random(0), 0
+    data = {"x": [-1, 0, None], "z": [1, 2, 3], "g": ["a", "b", None], "b": [True, None, False]}
+    for _ in range(6000):
+        text = f"{random_text(rng, 2)} ~ {random_text(rng, rng.randrange(4))}"
+        if rng.random() < 0.3:
+            cut = rng.randrange(len(text))
+            text = text[:cut] + rng.choice("()[],='`\\.%~\0\ud800é²٣ \n") + text[cut + rng.randrange(2) :]
+        try:
+            formula = parse_formula(text)
+            columns = read_columns(data, formula.columns + formula.response_columns)
+            for expression in filter(None, [formula.response, *(v for t in formula.terms for v in t.variables)]):
+                value = expression.evaluate(columns)
+                assert (len(value), getattr(value, "codes", value).dtype in (np.int32, np.float64)) == (3, True)
+                evaluated += 1
+        except LissomError:
+            pass
+    assert evaluated > 500
