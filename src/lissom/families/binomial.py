@@ -8,7 +8,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.families import kernels
 from lissom.families.base import ExponentialFamily
-from lissom.families.counts import below_count, poisson_normaliser
+from lissom.families.counts import below_count, count_quantile, poisson_normaliser
 from lissom.families.jets import Real, weighted
 from lissom.families.links import PROBABILITY_LINKS
 from lissom.families.supports import BOUNDARY
@@ -64,10 +64,11 @@ class Binomial(ExponentialFamily):
         return _fewer_successes(y * trials, trials, self._valid_mean(eta))
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        from scipy.stats import binom
-
-        trials = self._trials(w, scale)
-        return np.maximum(binom.ppf(q, trials, self._valid_mean(eta)), 0.0) / trials
+        trials, mu = self._trials(w, scale), self._valid_mean(eta)
+        successes = count_quantile(
+            q, trials * mu, trials * mu * (1.0 - mu), lambda k: self.cdf(k / trials, w, eta, scale)
+        )
+        return successes / trials
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         trials = self._trials(w, scale)
@@ -81,4 +82,4 @@ class Binomial(ExponentialFamily):
 def _fewer_successes(limit: Floats, trials: Floats, mu: Floats) -> Floats:
     from scipy.special import betainc
 
-    return below_count(limit, lambda k: betainc(k, np.maximum(trials - k + 1.0, 1e-300), mu))
+    return below_count(limit, lambda k: betainc(np.maximum(trials - k + 1.0, 1e-300), k, 1.0 - mu))

@@ -34,4 +34,19 @@ def poisson_normaliser(counts: Floats) -> Floats:
 
 def below_count(limit: Floats, probability: Callable[[Floats], Floats]) -> Floats:
     """P(K < limit), from a formula that holds where the limit is positive."""
-    return np.where(limit > 0, probability(np.where(limit > 0, limit, 1.0)), 0.0)
+    return np.where(limit <= 0, 0.0, probability(np.where(limit <= 0, 1.0, limit)))
+
+
+def count_quantile(q: Floats | float, mean: Floats, variance: Floats, cdf: Callable[[Floats], Floats]) -> Floats:
+    """The smallest count k with cdf(k) >= q, by bisection between the bounds of Cantelli's inequality."""
+    odds = np.maximum(q, 1e-300) / np.maximum(1.0 - q, 1e-17)
+    spread = np.sqrt(variance)
+    too_low = np.maximum(np.ceil(mean - spread / np.sqrt(odds)), 1.0) - 2.0
+    enough = np.ceil(mean + spread * np.sqrt(odds))
+    while True:
+        middle = np.floor(0.5 * (too_low + enough))
+        undecided = (too_low < middle) & (middle < enough)
+        if not undecided.any():
+            return enough
+        reached = cdf(np.maximum(middle, 0.0)) >= q
+        too_low, enough = np.where(undecided & ~reached, middle, too_low), np.where(undecided & reached, middle, enough)

@@ -29,16 +29,16 @@ class InverseGaussian(PositiveFamily, ExponentialFamily):
         return 3.0 * self.link.log_mean(eta)
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        from scipy.stats import invgauss
-
         mu, spread = self._mean_and_spread(w, eta, scale)
-        return invgauss.cdf(y, spread, scale=mu / spread)
+        return _cdf(np.log(np.clip(y / mu, 1e-100, 1e100)), spread)
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        from scipy.stats import invgauss
-
         mu, spread = self._mean_and_spread(w, eta, scale)
-        return invgauss.ppf(q, spread, scale=mu / spread)
+        log_ratio, step = np.zeros(1), 64.0
+        while step > 1e-13:  # bisection, since SciPy's quantile fails when the spread is small
+            log_ratio = log_ratio + step * np.sign(q - _cdf(log_ratio, spread))
+            step /= 2.0
+        return mu * np.exp(log_ratio)
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         mu, spread = self._mean_and_spread(w, eta, scale)
@@ -48,3 +48,12 @@ class InverseGaussian(PositiveFamily, ExponentialFamily):
         """The mean and the squared coefficient of variation, which a perfect fit would leave at zero."""
         mu = self._valid_mean(eta)
         return mu, np.maximum(mu * self._dispersion(w, scale), 1e-14)
+
+
+def _cdf(log_ratio: Floats, spread: Floats) -> Floats:
+    """The distribution function at log(y / mu), in a form that does not overflow."""
+    from scipy.special import erfc, erfcx
+
+    width = np.sqrt(0.5 * spread)
+    below, above = np.sinh(0.5 * log_ratio) / width, np.cosh(0.5 * log_ratio) / width
+    return 0.5 * (erfc(-below) + np.exp(-(below**2)) * erfcx(above))

@@ -55,7 +55,7 @@ class Jet:
 
     def compose(self, outer: Sequence[Any]) -> "Jet":
         """The jet of f(self), given f and its derivatives at this value (Faa di Bruno's formula)."""
-        terms = {(): outer[0]}
+        terms: Terms = {(): outer[0]}
         for index, multiplicity, factors in _faa_di_bruno(tuple(self.terms), self.order):
             slope = outer[len(factors)]
             if not (isinstance(slope, float) and slope == 0.0):

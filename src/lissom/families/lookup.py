@@ -24,7 +24,8 @@ def resolve_family(family: Family | type[Family] | str | None) -> Family:
 def family_from_dict(saved: Mapping[str, Any]) -> Family:
     """The inverse of `Family.to_dict`."""
     try:
-        family = _family_named(saved["name"])(link=saved["link"], **saved["parameters"])
+        kind = _family_named(saved["name"])
+        family = kind(link=saved["link"], **{p.name: saved["parameters"][p.name] for p in kind.shape_parameters})
         if saved["shape"] is None:
             return family
         for value, (low, high) in zip(saved["shape"], family.shape_bounds, strict=True):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.counts import below_count, over_counts, poisson_normaliser
+from lissom.families.counts import below_count, count_quantile, over_counts, poisson_normaliser
 from lissom.families.functions import exp, log1p, log_or_zero, softplus, stirling_error
 from lissom.families.jets import Real, weighted
 from lissom.families.links import Link
@@ -64,10 +64,8 @@ class NegativeBinomial(NonNegativeFamily):
         return below_count(y, lambda limit: betainc(theta, limit, theta / (theta + self._valid_mean(eta))))
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        from scipy.stats import nbinom
-
-        theta = self._natural("theta", self.shape)
-        return np.maximum(nbinom.ppf(q, theta, theta / (theta + np.minimum(self._valid_mean(eta), 1e12))), 0.0)
+        variance = self.variance(w, eta, scale)
+        return count_quantile(q, self._valid_mean(eta), variance, lambda k: self.cdf(k, w, eta, scale))
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         theta = self._natural("theta", self.shape)

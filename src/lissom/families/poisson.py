@@ -6,7 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.families.base import ExponentialFamily
-from lissom.families.counts import below_count, poisson_normaliser
+from lissom.families.counts import below_count, count_quantile, poisson_normaliser
 from lissom.families.functions import log_or_zero
 from lissom.families.jets import Real, weighted
 from lissom.families.supports import NonNegativeFamily
@@ -39,15 +39,16 @@ class Poisson(NonNegativeFamily, ExponentialFamily):
         return below_count(y / step, lambda limit: gammaincc(limit, self._valid_mean(eta) / step))
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        from scipy.stats import poisson
+        from scipy.special import gammaincc
 
         step = self._step(w, eta, scale)
-        return step * np.maximum(poisson.ppf(q, self._valid_mean(eta) / step), 0.0)
+        events = self._valid_mean(eta) / step
+        return step * count_quantile(q, events, events, lambda k: gammaincc(k + 1.0, events))
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         step = self._step(w, eta, scale)
         return step * rng.poisson(self._valid_mean(eta) / step).astype(float)
 
     def _step(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        """What one event adds to the response. Its lower limit keeps counts within the reach of SciPy and NumPy."""
-        return np.maximum(self._dispersion(w, scale), 1e-10 * self._valid_mean(eta))
+        """What one event adds to the response. Its lower limit keeps counts exact in floating point."""
+        return np.maximum(self._dispersion(w, scale), 1e-15 * self._valid_mean(eta))
