@@ -1,8 +1,9 @@
 """Frames and files in, tables out."""
 
+from lissom.data.batches import Source
 from lissom.data.columns import Column, Columns, Factor, concatenate, merge_levels, number_label
 from lissom.data.frames import OPTIONAL_NAMES
-from lissom.data.sources import column_names, is_dask, is_lazy, read_columns
+from lissom.data.sources import column_names, is_dask, is_lazy, open_source, read_batches, read_columns
 from lissom.data.tables import TableKind, make_table, table_kind
 from lissom.data.vectors import days_to_dates, to_column
 
@@ -11,6 +12,7 @@ __all__ = [
     "Column",
     "Columns",
     "Factor",
+    "Source",
     "TableKind",
     "column_names",
     "concatenate",
@@ -20,6 +22,8 @@ __all__ = [
     "make_table",
     "merge_levels",
     "number_label",
+    "open_source",
+    "read_batches",
     "read_columns",
     "table_kind",
     "to_column",

@@ -23,8 +23,7 @@ def read_frame(data: Any, names: Iterable[str]) -> Columns:
     for name in names:
         if (key := name if name in keys else _key_of(name, keys)) is None:
             continue
-        if isinstance(keys, list) and keys.count(key) > 1:
-            raise InputError(f"The data have {keys.count(key)} columns called {name!r}; rename all but one.")
+        _check_unique(key, keys)
         plain = to_plain(fetch(key), name)
         values[name] = finish_column(plain)
         if not isinstance(plain, Factor) and plain.dtype.kind == "M":
@@ -39,8 +38,16 @@ def frame_names(data: Any) -> list[str]:
 
 
 def select_names(names: Iterable[str], known: Collection[str]) -> list[str]:
-    """`names` without repeats and absent optional names. Any other absent name is an error."""
-    return [name for name in dict.fromkeys(names) if name in known or _key_of(name, known) is not None]
+    """`names` without repeats and absent optional names. Any other absent or ambiguous name is an error."""
+    selected = [name for name in dict.fromkeys(names) if name in known or _key_of(name, known) is not None]
+    for name in selected:
+        _check_unique(name, known)
+    return selected
+
+
+def _check_unique(key: Any, keys: Collection[Any]) -> None:
+    if isinstance(keys, list) and keys.count(key) > 1:
+        raise InputError(f"The data have {keys.count(key)} columns called {key!r}; rename all but one.")
 
 
 def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int | None]:

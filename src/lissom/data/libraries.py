@@ -6,7 +6,8 @@ from typing import Any
 
 def library_of(value: object) -> str:
     """The package that defines the value's class: "pandas" for a pandas frame, or for a subclass of one."""
-    return _library_of_class(type(value))
+    kind: type = type(value)
+    return _library_of_class(kind)
 
 
 @cache

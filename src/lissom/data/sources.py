@@ -1,25 +1,57 @@
 """The way in for all data, in memory or lazy."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lissom.data.columns import Columns
+from lissom.data.batches import BATCH_ROWS, Source
+from lissom.data.columns import Columns, concatenate
 from lissom.data.frames import frame_names, read_frame
+from lissom.data.lazy_frames import DaskSource, MemorySource, PolarsSource
 from lissom.data.libraries import library_of
 
 
 def is_dask(data: Any) -> bool:
-    return library_of(data) == "dask" and hasattr(data, "columns")
+    """Whether `data` is a Dask DataFrame."""
+    return library_of(data) == "dask" and hasattr(type(data), "assign")
 
 
 def is_lazy(data: Any) -> bool:
-    return isinstance(data, str | os.PathLike) or is_dask(data)
+    """Whether `data` is a path or pattern, a Polars LazyFrame, a DuckDB relation, a Dask DataFrame or a `Source`."""
+    if type(data) is dict:
+        return False
+    library = library_of(data)
+    if library in ("polars", "duckdb"):
+        return hasattr(type(data), "explain")
+    return is_dask(data) or isinstance(data, (str, os.PathLike, Source))
+
+
+def open_source(data: Any) -> Source:
+    """Open data once for several passes, so that files are examined and text is parsed only once."""
+    if isinstance(data, Source):
+        return data
+    if not is_lazy(data):
+        return MemorySource(data)
+    if isinstance(data, str | os.PathLike):
+        from lissom.data.files import FileSource  # these two import DuckDB
+
+        return FileSource(data)
+    if library_of(data) == "duckdb":
+        from lissom.data.relations import RelationSource
+
+        return RelationSource(data)
+    return DaskSource(data) if is_dask(data) else PolarsSource(data)
+
+
+def read_batches(data: Any, names: Iterable[str], batch_rows: int = BATCH_ROWS) -> Iterator[Columns]:
+    """One pass over the named columns, in the source's order. Each batch has its own factor levels."""
+    return open_source(data).batches(names, batch_rows)
 
 
 def read_columns(data: Any, names: Iterable[str]) -> Columns:
-    return read_frame(data, names)
+    """The named columns, in memory. Numbers are not copied where that can be avoided, so they may be read-only."""
+    return concatenate(list(read_batches(data, names))) if is_lazy(data) else read_frame(data, names)
 
 
 def column_names(data: Any) -> list[str]:
-    return frame_names(data)
+    return list(open_source(data).names) if is_lazy(data) else frame_names(data)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lissom.data.batches import Source
 from lissom.data.columns import Factor
 from lissom.data.libraries import library_of
 
@@ -17,7 +18,7 @@ _KIND_OF_LIBRARY = {"pandas": "pandas", "dask": "pandas", "polars": "polars", "p
 
 def table_kind(data: Any) -> TableKind:
     """The kind of table that results for these data come back in."""
-    return _KIND_OF_LIBRARY.get(library_of(data), "dict")
+    return data.table_kind if isinstance(data, Source) else _KIND_OF_LIBRARY.get(library_of(data), "dict")
 
 
 def make_table(columns: Mapping[str, Any], like: TableKind, index_from: Any = None) -> Any:

@@ -85,7 +85,7 @@ class _Parser:
         _check_depth(depth, self.next.position)
         node = self.operand(depth + 1)
         while (rank := _PRECEDENCE.get(self.next.kind, -1)) >= loosest:
-            position, links = self.next.position, []
+            position, links = self.next.position, list[tuple[str, Node]]()
             while _PRECEDENCE.get(operator := self.next.kind) == rank:
                 self.remaining.pop()
                 if links and rank == _PRECEDENCE["=="]:

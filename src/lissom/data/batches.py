@@ -1,0 +1,33 @@
+"""What every lazy source offers: passes over named columns, a batch at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+
+from lissom.data.columns import Columns
+from lissom.data.frames import select_names
+
+BATCH_ROWS = 2**19
+
+
+class Source(ABC):
+    """Opened data, which remember what they have learned between passes. `n_rows` is None if it takes a scan."""
+
+    name: str
+    names: list[str]
+    n_rows: int | None = None
+    table_kind = "dict"
+
+    @abstractmethod
+    def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
+        """At least one part, in the source's order. Parts may be empty, or larger than asked."""
+
+    def batches(self, names: Iterable[str], batch_rows: int) -> Iterator[Columns]:
+        """Batches of 1 to `batch_rows` rows; for a source without rows, one empty batch."""
+        is_empty = True
+        for part in self._read(select_names(names, self.names), batch_rows):
+            count = -(-part.n_rows // batch_rows)
+            for index in range(count):
+                is_empty = False
+                yield part.take(slice(part.n_rows * index // count, part.n_rows * (index + 1) // count))
+        if is_empty:
+            yield part

@@ -1,0 +1,141 @@
+"""A private DuckDB database, and its query results as columns."""
+
+import glob
+import re
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+from uuid import uuid4
+
+import duckdb
+import numpy as np
+
+from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Columns, Factor
+from lissom.errors import InputError
+from lissom.parallel import thread_count
+
+# "nothing" is the kind of a column without values, which goes with any other.
+Kind = Literal["numbers", "dates", "text", "categories", "Booleans", "nothing"]
+
+_NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|bignum")
+
+
+class Field(NamedTuple):
+    """A column in SQL: text, or else a DOUBLE, which for categories and Booleans is a code into `levels`."""
+
+    sql: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+
+
+Fields = dict[str, Field]
+
+
+class Database:
+    """It loads no extension, keeps to a fixed amount of memory, and removes its scratch files when it is dropped."""
+
+    def __init__(self) -> None:
+        self._folder = Path(tempfile.mkdtemp(prefix="lissom-"))
+        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
+        self._connection = duckdb.connect(
+            config={
+                "autoinstall_known_extensions": False,
+                "autoload_known_extensions": False,
+                "enable_external_file_cache": False,
+                "memory_limit": f"{192 * (thread_count() + 1)}MB",
+                "temp_directory": str(self._folder / "overflow"),
+                "threads": thread_count(),
+            }
+        )
+
+    def scratch_path(self) -> Path:
+        return self._folder / uuid4().hex
+
+    @contextmanager
+    def cursor(self) -> Iterator[Any]:
+        """A connection for one thread."""
+        with self._connection.cursor() as cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            yield cursor
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        with self.cursor() as cursor:
+            return cursor.execute(query).fetchall()
+
+    def fetch(self, fields: Fields, table: str) -> Columns:
+        """The fields of `table`, which is a FROM clause."""
+        if not fields:
+            return Columns({}, self.rows(f"SELECT count(*) FROM {table}")[0][0])
+        # Text travels as hashes, so that a Python string is made for each level, not for each row.
+        selected = [f"hash({f.sql})" if f.kind == "text" else f"coalesce({f.sql}, 'NaN')" for f in fields.values()]
+        with self.cursor() as cursor:
+            arrays = list(cursor.execute(f"SELECT {select_list(selected)} FROM {table}").fetchnumpy().values())
+        values = {name: self._column(f, a, table) for (name, f), a in zip(fields.items(), arrays, strict=True)}
+        return Columns(values, len(arrays[0]), frozenset(name for name, f in fields.items() if f.kind == "dates"))
+
+    def _column(self, field: Field, array: Any, table: str) -> Column:
+        if field.kind in ("categories", "Booleans"):
+            codes = np.nan_to_num(array, nan=MISSING).astype(np.int32)
+            return Factor(codes, field.levels, "declared" if field.kind == "categories" else "text")
+        if field.kind != "text":
+            return array
+        levels = self.rows(f"SELECT hash(v), v FROM (SELECT DISTINCT {field.sql} AS v FROM {table}) ORDER BY 1")
+        hashes = np.array([code for code, _ in levels], np.uint64)
+        if (hashes[1:] == hashes[:-1]).any():
+            raise InputError("Two labels have the same 64-bit hash. Read the data into a frame, and pass that.")
+        return Factor.of_labels(np.searchsorted(hashes, array), [label for _, label in levels])
+
+
+def typed_fields(names: list[str], relation: Any) -> Fields:
+    """Fields for some columns of a DuckDB relation. They go by position, so no name enters the SQL."""
+    known, types = relation.columns, relation.types
+    return {name: _typed_field(name, f"#{known.index(name) + 1}", types[known.index(name)]) for name in names}
+
+
+def _typed_field(name: str, column: str, sql_type: Any) -> Field:
+    if _NUMBER_TYPE.fullmatch(sql_type.id):
+        return Field(f"{column}::DOUBLE", "numbers")
+    if sql_type.id == "date" or sql_type.id.startswith("timestamp"):
+        return Field(in_days(column), "dates")
+    if sql_type.id == "interval" or sql_type.id.startswith("time"):
+        return Field(f"epoch({column}) / 86400", "numbers")
+    if sql_type.id == "boolean":
+        return Field(f"{column}::DOUBLE", "Booleans", BOOLEAN_LEVELS)
+    if sql_type.id == "enum":
+        return Field(f"enum_code({column})::DOUBLE", "categories", tuple(sql_type.children[0][1]))
+    if sql_type.id in ("varchar", "uuid", "blob"):
+        return Field(f"{column}::VARCHAR", "text")
+    if "null" in sql_type.id:
+        return Field("NULL::DOUBLE", "nothing")
+    raise InputError(f"Column {name!r} holds values of type {sql_type}; give one number, text or date for each row.")
+
+
+def in_days(moment: str) -> str:
+    return f"epoch_us({moment}) / 86400e6"
+
+
+def select_list(expressions: list[str]) -> str:
+    return ", ".join(f"{expression} AS f{index}" for index, expression in enumerate(expressions))
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def path_literal(path: Path) -> str:
+    """A path that DuckDB can take neither for a pattern nor for a URL."""
+    return literal(glob.escape(str(path.absolute())))
+
+
+@contextmanager
+def reading(source: object) -> Iterator[None]:
+    """Report a failure to read as bad input that names its source."""
+    try:
+        yield
+    except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
+        cause = re.split(r"\n\s*(?:Possible|LINE )", str(error))[0].removeprefix("Invalid Input Error: ")
+        raise InputError(f"Cannot read {source}: {' '.join(cause.split())[:500]}") from None

@@ -1,0 +1,64 @@
+"""Polars and Dask frames as sources, each read by its own batches."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from lissom.data.batches import Source
+from lissom.data.columns import Columns, Factor
+from lissom.data.frames import frame_names, read_frame
+from lissom.data.tables import table_kind
+from lissom.errors import InputError
+
+
+class PolarsSource(Source):
+    name = "the Polars LazyFrame"
+    table_kind = "polars"
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, frame.collect_schema().names()
+
+    def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
+        import polars as pl
+
+        # By position, because Polars takes "*" and "^a$" for patterns. A frame without columns has no rows.
+        frame = self._frame.select(pl.nth([self.names.index(name) for name in names] or [0]))
+        try:
+            yield read_frame(pl.DataFrame(schema=frame.collect_schema()), names)
+            for batch in frame.collect_batches(chunk_size=batch_rows):
+                yield read_frame(batch, names)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            raise InputError(f"Cannot read {self.name}: {error}") from error
+
+
+class DaskSource(Source):
+    name = "the Dask DataFrame"
+    table_kind = "pandas"
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, list(map(str, frame.columns))
+
+    def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
+        keys = [key for key in self._frame.columns if str(key) in names]
+        is_factor: dict[str, bool] = {}
+        for index, partition in enumerate(self._frame[keys].to_delayed()):
+            part = read_frame(partition.compute(), names)
+            for name, column in part.values.items():
+                has_values = (column.codes >= 0).any() if isinstance(column, Factor) else not np.isnan(column).all()
+                if has_values and is_factor.setdefault(name, isinstance(column, Factor)) != isinstance(column, Factor):
+                    raise InputError(f"Column {name!r} changes type in partition {index} of {self.name}; give it one.")
+            yield part
+
+
+class MemorySource(Source):
+    """Data in memory, for code that wants batches whatever it is given."""
+
+    name = "the data"
+
+    def __init__(self, data: Any) -> None:
+        self._data, self.names, self.table_kind = data, frame_names(data), table_kind(data)
+        self.n_rows = read_frame(data, ()).n_rows
+
+    def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
+        yield read_frame(self._data, names)

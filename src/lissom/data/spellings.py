@@ -1,0 +1,165 @@
+"""What the cells of a text column mean. Every cell is looked at, and nothing ambiguous is guessed."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from lissom.data.columns import BOOLEAN_LEVELS
+from lissom.data.database import Database, Field, Fields, Kind, in_days, literal
+from lissom.data.layout import Layout
+from lissom.errors import InputError, warn
+
+_NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+_NO_NUMBER = (*_NO_TEXT, "na", "None", "NaT", "#NV", ".", "-", "--", "?")  # among words, these may be levels
+_FEW_LEVELS = 12
+# Numbers with ornaments, such as 12%, $5, (3.5) or <0.1, and dates with short years.
+_LOOKALIKE = r"[-+(<>~$€£¥ ]*\p{Nd}[\p{Nd},]*[.,\x{FF0E}]?\p{Nd}*[-)%$€£¥ ]*|\d\d?/\d\d?/\d+"
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+
+
+class _Spelling(NamedTuple):
+    """`read` turns SQL for a cell into SQL for its number, which is NULL if the cell is not spelled this way."""
+
+    description: str
+    kind: Kind
+    read: Callable[[str], str]
+
+
+def _plain_number(cell: str) -> str:
+    return f"CASE WHEN NOT contains({cell}, '_') THEN TRY_CAST({cell} AS DOUBLE) END"  # DuckDB reads 1_2 as 12
+
+
+def _if_matches(cell: str, pattern: str, value: str) -> str:
+    return f"CASE WHEN regexp_full_match({cell}, {literal(pattern)}) THEN {value} END"
+
+
+def _numbers(decimal: str, thousands: str) -> Callable[[str], str]:
+    group = rf"[{thousands}'\x{{2019}}\p{{Zs}}]"
+    pattern = rf"[-+\x{{2212}}]?((\d*|[1-9]\d?\d?({group}\d{{3}})+)([{decimal}]\d*)?([eE][-+]?\d+)?|(?i:inf(inity)?))"
+
+    def read(cell: str) -> str:
+        digits = f"translate(regexp_replace({cell}, {literal(group)}, '', 'g'), '{decimal}\u2212', '.-')"
+        return _if_matches(cell, pattern, f"TRY_CAST({digits} AS DOUBLE)")
+
+    return read
+
+
+def _dates(pattern: str, *forms: str) -> Callable[[str], str]:
+    formats = [form + clock for form in forms for clock in _CLOCKS]
+    return lambda cell: _if_matches(cell, pattern + "( .*)?", in_days(f"try_strptime({cell}, {formats})"))
+
+
+def _iso_dates(cell: str) -> str:
+    local, zoned = (in_days(f"TRY_CAST({cell} AS {kind})") for kind in ("TIMESTAMP", "TIMESTAMPTZ"))
+    day, clock = r"\d{4}[-/]\d\d?[-/]\d\d?", r"[ T][\d:.]+"
+    with_zone = _if_matches(cell, rf"{day}{clock}(Z| UTC|[-+][\d:]+)", zoned)
+    return f"coalesce({_if_matches(cell, f'{day}({clock})?', local)}, {with_zone})"
+
+
+def _times(cell: str) -> str:
+    return _if_matches(cell, r"\d+:\d\d(:\d\d(\.\d+)?)?", f"epoch(TRY_CAST({cell} AS INTERVAL)) / 86400")
+
+
+def _booleans(cell: str) -> str:
+    return f"(CASE lower({cell}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END)::DOUBLE"
+
+
+_POINT = _Spelling("with a decimal point", "numbers", _numbers(".", ","))
+_COMMA = _Spelling("with a decimal comma", "numbers", _numbers(",", "."))
+_NAMED_MONTHS = [form.replace("%b", month) for form in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y") for month in ("%b", "%B")]
+_SPELLINGS = (
+    _POINT,
+    _COMMA,
+    _Spelling("year first", "dates", _iso_dates),
+    _Spelling("day first", "dates", _dates(r"\d\d?[-/.]\d\d?[-/.]\d{4}", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y")),
+    _Spelling("month first", "dates", _dates(r"\d\d?[-/]\d\d?[-/]\d{4}", "%m/%d/%Y", "%m-%d-%Y")),
+    _Spelling("with the month's name", "dates", _dates(r"\w+[ -]\w+,?[ -]\d{4}", *_NAMED_MONTHS)),
+    _Spelling("as a time", "numbers", _times),
+    _Spelling("as TRUE or FALSE", "Booleans", _booleans),
+)
+
+
+def infer_fields(database: Database, table: str, cells: dict[str, str], layout: Layout, source: str) -> Fields:
+    """A field for each named column of text. One scan settles all columns of plain numbers."""
+    if not cells:
+        return {}
+    numbers = {name: _plain_number(cell) for name, cell in cells.items()}
+    tallies = [
+        f"[count({numbers[name]}), count(CASE WHEN {numbers[name]} IS NULL THEN {_unless(cell, _NO_NUMBER)} END), "
+        f"count(CASE WHEN contains({cell}, '.') THEN 1 END)]"
+        for name, cell in cells.items()
+    ]
+    counts = database.rows(f"SELECT {', '.join(tallies)} FROM {table}")[0]
+    point_is_decimal = layout.decimal_marks == {"."} or layout.separator == ","
+    point_is_decimal |= layout.separator != ";" and "," not in layout.decimal_marks
+    fields = {}
+    for (name, cell), (n_numbers, n_others, n_points) in zip(cells.items(), counts, strict=True):
+        if n_others or (n_points and n_numbers and not point_is_decimal):
+            fields[name] = _Column(database, table, cell, f"Column {name!r} of {source}").infer(layout.decimal_marks)
+        else:
+            fields[name] = Field(numbers[name], "numbers" if n_numbers else "nothing")
+    return fields
+
+
+def _unless(cell: str, blanks: tuple[str, ...]) -> str:
+    return f"CASE WHEN trim({cell}) NOT IN {blanks} THEN trim({cell}) END"
+
+
+class _Column(NamedTuple):
+    """A column that holds more than plain numbers."""
+
+    database: Database
+    table: str
+    cell: str
+    title: str
+
+    def infer(self, decimal_marks: frozenset[str]) -> Field:
+        tallies = ", ".join(f"count({spelling.read('v')})" for spelling in _SPELLINGS)
+        n_values, *counts = self._over_values(f"count(*), {tallies}")[0]
+        best = [spelling for spelling, count in zip(_SPELLINGS, counts, strict=True) if count == max(counts)]
+        if max(counts) < n_values:
+            self._check_is_text(best[0])
+            return Field(f"replace({_unless(self.cell, _NO_TEXT)}, '\u00a0', ' ')", "text")
+        if best == [_POINT, _COMMA] and len(decimal_marks) == 1:
+            best = [_POINT if "." in decimal_marks else _COMMA]
+        if len(best) > 1:
+            self._check_agree(*best[:2])
+        levels = BOOLEAN_LEVELS if best[0].kind == "Booleans" else ()
+        return Field(best[0].read(f"trim({self.cell})"), best[0].kind, levels)
+
+    def _check_agree(self, a: _Spelling, b: _Spelling) -> None:
+        if (example := self._over_values(f"min(v) FILTER ({a.read('v')} != {b.read('v')})")[0][0]) is not None:
+            remedy = "Write dates as 2024-01-31."
+            if a.kind == "numbers":
+                remedy = "Save the file with commas between columns, decimal points and no thousands separators."
+            raise InputError(
+                f"{self.title} is ambiguous: {example!r} can be read {a.description} or {b.description}. {remedy}"
+            )
+
+    def _check_is_text(self, nearest: _Spelling) -> None:
+        """Refuse numbers or dates with strays among them. Codes such as 0, 1, 2, "3+" pass with a warning."""
+        stray = f"{nearest.read('v')} IS NULL"
+        word = f"{stray} AND NOT regexp_full_match(v, {literal(_LOOKALIKE)})"
+        n_values, n_words, n_rows, n_strays, example = self._over_values(
+            f"count(*), count(*) FILTER ({word}), sum(n), sum(n) FILTER ({stray}), min(v) FILTER ({stray})"
+        )[0]
+        if 2 * n_words > n_values:
+            return
+        row = self.database.rows(
+            f"SELECT min(i) FROM (SELECT row_number() OVER () AS i, trim({self.cell}) AS v FROM {self.table}) "
+            f"WHERE hex(v) = '{example.encode().hex().upper()}'"
+        )[0][0]
+        found = (
+            f"{self.title} looks like {nearest.kind}, but data row {row:,} holds {example[:60]!r} "
+            f"({n_strays:,} of {n_rows:,} values cannot be read as {nearest.kind})."
+        )
+        if n_values - n_words > _FEW_LEVELS or n_strays <= max(1, n_rows / 50):
+            raise InputError(
+                f"{found} Correct them, or write NA for a missing value. "
+                "If the column is a factor, pass a data frame that holds it as text."
+            )
+        warn(f"{found} It is read as a factor.")
+
+    def _over_values(self, aggregates: str) -> list[tuple]:
+        """Aggregates over the distinct values v, of which each fills n rows."""
+        values = f"SELECT {_unless(self.cell, _NO_NUMBER)} AS v, count(*) AS n FROM {self.table} GROUP BY v"
+        return self.database.rows(f"SELECT {aggregates} FROM ({values}) WHERE v IS NOT NULL")
