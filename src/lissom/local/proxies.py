@@ -1,0 +1,116 @@
+"""A tree over the sites on a line, so that any window is O(log n) points.
+
+Each node stands for a run of sites by signed amounts at Chebyshev points, chosen so that every polynomial of degree
+below POINTS has the same sum over both. That is exact for the polynomial kernels, whose highest power is 24 (the
+variance of a cubic under tricube weights), and good to rounding for the Gaussian over a narrow run.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebpts1, chebvander
+
+from lissom.arrays import Booleans, Floats
+from lissom.compiled import kernel
+from lissom.local.pivoted_fit import DISTANCE, OFFSET, RESPONSE, WEIGHT
+
+POINTS = 25
+LEAF = 64
+_SLAB = 128
+_NODES = chebpts1(POINTS)
+_FRACTIONS = (_NODES + 1) / 2
+_MOMENTS_TO_AMOUNTS = np.linalg.inv(chebvander(_NODES, POINTS - 1))
+_CUBICS = chebvander(_NODES, 3)
+_CUBIC_PRODUCTS = (_CUBICS[:, :, None] * _CUBICS[:, None, :]).reshape(POINTS, 16)
+
+
+class Proxies(NamedTuple):
+    """Nodes level by level, leaves first. A node of level l covers LEAF * 2^l sites."""
+
+    amounts: Floats
+    """By node, then weight or response, then point."""
+    usable: Booleans
+    """False where the weight is so bunched that a sum over the node would cancel."""
+
+
+NO_PROXIES = Proxies(np.empty((0, 2, POINTS)), np.empty(0, np.bool_))
+
+
+def build_proxies(x: Floats, weight: Floats, response: Floats) -> Proxies:
+    count, size = len(x) // LEAF, LEAF
+    if count == 0:
+        return NO_PROXIES
+    covered = count * LEAF
+    offsets = x[:covered].reshape(count, LEAF) - x[:covered:LEAF, None]
+    amounts = np.stack([weight[:covered].reshape(count, LEAF), response[:covered].reshape(count, LEAF)], axis=1)
+    levels = []
+    while count:
+        first, last = x[: count * size : size], x[size - 1 : count * size : size]
+        widths = (last - first)[:, None]
+        levels.append(_condense(2 * offsets / widths - 1, amounts))
+        count, size = count // 2, size * 2
+        from_parent = first[: 2 * count] - np.repeat(first[: 2 * count : 2], 2)
+        offsets = (from_parent[:, None] + widths[: 2 * count] * _FRACTIONS).reshape(count, 2 * POINTS)
+        amounts = np.concatenate([levels[-1][: 2 * count : 2], levels[-1][1 : 2 * count : 2]], axis=2)
+    amounts = np.concatenate(levels)
+    grams = np.einsum("np,pk->nk", amounts[:, 0], _CUBIC_PRODUCTS).reshape(-1, 4, 4)
+    return Proxies(amounts, np.linalg.det(grams / grams[:, :1, :1]) > 1e-9)
+
+
+def _condense(positions: Floats, amounts: Floats) -> Floats:
+    """Amounts at the Chebyshev points with the same moments as `amounts` at `positions`, which lie in [-1, 1]."""
+    slabs = (slice(start, start + _SLAB) for start in range(0, len(positions), _SLAB))
+    return np.concatenate([amounts[s] @ chebvander(positions[s], POINTS - 1) @ _MOMENTS_TO_AMOUNTS for s in slabs])
+
+
+@kernel
+def count_below(x: Floats, target: float, offset: float, inclusive: bool) -> int:
+    """The number of sites with x - target below `offset`, rounded just as the kernels round that difference."""
+    low, high = 0, len(x)
+    while low < high:
+        middle = (low + high) // 2
+        if x[middle] - target < offset or (inclusive and x[middle] - target == offset):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def gather_window(
+    sites: tuple[Floats, Floats, Floats], proxies: Proxies, target: float, reach: float, widest: float, window: Floats
+) -> int:
+    """Fill `window` with points that stand for the sites within reach, and count them.
+
+    No node is wider than `widest`, and none holds the target, where a kernel may have a corner.
+    """
+    x, weight, response = sites
+    leaves = len(x) // LEAF if len(proxies.usable) else 0
+    site, stop = count_below(x, target, -reach, np.bool_(False)), count_below(x, target, reach, np.bool_(True))
+    count = 0
+    while site < stop:
+        node, covered = -1, 1
+        size, level_start, level_count = LEAF, 0, leaves
+        while level_count and site & (size - 1) == 0 and site + size <= stop:
+            last = x[site + size - 1]
+            if last - x[site] > widest or x[site] <= target <= last:
+                break
+            if proxies.usable[level_start + site // size]:
+                node, covered = level_start + site // size, size
+            size, level_start, level_count = 2 * size, level_start + level_count, level_count // 2
+        if node < 0:
+            window[OFFSET, count] = x[site] - target
+            window[WEIGHT, count], window[RESPONSE, count] = weight[site], response[site]
+            count += 1
+        else:
+            for k in range(POINTS):
+                window[OFFSET, count] = (x[site] - target) + (x[site + covered - 1] - x[site]) * _FRACTIONS[k]
+                window[WEIGHT, count], window[RESPONSE, count] = (
+                    proxies.amounts[node, 0, k],
+                    proxies.amounts[node, 1, k],
+                )
+                count += 1
+        site += covered
+    for i in range(count):
+        window[DISTANCE, i] = abs(window[OFFSET, i])
+    return count

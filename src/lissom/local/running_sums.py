@@ -1,0 +1,167 @@
+"""Moments under a polynomial kernel, from power sums that slide along the line.
+
+Each site enters and leaves the window once, and the sums start afresh with each block, so the cost does not depend
+on the window's width. z is a site's position about the block's centre, and u is its position about the target.
+"""
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.compiled import kernel
+from lissom.local.kernels import Kernel
+from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
+from lissom.local.sites import Sites
+
+# After the two sets of sums, a sweep's saved state holds:
+_LOW, _HIGH, _CENTRE, _REMOVED = range(2 * GROUP, 2 * GROUP + 4)
+_ABOVE_ZERO = 5e-324
+
+
+class RunningSums:
+    """The moments at sorted targets, a chunk at a time."""
+
+    def __init__(self, sites: Sites, targets: Floats, shape: Kernel, degree: int, *, varying: bool) -> None:
+        self._sites, self._shape, self._degree, self._varying = sites, shape, degree, varying
+        self._pieces = shape.pieces()
+        highest = self._pieces.shape[1] - 1 + 2 * degree
+        # Moving a sum to its target magnifies rounding by up to (1 + 2 radius)^highest.
+        radius = 0.125 if highest > 15 else 0.25 if highest > 8 or varying else 0.5 if highest > 4 else 1.0
+        self._plan = BlockPlan(targets, radius)
+        groups = highest // GROUP + 1
+        self._states = np.full((len(self._pieces), groups, _REMOVED + 1), np.nan)
+        self._states[:, :, _LOW] = 0
+        self._sums = np.empty((2, groups * GROUP, TILE))
+        self._scratch = np.empty((5, TILE))
+
+    def take(self, bandwidths: Floats) -> Moments:
+        targets, blocks = self._plan.take(bandwidths)
+        moments = Moments.empty(self._degree, len(targets))
+        sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
+        windows = (targets, self._shape.reach(bandwidths), blocks[0], blocks[1])
+        work = (self._states, self._sums, self._scratch)
+        _moments(sites, windows, bandwidths, self._varying, self._pieces, work, *moments)
+        return moments
+
+
+@kernel
+def _moments(
+    sites: tuple[Floats, Floats, Floats],
+    windows: tuple[Floats, Floats, Floats, Floats],
+    bandwidths: Floats,
+    varying: bool,
+    pieces: Floats,
+    work: tuple[Floats, Floats, Floats],
+    moments: Floats,
+    gross: Floats,
+) -> None:
+    targets, _, centres, scales = windows
+    states, sums, scratch = work
+    removed, shifts, ratios, powers, total = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    degree = len(gross) - 1
+    for tile in range((len(targets) + TILE - 1) // TILE):
+        start = max(tile * TILE, 0)  # known not to be negative, so the loops below need no index checks
+        count = min(TILE, len(targets) - start)
+        for j in range(count):
+            shifts[j] = (centres[start + j] - targets[start + j]) / scales[start + j]
+        for piece in range(len(pieces)):
+            side = 2 * piece - 1 if len(pieces) == 2 else 0
+            for group in range(states.shape[1] - 1, -1, -1):  # the last sweep, of power 0, leaves the removed weight
+                _sweep(sites, windows, start, count, side, group, states[piece, group], sums, removed)
+            for channel in range(2):
+                highest = (2 - channel) * degree
+                plain = sums[channel]
+                move_sums(plain, highest + pieces.shape[1] - 1, shifts, count)
+                if varying:
+                    for j in range(count):
+                        ratios[j] = scales[start + j] / bandwidths[start + j]
+                        powers[j] = 1.0
+                    for k in range(1, highest + pieces.shape[1]):
+                        for j in range(count):
+                            powers[j] *= ratios[j]
+                            plain[k, j] *= powers[j]
+                for k in range(highest + 1):
+                    for j in range(count):
+                        total[j] = plain[k, j]
+                    for power in range(1, pieces.shape[1]):
+                        coefficient = pieces[piece, power]
+                        if coefficient != 0:
+                            for j in range(count):
+                                total[j] += coefficient * plain[k + power, j]
+                    _deposit(moments[channel, k, start:], total, count, piece)
+            for j in range(count):
+                powers[j] = sums[0, 0, j]
+            for k in range(degree + 1):
+                for j in range(count):
+                    total[j] = sums[0, 2 * k, j] + powers[j] + removed[j]
+                    powers[j] *= 4 * shifts[j] * shifts[j]
+                _deposit(gross[k, start:], total, count, piece)
+
+
+@kernel
+def _deposit(totals: Floats, amounts: Floats, count: int, piece: int) -> None:
+    for j in range(count):
+        totals[j] = totals[j] + amounts[j] if piece else amounts[j]
+
+
+@kernel
+def _sweep(
+    sites: tuple[Floats, Floats, Floats],
+    windows: tuple[Floats, Floats, Floats, Floats],
+    start: int,
+    count: int,
+    side: int,
+    group: int,
+    state: Floats,
+    sums: Floats,
+    removed: Floats,
+) -> None:
+    """Slide one group of powers over a tile. `side` takes the window's left half (-1), right half (1) or all (0)."""
+    x, weight, response = sites
+    targets, reaches, centres, scales = windows
+    weights = (state[0], state[1], state[2], state[3], state[4])
+    responses = (state[5], state[6], state[7], state[8], state[9])
+    centre, gone = state[_CENTRE], state[_REMOVED]
+    # Unsigned indices spare Numba's test for negative ones.
+    one, size = np.uint64(1), np.uint64(len(x))
+    low = np.uint64(state[_LOW])
+    high = low if np.isnan(centre) else np.uint64(state[_HIGH])
+    first, start = max(GROUP * group, 0), max(start, 0)
+    inverse = 1 / scales[start]
+    for j in range(count):
+        target, reach = targets[start + j], reaches[start + j]
+        left = _ABOVE_ZERO if side > 0 else -reach
+        right = 0.0 if side < 0 else reach
+        if centres[start + j] != centre:
+            centre, inverse = centres[start + j], 1 / scales[start + j]
+            while low < size and x[low] - target < left:
+                low += one
+            high, weights, responses, gone = low, ZEROS, ZEROS, 0.0
+        while high < size and x[high] - target <= right:
+            z = (x[high] - centre) * inverse
+            amount, weighted = _raise_group(weight[high], response[high], z, group)
+            weights, responses = add_powers(weights, amount, z), add_powers(responses, weighted, z)
+            high += one
+        while low < high and x[low] - target < left:
+            z = (x[low] - centre) * inverse
+            amount, weighted = _raise_group(weight[low], response[low], z, group)
+            weights, responses = add_powers(weights, -amount, z), add_powers(responses, -weighted, z)
+            gone += amount
+            low += one
+        for k in range(GROUP):
+            sums[0, first + k, j], sums[1, first + k, j] = weights[k], responses[k]
+        removed[j] = gone
+    for k in range(GROUP):
+        state[k], state[GROUP + k] = weights[k], responses[k]
+    state[_LOW], state[_HIGH], state[_CENTRE], state[_REMOVED] = low, high, centre, gone
+
+
+@kernel
+def _raise_group(weight: float, response: float, z: float, group: int) -> tuple[float, float]:
+    """Both amounts times z^(5 group), for up to five groups."""
+    if group == 0:
+        return weight, response
+    fifth = (z * z) * (z * z) * z
+    factor = fifth if group % 2 else fifth * fifth
+    if group > 2:
+        factor *= fifth * fifth
+    return weight * factor, response * factor

@@ -1,0 +1,150 @@
+"""Choosing a bandwidth or a span by leave-one-out."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.local.kernels import KERNELS
+from lissom.local.rows import Rows
+from lissom.local.smoother import Setting, Smoother
+from lissom.parallel import map_threads
+
+_EQUAL_SCORES = 1e-10
+_JUST_ABOVE = 1 + 1e-6
+_REFINEMENTS = 6
+_THREADED_ROWS = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Bandwidths or spans, their scores, and the index of the best."""
+
+    candidates: Floats
+    scores: Floats
+    best: int
+
+    @property
+    def choice(self) -> float:
+        return float(self.candidates[self.best])
+
+    @property
+    def score(self) -> float:
+        return float(self.scores[self.best])
+
+
+class Search:
+    """Leave-one-out scores for one degree and kernel. A curve's score is inf if none of its candidates is usable."""
+
+    def __init__(self, rows: Rows, degree: int, kernel: str) -> None:
+        self._rows, self._setting = rows, Setting(degree, kernel)
+        self._support = KERNELS[kernel].support
+        self._coefficients = math.comb(degree + rows.dimension, degree)
+
+    def among(self, bandwidths: Floats) -> Curve:
+        return self._curve(bandwidths, self._scores(self._score_bandwidth, bandwidths))
+
+    def best_bandwidth(self) -> Curve:
+        smallest = self.smallest_usable()
+        if smallest == math.inf:
+            return Curve(np.array([self._largest]), np.array([math.inf]), 0)
+        return self._minimise(self._score_bandwidth, smallest, self._largest, lambda bandwidths: bandwidths)
+
+    def best_span(self) -> Curve:
+        size = len(self._rows)
+        smallest = min(self._coefficients + 1, size) / size
+        return self._minimise(self._score_span, smallest, 1.0, lambda spans: np.round(spans * size) / size)
+
+    def smallest_usable(self) -> float:
+        """A bandwidth just above the least at which every deleted fit exists, or inf if there is none."""
+        low = float(self._needs.max()) * _JUST_ABOVE
+        if low == 0:  # every row has a twin, so that any bandwidth will do
+            gap = self._neighbour_bandwidths(2).min()
+            return float(min(gap / _JUST_ABOVE, self._largest))
+        if low == math.inf or self._rows.dimension == 1 or self._score_bandwidth(low) < math.inf:
+            return low
+        # In space, enough points may yet lie on one line or conic.
+        high = self._largest
+        if self._score_bandwidth(high) == math.inf:
+            return math.inf
+        while high > low * 1.001:
+            middle = min(math.sqrt(low * high), 2 * low)
+            low, high = (low, middle) if self._score_bandwidth(middle) < math.inf else (middle, high)
+        return high
+
+    def is_forced_up(self, bandwidth: float) -> bool:
+        """Whether a few isolated rows rule out much smaller bandwidths, one of which the other rows prefer."""
+        smallest = self._needs.max()
+        if bandwidth > 4 * smallest:
+            return False
+        enough = np.quantile(self._rows.spread(self._needs), 0.9)  # for nine rows in ten
+        enough = max(enough, self._neighbour_bandwidths(2).min()) * _JUST_ABOVE
+        if enough > min(smallest, bandwidth / 3):
+            return False
+
+        def squared_errors(bandwidth: float) -> Floats:
+            residuals, _ = Smoother(self._rows, replace(self._setting, bandwidth=bandwidth)).deleted_residuals()
+            return self._rows.weight * residuals**2
+
+        chosen = squared_errors(bandwidth)
+        top = min(smallest, bandwidth / 3)
+        trials = np.geomspace(enough, top, 2 + min(int(math.log(top / enough)), 20))
+        return any(np.nansum(squared_errors(trial) - chosen) < 0 for trial in trials)
+
+    @cached_property
+    def _needs(self) -> Floats:
+        """The bandwidth above which each site's window holds enough sites, once any one of its rows is deleted."""
+        needs = self._neighbour_bandwidths(self._coefficients + 1)
+        tied = np.diff(self._rows.bounds) > 1
+        return np.where(tied, self._neighbour_bandwidths(self._coefficients), needs) if tied.any() else needs
+
+    def _neighbour_bandwidths(self, rank: int) -> Floats:
+        points = self._rows.points
+        if rank > len(points):
+            return np.full(len(points), math.inf)
+        return self._rows.sites.neighbour_distance(points, points, rank) / self._support
+
+    @cached_property
+    def _largest(self) -> float:
+        return 2 * math.hypot(*np.ptp(self._rows.points, axis=0)) or 1.0
+
+    def _score_bandwidth(self, bandwidth: float) -> float:
+        return Smoother(self._rows, replace(self._setting, bandwidth=bandwidth)).score()
+
+    def _score_span(self, span: float) -> float:
+        return Smoother(self._rows, replace(self._setting, span=span)).score()
+
+    def _scores(self, score: Callable[[float], float], candidates: Iterable[float]) -> Floats:
+        quick = self._rows.dimension == 1 and len(self._rows) < _THREADED_ROWS
+        return np.array(list(map(score, candidates) if quick else map_threads(score, candidates)))
+
+    def _minimise(
+        self, score: Callable[[float], float], low: float, high: float, snap: Callable[[Floats], Floats]
+    ) -> Curve:
+        """Scan the log scale, then keep halving the steps around the best few minima.
+
+        Fewer rows make a rougher curve, and a cheaper one, so they get a finer scan.
+        """
+        most = 160 if self._rows.dimension == 1 else 64
+        count = int(np.clip(most * math.sqrt(200 / len(self._rows)), most // 4, most))
+        candidates = np.unique(snap(np.geomspace(low, high, count)))
+        scores = self._scores(score, candidates)
+        for _ in range(_REFINEMENTS):
+            padded = np.concatenate([[math.inf], scores, [math.inf]])
+            minima = np.flatnonzero((scores <= padded[:-2]) & (scores < padded[2:]))
+            lowest = minima[scores[minima].argsort(kind="stable")[: count // 13]]
+            steps = np.union1d(lowest - 1, lowest)
+            steps = steps[(steps >= 0) & (steps < len(scores) - 1)]
+            new = np.setdiff1d(snap(np.sqrt(candidates[steps]) * np.sqrt(candidates[steps + 1])), candidates)
+            places = candidates.searchsorted(new)
+            candidates, scores = np.insert(candidates, places, new), np.insert(scores, places, self._scores(score, new))
+        return self._curve(candidates, scores)
+
+    def _curve(self, candidates: Floats, scores: Floats) -> Curve:
+        """Of equal scores the largest candidate wins. Scores that are only rounding error are all equal."""
+        rounding = 1e-11 * np.abs(self._rows.y).mean() + 4 * np.spacing(abs(self._rows.level))
+        equal = np.flatnonzero(scores <= max(scores.min() * (1 + _EQUAL_SCORES), rounding**2))
+        return Curve(candidates, scores, int(equal[candidates[equal].argmax()]))

@@ -1,0 +1,130 @@
+"""Figures for local regression: the fit, and the leave-one-out scores."""
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogFormatter, MaxNLocator
+
+from lissom.arrays import Booleans, Floats
+from lissom.errors import InputError
+from lissom.plot import style
+
+_CURVE_POINTS = 400
+_SURFACE_POINTS = 50
+_TOO_FAR = 0.1
+"""A surface is hidden farther than this from the data, as a share of each covariate's range."""
+_SLICES = (0.25, 0.5, 0.75)
+
+
+class Data(NamedTuple):
+    """The rows to draw. x has a column for each covariate, and `dates` says which of them hold dates."""
+
+    x: Floats
+    y: Floats
+    x_names: tuple[str, ...]
+    y_name: str
+    dates: tuple[bool, ...]
+
+
+def plot_curve(data: Data, band_at: Callable[[Floats], Mapping[str, Floats]], level: float, ax: Axes | None) -> Figure:
+    """`band_at` gives `fit`, `lower` and `upper` at a column of targets."""
+    x = data.x[:, 0]
+    sample = np.sort(x[:: len(x) // _CURVE_POINTS + 1])  # so that skewed data get detail where they are dense
+    grid = np.union1d(np.linspace(x.min(), x.max(), _CURVE_POINTS), sample)
+    band = band_at(grid[:, None])
+    figure, (ax,) = style.new_figure(ax=ax)
+    style.draw_points(ax, x, data.y)
+    style.draw_curve(ax, grid, band["fit"], name="fit")
+    style.draw_band(ax, grid, band["lower"], band["upper"], name=f"{100 * level:g}% confidence band")
+    _keep_within(ax, data.y.min(), data.y.max())
+    style.label(ax, data.x_names[0], data.y_name)
+    style.legend(ax)
+    if data.dates[0]:
+        style.show_dates(ax)
+    return figure
+
+
+def plot_surfaces(data: Data, fit_at: Callable[[Floats], Floats], ax: Axes | None) -> Figure:
+    """The fit over the first two covariates, at the quartiles of the third if there is one."""
+    slices = np.unique(np.quantile(data.x[:, 2], _SLICES)) if data.x.shape[1] == 3 else None
+    if slices is not None and ax is not None:
+        raise InputError("A fit to three covariates is drawn in several panels; leave out ax.")
+    low, width = data.x.min(axis=0), np.ptp(data.x, axis=0)
+    width[width == 0] = 1
+    steps = np.linspace(0, 1, _SURFACE_POINTS)
+    across, up = np.meshgrid(low[0] + width[0] * steps, low[1] + width[1] * steps)
+    plane = np.column_stack([across.ravel(), up.ravel()])
+    shown = data.x[:: len(data.x) // style.MOST_POINTS + 1]
+    near = _is_near((plane - low[:2]) / width[:2], (shown[:, :2] - low[:2]) / width[:2])
+    grids = [plane] if slices is None else [np.column_stack([plane, np.full(len(plane), z)]) for z in slices]
+    surfaces = np.full((len(grids), len(plane)), np.nan)
+    for surface, grid in zip(surfaces, grids, strict=True):
+        surface[near] = fit_at(grid[near])
+
+    # Wild extrapolations at the rim must not use up the colours.
+    known = np.clip(surfaces[np.isfinite(surfaces)], data.y.min(), data.y.max())
+    known = known if len(known) else data.y
+    levels = np.asarray(MaxNLocator(12).tick_values(known.min(), known.max()))
+    figure, axes = style.new_figure(len(grids), ax=ax)
+    for panel, (each, surface) in enumerate(zip(axes, surfaces, strict=True)):
+        heights = np.ma.masked_invalid(surface.reshape(across.shape))
+        filled = each.contourf(across, up, heights, levels=levels, cmap=style.SEQUENTIAL, extend="both")
+        each.grid(False)
+        if slices is None and len(data.x) <= 2000:
+            each.plot(*data.x.T, "o", markersize=2.5, color="white", markeredgecolor=style.INK, markeredgewidth=0.4)
+        title = None if slices is None else f"{data.x_names[2]} = {style.describe(slices[panel], data.dates[2])}"
+        style.label(each, data.x_names[0], None if panel else data.x_names[1], title)
+        if data.dates[0]:
+            style.show_dates(each, "x")
+        if data.dates[1]:
+            style.show_dates(each, "y")
+    style.colour_bar(filled, axes, data.y_name)
+    return figure
+
+
+def plot_scores(candidates: Floats, scores: Floats, chosen: float, noun: str, ax: Axes | None) -> Figure:
+    """Leave-one-out scores against bandwidths or spans, which `noun` names."""
+    order = candidates.argsort()
+    candidates, scores = candidates[order], scores[order]
+    usable = np.isfinite(scores)
+    best = scores[candidates.searchsorted(chosen)]
+    figure, (ax,) = style.new_figure(ax=ax)
+    ax.plot(candidates, np.where(usable, scores, np.nan), ".-", color=style.LINE, linewidth=1.2, markersize=3)
+    ax.plot(chosen, best, "o", color=style.ACCENT, label=f"best {noun}, {style.describe(chosen)}")
+    if not usable.all():
+        along_top = np.full(np.count_nonzero(~usable), 0.97)
+        where = ax.get_xaxis_transform()
+        ax.plot(
+            candidates[~usable], along_top, "x", color=style.POINTS, markersize=4, transform=where, label="unusable"
+        )
+    ax.set_xscale("log")
+    ax.xaxis.set_major_formatter("{x:g}")
+    ax.xaxis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(1.5, 0.4)))
+    _keep_within(ax, best, np.quantile(scores[usable], 0.9))
+    style.label(ax, noun, "leave-one-out mean squared error")
+    style.legend(ax)
+    return figure
+
+
+class _PlainLogFormatter(LogFormatter):
+    """Labels the ticks that Matplotlib would, as 0.2 rather than 2e-01."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        return super().__call__(x, pos) and f"{x:g}"
+
+
+def _keep_within(ax: Axes, low: float, high: float) -> None:
+    """Stop a few wild values from flattening all that lies between `low` and `high`."""
+    if (margin := (high - low) / 2) > 1e-9 * abs(high):
+        bottom, top = ax.get_ylim()
+        if bottom < low - margin or top > high + margin:
+            ax.set_ylim(max(bottom, low - margin / 5), min(top, high + margin))
+
+
+def _is_near(targets: Floats, points: Floats) -> Booleans:
+    from scipy.spatial import KDTree
+
+    return np.isfinite(KDTree(points).query(targets, distance_upper_bound=_TOO_FAR)[0])
