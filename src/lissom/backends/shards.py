@@ -1,0 +1,104 @@
+"""Partitions cut into shards that fit in the processor's cache, and shared among threads."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from lissom.arrays import Floats
+from lissom.backends.partitions import Partitions, total
+from lissom.design import Layout, Observations
+from lissom.matrices import ModelMatrix
+from lissom.parallel import map_threads, single_threaded_blas
+from lissom.progress import Progress
+
+Result = TypeVar("Result")
+
+_BYTES_PER_RUN = 36
+_SHARD_BYTES = 4_000_000
+_KEPT_BYTES = 48_000_000
+_KEPT_BYTES_IF_COSTLY = 1_000_000_000
+
+
+@dataclass(eq=False)
+class DataShard:
+    """The engine's view of some rows. Its matrix is evaluated when first used."""
+
+    rows: Observations
+    layout: Layout
+    _matrix: ModelMatrix | None = None
+
+    @property
+    def matrix(self) -> ModelMatrix:
+        if self._matrix is None:
+            self._matrix = self.layout.matrix(self.rows.variables)
+        return self._matrix
+
+    @property
+    def response(self) -> Floats:
+        assert self.rows.response is not None
+        return self.layout.numeric_response(self.rows.response)
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.rows.weights
+
+    @property
+    def offsets(self) -> tuple[Floats | None, ...]:
+        return self.rows.offsets
+
+
+def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
+    """The split depends on the model and the number of rows alone, so that results do not depend on the threads."""
+    # A shard must also be worth the cross-products that it allocates.
+    size = max(_SHARD_BYTES // (_BYTES_PER_RUN * max(layout.n_runs, 5)), 2 * layout.gram_size // layout.n_runs**2, 1000)
+    size = min(size, 2000) if layout.is_costly and layout.gram_size < 100_000 else size
+    if len(rows) <= size:
+        return [rows] if len(rows) else []
+    count = 2 * -(-len(rows) // (2 * size))
+    return [rows.take(slice(j * len(rows) // count, (j + 1) * len(rows) // count)) for j in range(count)]
+
+
+class _Sharded:
+    """One partition's shards, of which the first few keep their matrices between passes."""
+
+    def __init__(self, rows: Observations, layout: Layout, keep: bool) -> None:
+        self.rows, self.shards = rows, [DataShard(block, layout) for block in blocks_of(rows, layout)]
+        budget = (_KEPT_BYTES_IF_COSTLY if layout.is_costly else _KEPT_BYTES) * keep
+        self.n_kept = len(self.shards) * budget // (_BYTES_PER_RUN * layout.n_runs * max(len(rows), 1))
+
+    def each(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        shards = (s if j < self.n_kept else DataShard(s.rows, s.layout) for j, s in enumerate(self.shards))
+        return map_threads(lambda shard: function(shard, *arguments), shards)
+
+    def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        with single_threaded_blas():
+            return total(self.each(function, *arguments))
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> list[Result]:
+        with single_threaded_blas():
+            return list(self.each(function, *arguments))
+
+
+class DataShards:
+    """The engine's Shards. With `keep`, some matrices stay in memory for as long as this object lives."""
+
+    def __init__(
+        self, rows: Partitions[Observations], layout: Layout, keep: bool = False, progress: Progress | None = None
+    ) -> None:
+        self._parts = rows.derive(_Sharded, layout, keep and rows.keeps_parts)
+        self._progress = progress
+        self.passes = 0
+
+    def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:
+        self._count_pass()
+        return self._parts.sum(_Sharded.sum, function, *arguments)
+
+    def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
+        """`function` of each shard, in the order of the rows."""
+        self._count_pass()
+        return (result for part in self._parts.map(_Sharded.map, function, *arguments) for result in part)
+
+    def _count_pass(self) -> None:
+        self.passes += 1
+        if self._progress:
+            self._progress.advance()

@@ -1,0 +1,134 @@
+"""What a basis is built from, and what it provides."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lissom.arrays import Floats, Integers
+from lissom.errors import InputError, warn
+from lissom.matrices import RUN, RunMatrix, runs_for
+
+MOST_FUNCTIONS = 5000
+
+
+class RawColumns(Protocol):
+    """Functions that are quick to evaluate, and whose combinations make a basis."""
+
+    @property
+    def width(self) -> int:
+        """The number of functions."""
+
+    @property
+    def lanes(self) -> int:
+        """How many of them, all adjacent, can be non-zero at one point."""
+
+    def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
+        """Write the functions' values into `out`, from the given run and column on."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A margin of a smooth as the formula asks for it, with what is known of its covariates."""
+
+    label: str
+    points: Floats  # (distinct points, covariates), sorted
+    counts: Integers | None  # rows at each point, if the points are few and some repeat
+    k: int | None
+    default_k: int | None  # set for the margins of a tensor product
+    m: tuple[int, ...] | None
+    knots: Floats | None
+
+    @property
+    def values(self) -> Floats:
+        return self.points[:, 0]
+
+    def size(self, default: int, least: int, most: int | None = None) -> int:
+        """k, lowered to the number of distinct points. A result under `least` means that there is no room to bend."""
+        if self.k is not None and self.k > MOST_FUNCTIONS:
+            raise self.error(f"k={self.k} is over the limit of {MOST_FUNCTIONS}")
+        if self.k is not None and self.k < least:
+            warn(f"{self.label}: k={self.k} is too small for this basis, and was raised to {least}.")
+        wanted, most = max(self.k or self.default_k or default, least), most or len(self.points)
+        if self.k is not None and wanted > most:
+            warn(f"{self.label}: k={self.k} was lowered to {most}, the number of distinct values to place knots at.")
+        return min(wanted, most)
+
+    def period(self) -> tuple[float, float]:
+        """The two ends that a cyclic basis joins."""
+        if self.knots is not None:
+            return self.knots.min(), self.knots.max()
+        # Months and hours name intervals, so December must not fall on January.
+        margin = 0.5 if (self.values == np.rint(self.values)).all() else 0.0
+        return self.values[0] - margin, self.values[-1] + margin
+
+    def error(self, problem: str) -> InputError:
+        return InputError(f"{self.label}: {problem}.")
+
+
+class Spectrum(NamedTuple):
+    """Directions in which penalties are diagonal. The unpenalised ones come first, the constant first of all."""
+
+    vectors: Floats  # (k, directions)
+    values: Floats  # (penalties, directions)
+
+
+@dataclass(frozen=True)
+class Basis:
+    """k functions, scaled and combined as mgcv's are, since ML, `select` and tensor products depend on that."""
+
+    columns: RawColumns
+    to_raw: Floats  # (columns.width, k)
+    spectrum: Spectrum
+    by_values: bool = False  # the coefficients are values of the function, as a tensor product wants them
+
+    def raw_matrix(self, covariates: Sequence[Floats]) -> RunMatrix:
+        out = RunMatrix.empty(len(covariates[0]), runs_for(self.columns.lanes), self.columns.width + RUN - 1)
+        self.columns.fill(covariates, out, 0, 0)
+        return out
+
+    def at(self, points: Floats) -> Floats:
+        """The k functions at each of a few points."""
+        raw = self.raw_matrix([np.array(column) for column in points.T])
+        return raw.dense()[:, : self.columns.width] @ self.to_raw
+
+    def shrunk(self, shares: Sequence[float]) -> "Basis":
+        """With the null space penalised too, by these shares of the smallest eigenvalue (Marra and Wood 2011)."""
+        values = self.spectrum.values[0].copy()
+        null = values == 0
+        values[null] = np.resize(shares, null.sum()) * (1.0 if null.all() else values[~null].min())
+        return replace(self, spectrum=Spectrum(self.spectrum.vectors, values[None]))
+
+    def in_values(self, low: float, high: float) -> "Basis":
+        """With the values at evenly spaced points as coefficients, so that a tensor product's penalties are even."""
+        values = self.at(np.linspace(low, high, self.to_raw.shape[1])[:, None])
+        if self.by_values or np.linalg.cond(values) > 2e10:
+            return self
+        inverse, (vectors, (penalty,)) = np.linalg.inv(values), self.spectrum
+        root = (vectors * np.sqrt(penalty)).T[penalty > 0] @ inverse
+        return Basis(self.columns, self.to_raw @ inverse, diagonalise(root, values @ vectors[:, penalty == 0]), True)
+
+
+def diagonalise(root: Floats, null: Floats) -> Spectrum:
+    """The spectrum of the penalty root'root, whose null space is spanned by the columns of `null`.
+
+    Working from the root keeps the small eigenvalues when knots are very uneven.
+    """
+    size, nullity = null.shape
+    values = np.zeros((1, size))
+    if size == nullity:
+        return Spectrum(orthonormal(null), values)
+    _, singular, directions, _ = lapack.dgesvd(root, full_matrices=False)
+    rank = size - nullity
+    values[0, nullity:] = np.maximum(singular[:rank], 1e-15 * singular[0])[::-1] ** 2
+    return Spectrum(orthonormal(np.hstack([null, directions[:rank][::-1].T])), values)
+
+
+def orthonormal(columns: Floats) -> Floats:
+    """Each column made orthogonal to the earlier ones, and of unit length."""
+    if not columns.size:
+        return columns
+    packed, reflectors, _, _ = lapack.dgeqrf(columns)
+    return lapack.dorgqr(packed, reflectors)[0] * np.copysign(1.0, packed.diagonal())

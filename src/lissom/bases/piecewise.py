@@ -1,0 +1,124 @@
+"""Piecewise polynomials. Every basis of one covariate is evaluated from such a table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numba
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.bases.basis import Basis, diagonalise
+from lissom.compiled import kernel
+from lissom.matrices import RUN, RunMatrix, runs_for
+from lissom.matrices.lanes import load, multiply_add, spread, store
+
+
+@dataclass(frozen=True)
+class Piecewise:
+    """Piece j lies between breaks j - 1 and j, so the first and last pieces extrapolate.
+
+    On it, raw column `firsts[j] + lane` is the sum of `table[j, power, lane] * t**power`. Here t is the distance from
+    the break on the left (for piece 0, the right), as a share of the range of the breaks.
+    """
+
+    breaks: Floats
+    table: Floats  # (breaks + 1, degree + 1, lanes)
+    firsts: Integers
+    width: int
+    cyclic: bool = False
+
+    @property
+    def lanes(self) -> int:
+        return self.table.shape[2]
+
+    def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
+        x, low = covariates[0], self.breaks[0]
+        if self.cyclic:
+            x = low + (x - low) % (self.breaks[-1] - low)
+        _evaluate(x if x.flags.writeable else x.copy(), *self._prepared, out.starts, out.values, run, column)
+
+    @cached_property
+    def _prepared(self) -> tuple[Floats, Integers, Floats, Integers]:
+        """The table in whole runs, and for each of many even cells the number of breaks in the cells before it."""
+        pieces, powers, lanes = self.table.shape
+        table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
+        table[:, :, :lanes] = self.table
+        n_cells = 512 + 4 * pieces
+        cells = ((self.breaks - self.breaks[0]) * (n_cells / (self.breaks[-1] - self.breaks[0]))).astype(np.intp)
+        earlier = np.bincount(cells + 1, minlength=n_cells + 2).cumsum()
+        edges = np.concatenate([self.breaks[:1], self.breaks, [np.inf]])
+        return edges, earlier.astype(np.uint32), table, self.firsts.astype(np.int32)
+
+
+@kernel
+def _evaluate(
+    x: Floats,
+    edges: Floats,
+    earlier: Integers,
+    table: Floats,
+    firsts: Integers,
+    starts: Integers,
+    values: Floats,
+    run: int,
+    column: int,
+) -> None:
+    _, powers, lanes = table.shape
+    low, span, n_cells, runs = edges[0], edges[-2] - edges[0], len(earlier) - 2, starts.shape[1]
+    cells_per_unit, per_unit, one = n_cells / span, 1 / span, numba.uintp(1)
+    for i in range(len(x)):
+        position = (x[i] - low) * cells_per_unit
+        cell = numba.uintp(numba.intp(min(position, n_cells))) if position > 0 else numba.uintp(0)
+        piece, last = numba.uintp(earlier[cell]), numba.uintp(earlier[cell + one])
+        while piece < last:
+            middle = (piece + last) >> one
+            if x[i] >= edges[middle + one]:
+                piece = middle + one
+            else:
+                last = middle
+        t = spread((x[i] - edges[piece]) * per_unit)
+        for offset in range(lanes >> 2):
+            at = numba.intp(piece) * powers * lanes + 4 * offset
+            value = load(table, at + (powers - 1) * lanes)
+            for power in range(powers - 2, -1, -1):
+                value = multiply_add(value, t, load(table, at + power * lanes))
+            store(values, 4 * (i * runs + run + offset), value)
+            starts[i, numba.uintp(run + offset)] = column + firsts[piece] + 4 * offset
+
+
+def b_splines(knots: Floats, degree: int, cyclic: bool = False) -> Piecewise:
+    """The B-splines on `knots`, of which `degree` lie beyond each end. They continue as straight lines."""
+    breaks = knots[degree : len(knots) - degree]
+    table = np.zeros((len(breaks) + 1, degree + 1, degree + 1))
+    _cox_de_boor((knots - breaks[0]) / (breaks[-1] - breaks[0]), table)
+    firsts = np.minimum(np.maximum(np.arange(-1, len(breaks)), 0), len(breaks) - 2)
+    return Piecewise(breaks, table, firsts, len(knots) - degree - 1, cyclic)
+
+
+@kernel
+def _cox_de_boor(knots: Floats, table: Floats) -> None:
+    """The recurrence for B-splines, run on polynomial coefficients (de Boor 2001, chapter IX)."""
+    pieces, order, _ = table.shape
+    for piece in range(pieces):
+        left = order - 1 + min(max(piece - 1, 0), pieces - 3)
+        origin = knots[order - 1 + max(piece - 1, 0)]
+        table[piece, 0, 0] = 1
+        for degree in range(1, order):
+            for lane in range(degree - 1, -1, -1):
+                low, high = knots[left + lane + 1 - degree], knots[left + lane + 1]
+                for power in range(degree, -1, -1):
+                    rising = (origin - low) * table[piece, power, lane]
+                    if power:
+                        rising += table[piece, power - 1, lane]
+                    table[piece, power, lane + 1] += rising / (high - low)
+                    table[piece, power, lane] -= rising / (high - low)
+    for power in range(2, order):
+        for lane in range(order):
+            table[0, power, lane] = table[pieces - 1, power, lane] = 0
+
+
+def straight_line(values: Floats) -> Basis:
+    """What is left of a smooth whose covariate has too few distinct values to show a curve."""
+    ends = np.array([values[0], values[-1] if len(values) > 1 else values[0] + max(1.0, abs(values[0]))])
+    columns = b_splines(np.repeat(ends, 2), 1)
+    return Basis(columns, np.eye(2), diagonalise(np.empty((0, 2)), np.array([[1.0, -1], [1, 1]])), by_values=True)

@@ -1,0 +1,149 @@
+"""Thin plate regression splines: the best rank-k approximation to the full spline (Wood 2003)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import comb
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.bases.basis import Basis, RawColumns, Request, Spectrum
+from lissom.bases.piecewise import Piecewise, straight_line
+from lissom.bases.radial import Radial, kernel_matrix, kernel_pieces, polynomials
+from lissom.linalg import symmetric_eigen
+
+MOST_KNOTS = 2000
+_HIGHEST_ORDER = 6
+_DEFAULT_BENDING = {1: 8, 2: 27}
+
+
+def thin_plate(request: Request) -> Basis:
+    dimension, order = request.points.shape[1], _order(request)
+    points = request.points if request.knots is None else np.unique(request.knots.reshape(-1, dimension), axis=0)
+    nullity = comb(order + dimension - 1, dimension)
+    size = request.size(nullity + _DEFAULT_BENDING.get(dimension, 100), least=nullity + 1, most=len(points))
+    if size <= nullity:
+        if dimension > 1:
+            raise request.error(f"it needs more than {nullity} distinct points, and has {len(points)}")
+        return straight_line(request.values) if size < 3 else thin_plate(replace(request, m=(size - 1,), k=None))
+    knots = _evenly_ranked(points, max(MOST_KNOTS, size))
+    sample, shares = _sample(request)
+    centre = shares @ sample
+    # One covariate may be rescaled freely. With more, the kernel depends on the units.
+    unit = knots[-1, 0] - knots[0, 0] if dimension == 1 else 1.0
+    shifted = (knots - centre) / unit
+
+    eigenvalues, eigenvectors = _largest_eigenpairs(shifted, order, size)
+    free = _null_space(polynomials(shifted, order).T @ eigenvectors)
+    weights = eigenvectors @ free
+    columns: RawColumns
+    if dimension == 1:
+        columns = _pieces(knots[:, 0], shifted[:, 0], weights, order)
+    else:
+        columns = Radial(centre, shifted, weights, order, size)
+
+    identity = np.eye(size)
+    scales = np.sqrt(shares @ Basis(columns, identity, Spectrum(identity, identity[:0])).at(sample) ** 2)
+    scales[scales == 0] = 1
+    bending = size - nullity
+    values, vectors = symmetric_eigen((free.T * eigenvalues) @ free / np.outer(scales[:bending], scales[:bending]))
+    spectrum = Spectrum(np.roll(identity, nullity, axis=1), np.zeros((1, size)))
+    spectrum.vectors[:bending, nullity:] = vectors
+    spectrum.values[0, nullity:] = np.maximum(np.abs(values), 1e-16 * np.abs(values).max())
+    return Basis(columns, identity / scales, spectrum)
+
+
+def shrunk_thin_plate(request: Request) -> Basis:
+    return thin_plate(request).shrunk([0.1])
+
+
+def factor_smooth(request: Request) -> Basis:
+    """One level's curve. Each unpenalised direction gets its own penalty, and all are orthogonal over the rows."""
+    basis = thin_plate(request)
+    vectors, (penalty,) = basis.spectrum
+    null = np.flatnonzero(penalty == 0)
+    sample, shares = _sample(request)
+    functions, vectors = basis.at(sample) * np.sqrt(shares)[:, None], vectors.copy()
+    for j in null:
+        direction = functions @ vectors[:, j]
+        overlap = direction @ functions @ vectors[:, j + 1 :] / max(direction @ direction, np.finfo(float).tiny)
+        vectors[:, j + 1 :] -= np.outer(vectors[:, j], overlap)
+    penalties = np.vstack([penalty, np.eye(len(penalty))[null]])
+    return Basis(basis.columns, basis.to_raw @ vectors, Spectrum(np.eye(len(penalty)), penalties))
+
+
+def _order(request: Request) -> int:
+    dimension = request.points.shape[1]
+    if dimension > _HIGHEST_ORDER:
+        raise request.error(f"a thin plate smooth takes at most {_HIGHEST_ORDER} covariates")
+    if request.m is not None and (len(request.m) > 1 or request.m[0] > _HIGHEST_ORDER):
+        raise request.error(f"m must be one whole number up to {_HIGHEST_ORDER}")
+    return request.m[0] if request.m and 2 * request.m[0] > dimension else (dimension + 3) // 2
+
+
+def _evenly_ranked(points: Floats, count: int) -> Floats:
+    return points if len(points) <= count else points[np.arange(count) * (len(points) - 1) // (count - 1)]
+
+
+def _sample(request: Request) -> tuple[Floats, Floats]:
+    """Points and shares that stand for the rows: exactly, unless there are more points than knots."""
+    sample = _evenly_ranked(request.points, MOST_KNOTS)
+    return sample, np.full(
+        len(sample), 1 / len(sample)
+    ) if request.counts is None else request.counts / request.counts.sum()
+
+
+def _largest_eigenpairs(knots: Floats, order: int, count: int) -> tuple[Floats, Floats]:
+    """The kernel matrix's eigenvalues of largest magnitude, in descending order, and their vectors."""
+    if knots.shape[1] == 1:
+        line = np.ascontiguousarray(knots[:, 0])
+        values, vectors = _lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0], len(knots), count)
+    elif len(knots) <= max(600, 4 * count):
+        values, vectors = symmetric_eigen(kernel_matrix(knots, knots, order))
+    else:
+        values, vectors = _lanczos(kernel_matrix(knots, knots, order).__matmul__, len(knots), count)
+    largest = np.sort(np.argsort(np.abs(values))[-count:])[::-1]
+    return values[largest], vectors[:, largest]
+
+
+def _lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats]:
+    """Eigenpairs from a Krylov space that grows until the `count` largest have settled."""
+    space = np.random.default_rng(0).standard_normal((1, size))
+    space /= np.linalg.norm(space)
+    diagonal: list[float] = []
+    beside: list[float] = []
+    steps = min(size, 8 + 3 * count // 2)
+    while True:
+        space = np.vstack([space, np.empty((steps + 1 - len(space), size))])
+        for step in range(len(diagonal), steps):
+            known, vector = space[: step + 1], times(space[step])
+            overlaps = known @ vector
+            vector = vector - overlaps @ known
+            vector -= (known @ vector) @ known
+            diagonal.append(overlaps[-1])
+            beside.append(max(float(vector @ vector) ** 0.5, np.finfo(float).tiny))
+            space[step + 1] = vector / beside[-1]
+        values, vectors = symmetric_eigen(np.diag(diagonal) + np.diag(beside[:-1], 1))
+        largest = np.sort(np.argsort(np.abs(values))[-count:])
+        errors = beside[-1] * np.abs(vectors[-1, largest])
+        if steps == size or (errors <= 1e-10 * np.abs(values[largest]) + 1e-17 * np.abs(values).max()).all():
+            return values[largest], space[:steps].T @ vectors[:, largest]
+        steps = min(size, steps + 4 + count // 3)
+
+
+def _null_space(constraints: Floats) -> Floats:
+    """An orthonormal basis, from reflections that gather each constraint in turn into the last free coordinate."""
+    count = len(constraints)
+    return np.linalg.qr(constraints.T[::-1], mode="complete")[0][::-1, : count - 1 : -1]
+
+
+def _pieces(knots: Floats, shifted: Floats, weights: Floats, order: int) -> Piecewise:
+    bending = kernel_pieces(np.ascontiguousarray(shifted), weights, order)
+    bending[[0, -1], order:] = 0  # the constraints make these zero, and rounding must not bend the extrapolation
+    origins = np.concatenate([shifted[:1], shifted])
+    null = np.zeros((len(origins), 2 * order, order))
+    for degree in range(order):
+        for power in range(degree + 1):
+            null[:, power, degree] = comb(degree, power) * origins ** (degree - power)
+    table = np.concatenate([bending, null], axis=2)
+    return Piecewise(knots.copy(), table, np.zeros(len(origins), np.int32), table.shape[2])

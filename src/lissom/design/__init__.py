@@ -1,0 +1,26 @@
+"""The learned map from a table's columns to a model matrix and its penalties.
+
+Specification -> Observations (usable rows) -> Summary (mergeable) -> Layout (raw columns) -> Design (coefficients).
+"""
+
+from lissom.design.design import Design, Term, build_design
+from lissom.design.layout import Layout, lay_out
+from lissom.design.observations import Observations, observe, observe_covariates
+from lissom.design.smooth import Smooth
+from lissom.design.specification import Specification
+from lissom.design.summary import Summary, summarise
+
+__all__ = [
+    "Design",
+    "Layout",
+    "Observations",
+    "Smooth",
+    "Specification",
+    "Summary",
+    "Term",
+    "build_design",
+    "lay_out",
+    "observe",
+    "observe_covariates",
+    "summarise",
+]

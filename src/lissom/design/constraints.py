@@ -1,0 +1,98 @@
+"""From a smooth's bases to its coefficients: centred, and rotated so that all of its penalties are diagonal.
+
+The margins' penalties are diagonal together in the product of their eigenvectors, and centring only adds unpenalised
+functions to each direction, which changes no penalty. So log|S|+ is a plain sum of logarithms even where penalties
+overlap, and a dominant penalty cannot leak rounding error into the others.
+"""
+
+from functools import reduce
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.bases import Basis, Spectrum
+from lissom.bases.basis import diagonalise, orthonormal
+from lissom.design.smooth import Smooth
+from lissom.design.variables import Numeric
+from lissom.linalg import symmetric_eigen
+
+
+def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> tuple[Floats, Floats]:
+    """For one copy of the smooth: the map from coefficients to raw columns, and the diagonals of its penalties."""
+    bases = margins_of(smooth, margin_sums)
+    if not bases:
+        to_raw, spectrum = np.ones((1, 1)), Spectrum(np.ones((1, 1)), np.ones((1, 1)))
+    elif len(bases) == 1:
+        to_raw, spectrum = bases[0].to_raw, bases[0].spectrum
+    else:
+        to_raw, spectrum = reduce(np.kron, [basis.to_raw for basis in bases]), _product([b.spectrum for b in bases])
+    if any(smooth.stated.fixed):
+        spectrum = Spectrum(spectrum.vectors, spectrum.values[~np.resize(smooth.stated.fixed, len(spectrum.values))])
+    vectors, values = _centre(spectrum, sums @ to_raw) if smooth.centred else spectrum
+    if select and not all(smooth.stated.fixed):
+        values = np.vstack([values, ~values.any(axis=0)])
+    return to_raw @ vectors, values
+
+
+def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
+    bases = list(smooth.bases)
+    if smooth.stated.kind == "ti":
+        bases = [_centred_margin(basis, sums) for basis, sums in zip(bases, margin_sums, strict=True)]
+    if len(bases) > 1:
+        for j, (first, *others) in enumerate(smooth.covariates):
+            if isinstance(first, Numeric) and not others:
+                bases[j] = bases[j].in_values(first.low, first.high)
+    return bases
+
+
+def _product(margins: list[Spectrum]) -> Spectrum:
+    ones = [np.ones(margin.values.shape[1]) for margin in margins]
+    values = [reduce(np.kron, [*ones[:j], margin.values[0], *ones[j + 1 :]]) for j, margin in enumerate(margins)]
+    return Spectrum(reduce(np.kron, [margin.vectors for margin in margins]), np.array(values))
+
+
+def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
+    """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
+    vectors, values = spectrum
+    penalised, sums = values.any(axis=0), constraint @ vectors
+    null = np.flatnonzero(~penalised)
+    sizes = np.abs(sums[null])
+    if sizes.max(initial=0) <= 1e-9 * np.abs(sums).max():
+        return _centre_penalised(spectrum, sums)
+    pivot = null[0] if sizes[0] > 1e-3 * sizes.max() else null[sizes.argmax()]
+    shifted = vectors - vectors[:, pivot, None] * (sums / sums[pivot])
+    null = null[null != pivot]
+    free, bending = orthonormal(shifted[:, null]), shifted[:, penalised]
+    vectors = np.concatenate([free, bending - free @ (free.T @ bending)], axis=1)
+    return Spectrum(vectors, np.concatenate([values[:, null], values[:, penalised]], axis=1))
+
+
+def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:
+    """Where the constant is penalised too. Exact for one or two penalties; of more, the diagonals are kept."""
+    vectors, values = spectrum
+    penalised = values.any(axis=0)
+    shares = values[:, penalised] / values.max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
+    whiten = shares.sum(axis=0) ** -0.5
+    free = whiten[:, None] * _complement(sums[penalised] * whiten)
+    if len(values) > 1:
+        free = free @ symmetric_eigen((free.T * shares[0]) @ free)[1]
+    kept = values[:, penalised] @ free**2
+    kept[shares @ free**2 < 1e-13] = 0
+    vectors = np.hstack([vectors[:, ~penalised], vectors[:, penalised] @ free])
+    return Spectrum(vectors, np.hstack([values[:, ~penalised], kept]))
+
+
+def _complement(direction: Floats) -> Floats:
+    """An orthonormal basis of the vectors orthogonal to `direction`, as near to the coordinate axes as can be."""
+    pivot = np.abs(direction).argmax()
+    mirror = direction / np.linalg.norm(direction)
+    mirror[pivot] += np.copysign(1.0, mirror[pivot])
+    return np.delete(np.eye(len(mirror)) - np.outer(mirror, mirror) / abs(mirror[pivot]), pivot, axis=1)
+
+
+def _centred_margin(basis: Basis, sums: Floats) -> Basis:
+    constraint, (vectors, values) = sums @ basis.to_raw, basis.spectrum
+    free, centred = _complement(constraint), _centre(basis.spectrum, constraint)
+    root = (vectors * np.sqrt(values[0])).T @ free
+    null = free.T @ centred.vectors[:, centred.values[0] == 0]
+    return Basis(basis.columns, basis.to_raw @ free, diagonalise(root, null), basis.by_values)

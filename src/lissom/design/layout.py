@@ -1,0 +1,172 @@
+"""Where each term's raw columns lie, and the matrix that they make."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.bases import Radial
+from lissom.data import Column, Columns, Factor
+from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
+from lissom.design.parametric import Parametric, Plain, learn_parametric
+from lissom.design.sketches import LevelCounts
+from lissom.design.smooth import Smooth, learn_smooth
+from lissom.design.specification import Specification
+from lissom.design.summary import Summary
+from lissom.design.variables import Categorical, Variable, categorical, learn_variable
+from lissom.errors import InputError
+from lissom.matrices import RUN, ModelMatrix, RunMatrix
+
+# Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
+_FEWEST_GROUPED_COLUMNS = 100
+
+
+class Slot(NamedTuple):
+    piece: Plain | Parametric | Smooth
+    run: int
+    column: int
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """One formula's terms. `uncentre` turns the coefficients of the parametric ones into R's."""
+
+    parametric: tuple[Parametric, ...]
+    uncentre: Floats
+    smooths: tuple[Smooth, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """`grouped` are the random smooths of the first predictor that share the factor with the most columns."""
+
+    variables: dict[str, Variable]
+    response: Categorical | None  # set if a binomial's response is a factor
+    predictors: tuple[Predictor, ...]
+
+    @cached_property
+    def grouped(self) -> tuple[Smooth, ...]:
+        groups: dict[tuple[str, ...], list[Smooth]] = {}
+        for smooth in self.predictors[0].smooths:
+            stated = smooth.stated
+            if smooth.random and not smooth.by and not any(stated.fixed) and 0 not in (stated.sp or ()):
+                groups.setdefault(tuple(factor.name for factor in smooth.random), []).append(smooth)
+        largest = max(groups.values(), key=lambda smooths: sum(smooth.width for smooth in smooths), default=[])
+        return tuple(largest) if sum(smooth.width for smooth in largest) >= _FEWEST_GROUPED_COLUMNS else ()
+
+    @cached_property
+    def slots(self) -> tuple[tuple[Slot, ...], ...]:
+        """For each predictor, the pieces of its core, dense ones first."""
+        slots = []
+        for predictor in self.predictors:
+            pieces: list[Plain | Parametric | Smooth] = [Plain(tuple(t for t in predictor.parametric if not t.factors))]
+            pieces += [term for term in predictor.parametric if term.factors]
+            pieces += [smooth for smooth in predictor.smooths if smooth not in self.grouped]
+            run, column, placed = 0, 0, []
+            for piece in sorted(pieces, key=lambda piece: not piece.dense):
+                placed.append(Slot(piece, run, column))
+                run, column = run + piece.n_runs, column + piece.width
+            slots.append(tuple(placed))
+        return tuple(slots)
+
+    @cached_property
+    def core_shapes(self) -> tuple[tuple[int, int, int], ...]:
+        """Each core's runs, columns and dense runs. Spare columns at the end keep the last run inside."""
+        return tuple(
+            (
+                sum(piece.n_runs for piece, _, _ in slots),
+                sum(piece.width for piece, _, _ in slots) + RUN - 1,
+                sum(piece.n_runs for piece, _, _ in slots if piece.dense),
+            )
+            for slots in self.slots
+        )
+
+    @property
+    def n_levels(self) -> int:
+        return self.grouped[0].n_random if self.grouped else 0
+
+    @cached_property
+    def grouped_runs(self) -> int:
+        return sum(smooth.n_runs for smooth in self.grouped)
+
+    @cached_property
+    def n_runs(self) -> int:
+        return sum(runs for runs, _, _ in self.core_shapes) + self.grouped_runs
+
+    @cached_property
+    def gram_size(self) -> int:
+        """The number of entries in the raw cross-products."""
+        columns = sum(columns for _, columns, _ in self.core_shapes)
+        return columns * (columns + self.n_levels * RUN * self.grouped_runs)
+
+    @property
+    def is_costly(self) -> bool:
+        """Whether a row takes far longer to evaluate than to multiply."""
+        smooths = (smooth for predictor in self.predictors for smooth in predictor.smooths)
+        return any(isinstance(basis.columns, Radial) for smooth in smooths for basis in smooth.bases)
+
+    def matrix(self, variables: Columns) -> ModelMatrix:
+        cores, grouped = [], None
+        for slots, shape in zip(self.slots, self.core_shapes, strict=True):
+            cores.append(core := RunMatrix.empty(variables.n_rows, *shape))
+            for piece, run, column in slots:
+                piece.fill(variables, core, run, column)
+        if self.grouped:
+            stride, run = RUN * self.grouped_runs, 0
+            grouped = RunMatrix.empty(variables.n_rows, self.grouped_runs, self.n_levels * stride)
+            for smooth in self.grouped:
+                smooth.fill(variables, grouped, run, RUN * run, stride)
+                run += smooth.n_runs
+        return ModelMatrix(tuple(cores), grouped)
+
+    def numeric_response(self, response: Column) -> Floats:
+        if not isinstance(response, Factor):
+            return response
+        assert self.response is not None
+        return self.response.read(Columns({self.response.name: response}, len(response))).astype(float)
+
+    def centring_sums(self, variables: Columns, matrix: ModelMatrix) -> tuple[Floats, tuple[Any, ...]]:
+        """The unweighted sums of the raw columns, and of the margins of each ti(), from which constraints follow."""
+        smooths = (smooth for predictor in self.predictors for smooth in predictor.smooths)
+        margins = tuple(smooth.margin_sums(variables) if smooth.stated.kind == "ti" else () for smooth in smooths)
+        ones = np.ones(len(matrix))
+        return np.concatenate([core.transpose_times(ones) for core in matrix.cores]), margins
+
+
+def lay_out(model: Specification, summary: Summary) -> Layout:
+    known = {variable.text: learn_variable(variable.text, summary) for variable in model.variables}
+    predictors = []
+    for index, formula in enumerate(model.formulas):
+        parametric, uncentre = learn_parametric(formula, known, summary)
+        smooths = tuple(learn_smooth(stated, index, known, summary, model.knots) for stated in formula.smooths)
+        predictors.append(Predictor(tuple(parametric), uncentre, smooths))
+    layout = Layout(known, _response_levels(model, summary), tuple(predictors))
+    _check_size(layout)
+    return layout
+
+
+def _response_levels(model: Specification, summary: Summary) -> Categorical | None:
+    if not isinstance(summary.response, LevelCounts):
+        return None
+    response = categorical(model.response.text, summary.response)
+    if len(response.levels) != 2:
+        raise InputError(
+            f"The binomial response {response.name!r} must have two levels, but it has {len(response.levels)}, such as "
+            f"{response.levels[-1]!r}. Write a comparison, as in {response.name} == {response.levels[-1]!r}."
+        )
+    return response
+
+
+def _check_size(layout: Layout) -> None:
+    raw, coefficients = 0, sum(len(predictor.uncentre) for predictor in layout.predictors)
+    for piece, _, _ in (slot for slots in layout.slots for slot in slots):
+        raw += piece.width
+        if isinstance(piece, Smooth):
+            coefficients += piece.n_copies * int(np.prod([float(basis.to_raw.shape[1]) for basis in piece.bases]))
+            check_core_size(coefficients, piece.label)
+        if not isinstance(piece, Plain):
+            check_core_size(raw, piece.label, MOST_RAW_COLUMNS)
+    if layout.grouped:
+        check_border_size(layout.gram_size - raw**2, layout.grouped[0].label)

@@ -1,0 +1,150 @@
+"""Small accounts of a column that add up, so that they depend neither on row order nor on partitioning."""
+
+from dataclasses import dataclass
+from math import comb
+from typing import Self
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.bases.thin_plate import MOST_KNOTS
+from lissom.data import Factor, merge_levels
+from lissom.data.columns import Order
+
+_MOST_VALUES = 2**20
+_MOST_POINTS = 2**16
+
+
+@dataclass(frozen=True, eq=False)
+class Moments:
+    """`sums[j]` is the sum of (x - mean)^j."""
+
+    mean: float
+    sums: Floats
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, values: Floats, order: int = 2) -> Self:
+        mean = float(values.mean())
+        deviations = power = values - mean
+        sums = [len(values), 0.0]
+        for j in range(2, order + 1):
+            sums.append(power @ deviations)
+            power = power * deviations if j < order else power
+        return cls(mean, np.array(sums), float(values.min()), float(values.max()))
+
+    @property
+    def sd(self) -> float:
+        return float(self.sums[2] / self.sums[0]) ** 0.5 if self.high > self.low else 0.0
+
+    def __add__(self, other: "Moments") -> "Moments":
+        mean = self.mean + (other.mean - self.mean) * other.sums[0] / (self.sums[0] + other.sums[0])
+        return Moments(
+            mean, self._about(mean) + other._about(mean), min(self.low, other.low), max(self.high, other.high)
+        )
+
+    def _about(self, centre: float) -> Floats:
+        shift, orders = self.mean - centre, range(len(self.sums))
+        return np.array([sum(comb(j, i) * self.sums[i] * shift ** (j - i) for i in range(j + 1)) for j in orders])
+
+
+@dataclass(frozen=True, eq=False)
+class LevelCounts:
+    """The rows at each declared level of a factor."""
+
+    counts: dict[str, int]
+    order: Order
+
+    @classmethod
+    def of(cls, factor: Factor) -> Self:
+        counts = np.bincount(factor.codes, minlength=len(factor.levels)).tolist()
+        return cls(dict(zip(factor.levels, counts, strict=True)), factor.order)
+
+    @property
+    def used(self) -> dict[str, int]:
+        return {level: count for level, count in self.counts.items() if count}
+
+    def __add__(self, other: "LevelCounts") -> "LevelCounts":
+        levels = merge_levels(tuple(self.counts), tuple(other.counts), self.order)
+        return LevelCounts(
+            {level: self.counts.get(level, 0) + other.counts.get(level, 0) for level in levels}, self.order
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Distinct:
+    """The distinct points of some covariates, sorted.
+
+    Past 2^20 values (2^16 points in several dimensions) it keeps the first, the last, and those whose hash starts with
+    `thinning` zero bits: the fewest that bring it under the limit.
+    """
+
+    points: Floats  # (points, covariates)
+    counts: Integers | None  # rows at each point, while all of them can be knots
+    thinning: int = 0
+
+    @classmethod
+    def of(cls, covariates: list[Floats]) -> "Distinct":
+        if len(covariates) == 1:
+            return cls._of_sorted(np.sort(covariates[0])[:, None], None, 0, counted=True)
+        points = np.column_stack(covariates)
+        return cls._of_sorted(points[_sort_order(points)], None, 0, counted=True)
+
+    def __add__(self, other: "Distinct") -> "Distinct":
+        thinning = max(self.thinning, other.thinning)
+        points = np.concatenate(
+            [d.points if d.thinning == thinning else _thin(d.points, thinning) for d in (self, other)]
+        )
+        if self.counts is not None and other.counts is not None:
+            order = _sort_order(points)
+            return self._of_sorted(points[order], np.concatenate([self.counts, other.counts])[order], 0, counted=True)
+        ordered = np.sort(points, axis=0, kind="stable") if points.shape[1] == 1 else points[_sort_order(points)]
+        merged = self._of_sorted(ordered, None, thinning, counted=False)
+        return merged._without_former_ends([self.points[[0, -1]], other.points[[0, -1]]]) if thinning else merged
+
+    @staticmethod
+    def _of_sorted(points: Floats, counts: Integers | None, thinning: int, counted: bool) -> "Distinct":
+        new = np.ones(len(points), bool)
+        new[1:] = points[1:, 0] != points[:-1, 0] if points.shape[1] == 1 else (points[1:] != points[:-1]).any(axis=1)
+        size = np.count_nonzero(new)
+        if counted and size <= MOST_KNOTS:
+            counts = np.add.reduceat(np.ones(len(points), np.intp) if counts is None else counts, np.flatnonzero(new))
+        else:
+            counts = None
+        if size < len(points):
+            points = points.compress(new, axis=0)
+        while len(points) > (_MOST_VALUES if points.shape[1] == 1 else _MOST_POINTS):
+            thinning += 1
+            points = _thin(points, thinning)
+        return Distinct(points, counts, thinning)
+
+    def _without_former_ends(self, ends: list[Floats]) -> "Distinct":
+        """The ends of the parts were kept whatever their hash, but only the ends of the whole may be."""
+        suspects = np.concatenate(ends)[:, 0]
+        first = self.points[:, 0]
+        spans = zip(first.searchsorted(suspects), first.searchsorted(suspects, "right"), strict=True)
+        rows = np.concatenate([np.arange(max(low, 1), min(high, len(first) - 1)) for low, high in spans])
+        unwanted = rows[~_is_sampled(self.points[rows], self.thinning)]
+        return Distinct(np.delete(self.points, unwanted, axis=0), None, self.thinning)
+
+
+def _sort_order(points: Floats) -> Integers:
+    order = np.argsort(points[:, 0])
+    return order if np.diff(points[order, 0]).all() else np.lexsort(points.T[::-1])
+
+
+def _thin(points: Floats, thinning: int) -> Floats:
+    sampled = _is_sampled(points, thinning)
+    sampled[[0, -1]] = True
+    return points.compress(sampled, axis=0)
+
+
+def _is_sampled(points: Floats, thinning: int) -> np.ndarray:
+    hashes = np.zeros(len(points), np.uint64)
+    for column in points.T:
+        hashes ^= (column + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            hashes ^= hashes >> np.uint64(31)
+            hashes *= np.uint64(multiplier)
+    return hashes >> np.uint64(64 - thinning) == 0

@@ -1,0 +1,93 @@
+"""A model as the user states it, before it has seen data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.bases import BASES, MULTIVARIATE
+from lissom.data import Factor, to_column
+from lissom.errors import FormulaError, InputError, unknown_name
+from lissom.families import Family, resolve_family
+from lissom.formula import Expression, Formula, SmoothTerm, parse_formula
+
+
+@dataclass(frozen=True, eq=False)
+class Specification:
+    """One formula for each of the family's linear predictors."""
+
+    formulas: tuple[Formula, ...]
+    family: Family
+    knots: dict[str, Floats]
+
+    @classmethod
+    def of(cls, formula: str | Sequence[str], family: Any = None, knots: Mapping[str, Any] | None = None) -> Self:
+        formulas = tuple(map(parse_formula, formula if isinstance(formula, list | tuple) else [formula]))
+        family = resolve_family(family)
+        if len(formulas) != family.n_predictors:
+            example = "'y ~ s(x)'" if family.n_predictors == 1 else "['y ~ s(x)', '~ s(x)']"
+            raise FormulaError(
+                f"The {family.name} family takes {family.n_predictors} formula(s), as in {example}, not {len(formulas)}."
+            )
+        if formulas[0].response is None:
+            raise FormulaError(f"{formulas[0].text!r} has no response. Write it as in 'y ~ s(x)'.")
+        if any(later.response for later in formulas[1:]):
+            raise FormulaError("Only the first formula has a response. Write the second as in '~ s(x)'.")
+        if formulas[0].failures and not family.accepts_trials:
+            raise FormulaError(f"cbind(successes, failures) needs the binomial family, not {family.name}.")
+        smooths = [smooth for each in formulas for smooth in each.smooths]
+        for smooth in smooths:
+            _check_bases(smooth)
+        return cls(formulas, family, _read_knots(knots, smooths))
+
+    @property
+    def response(self) -> Expression:
+        assert self.formulas[0].response is not None
+        return self.formulas[0].response
+
+    @property
+    def response_label(self) -> str:
+        failures = self.formulas[0].failures
+        return f"cbind({self.response}, {failures})" if failures else self.response.text
+
+    @cached_property
+    def variables(self) -> tuple[Expression, ...]:
+        """Everything that the terms read, offsets aside."""
+        found = [variable for formula in self.formulas for term in formula.terms for variable in term.variables]
+        found += [v for formula in self.formulas for s in formula.smooths for v in (*s.variables, s.by) if v]
+        return tuple({variable.text: variable for variable in found}.values())
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The columns that fitting reads."""
+        covariates = [name for formula in self.formulas for name in formula.columns]
+        return tuple(dict.fromkeys([*self.formulas[0].response_columns, *covariates]))
+
+
+def _check_bases(smooth: SmoothTerm) -> None:
+    for margin in smooth.margins:
+        if margin.basis not in BASES:
+            raise FormulaError(f"{smooth.label}: {unknown_name('basis', margin.basis, BASES)}")
+        if smooth.kind != "s" and (margin.basis == "fs" or (margin.basis == "re" and len(margin.variables) > 1)):
+            raise FormulaError(f"{smooth.label}: this bs={margin.basis!r} cannot be a margin. Use it in s().")
+        if len(margin.variables) > 1 and margin.basis not in MULTIVARIATE:
+            raise FormulaError(f"{smooth.label}: bs={margin.basis!r} takes one variable. Use te(), or bs='tp'.")
+
+
+def _read_knots(knots: Mapping[str, Any] | None, smooths: list[SmoothTerm]) -> dict[str, Floats]:
+    if knots is None:
+        return {}
+    if not isinstance(knots, Mapping):
+        raise InputError("knots must map a column's name to its knots, as in knots={'month': [0.5, 12.5]}.")
+    smoothed, checked = [variable.text for smooth in smooths for variable in smooth.variables], {}
+    for name, values in knots.items():
+        if name not in smoothed:
+            raise InputError(f"knots: {unknown_name('smoothed variable', name, smoothed)}")
+        column = to_column(values, f"knots for {name}")
+        if isinstance(column, Factor) or not np.isfinite(column).all() or len(np.unique(column)) < 2:
+            raise InputError(f"The knots for {name!r} must be two or more distinct, finite numbers.")
+        checked[name] = column.copy()
+    return checked

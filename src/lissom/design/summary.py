@@ -1,0 +1,78 @@
+"""Everything that knots, levels and starting values are learned from. Summaries of parts add up to the whole's."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from lissom.data import Column, Factor
+from lissom.design.observations import Observations
+from lissom.design.sketches import Distinct, LevelCounts, Moments
+from lissom.design.specification import Specification
+from lissom.errors import InputError
+from lissom.formula import Margin
+from lissom.parallel import map_threads
+
+HIGHEST_DEGREE = 10
+_FEWEST_ROWS_FOR_THREADS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Summary:
+    n_rows: int
+    n_missing: int
+    missing: Counter[str]  # missing values by column
+    dates: frozenset[str]
+    response: Moments | LevelCounts | None = None
+    variables: dict[str, Moments | LevelCounts] = field(default_factory=dict)
+    margins: dict[tuple[str, ...], Distinct] = field(default_factory=dict)
+
+    def __add__(self, other: "Summary") -> "Summary":
+        totals = self.n_rows + other.n_rows, self.n_missing + other.n_missing, self.missing + other.missing
+        dates = self.dates | other.dates
+        if not (self.n_rows and other.n_rows):
+            filled = self if self.n_rows else other
+            return Summary(*totals, dates, filled.response, filled.variables, filled.margins)
+        response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
+        variables, margins = _merge(self.variables, other.variables), _merge(self.margins, other.margins)
+        return Summary(*totals, dates, response, variables, margins)
+
+
+def summarise(rows: Observations, model: Specification) -> Summary:
+    totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates
+    if not len(rows) or rows.response is None:
+        return Summary(*totals)
+    columns, smooths = rows.variables, [smooth for formula in model.formulas for smooth in formula.smooths]
+    margins = {names for s in smooths for margin in s.margins if (names := numeric_names(margin, columns.values))}
+    # The distinct values say all that is needed of a variable that is only ever smoothed alone.
+    parametric = {variable.text for formula in model.formulas for term in formula.terms for variable in term.variables}
+    described = [v for v in model.variables if v.text in parametric or (v.text,) not in margins]
+    for variable in described:
+        if (variable.degree or 1) > HIGHEST_DEGREE:
+            raise InputError(f"{variable}: the degree is over the limit of {HIGHEST_DEGREE}. Use a smooth instead.")
+
+    jobs: dict[Any, Callable[[], Any]] = {names: partial(Distinct.of, [columns[n] for n in names]) for names in margins}  # type: ignore[misc]
+    jobs |= {v.text: partial(_describe, columns[v.text], 1 if v.raw else v.degree or 1) for v in described}
+    jobs[None] = partial(_describe, rows.response, 1)
+    run = map_threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else map
+    results = dict(zip(jobs, run(lambda job: job(), jobs.values()), strict=True))
+    variables = {variable.text: results[variable.text] for variable in described}
+    return Summary(*totals, results[None], variables, {names: results[names] for names in margins})
+
+
+def numeric_names(margin: Margin, columns: dict[str, Column]) -> tuple[str, ...]:
+    """The covariates of a margin that knots are placed along."""
+    names = (variable.text for variable in margin.variables)
+    return () if margin.basis == "re" else tuple(name for name in names if not isinstance(columns[name], Factor))
+
+
+def _describe(column: Column, degree: int) -> Moments | LevelCounts:
+    return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column, 2 * degree)
+
+
+def _merge(ours: dict[Any, Any], theirs: dict[Any, Any]) -> dict[Any, Any]:
+    for name in ours.keys() | theirs.keys():
+        if type(ours.get(name)) is not type(theirs.get(name)):
+            raise InputError(f"{name} holds numbers in some parts of the data and text in others. Give it one type.")
+    return {name: ours[name] + theirs[name] for name in ours}

@@ -1,0 +1,65 @@
+"""What a criterion for smoothing parameters provides, and the calculus that all of them share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.expansion import Mode, Score
+from lissom.engine.likelihood import Exact, Quadratic
+from lissom.engine.path import PenaltyPath
+from lissom.engine.penalties import Penalties
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """The penalised fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale."""
+
+    likelihood: Quadratic | Exact
+    penalties: Penalties
+    weighted: Floats  # the derivative of S in each rho
+    mode: Mode
+    log_scale: float | None  # None where it is not an outer parameter
+    normaliser: Score | None
+
+    @cached_property
+    def forces(self) -> Floats:
+        """The derivative of the penalised gradient in each rho and shape parameter, as rows."""
+        forces, mixed = self.weighted * self.mode.coefficients, self.mode.expansion.mixed
+        return forces if mixed is None else np.vstack([forces, mixed.T])
+
+    @cached_property
+    def drift(self) -> Floats:
+        """The derivative of the coefficients in each of them, as columns."""
+        return -(self.mode.inverse @ self.forces.T)
+
+    def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
+        gradient, count = pull @ self.drift, len(self.weighted)
+        hessian = np.zeros((len(gradient), len(gradient)))
+        hessian[:count] = -(self.weighted * (self.mode.inverse @ pull)) @ self.drift
+        hessian = hessian + hessian.T
+        hessian[range(count), range(count)] += gradient[:count]
+        return gradient, hessian
+
+
+class Criterion(Protocol):
+    """Scores are in units of log likelihood, so that one tolerance serves every criterion."""
+
+    @property
+    def needs_information(self) -> bool:
+        """Whether it uses the expected Hessian."""
+
+    @property
+    def needs_normaliser(self) -> bool:
+        """Whether it uses the whole likelihood, and so can estimate shape parameters."""
+
+    def score(self, trial: Trial) -> Score: ...
+
+    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+        """Its values along the path, up to a constant."""
+
+    def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
+        """The criterion as users know it, and the scale that it implies."""

@@ -1,0 +1,84 @@
+"""The loss as a quadratic in the coefficients, and its penalised minimum."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.linalg import Arrow, Inverse, invert
+from lissom.matrices import Transform
+
+
+class Score(NamedTuple):
+    """A value with its first and second derivatives."""
+
+    value: float
+    gradient: Floats
+    hessian: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """The loss to second order about the coefficients `at` and the shape parameters `shape`."""
+
+    at: Floats
+    loss: float
+    gradient: Floats
+    hessian: Arrow
+    information: Arrow | None = None  # the expected Hessian, if it differs and was asked for
+    shape: Floats = field(default_factory=lambda: np.empty(0))
+    in_shape: Score | None = None
+    mixed: Floats | None = None  # (coefficients, shape parameters)
+
+    @classmethod
+    def about_zero(cls, sums: tuple[float, Floats, Arrow], transform: Transform) -> Self:
+        loss, gradient, hessian = sums
+        return cls(np.zeros(transform.size), loss, transform.reduce(gradient), transform.reduce_matrix(hessian))
+
+    @cached_property
+    def curvatures(self) -> Floats:
+        return self.hessian.diagonal()
+
+    def moved_to(self, coefficients: Floats) -> "Expansion":
+        """The same quadratic about another point, near which its values then cancel less."""
+        step = coefficients - self.at
+        change = self.hessian @ step
+        loss = self.loss + step @ (self.gradient + change / 2)
+        return replace(self, at=coefficients, loss=loss, gradient=self.gradient + change)
+
+    def mode(self, penalty: Floats, shape: Floats | None = None) -> "Mode":
+        """One Newton step. Given other shape parameters, it allows for their first-order effect."""
+        inverse, log_determinant = invert(self.hessian.plus_diagonal(penalty))
+        gradient = (
+            self.gradient if self.mixed is None or shape is None else self.gradient + self.mixed @ (shape - self.shape)
+        )
+        # Stepping from zero where the penalty dominates keeps small coefficients exact under huge penalties.
+        origin = np.where(penalty < self.curvatures, self.at, 0.0)
+        coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty * origin)
+        step = coefficients - self.at
+        loss = self.loss + step @ (self.gradient + self.hessian @ step / 2)
+        return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Mode:
+    """The minimum of an expansion plus the penalty b'Sb / 2."""
+
+    expansion: Expansion
+    penalty: Floats
+    coefficients: Floats
+    step: Floats  # from the point of expansion
+    loss: float
+    inverse: Inverse
+    log_determinant: float
+
+    @property
+    def penalised_loss(self) -> float:
+        return self.loss + self.coefficients @ (self.penalty * self.coefficients) / 2
+
+    @property
+    def decrement(self) -> float:
+        """Twice the fall in the penalised loss that the step promises."""
+        return self.step @ (self.expansion.hessian @ self.step + self.penalty * self.step)

@@ -1,0 +1,141 @@
+"""The loss as a criterion uses it: a quadratic that costs no passes, or the exact one."""
+
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.expansion import Expansion, Mode, Score
+from lissom.engine.problem import Problem
+from lissom.engine.shards import curvature_sums, expansion_sums
+from lissom.linalg import Arrow, NotPositiveDefinite
+
+_MOST_STEPS = 100
+_MOST_HALVINGS = 25
+_STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
+# A prior on the unpenalised coefficients, as a share of what the data say. It keeps a separated fit finite.
+_TETHER = 1e-9
+
+
+class NoMode(ArithmeticError):
+    """The penalised loss could not be minimised."""
+
+
+class Likelihood(Protocol):
+    @property
+    def n_rows(self) -> int: ...
+    @property
+    def scale(self) -> float | None:
+        """None if it is to be estimated."""
+
+    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+        """The penalised fit, and the normaliser if given a scale."""
+
+    def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
+        """The derivatives of tr(matrix H) in the coefficients and the shape parameters."""
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """A Gaussian likelihood: the true one where the curvature is constant, and otherwise a working model."""
+
+    expansion: Expansion
+    n_rows: int
+    scale: float | None
+    normaliser: float = 0.0  # at unit scale
+
+    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+        return self.expansion.mode(penalty), None
+
+
+class Exact:
+    """The family's own likelihood. It remembers its last fit, from which the next is usually one pass away."""
+
+    def __init__(self, problem: Problem, start: Mode, needs_information: bool) -> None:
+        self.problem, self.n_rows = problem, problem.n_rows
+        self.scale = 1.0 if problem.family.known_scale else None
+        self.needs_information = needs_information and not problem.family.canonical
+        self.last = problem.opening
+        self.anchor = start.coefficients
+        self.tether = np.where(problem.penalties.penalised, 0.0, _TETHER / start.inverse.diagonal())
+        self._fixed_normaliser: Score | None = None
+
+    def expand(
+        self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool, expected: bool
+    ) -> tuple[Expansion, Score | None]:
+        """One pass. Without `observed`, the expected Hessian stands in for it. The loss may be NaN or infinite."""
+        problem, transform, family = self.problem, self.problem.transform, self.problem.family
+        if family.canonical:
+            observed, expected = True, False
+        known = self._fixed_normaliser
+        in_shape, gradient, hessian, information, mixed, normaliser = problem.shards.sum(
+            expansion_sums,
+            family,
+            transform.expand(coefficients),
+            shape,
+            observed,
+            expected,
+            None if known else log_scale,
+        )
+        normaliser = known or (normaliser and Score(*normaliser))
+        if family.known_scale and not len(shape):
+            self._fixed_normaliser = normaliser
+        hessians = [transform.reduce_matrix(h).plus_diagonal(self.tether) for h in (hessian, information) if h]
+        pull = self.tether * (coefficients - self.anchor)
+        gradient = transform.reduce(gradient) + pull
+        loss = in_shape[0] + pull @ (coefficients - self.anchor) / 2 if np.isfinite(gradient).all() else np.nan
+        expansion = Expansion(coefficients, loss, gradient, hessians[0], hessians[1] if hessians[1:] else None, shape)
+        if len(shape):
+            expansion = replace(expansion, in_shape=Score(*in_shape), mixed=transform.reduce(mixed))
+        return expansion, normaliser
+
+    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+        guess = _descent(self.last, penalty, shape)[0].coefficients
+        expansion, normaliser = self.expand(guess, shape, log_scale, observed=True, expected=self.needs_information)
+        before = _penalised(self.last, penalty) if np.array_equal(shape, self.last.shape) else np.inf
+        expansion = self._backtrack(expansion, self.last.at, penalty, before)
+        for _ in range(_MOST_STEPS):
+            mode, is_minimum = _descent(expansion, penalty)
+            spread = self.n_rows if self.scale else 2 * abs(expansion.loss)
+            if mode.decrement <= _STEP_TOLERANCE**2 * spread:
+                if not is_minimum:
+                    break
+                self.last = expansion
+                return mode, normaliser
+            trial = self._expand_again(expansion, mode.coefficients)
+            expansion = self._backtrack(trial, expansion.at, penalty, _penalised(expansion, penalty))
+        raise NoMode
+
+    def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
+        problem, transform, at = self.problem, self.problem.transform, mode.expansion
+        raw, in_shape = problem.shards.sum(
+            curvature_sums, problem.family, transform.expand(at.at), at.shape, transform.expand_matrix(matrix), expected
+        )
+        return transform.reduce(raw), in_shape
+
+    def _expand_again(self, like: Expansion, coefficients: Floats) -> Expansion:
+        return self.expand(coefficients, like.shape, observed=True, expected=self.needs_information)[0]
+
+    def _backtrack(self, trial: Expansion, origin: Floats, penalty: Floats, before: float) -> Expansion:
+        for _ in range(_MOST_HALVINGS):
+            after = _penalised(trial, penalty)
+            if np.isfinite(after) and after <= before + 1e-9 * (abs(before) + self.n_rows * (self.scale or 0)):
+                return trial
+            trial = self._expand_again(trial, (trial.at + origin) / 2)
+        raise NoMode
+
+
+def _penalised(expansion: Expansion, penalty: Floats) -> float:
+    return expansion.loss + expansion.at @ (penalty * expansion.at) / 2
+
+
+def _descent(expansion: Expansion, penalty: Floats, shape: Floats | None = None) -> tuple[Mode, bool]:
+    """The Newton step and True, or a damped step and False if the Hessian is indefinite."""
+    damped, sizes = expansion, np.abs(expansion.curvatures)
+    for damping in np.geomspace(1e-8, 1e4, 13).tolist():
+        try:
+            return damped.mode(penalty, shape), damped is expansion
+        except NotPositiveDefinite:
+            damped = replace(expansion, hessian=expansion.hessian.plus_diagonal(3 * damping * sizes))
+    raise NoMode

@@ -1,0 +1,108 @@
+"""REML and ML: the Laplace approximation to the marginal likelihood (Wood 2011; Wood, Pya and Säfken 2016).
+
+With F the penalised loss, c the normaliser and q the number of unpenalised coefficients, REML minimises
+
+    (F / scale + c) / gamma + (log|H + S| - log|S|+) / 2 - q log(2 pi scale / gamma) / 2.
+
+ML integrates out only the penalised coefficients: it takes log|H + S| over those, and has no last term.
+"""
+
+from dataclasses import dataclass
+from math import exp, log, pi
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.criterion import Trial
+from lissom.engine.expansion import Score
+from lissom.engine.likelihood import Exact, Quadratic
+from lissom.engine.path import PenaltyPath
+from lissom.engine.penalties import Penalties
+from lissom.linalg import invert
+
+
+@dataclass(frozen=True)
+class MarginalLikelihood:
+    restricted: bool = True
+    gamma: float = 1.0
+    needs_information = False
+    needs_normaliser = True
+
+    def score(self, trial: Trial) -> Score:
+        likelihood, fit, volume = trial.likelihood, _penalised_loss(trial), self._log_volume(trial)
+        free = self._n_integrated(trial.penalties)
+        scale = self._scale(trial)
+        weight = 1 / (scale * self.gamma)
+        value = weight * fit.value + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
+        gradient, hessian = weight * fit.gradient + volume.gradient / 2, weight * fit.hessian + volume.hessian / 2
+        if isinstance(likelihood, Quadratic):
+            value += (likelihood.normaliser + likelihood.n_rows / 2 * log(scale)) / self.gamma
+            if likelihood.scale is None:  # it is at its best for each rho
+                hessian -= fit.gradient[:, None] * (fit.gradient * (weight / fit.value))
+            return Score(value, gradient, hessian)
+        if likelihood.scale is None:
+            edge = -weight * fit.gradient[:, None]
+            gradient = np.append(gradient, -weight * fit.value - free / 2)
+            hessian = np.block([[hessian, edge], [edge.T, np.array([[weight * fit.value]])]])
+        assert trial.normaliser is not None
+        count = len(trial.weighted)
+        gradient[count:] += trial.normaliser.gradient / self.gamma
+        hessian[count:, count:] += trial.normaliser.hessian / self.gamma
+        return Score(value + trial.normaliser.value / self.gamma, gradient, hessian)
+
+    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+        fit, volume = path.penalised_loss / self.gamma, path.log_determinant_ratio(not self.restricted)
+        if likelihood.scale is None:
+            return self._residual_df(likelihood.n_rows, path.penalties) / (2 * self.gamma) * np.log(fit) + volume / 2
+        return fit / likelihood.scale + volume / 2
+
+    def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
+        return value, self._scale(trial)
+
+    def _scale(self, trial: Trial) -> float:
+        if trial.likelihood.scale is not None:
+            return trial.likelihood.scale
+        if trial.log_scale is not None:
+            return exp(trial.log_scale)
+        return 2 * trial.mode.penalised_loss / self._residual_df(trial.likelihood.n_rows, trial.penalties)
+
+    def _n_integrated(self, penalties: Penalties) -> int:
+        return penalties.n_free if self.restricted else 0
+
+    def _residual_df(self, n_rows: int, penalties: Penalties) -> float:
+        return max(n_rows - self.gamma * self._n_integrated(penalties), 1e-3)
+
+    def _log_volume(self, trial: Trial) -> Score:
+        """log|H + S| - log|S|+."""
+        mode, weighted, penalised = trial.mode, trial.weighted, trial.penalties.penalised
+        inverse, log_determinant = mode.inverse, mode.log_determinant
+        if not self.restricted:
+            inverse, log_determinant = invert(mode.expansion.hessian.plus_diagonal(mode.penalty), penalised)
+        penalty = np.where(penalised, mode.penalty, 1.0)
+        shares = weighted / penalty
+        value = log_determinant - np.log(penalty).sum()
+        gradient = weighted @ inverse.diagonal() - shares.sum(axis=1)
+        hessian = shares @ shares.T - inverse.pair_traces(inverse, weighted)
+        _add_to_diagonal(hessian, gradient)
+        if not isinstance(trial.likelihood, Exact):
+            return Score(value, gradient, hessian)
+        pull, in_shape = trial.likelihood.curvature_gradient(mode, inverse.pattern(), expected=False)
+        moved, bent = trial.through_coefficients(pull)
+        bent[: len(weighted), : len(weighted)] += hessian
+        # H was computed one small step short of the mode.
+        return Score(value + pull @ mode.step, moved + np.append(gradient, in_shape), bent)
+
+
+def _penalised_loss(trial: Trial) -> Score:
+    mode, count = trial.mode, len(trial.weighted)
+    gradient, hessian = trial.forces[:count] @ mode.coefficients / 2, trial.forces @ trial.drift
+    _add_to_diagonal(hessian, gradient)
+    if in_shape := mode.expansion.in_shape:
+        gradient = np.append(gradient, in_shape.gradient + trial.forces[count:] @ mode.step)
+        hessian[count:, count:] += in_shape.hessian
+    return Score(mode.penalised_loss, gradient, hessian)
+
+
+def _add_to_diagonal(matrix: Any, leading: Floats) -> None:
+    matrix.reshape(-1)[:: len(matrix) + 1][: len(leading)] += leading

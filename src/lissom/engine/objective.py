@@ -1,0 +1,54 @@
+"""A criterion as a function of the outer parameters."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.criterion import Criterion, Trial
+from lissom.engine.expansion import Score
+from lissom.engine.likelihood import Exact, NoMode, Quadratic
+from lissom.engine.newton import TOLERANCE, Minimum, minimise
+from lissom.engine.penalties import Penalties
+from lissom.linalg import NotPositiveDefinite
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    """The outer parameters are rho, then for an exact likelihood its shape parameters and, if needed, its log scale."""
+
+    likelihood: Quadratic | Exact
+    criterion: Criterion
+    penalties: Penalties
+    lower: Floats
+    upper: Floats
+    n_shape: int = 0
+
+    def __call__(self, at: Floats) -> tuple[Score, Trial] | None:
+        count = len(self.penalties)
+        rho, shape, rest = at[:count], at[count : count + self.n_shape], at[count + self.n_shape :]
+        log_scale = float(rest[0]) if len(rest) else None
+        wanted = (log_scale or 0.0) if self.criterion.needs_normaliser else None
+        try:
+            mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted)
+            if self.likelihood.scale is None and not mode.loss > 0:
+                return None
+            trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
+            score = self.criterion.score(trial)
+        except (NoMode, NotPositiveDefinite):
+            return None
+        return (score, trial) if np.isfinite(score.value + score.gradient.sum() + score.hessian.sum()) else None
+
+    def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 200) -> Minimum[Trial] | None:
+        """From `start`, or from a smoother fit if the criterion is undefined there."""
+        exact = isinstance(self.likelihood, Quadratic)
+        for smoother in (0, 3, 6, 12, 50) if len(self.penalties) else (0,):
+            at = np.minimum(
+                np.maximum(start + smoother * (np.arange(len(start)) < len(self.penalties)), self.lower), self.upper
+            )
+            found = minimise(
+                self, at, self.lower, self.upper, exact_hessian=exact, tolerance=tolerance, most_steps=most_steps
+            )
+            if found:
+                return found
+        return None

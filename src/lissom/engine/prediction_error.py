@@ -1,0 +1,85 @@
+"""GCV, n D / (n - gamma edf)^2, and where the scale is known UBRE, D / n + (2 gamma edf / n - 1) scale.
+
+D is the deviance, and edf = tr(V H) with the expected H (Wood 2008).
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.criterion import Trial
+from lissom.engine.expansion import Score
+from lissom.engine.likelihood import Exact, Quadratic
+from lissom.engine.path import PenaltyPath
+from lissom.linalg import invert
+
+# As a fit nears interpolation GCV tends to 0 / 0, which is often below its real minimum. The scan stays clear of that.
+_FEWEST_RESIDUAL_SHARE = 0.1
+
+
+def generalised_cv(deviance: Any, edf: Any, n_rows: float, gamma: float = 1.0) -> Any:
+    """The GCV score, which is infinite where no degrees of freedom remain."""
+    remaining = n_rows - gamma * edf
+    defined = remaining > 1e-9 * n_rows
+    return np.where(defined, n_rows * deviance / np.where(defined, remaining, 1.0) ** 2, np.inf)
+
+
+@dataclass(frozen=True)
+class PredictionError:
+    gamma: float = 1.0
+    needs_information = True
+    needs_normaliser = False
+
+    def score(self, trial: Trial) -> Score:
+        loss, edf, likelihood = _loss(trial), _edf(trial), trial.likelihood
+        value = float(self._value(loss.value, edf.value, likelihood))
+        if likelihood.scale is not None:
+            by_loss, by_edf, bend = 1 / likelihood.scale, self.gamma, 0.0
+        else:
+            n = likelihood.n_rows
+            by_loss, by_edf = n / (2 * loss.value), n * self.gamma / max(n - self.gamma * edf.value, 1e-9)
+            bend = (
+                by_edf**2 * np.outer(edf.gradient, edf.gradient) - 2 * by_loss**2 * np.outer(*[loss.gradient] * 2)
+            ) / n
+        gradient = by_loss * loss.gradient + by_edf * edf.gradient
+        return Score(value, gradient, by_loss * loss.hessian + by_edf * edf.hessian + bend)
+
+    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+        edf = path.edf
+        crowded = (likelihood.scale is None) & (self.gamma * edf > (1 - _FEWEST_RESIDUAL_SHARE) * likelihood.n_rows)
+        return np.where(crowded, np.inf, self._value(path.loss, edf, likelihood))
+
+    def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
+        n, deviance, scale = trial.likelihood.n_rows, 2 * trial.mode.loss, trial.likelihood.scale
+        if scale is None:
+            return float(generalised_cv(deviance, edf, n, self.gamma)), deviance / max(n - edf, 1e-9)
+        return deviance / n + (2 * self.gamma * edf / n - 1) * scale, scale
+
+    def _value(self, loss: Any, edf: Any, likelihood: Quadratic | Exact) -> Any:
+        if likelihood.scale is not None:
+            return loss / likelihood.scale + self.gamma * edf
+        return likelihood.n_rows / 2 * np.log(generalised_cv(2 * loss, edf, likelihood.n_rows, self.gamma))
+
+
+def _loss(trial: Trial) -> Score:
+    mode = trial.mode
+    gradient, hessian = trial.through_coefficients(-mode.penalty * mode.coefficients)
+    return Score(mode.loss, gradient, hessian + trial.drift.T @ (mode.expansion.hessian @ trial.drift))
+
+
+def _edf(trial: Trial) -> Score:
+    mode, weighted = trial.mode, trial.weighted
+    inverse, information = mode.inverse, mode.expansion.information or mode.expansion.hessian
+    if information is not mode.expansion.hessian:
+        inverse = invert(information.plus_diagonal(mode.penalty))[0]
+    frequentist = inverse.sandwich(information)
+    value = len(mode.penalty) - inverse.diagonal() @ mode.penalty
+    gradient = -weighted @ frequentist.diagonal()
+    hessian = np.diag(gradient) + 2 * inverse.pair_traces(frequentist, weighted)
+    if not isinstance(trial.likelihood, Exact):
+        return Score(value, gradient, hessian)
+    pull, _ = trial.likelihood.curvature_gradient(mode, inverse.pattern() - frequentist.pattern(), expected=True)
+    moved, bent = trial.through_coefficients(pull)
+    return Score(value + pull @ mode.step, gradient + moved, hessian + bent)

@@ -1,0 +1,43 @@
+"""What the engine is given, and what it returns."""
+
+from dataclasses import dataclass
+
+from lissom.arrays import Floats
+from lissom.engine.expansion import Expansion
+from lissom.engine.penalties import Penalties
+from lissom.engine.shards import Shards
+from lissom.families import Family
+from lissom.linalg import Arrow, Inverse
+from lissom.matrices import Transform
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    shards: Shards
+    n_rows: int
+    transform: Transform
+    penalties: Penalties
+    family: Family
+    opening: Expansion  # from `opening_sums`
+    normaliser: float  # at unit scale; used only where the curvature is constant
+    neutral: Floats  # coefficients that are sure to be valid, such as the intercept alone
+    shape: Floats  # starting values
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    coefficients: Floats
+    rho: Floats
+    shape: Floats
+    scale: float  # as the criterion estimates it
+    criterion: float
+    loss: float
+    penalty: Floats  # the diagonal of S
+    information: Arrow  # the expected H, or for several predictors the observed one
+    inverse: Inverse  # of information + S
+    edf: Floats  # by coefficient
+    gradient: Floats  # of the criterion, in log-likelihood units, in rho and then its other parameters
+    hessian: Floats
+    iterations: int
+    converged: bool
+    diverging: bool  # the likelihood alone would send some coefficient to infinity

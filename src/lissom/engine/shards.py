@@ -1,0 +1,138 @@
+"""Everything that the engine computes from rows. Each function returns small sums, in raw columns."""
+
+from collections.abc import Callable, Sequence
+from itertools import combinations_with_replacement
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.families import Family, Jet, Real, as_jet, value_of
+from lissom.families.jets import sum_rows
+from lissom.linalg import Arrow
+from lissom.matrices import ModelMatrix
+
+Total = TypeVar("Total")
+
+
+class Shard(Protocol):
+    """Some of the rows."""
+
+    @property
+    def matrix(self) -> ModelMatrix: ...
+    @property
+    def response(self) -> Floats: ...
+    @property
+    def weights(self) -> Floats | None: ...
+    @property
+    def offsets(self) -> tuple[Floats | None, ...]: ...
+
+
+class Shards(Protocol):
+    def sum(self, function: Callable[..., Total], *arguments: Any) -> Total:
+        """One pass: `function(shard, *arguments)` added over the shards in a fixed order, tuples entry by entry."""
+
+
+def linear_predictors(shard: Shard, coefficients: Floats) -> list[Floats]:
+    parts = zip(shard.matrix.times(coefficients), shard.offsets, strict=True)
+    return [eta if offset is None else eta + offset for eta, offset in parts]
+
+
+@np.errstate(all="ignore")
+def opening_sums(shard: Shard, family: Family, mean: float, sd: float) -> tuple[float, Floats, Arrow]:
+    """The loss, gradient and Hessian at b = 0 of the weighted least squares problem at the family's starting values.
+
+    It needs no coefficients, and where the curvature is constant it is the problem itself.
+    """
+    y, w, shape = shard.response, shard.weights, family.start_shape(mean, sd)
+    start = family.start(y, w, mean, sd)
+    loss = as_jet(family.loss(y, w, Jet.variables(start, 1), shape))
+    weights = [per_row(value_of(weight), y) for weight in family.information(w, start, shape)]
+    squares, gradients = 0.0, []
+    for k, (eta, offset, weight) in enumerate(zip(start, shard.offsets, weights, strict=True)):
+        residual = loss.derivative(k) / weight - (eta if offset is None else eta - offset)
+        gradients.append(weight * residual)
+        squares += gradients[k] @ residual
+    gram = shard.matrix.gram({(k, k): weight for k, weight in enumerate(weights)})
+    return squares / 2, shard.matrix.transpose_times(gradients), gram
+
+
+@np.errstate(all="ignore")
+def expansion_sums(
+    shard: Shard,
+    family: Family,
+    coefficients: Floats,
+    shape: Floats,
+    observed: bool,
+    expected: bool,
+    log_scale: float | None,
+) -> tuple[Any, ...]:
+    """The loss and its first two derivatives, with either or both Hessians, and the normaliser if given a scale."""
+    y, w, matrix = shard.response, shard.weights, shard.matrix
+    eta = linear_predictors(shard, coefficients)
+    predictors, parameters = range(len(eta)), range(len(eta), len(eta) + len(shape))
+    jets = Jet.variables([*eta, *shape], 2 if observed or len(shape) else 1)
+    loss = as_jet(family.loss(y, w, jets[: len(eta)], jets[len(eta) :]))
+
+    def through_matrix(*indices: int) -> Floats:
+        return matrix.transpose_times([per_row(loss.derivative(k, *indices), y) for k in predictors])
+
+    hessian = information = None
+    if observed:
+        hessian = matrix.gram({pair: per_row(loss.derivative(*pair), y) for pair in _pairs(len(eta))})
+    if expected:
+        weights = family.information(w, eta, shape.tolist())
+        information = matrix.gram({(k, k): per_row(value_of(weight), y) for k, weight in enumerate(weights)})
+    mixed = np.array([through_matrix(t) for t in parameters]).T if len(shape) else None
+    normaliser = None if log_scale is None else normaliser_sums(shard, family, shape, log_scale)
+    return _summed(loss, parameters, len(y)), through_matrix(), hessian, information, mixed, normaliser
+
+
+@np.errstate(all="ignore")
+def normaliser_sums(shard: Shard, family: Family, shape: Floats, log_scale: float) -> tuple[float, Floats, Floats]:
+    """The normaliser, and its derivatives in the shape parameters and then, unless it is known, the log scale."""
+    jets: list[Real] = [*Jet.variables([*shape] if family.known_scale else [*shape, log_scale], 2)]
+    scale = log_scale if family.known_scale else jets[-1]
+    total = family.normaliser(shard.response, shard.weights, scale, jets[: len(shape)])
+    return _summed(as_jet(total), range(len(jets)), 1)
+
+
+@np.errstate(all="ignore")
+def curvature_sums(
+    shard: Shard, family: Family, coefficients: Floats, shape: Floats, matrix: Arrow, expected: bool
+) -> tuple[Floats, Floats]:
+    """The derivatives of tr(matrix H) in the coefficients and in the shape parameters."""
+    y, w, eta = shard.response, shard.weights, linear_predictors(shard, coefficients)
+    count = len(eta)
+    jets = Jet.variables([*eta, *shape], 1 if expected else 3)
+    if expected:
+        information = family.information(w, jets[:count], jets[count:])
+        weights = {(k, k): as_jet(weight).derivative for k, weight in enumerate(information)}
+    else:
+        loss = as_jet(family.loss(y, w, jets[:count], jets[count:]))
+        weights = {pair: (lambda i, pair=pair: loss.derivative(i, *pair)) for pair in _pairs(count)}  # type: ignore[misc]
+    forms = shard.matrix.quadratic(matrix, list(weights))
+    slopes: list[Any] = []
+    for i in range(len(jets)):
+        first, *rest = (weights[j, k](i) * (form if j == k else 2 * form) for (j, k), form in forms.items())
+        slopes.append(sum(rest, first))
+    return shard.matrix.transpose_times(slopes[:count]), np.array([slope.sum() for slope in slopes[count:]])
+
+
+def per_row(values: Any, like: Floats) -> Floats:
+    """A writable array, as kernels take, from a value that may be the same for all rows."""
+    if not np.ndim(values):
+        return np.full(len(like), values)
+    return values if values.flags.writeable else values.copy()
+
+
+def _pairs(count: int) -> list[tuple[int, int]]:
+    return list(combinations_with_replacement(range(count), 2))
+
+
+def _summed(jet: Jet, variables: Sequence[int], n_rows: int) -> tuple[float, Floats, Floats]:
+    def total(*indices: int) -> Any:
+        return sum_rows(jet.derivative(*indices), n_rows)
+
+    hessian = np.array([[total(s, t) for s in variables] for t in variables]).reshape(len(variables), len(variables))
+    return total(), np.array([total(t) for t in variables]), hessian

@@ -1,0 +1,55 @@
+"""Factorisations of small dense matrices. They call LAPACK directly, as SciPy's checks would cost more than the work."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from lissom.arrays import Booleans, Floats
+
+# A column is dependent if the others leave less than this share of its sum of squares. Cross-products hold no more.
+_DEPENDENT_SHARE = 1e-12
+
+
+class NotPositiveDefinite(ArithmeticError):
+    """A matrix has no Cholesky factor."""
+
+
+def inverse_root(matrix: Floats) -> tuple[Floats, float]:
+    """An upper triangular F with F F' the inverse of `matrix`, and the log-determinant of `matrix`."""
+    if not matrix.size:
+        return matrix, 0.0
+    factor, failed = lapack.dpotrf(matrix)
+    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
+        raise NotPositiveDefinite
+    return lapack.dtrtri(factor, overwrite_c=True)[0], float(log_determinant)
+
+
+def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues in ascending order, and their vectors as columns."""
+    values, vectors, failed = lapack.dsyevd(matrix)
+    if failed:
+        raise NotPositiveDefinite
+    return values, vectors
+
+
+def dependent_columns(gram: Floats, magnitudes: Floats) -> Booleans:
+    """The columns that earlier ones explain, from their Gram matrix.
+
+    `magnitudes` are the sums of squares that each column would have without cancellation. They set its rounding error.
+    """
+    limits = _DEPENDENT_SHARE * magnitudes
+    dependent = np.zeros(len(gram), bool)
+    if not gram.size:
+        return dependent
+    factor, failed = lapack.dpotrf(gram)
+    if not failed and (factor.diagonal() ** 2 > 1e4 * limits).all():
+        return dependent
+    # Row j of `combinations` builds the part of column j that the kept columns leave, whose error grows with its size.
+    combinations, remainder, sizes = np.eye(len(gram)), gram.copy(), np.sqrt(magnitudes)
+    for j in range(len(gram)):
+        noise = 1e-3 * _DEPENDENT_SHARE * (np.abs(combinations[j]) @ sizes) ** 2
+        dependent[j] = remainder[j, j] <= max(limits[j], noise)
+        if not dependent[j]:
+            slopes = remainder[j + 1 :, j] / remainder[j, j]
+            remainder[j + 1 :, j + 1 :] -= np.outer(slopes, remainder[j, j + 1 :])
+            combinations[j + 1 :, : j + 1] -= np.outer(slopes, combinations[j, : j + 1])
+    return dependent
