@@ -31,7 +31,7 @@ class InMemory(Generic[Part]):
     part: Part
     keeps_parts = True
 
-    def derive(self, function: Callable[..., Result], *arguments: Any) -> "InMemory[Result]":
+    def derive(self, function: Callable[..., Result], *arguments: Any) -> Partitions[Result]:
         return InMemory(function(self.part, *arguments))
 
     def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -41,3 +41,4 @@ class Solution:
     iterations: int
     converged: bool
     diverging: bool  # the likelihood alone would send some coefficient to infinity
+    observed_inverse: Inverse | None = None  # of the observed H + S, for deleting rows; a saved model lacks it

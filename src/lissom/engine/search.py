@@ -122,4 +122,5 @@ def _solution(
         iterations=found.iterations,
         converged=bool(found.slope <= _ACCEPTABLE_SLOPE),
         diverging=bool(diverging),
+        observed_inverse=mode.inverse,
     )

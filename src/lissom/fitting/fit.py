@@ -10,12 +10,11 @@ from lissom.design import Design, Specification
 from lissom.engine import Solution
 from lissom.families import Family
 from lissom.fitting.options import Options
+from lissom.linalg import Inverse
 
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """The covariance of the solution's coefficients is `scale * solution.inverse`."""
-
     model: Specification
     options: Options
     design: Design
@@ -24,6 +23,12 @@ class Fit:
     n_missing: int
     scale: float
     passes: int  # over the data
+    dependent_covariance: Inverse | None = None  # set where rows within a neighbourhood may be dependent
+
+    @property
+    def covariance(self) -> Inverse:
+        """Of the solution's coefficients, at unit scale."""
+        return self.dependent_covariance or self.solution.inverse
 
     @cached_property
     def family(self) -> Family:

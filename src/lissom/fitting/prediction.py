@@ -47,7 +47,7 @@ class Selection:
     def raw_covariance(self) -> Arrow:
         """At unit scale."""
         with single_threaded_blas():
-            return self.transform.expand_matrix(self.fit.solution.inverse.pattern())
+            return self.transform.expand_matrix(self.fit.covariance.pattern())
 
     @cached_property
     def columns(self) -> list[str]:

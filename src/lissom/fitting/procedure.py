@@ -36,6 +36,7 @@ WEIGHTS = "(weights)"  # the column that holds weights given as an array
 class Setup:
     """All that is learned from the rows before smoothing parameters are chosen."""
 
+    rows: Partitions[Observations]
     summary: Summary
     design: Design
     shards: DataShards
@@ -60,7 +61,7 @@ def fit_rows(
 ) -> Fit:
     with single_threaded_blas():
         setup = set_up(rows, model, options, progress)
-        return finish(setup, model, options, solve(setup.problem, criterion_for(options)))
+        return finish(setup, model, options, solve(setup.problem, criterion_for(setup, options)))
 
 
 def set_up(
@@ -83,10 +84,10 @@ def set_up(
     problem = Problem(
         shards, summary.n_rows, design.transform, _penalties(design), family, opening, normaliser, neutral, shape
     )
-    return Setup(summary, design, shards, problem)
+    return Setup(rows, summary, design, shards, problem)
 
 
-def criterion_for(options: Options) -> Criterion:
+def criterion_for(setup: Setup, options: Options) -> Criterion:
     if options.method == "GCV":
         return PredictionError(options.gamma)
     return MarginalLikelihood(options.method == "REML", options.gamma)

@@ -33,13 +33,15 @@ class GAM:
         select: bool = False,
         weights: Any = None,
         gamma: float = 1.0,
+        neighbours: tuple[str, float] | str | None = None,
         progress: bool | None = None,
     ) -> Self:
-        options = Options.of(self._model.family, method, select, gamma)
+        options = Options.of(self._model.family, method, select, gamma, neighbours)
         with Progress("Fitting: passes over the data", show=progress) as bar:
-            rows = open_rows(data, self._model, weights)
+            rows = open_rows(data, self._model, weights, options.columns)
             fit = fit_rows(rows, self._model, options, bar)
         self._whole, self._rows, self._table_kind = Selection.excluding(fit), rows, table_kind(data)
+        self._weights = weights if weights is None or isinstance(weights, str) else np.array(weights)
         return self
 
     def _select(self, exclude: str | Iterable[str] = ()) -> Selection:
