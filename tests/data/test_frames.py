@@ -143,6 +143,17 @@ def test_floats_are_not_copied(kind):
     assert np.shares_memory(read_columns(data, ["x"])["x"], np.asarray(data["x"]))
 
 
+def test_pandas_frames_of_every_dtype_and_view():
+    frame = pd.DataFrame(np.arange(6.0).reshape(3, 2), columns=["x", "z"]).assign(
+        n=pd.array([1, None, 3]),
+        t=pd.to_datetime([0, 1, 2], unit="D", utc=True),
+        g=pd.Series(list("bab"), dtype=object),
+    )[::-1]
+    columns = read_columns(frame, frame.columns)
+    assert_array_equal([columns[name] for name in "znt"], [[5, 3, 1], [3, np.nan, 1], [2, 1, 0]])
+    assert (labels(columns["g"]), columns.dates) == (["b", "a", "b"], {"t"})
+
+
 def test_scalars_are_repeated():
     columns = read_columns({"x": [1, 2], "z": 3, "g": "a"}, ["x", "z", "g"])
     assert (columns["z"].tolist(), labels(columns["g"])) == ([3, 3], ["a", "a"])

@@ -1,7 +1,7 @@
 """Frames and files in, tables out."""
 
 from lissom.data.batches import Source
-from lissom.data.columns import Column, Columns, Factor, concatenate, merge_levels, number_label
+from lissom.data.columns import Column, Columns, Factor, Order, concatenate, merge_levels, number_label
 from lissom.data.frames import OPTIONAL_NAMES
 from lissom.data.sources import column_names, is_dask, is_lazy, open_source, read_batches, read_columns
 from lissom.data.tables import TableKind, make_table, table_kind
@@ -12,6 +12,7 @@ __all__ = [
     "Column",
     "Columns",
     "Factor",
+    "Order",
     "Source",
     "TableKind",
     "column_names",

@@ -1,7 +1,9 @@
 """A CSV or TSV file. It is decoded and tidied here; DuckDB splits it into cells."""
 
+import codecs
 import gzip
 import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -20,6 +22,7 @@ from lissom.errors import InputError
 
 _BLOCK = 2**20
 _SMALL_FILE = 2**20  # bytes; below this, parsing again costs less than a scratch copy
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949"]
 _EMPTY_ROW = re.compile(r"\n[ \t,;]+(?=\n|\Z)")
 
 
@@ -29,10 +32,12 @@ class DelimitedFile:
     def __init__(self, path: Path, database: Database) -> None:
         self.path, self._database, self._fields = path, database, Fields()
         encoding = _encoding(path)
-        head, tail, is_tidy = "", "", encoding in ("ascii", "utf_8") and not _is_compressed(path)
+        head, tail, is_tidy = "", "", encoding == "utf_8" and not _is_compressed(path)
         for block in _blocks(path, encoding):
             tidied = _tidy(block)
             head, tail, is_tidy = head or tidied, tail[-_BLOCK:] + tidied, is_tidy and tidied == block
+        if head.count("\0", 0, _BLOCK) > len(head) / 1000 + 2:
+            raise InputError(f"{path} is neither text nor Parquet. Save it as CSV in UTF-8, or as Parquet.")
         self._layout = layout = find_layout(head, tail, str(path))
         self.names = [name for name in layout.names if name]
         if not is_tidy:
@@ -75,14 +80,19 @@ def _open(path: Path) -> IO[bytes]:
 def _encoding(path: Path) -> str:
     """Judged from the first block that is not ASCII, which may lie far down the file."""
     with _open(path) as file:
-        sample = file.read(_BLOCK)
-        if b"\0" not in sample[:64]:  # in UTF-16 a block ends between characters; in the others a line does
-            rest = (block + file.readline() for block in iter(partial(file.read, _BLOCK), b""))
-            sample += file.readline()
-            sample = sample if not sample.isascii() else next((b for b in rest if not b.isascii()), sample)
-    if (match := charset_normalizer.from_bytes(sample).best()) is None:
-        raise InputError(f"{path} is neither text nor Parquet. Save it as CSV in UTF-8, or as Parquet.")
-    return match.encoding
+        blocks = (block + file.readline() for block in iter(partial(file.read, _BLOCK), b""))
+        sample = next((block for block in blocks if not block.isascii()), b"")
+    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        sample = sample[:64]  # a "line" of bytes may end inside a character
+    matches = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=_ENCODINGS)
+    match = min(matches, key=_implausibility, default=None)
+    return match.encoding if match else "utf_8"
+
+
+def _implausibility(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
+    """A table has too few words to judge by language, so the two usual encodings come first where they fit."""
+    encodings = match.could_be_from_charset
+    return "utf_8" not in encodings, "cp1252" not in encodings or match.chaos > 0.6
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:

@@ -52,11 +52,12 @@ def _check_unique(key: Any, keys: Collection[Any]) -> None:
 
 def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int | None]:
     """The column keys, a function from key to column, and the number of rows unless the columns may disagree."""
-    if isinstance(data, dict | Mapping):
+    if isinstance(data, (dict, Mapping)):
         return data, data.__getitem__, None
     library = library_of(data)
     if library == "pandas" and data.ndim == 2:
-        return data.columns.tolist(), data.__getitem__, len(data)
+        keys = data.columns.tolist()
+        return keys, lambda key: _pandas_column(data, keys.index(key)), len(data.index)
     if library == "polars" and hasattr(data, "get_column"):
         return data.columns, data.get_column, len(data)
     if library == "pyarrow" and hasattr(data, "column_names"):
@@ -70,6 +71,16 @@ def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int |
         f"The data are of type {type(data).__name__}, which has no named columns. "
         "Give a dict of arrays, a pandas, Polars or PyArrow table, or the path of a file."
     )
+
+
+def _pandas_column(frame: Any, position: int) -> Any:
+    """Making a Series takes as long as a small prediction, so plain numbers are taken from beneath it if possible."""
+    array = frame._get_column_array(position) if hasattr(frame, "_get_column_array") else None
+    if type(array) is not np.ndarray or array.dtype.kind == "O":
+        return frame.iloc[:, position]
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def _key_of(name: str, keys: Collection[Any]) -> Any:

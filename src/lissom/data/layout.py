@@ -14,6 +14,7 @@ _SAMPLE_ROWS = 500
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 # Numbers whose last mark cannot be a thousands separator.
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
+_ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
 Record = list[str]
@@ -33,6 +34,8 @@ def find_layout(head: str, tail: str, source: str) -> Layout:
     """The layout of a file that starts with `head` and ends with `tail`."""
     samples = {separator: _records(head, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _regularity(list(samples[separator].values())))
+    if _ONE_COLUMN.fullmatch(head):
+        separator = "\t"
     if not (records := samples[separator]):
         raise InputError(f"{source} is empty.")
     width = _usual_width(list(records.values()))

@@ -27,7 +27,8 @@ class ParquetFile:
     def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
         table = f"read_parquet({self._literal}, file_row_number = true)"
         for start, stop in pairwise(self._cuts(batch_rows)):
-            yield self._database.fetch(fields, f"{table} WHERE file_row_number BETWEEN {start} AND {stop - 1}")
+            rows = f"file_row_number BETWEEN {start} AND {stop - 1}"
+            yield self._database.fetch(fields, f"(SELECT * EXCLUDE (file_row_number) FROM {table} WHERE {rows})")
 
     def _cuts(self, batch_rows: int) -> list[int]:
         cuts, end = [0], 0

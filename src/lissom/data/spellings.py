@@ -142,7 +142,8 @@ class _Column(NamedTuple):
         n_values, n_words, n_rows, n_strays, example = self._over_values(
             f"count(*), count(*) FILTER ({word}), sum(n), sum(n) FILTER ({stray}), min(v) FILTER ({stray})"
         )[0]
-        if 2 * n_words > n_values:
+        are_bands = n_words > 0 and n_strays == n_rows and n_values <= _FEW_LEVELS  # such as <25, 25-35, >35
+        if 2 * n_words > n_values or are_bands:
             return
         row = self.database.rows(
             f"SELECT min(i) FROM (SELECT row_number() OVER () AS i, trim({self.cell}) AS v FROM {self.table}) "

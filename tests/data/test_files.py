@@ -1,0 +1,194 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy import nan
+from numpy.testing import assert_array_equal
+
+from lissom.data import column_names, open_source, read_batches, read_columns
+from lissom.errors import DataWarning, InputError
+
+CLEAN = "x,site,day\n1234.5,Köln,2024-01-31\nNA,São Paulo,2024-02-01\n-0.25,Köln,2024-03-15\n"
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+HEADER, *ROWS = CLEAN.splitlines()
+
+
+def with_dates(*dates):
+    return "\n".join([HEADER, *(row[:-10] + date for row, date in zip(ROWS, dates, strict=True))])
+
+
+SAME_TABLE = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\u00a0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "typographic minus": CLEAN.replace("-0.", "\u22120."),
+    "exponents": CLEAN.replace("1234.5", "1.2345E+03"),
+    "spaces": CLEAN.replace(",", " , "),
+    "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    **{f"missing as {word!r}": CLEAN.replace("NA", word) for word in ("", "n/a", "#N/A", "NaN", ".", "NULL")},
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("\n", "\r\n", 1),
+    "title": "Survey, 2024\n\n" + CLEAN,
+    "padded titles": "Survey;;\nExported;;\n;;\n" + EUROPEAN,
+    "group names": "Measures,Place,\n" + CLEAN,
+    "separator hint": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\nNA", "\n\n  \n,,\nNA") + ",,\n\n",
+    "empty last column": CLEAN.replace("\n", ",\n"),
+    "trailing tabs below the header": "\n".join([HEADER, *(row + "," for row in ROWS)]).replace(",", "\t"),
+    "write.csv": "\n".join(['"",' + HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS))]),
+    "write.table": "\n".join([HEADER, *(f'"{i}",{row}' for i, row in enumerate(ROWS))]),
+    "day first": with_dates("31/01/2024", "01/02/2024", "15/03/2024"),
+    "month first": with_dates("1/31/2024", "2/1/2024", "3/15/2024 12:00 AM"),
+    "dotted dates": with_dates("31.01.2024", "1.2.2024 00:00", "15.03.2024"),
+    "month names": with_dates("31 Jan 2024", "01-Feb-2024", '"March 15, 2024"'),
+    "time zones": with_dates("2024-01-31T02:00:00+02:00", "2024-02-01T00:00:00Z", "2024/03/15 00:00"),
+    "combining accents": CLEAN.replace("ö", "o\u0308", 1),
+    **{code: CLEAN.encode(code) for code in ("utf-8-sig", "utf-16", "utf-32", "cp1252")},
+}
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(content, name="data.csv"):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return save
+
+
+def assert_is_the_clean_table(path):
+    columns = read_columns(path, ["x", "site", "day"])
+    assert_array_equal(columns["x"], [1234.5, nan, -0.25])
+    assert_array_equal(columns["day"], [19753, 19754, 19797])
+    assert (columns["site"].levels, columns["site"].codes.tolist()) == (("Köln", "São Paulo"), [0, 1, 0])
+    assert (columns.n_rows, columns.dates) == (3, {"day"})
+
+
+@pytest.mark.parametrize("content", SAME_TABLE.values(), ids=SAME_TABLE)
+def test_files_as_people_save_them(save, content):
+    assert_is_the_clean_table(save(content))
+
+
+@pytest.mark.parametrize(
+    ("label", "encoding"),
+    [("é", "utf-8"), ("µg/m³ °C", "utf-8"), ("✅👍", "utf-8"), ("Besançon été", "cp1252"), ("Москва Казань", "cp1251")],
+)
+def test_encodings(save, label, encoding):
+    content = "x,g\n" + "".join(f"{i},{label}\n" for i in range(20))
+    assert read_columns(save(content.encode(encoding)), ["g"])["g"].levels == (label,)
+
+
+def test_compressed(save):
+    assert_is_the_clean_table(save(gzip.compress(CLEAN.encode()), "data.csv.gz"))
+
+
+def test_names_and_paths_stay_text(save):
+    save("x\n9\n", "it's a/b.csv")
+    path = save('"a""); DROP --",x,X\n1,2,3\n', "it's [a]/b.csv")
+    assert [column[0] for column in read_columns(path, column_names(path)).values.values()] == [1, 2, 3]
+
+
+def test_air_quality_is_read_as_pandas_reads_it():
+    path = Path(__file__).parents[2] / "examples" / "airquality.csv"
+    expected = pd.read_csv(path)
+    assert_array_equal(np.column_stack(list(read_columns(path, expected).values.values())), expected)
+    assert read_columns(path, []).n_rows == 153
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x;y\n1.234;0,5\n2.500;1,5\n", [1234, 2500]),
+        ("x;y\n1.234;0.5\n2.500;1.5\n", [1.234, 2.5]),
+        ("x;y\n1,234;0,5\n2,500;1,5\n", [1.234, 2.5]),
+        ('x,y\n"1,234",0.5\n7,1.5\n', [1234, 7]),
+        ("x\n1.234\n\n2.500\n", [1.234, nan, 2.5]),
+        ("x\n1,5\n2,25\n", [1.5, 2.25]),
+        ("x,y\n06:00,1\n12:00:00,2\n", [0.25, 0.5]),
+        ("x,y\ninf,1\n,2\n", [np.inf, nan]),
+        ("x,2023,2024\n1,2,3\n", [1]),
+        ("x,y\n", []),
+        ("sex,x\nMale,1\nTotal,2\nMale,3\nTotal,4\n", [1, 2, 3, 4]),
+    ],
+)
+def test_numbers(save, content, expected):
+    assert_array_equal(read_columns(save(content), ["x"])["x"], expected)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("cells", "levels", "codes"),
+    [
+        (["True", "FALSE", "NA"], ("FALSE", "TRUE"), [1, 0, -1]),
+        (["None", "Some", ""], ("None", "Some"), [0, 1, -1]),
+        (["<25", "25-35", ">35"], ("25-35", "<25", ">35"), [1, 0, 2]),
+        (["1_2", "12_1"], ("12_1", "1_2"), [1, 0]),
+        (['"a\nb"', '"c,""d"""'], ("a\nb", 'c,"d"'), [0, 1]),
+    ],
+)
+def test_factors(save, cells, levels, codes):
+    factor = read_columns(save("g,y\n" + "".join(f"{cell},1\n" for cell in cells)), ["g"])["g"]
+    assert (factor.levels, factor.codes.tolist()) == (levels, codes)
+
+
+def test_codes_with_a_common_word_are_a_factor_with_a_warning(save):
+    with pytest.warns(DataWarning, match=r"'3\+'.*factor"):
+        assert read_columns(save("g\n" + "1\n2\n3+\n" * 5), ["g"])["g"].levels == ("1", "2", "3+")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,y\n1,1\nabout 2,1\n3,1\n", "'x'.*row 2 holds 'about 2'"),
+        ("x,y\n" + "0,1\n1,1\n" * 100 + "yes,1\n" * 2, "row 201 holds 'yes'"),
+        ("x,y\n" + "".join(f"{i}%,1\n" for i in range(20)), "looks like numbers"),
+        ("x,y\n2024-01-01,1\n2024-02-30,1\n2024-03-01,1\n", "looks like dates.*2024-02-30"),
+        ("x,y\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' can be read day first or month first"),
+        ("x;y\n1.234;1\n2.500;2\n", "'1.234' can be read with a decimal point or with a decimal comma"),
+        ("x,y\n1,2,5\n2,3,5\n", "Expected Number of Columns: 2 Found: 3"),
+        ("x,y\n1,2\n3\n4,5\n", "Line: 3"),
+        ("g,x\na,1\nb,2\nTotal,3\n", "summary"),
+        ("x,x\n1,2\n", "2 columns called 'x'"),
+        ("1.5,2.5\n3,4\n", "no header"),
+        ("\n", "empty"),
+        (b"PK\x03\x04...", "workbook"),
+        (b"PAR1 and no more", "Cannot read"),
+        (np.arange(500.0).tobytes(), "neither text nor Parquet"),
+        ("x,y\n1,2\n".encode("utf-16-le"), "UTF-8"),
+    ],
+    ids=lambda value: repr(value[:24]),
+)
+def test_bad_files_name_their_cause(save, content, message):
+    with pytest.raises(InputError, match=message):
+        read_columns(save(content), ["x"])
+
+
+@pytest.mark.parametrize(("path", "message"), [("absent.csv", "No file"), ("", "No file"), ("a\0/*", "No file")])
+def test_bad_paths(path, message):
+    with pytest.raises(InputError, match=message):
+        read_columns(path, ["x"])
+
+
+def test_the_end_of_a_large_file_counts_as_much_as_its_start(save):
+    rows = "".join(f"{i},Bonn\n" for i in range(150_000))
+    source = open_source(save(f"x,g\n{rows}0.5,Köln\n".encode("cp1252")))
+    for _ in range(2):
+        batches = list(read_batches(source, ["x", "g"], 40_000))
+        assert max(batch.n_rows for batch in batches) <= 40_000
+        assert_array_equal(np.concatenate([batch["x"] for batch in batches]), [*range(150_000), 0.5])
+    assert read_columns(source, ["g"])["g"].levels == ("Bonn", "Köln")
+    assert read_columns(source, []).n_rows == 150_001
+
+
+def test_files_of_a_pattern_may_differ_in_layout(save, tmp_path):
+    save("x,g\n1,\n", "part-2.csv")
+    save("g;x\na;2,5\n", "part-10.csv")
+    batches = list(read_batches(tmp_path / "*.csv", ["x", "g"]))
+    assert [(batch["x"].tolist(), batch["g"].codes.tolist()) for batch in batches] == [([1], [-1]), ([2.5], [0])]
