@@ -78,7 +78,7 @@ def test_files_as_people_save_them(save, content):
 
 @pytest.mark.parametrize(
     ("label", "encoding"),
-    [("é", "utf-8"), ("µg/m³ °C", "utf-8"), ("✅👍", "utf-8"), ("Besançon été", "cp1252"), ("Москва Казань", "cp1251")],
+    [("é", "utf-8"), ("µg/m³ °C", "utf-8"), ("✅👍", "utf-8"), ("Besançon 5 €", "cp1252"), ("Москва Казань", "cp1251")],
 )
 def test_encodings(save, label, encoding):
     content = "x,g\n" + "".join(f"{i},{label}\n" for i in range(20))

@@ -92,7 +92,7 @@ def _encoding(path: Path) -> str:
 def _implausibility(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
     """A table has too few words to judge by language, so the two usual encodings come first where they fit."""
     encodings = match.could_be_from_charset
-    return "utf_8" not in encodings, "cp1252" not in encodings or match.chaos > 0.6
+    return "utf_8" not in encodings, "cp1252" not in encodings or match.chaos > 0.8
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:
