@@ -41,6 +41,21 @@ class InMemory(Generic[Part]):
         yield function(self.part, *arguments)
 
 
+class Steps:
+    """Functions applied one after another, for backends that derive their parts anew on each pass."""
+
+    def __init__(self, *calls: tuple[Callable[..., Any], tuple[Any, ...]]) -> None:
+        self._calls = calls
+
+    def then(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> "Steps":
+        return Steps(*self._calls, (function, arguments))
+
+    def __call__(self, part: Any) -> Any:
+        for function, arguments in self._calls:
+            part = function(part, *arguments)
+        return part
+
+
 def add(left: Any, right: Any) -> Any:
     """Tuples add entry by entry, and None is what an empty part gives."""
     if left is None or right is None:

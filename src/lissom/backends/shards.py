@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from lissom.arrays import Floats
 from lissom.backends.partitions import Partitions, total
+from lissom.backends.stream import Stream, watched
 from lissom.design import Layout, Observations
 from lissom.matrices import ModelMatrix
 from lissom.parallel import map_threads, single_threaded_blas
@@ -85,8 +86,8 @@ class DataShards:
     def __init__(
         self, rows: Partitions[Observations], layout: Layout, keep: bool = False, progress: Progress | None = None
     ) -> None:
-        self._parts = rows.derive(_Sharded, layout, keep and rows.keeps_parts)
-        self._progress = progress
+        self._parts = watched(rows, progress).derive(_Sharded, layout, keep and rows.keeps_parts)
+        self._progress = None if isinstance(rows, Stream) else progress  # a stream counts rows, not passes
         self.passes = 0
 
     def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:

@@ -3,25 +3,51 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lissom.backends.partitions import InMemory, Partitions
-from lissom.data import Column, Columns, Factor, read_columns, to_column
-from lissom.errors import InputError
+from lissom.backends.cluster import open_cluster
+from lissom.backends.partitions import InMemory, Partitions, Steps
+from lissom.backends.row_arrays import RowArrays
+from lissom.backends.stream import Reader, Stream, batch_rows
+from lissom.data import Column, Columns, Factor, Source, concatenate, is_dask, is_lazy, open_source, read_columns
 from lissom.parallel import map_threads
+
+MOST_VALUES_IN_MEMORY = 25_000_000  # rows times columns of a lazy source: 200 MB
 
 _FEWEST_ROWS_FOR_THREADS = 100_000
 
 
 def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) -> Partitions[Columns]:
     """The named columns, with `arrays` beside them: values for each row that the user gave apart from the data."""
-    columns = read_columns(data, names)
-    values = dict(columns.values)
-    for name, array in arrays.items():
-        values[name] = to_column(array, name)
-        if len(values[name]) != columns.n_rows:
-            raise InputError(f"{name} has {len(values[name]):,} values, but the data have {columns.n_rows:,} rows.")
-    # A model computes per-row results on request, by when the user may have changed the frame.
-    copies = (map_threads if columns.n_rows >= _FEWEST_ROWS_FOR_THREADS else map)(_copy, values.values())
-    return InMemory(Columns(dict(zip(values, copies, strict=True)), columns.n_rows, columns.dates))
+    given = RowArrays.of(arrays)
+    if not is_lazy(data):
+        columns = given.beside(read_columns(data, names))
+        return InMemory(Columns(_copies(columns.values, columns.n_rows), columns.n_rows, columns.dates))
+    given = RowArrays(_copies(given.values))
+    if is_dask(data):
+        return open_cluster(data, names, given, MOST_VALUES_IN_MEMORY)
+    source = open_source(data)
+    if source.n_rows is not None:
+        given.check_length(source.n_rows)
+    if (whole := _read_if_small(source, names)) is not None:
+        return InMemory(given.beside(whole))
+    return Stream(Reader(source, names, given), Steps())
+
+
+def _read_if_small(source: Source, names: Sequence[str]) -> Columns | None:
+    """Where the number of rows is not known, reading stops as soon as there are too many."""
+    room, batches = MOST_VALUES_IN_MEMORY // max(len(names), 1), []
+    if source.n_rows is not None and source.n_rows > room:
+        return None
+    for batch in source.batches(names, batch_rows(len(names))):
+        batches.append(batch)
+        if (room := room - batch.n_rows) < 0:
+            return None
+    return concatenate(batches) if batches[1:] else Columns(_copies(batch.values), batch.n_rows, batch.dates)
+
+
+def _copies(values: dict[str, Column], n_rows: int = 0) -> dict[str, Column]:
+    """A model computes per-row results on request, by when the user may have changed the originals."""
+    copies = (map_threads if n_rows >= _FEWEST_ROWS_FOR_THREADS else map)(_copy, values.values())
+    return dict(zip(values, copies, strict=True))
 
 
 def _copy(column: Column) -> Column:

@@ -1,0 +1,71 @@
+"""What runs on Dask's workers. Every value here is an object that Dask passes on without looking inside."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lissom.backends.fingerprints import Fingerprint
+from lissom.backends.partitions import Steps, total
+from lissom.backends.row_arrays import RowArrays
+from lissom.data import read_columns
+from lissom.parallel import _THREAD_NAME, single_threaded_blas
+
+SOURCE = "the Dask DataFrame"
+
+
+class Held:
+    """A partition as it stays on a worker, or what a pass made of some partitions, with their fingerprints."""
+
+    def __init__(self, value: Any, fingerprints: list[Fingerprint], n_bytes: int = 0) -> None:
+        self.value, self.fingerprints, self._n_bytes = value, fingerprints, n_bytes
+
+    def __sizeof__(self) -> int:
+        """Dask decides by this what is cheap to move, and what to spill to disk."""
+        return self._n_bytes
+
+
+class Expectation:
+    """What one partition must hold, once the first pass has seen it."""
+
+    def __init__(self, index: int, first: Fingerprint | None, ordered: bool) -> None:
+        self._index, self._first, self._ordered = index, first, ordered
+
+    def check(self, held: Held) -> None:
+        if self._first is not None:
+            held.fingerprints[0].check(self._first, f"partition {self._index} of {SOURCE}", self._ordered)
+
+
+class Loading:
+    """Turns one of Dask's pandas frames into the part that is kept."""
+
+    def __init__(self, names: list[str], arrays: RowArrays, steps: Steps) -> None:
+        self._names, self._arrays, self._steps = names, arrays, steps
+
+    def __call__(self, frame: Any) -> Held:
+        with one_core():
+            columns = self._arrays.beside(read_columns(frame, self._names))
+            return Held(self._steps(columns), [Fingerprint.of(columns)], 8 * columns.n_rows * len(columns.values))
+
+
+def run(held: Held, steps: Steps, expectation: Expectation) -> Held:
+    expectation.check(held)
+    with one_core():
+        return Held(steps(held.value), held.fingerprints)
+
+
+def combine(*results: Held) -> Held:
+    with one_core():
+        return Held(total(held.value for held in results), [mark for held in results for mark in held.fingerprints])
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """Dask runs a task on each core, so a task must start no threads. Those that bear lissom's name start none."""
+    thread = threading.current_thread()
+    name, thread.name = thread.name, f"{_THREAD_NAME} in {thread.name}"
+    try:
+        with single_threaded_blas():
+            yield
+    finally:
+        thread.name = name
