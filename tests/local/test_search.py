@@ -61,6 +61,22 @@ def test_isolated_rows_lead_to_a_span(degree):
     assert np.sqrt(np.mean((model.fitted_values - truth) ** 2)) < 0.04
 
 
+@pytest.mark.parametrize("options", [{}, {"degree": 3}, {"kernel": "gaussian"}])
+@pytest.mark.parametrize("far", [[1e9], [-50, 1e3, 2e3]])
+def test_far_rows_do_not_spoil_the_fit_of_the_rest(options, far):
+    x, y = wave(300, noise=0.1)
+    model = ls.LocalPolynomial(**options).fit([*x, *far], [*y, *np.zeros(len(far))])
+    assert np.sqrt(np.mean((model.predict(x) - np.sin(2 * np.pi * x)) ** 2)) < 0.04
+
+
+def test_every_step_of_the_uniform_kernel_is_tried_on_few_rows():
+    for seed in range(5):
+        x, y = wave(20, seed, noise=0.5)
+        steps = np.abs(x[:, None] - x)[np.triu_indices(20, 1)]
+        best = ls.select_bandwidth(x, y, steps, kernel="uniform").cv_score
+        assert ls.select_bandwidth(x, y, kernel="uniform").cv_score == pytest.approx(best)
+
+
 def test_an_exact_line_gets_the_widest_window():
     x = wave(100)[0]
     assert ls.select_bandwidth(x, 3 * x + 100).bandwidth == pytest.approx(2 * np.ptp(x))

@@ -55,6 +55,12 @@ def test_collinear_columns_lower_the_degree():
     np.testing.assert_allclose(model.fitted_values, a, atol=0.05)
 
 
+def test_a_far_row_does_not_hide_the_rank_of_the_rest():
+    x = np.vstack([np.random.default_rng(0).uniform(size=(60, 2)), [1e5, 2e5]])
+    model = ls.LocalPolynomial(2, span=0.5).fit(x, x[:, 0] * x[:, 1])
+    assert abs(model.loo_residuals[-1]) < 1e-6 * 2e10
+
+
 def test_search_is_as_good_as_a_dense_grid():
     x, y, _ = surface(150, 2)
     assert ls.select_bandwidth(x, y).cv_score <= 1.002 * ls.select_bandwidth(x, y, np.geomspace(0.3, 8, 150)).cv_score

@@ -11,6 +11,8 @@ from lissom.local.smoother import Setting
 
 BANDWIDTH_KERNEL = "epanechnikov"
 SPAN_KERNEL = "tricube"
+_SWAMPED = 1.25
+"""Isolated rows lose their say in the choice once it costs the others this factor in their score."""
 
 
 def choose_among(rows: Rows, degree: int, kernel: str, bandwidths: Floats) -> Curve:
@@ -45,11 +47,18 @@ def choose_window(rows: Rows, degree: int, kernel: str | None) -> tuple[Setting,
     degree, search, curve = _at_highest_degree(
         rows, degree, kernel or BANDWIDTH_KERNEL, Search.best_bandwidth, "bandwidth"
     )
-    if search.is_forced_up(curve.choice):
-        spans = Search(rows, degree, kernel or SPAN_KERNEL).best_span()
-        if spans.score < curve.score:
-            return Setting(degree, kernel or SPAN_KERNEL, span=spans.choice), spans
-    return Setting(degree, kernel or BANDWIDTH_KERNEL, bandwidth=curve.choice), curve
+    setting = Setting(degree, kernel or BANDWIDTH_KERNEL, bandwidth=curve.choice)
+    if not search.is_forced_up(curve.choice):
+        return setting, curve
+    kernel = kernel or SPAN_KERNEL
+    if (spans := Search(rows, degree, kernel).best_span()).score < curve.score:
+        setting, curve = Setting(degree, kernel, span=spans.choice), spans
+
+    # A far row's deleted fit is a wild extrapolation, whose error can swamp the score of every window.
+    crowd = Search(rows, degree, kernel, search.crowded_rows())
+    if (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
+        return Setting(degree, kernel, span=spans.choice), spans
+    return setting, curve
 
 
 def _at_highest_degree(

@@ -168,7 +168,8 @@ def _vector(values: Any, name: str, length: int | None = None) -> Floats:
         raise InputError(f"{name} has {len(columns.values)} columns; give one.")
     if length not in (None, columns.n_rows):
         raise InputError(f"x has {length} rows but {name} has {columns.n_rows}; give one value for each row of x.")
-    return _numbers(*columns.values.values(), name)
+    (column,) = columns.values.values()
+    return _numbers(column, name)
 
 
 def _numbers(column: Floats | Factor, name: str) -> Floats:

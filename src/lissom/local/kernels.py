@@ -1,6 +1,7 @@
 """The weight functions K(u), where u is a distance in bandwidths. Each has K(0) = 1."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import comb
 
 import numpy as np
@@ -35,6 +36,7 @@ class Kernel:
         """K^2, for a polynomial kernel."""
         return Kernel(self.inner, 2 * self.outer)
 
+    @cached_property
     def pieces(self) -> Floats:
         """Coefficients of a polynomial kernel in u: one row if it is even, else one for u <= 0 and one for u > 0."""
         right = np.zeros(self.inner * self.outer + 1)

@@ -21,7 +21,7 @@ _CHUNK = 12_000
 """Targets per call of compiled code: enough to hide the call, few enough to stay in cache."""
 _MOST_SHARES = 8
 """Each thread's share begins by summing a whole window, so their number must not grow with the rows."""
-_PROXY_WORK = 30_000
+_PROXY_WORK = 50_000
 """Direct fits over more sites than this in all are worth building the proxies for."""
 
 
@@ -40,7 +40,7 @@ class Line(Sites):
         return estimates
 
     def stream(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Iterator[Estimates]:
-        varying = bandwidths.strides[0] != 0 and bool(np.any(bandwidths != bandwidths[:1]))
+        varying = bandwidths.strides != (0,)  # a fixed bandwidth comes as one number, broadcast
         chunks = (
             (targets[start : start + _CHUNK], bandwidths[start : start + _CHUNK].copy())
             for start in range(0, len(targets), _CHUNK)
@@ -68,7 +68,8 @@ class Line(Sites):
     ) -> Estimates:
         count, order = len(targets), sum(recipe.derivative)
         equivalent, doubtful = np.empty((recipe.degree + 1, count)), np.empty(count, np.int64)
-        value, variance = np.empty(count), np.empty(count)
+        value: Floats = np.empty(count)
+        variance: Floats = np.empty(count)
         doubtful = doubtful[: solve_moments(*source.take(bandwidths), order, equivalent, value, doubtful)]
         if len(doubtful):
             equivalent[:, doubtful] = value[doubtful] = 0
@@ -89,9 +90,10 @@ class Line(Sites):
 
     def estimate_directly(self, targets: Floats, bandwidths: Floats, recipe: Recipe, own: Floats) -> Estimates:
         x, positions, reaches = self.points[:, 0], targets[:, 0], recipe.kernel.reach(bandwidths)
-        sizes = x.searchsorted(positions + reaches) - x.searchsorted(positions - reaches)
+        # Twice the reach bounds each window's size, however its edges round.
+        sizes = x.searchsorted(positions + 2 * reaches, side="right") - x.searchsorted(positions - 2 * reaches)
         proxies = self._proxies if sizes[sizes > 4 * LEAF].sum() > _PROXY_WORK else NO_PROXIES
-        estimates, window = Estimates.empty(len(targets)), np.empty((OFFSET + 1, len(x)))
+        estimates, window = Estimates.empty(len(targets)), np.empty((OFFSET + 1, sizes.max()))
         sites = (x, self.weight, self.response)
         _fit_windows(sites, proxies, positions, bandwidths, reaches, make_plan(recipe, 1), own, window, estimates)
         return estimates

@@ -126,7 +126,7 @@ def _newton_basis(window: Floats, count: int, scale: float, plan: Plan, basis: F
             entry = basis[k, pivots[earlier]]
             if entry != 0:
                 for i in range(0 if largest else count):
-                    largest = max(largest, abs(basis[k, i]))
+                    largest = max(largest, abs(basis[k, i]) if window[WEIGHT, i] else 0.0)
                 _add_multiple(basis[k], -entry / basis[earlier, pivots[earlier]], basis[earlier], width)
                 basis[k, pivots[earlier]] = 0.0
         for i in range(count + 1):

@@ -65,15 +65,17 @@ def plan_blocks(targets: Floats, bandwidths: Floats, radius: float, current: Flo
     centre, scale = current[0], current[1]
     for j in range(len(bandwidths)):
         if targets[j] - centre > radius * bandwidths[j]:
-            scale = bandwidths[j]
-            middle = j
-            while 2 * middle + 2 - j < len(targets):
-                if targets[middle + 1] - targets[j] > radius * scale:
-                    break
-                if targets[2 * middle + 2 - j] - targets[j] > 2 * radius * scale:
-                    break
-                middle += 1
-            centre = targets[middle]
+            scale, half, step, growing = bandwidths[j], 0, 1, True
+            while step:  # a galloping search for the longest half block
+                trial = half + step
+                fits = (
+                    j + 2 * trial < len(targets)
+                    and targets[j + trial] - targets[j] <= radius * scale
+                    and targets[j + 2 * trial] - targets[j] <= 2 * radius * scale
+                )
+                half, growing = trial if fits else half, growing and fits
+                step = 2 * step if growing else step // 2
+            centre = targets[j + half]
         blocks[0, j], blocks[1, j] = centre, scale
     current[0], current[1] = centre, scale
 

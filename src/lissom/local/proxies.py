@@ -64,12 +64,12 @@ def _condense(positions: Floats, amounts: Floats) -> Floats:
 
 
 @kernel
-def count_below(x: Floats, target: float, offset: float, inclusive: bool) -> int:
-    """The number of sites with x - target below `offset`, rounded just as the kernels round that difference."""
+def _count_below(x: Floats, target: float, offset: float) -> int:
+    """The number of sites with x - target below `offset`. Comparing x with target + offset would round otherwise."""
     low, high = 0, len(x)
     while low < high:
         middle = (low + high) // 2
-        if x[middle] - target < offset or (inclusive and x[middle] - target == offset):
+        if x[middle] - target < offset:
             low = middle + 1
         else:
             high = middle
@@ -86,7 +86,7 @@ def gather_window(
     """
     x, weight, response = sites
     leaves = len(x) // LEAF if len(proxies.usable) else 0
-    site, stop = count_below(x, target, -reach, np.bool_(False)), count_below(x, target, reach, np.bool_(True))
+    site, stop = _count_below(x, target, -reach), _count_below(x, target, np.nextafter(reach, np.inf))
     count = 0
     while site < stop:
         node, covered = -1, 1

@@ -22,7 +22,8 @@ class Rows:
         self.order, self.x = self.arrange(x)
         y = y[self.order]
         self.level = float(np.sort(sample := y[:: len(y) // 1000 + 1])[len(sample) // 2])
-        self.y, self.weight = y - self.level, weights[self.order] / weights.max()
+        self.y = y - self.level
+        self.weight = weights[self.order] / weights.max() if np.ptp(weights) else np.ones(len(y))
         self.total_weight = float(self.weight.sum())
         self.bounds = np.flatnonzero(np.concatenate([[True], (self.x[1:] != self.x[:-1]).any(axis=1), [True]]))
         self._has_ties = len(self.bounds) <= len(y)
@@ -35,7 +36,7 @@ class Rows:
     def arrange(self, x: Floats) -> tuple[Integers, Floats]:
         """The order that sorts points, and the points in that order and on the sites' scale."""
         if self.dimension == 1:
-            order = x[:, 0].argsort()
+            order = x[:, 0].argsort() if (x[1:] < x[:-1]).any() else np.arange(len(x))
             return order, x[:, 0][order].reshape(-1, 1)
         scaled = (x - self._origin) / self.scales
         order = np.lexsort(scaled.T)

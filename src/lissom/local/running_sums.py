@@ -12,8 +12,9 @@ from lissom.local.kernels import Kernel
 from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
 from lissom.local.sites import Sites
 
-# After the two sets of sums, a sweep's saved state holds:
-_LOW, _HIGH, _CENTRE, _REMOVED = range(2 * GROUP, 2 * GROUP + 4)
+# A sweep's saved state holds its two sets of sums, and then these.
+_REMOVED, _REMOVED_SQUARES, _LOW, _HIGH, _CENTRE = range(2 * GROUP, 2 * GROUP + 5)
+_POWERS = 5 * GROUP
 _ABOVE_ZERO = 5e-324
 
 
@@ -22,24 +23,20 @@ class RunningSums:
 
     def __init__(self, sites: Sites, targets: Floats, shape: Kernel, degree: int, *, varying: bool) -> None:
         self._sites, self._shape, self._degree, self._varying = sites, shape, degree, varying
-        self._pieces = shape.pieces()
-        highest = self._pieces.shape[1] - 1 + 2 * degree
+        highest = shape.pieces.shape[1] - 1 + 2 * degree
         # Moving a sum to its target magnifies rounding by up to (1 + 2 radius)^highest.
-        radius = 0.125 if highest > 15 else 0.25 if highest > 8 or varying else 0.5 if highest > 4 else 1.0
+        radius = 0.125 if highest > 13 else 0.25 if highest > 8 or varying else 0.5 if highest > 4 else 1.5
         self._plan = BlockPlan(targets, radius)
-        groups = highest // GROUP + 1
-        self._states = np.full((len(self._pieces), groups, _REMOVED + 1), np.nan)
-        self._states[:, :, _LOW] = 0
-        self._sums = np.empty((2, groups * GROUP, TILE))
-        self._scratch = np.empty((5, TILE))
+        states = np.zeros((len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))
+        states[:, :, _CENTRE] = np.nan
+        self._work = (states, np.empty((2, _POWERS, TILE)), np.empty((6, TILE)))
 
     def take(self, bandwidths: Floats) -> Moments:
         targets, blocks = self._plan.take(bandwidths)
         moments = Moments.empty(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
         windows = (targets, self._shape.reach(bandwidths), blocks[0], blocks[1])
-        work = (self._states, self._sums, self._scratch)
-        _moments(sites, windows, bandwidths, self._varying, self._pieces, work, *moments)
+        _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, self._work, *moments)
         return moments
 
 
@@ -56,7 +53,8 @@ def _moments(
 ) -> None:
     targets, _, centres, scales = windows
     states, sums, scratch = work
-    removed, shifts, ratios, powers, total = scratch[0], scratch[1], scratch[2], scratch[3], scratch[4]
+    shifts, ratios, powers, total = scratch[2], scratch[3], scratch[4], scratch[5]
+    removed = scratch  # its first two rows: the weight that has left the window, and the same times z^2
     degree = len(gross) - 1
     for tile in range((len(targets) + TILE - 1) // TILE):
         start = max(tile * TILE, 0)  # known not to be negative, so the loops below need no index checks
@@ -89,10 +87,10 @@ def _moments(
                                 total[j] += coefficient * plain[k + power, j]
                     _deposit(moments[channel, k, start:], total, count, piece)
             for j in range(count):
-                powers[j] = sums[0, 0, j]
+                powers[j] = sums[0, 0, j] + removed[0, j]
             for k in range(degree + 1):
                 for j in range(count):
-                    total[j] = sums[0, 2 * k, j] + powers[j] + removed[j]
+                    total[j] = sums[0, 2 * k, j] + powers[j] + removed[min(k, 1), j]
                     powers[j] *= 4 * shifts[j] * shifts[j]
                 _deposit(gross[k, start:], total, count, piece)
 
@@ -120,12 +118,12 @@ def _sweep(
     targets, reaches, centres, scales = windows
     weights = (state[0], state[1], state[2], state[3], state[4])
     responses = (state[5], state[6], state[7], state[8], state[9])
-    centre, gone = state[_CENTRE], state[_REMOVED]
+    centre, gone, gone_squares = state[_CENTRE], state[_REMOVED], state[_REMOVED_SQUARES]
     # Unsigned indices spare Numba's test for negative ones.
     one, size = np.uint64(1), np.uint64(len(x))
-    low = np.uint64(state[_LOW])
-    high = low if np.isnan(centre) else np.uint64(state[_HIGH])
-    first, start = max(GROUP * group, 0), max(start, 0)
+    low, high, start = np.uint64(state[_LOW]), np.uint64(state[_HIGH]), max(start, 0)
+    # Flat views make every store's address a constant offset.
+    out, removed_out = sums.reshape(-1)[GROUP * group * TILE :], removed.reshape(-1)
     inverse = 1 / scales[start]
     for j in range(count):
         target, reach = targets[start + j], reaches[start + j]
@@ -135,7 +133,7 @@ def _sweep(
             centre, inverse = centres[start + j], 1 / scales[start + j]
             while low < size and x[low] - target < left:
                 low += one
-            high, weights, responses, gone = low, ZEROS, ZEROS, 0.0
+            high, weights, responses, gone, gone_squares = low, ZEROS, ZEROS, 0.0, 0.0
         while high < size and x[high] - target <= right:
             z = (x[high] - centre) * inverse
             amount, weighted = _raise_group(weight[high], response[high], z, group)
@@ -145,14 +143,15 @@ def _sweep(
             z = (x[low] - centre) * inverse
             amount, weighted = _raise_group(weight[low], response[low], z, group)
             weights, responses = add_powers(weights, -amount, z), add_powers(responses, -weighted, z)
-            gone += amount
+            gone, gone_squares = gone + amount, gone_squares + amount * (z * z)
             low += one
         for k in range(GROUP):
-            sums[0, first + k, j], sums[1, first + k, j] = weights[k], responses[k]
-        removed[j] = gone
+            out[np.uint64(k * TILE + j)], out[np.uint64((_POWERS + k) * TILE + j)] = weights[k], responses[k]
+        removed_out[j], removed_out[TILE + j] = gone, gone_squares
     for k in range(GROUP):
         state[k], state[GROUP + k] = weights[k], responses[k]
-    state[_LOW], state[_HIGH], state[_CENTRE], state[_REMOVED] = low, high, centre, gone
+    state[_REMOVED], state[_REMOVED_SQUARES] = gone, gone_squares
+    state[_LOW], state[_HIGH], state[_CENTRE] = low, high, centre
 
 
 @kernel

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.local.kernels import KERNELS
 from lissom.local.rows import Rows
 from lissom.local.smoother import Setting, Smoother
@@ -17,6 +17,8 @@ _EQUAL_SCORES = 1e-10
 _JUST_ABOVE = 1 + 1e-6
 _REFINEMENTS = 6
 _THREADED_ROWS = 3000
+_FEW_SITES = 50
+"""With so few, the uniform kernel's score jumps far at each step, and every step can be tried."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +39,20 @@ class Curve:
 
 
 class Search:
-    """Leave-one-out scores for one degree and kernel. A curve's score is inf if none of its candidates is usable."""
+    """Leave-one-out scores for one degree and kernel. A curve's score is inf if none of its candidates is usable.
 
-    def __init__(self, rows: Rows, degree: int, kernel: str) -> None:
+    Scores average over the rows that `counted` marks, or over all of them.
+    """
+
+    def __init__(self, rows: Rows, degree: int, kernel: str, counted: Booleans | None = None) -> None:
         self._rows, self._setting = rows, Setting(degree, kernel)
+        self._importance = rows.weight if counted is None else rows.weight * counted
+        self._total_importance = float(self._importance.sum())
         self._support = KERNELS[kernel].support
         self._coefficients = math.comb(degree + rows.dimension, degree)
+
+    def score(self, setting: Setting) -> float:
+        return Smoother(self._rows, setting).score(self._importance) / self._total_importance
 
     def among(self, bandwidths: Floats) -> Curve:
         return self._curve(bandwidths, self._scores(self._score_bandwidth, bandwidths))
@@ -51,6 +61,8 @@ class Search:
         smallest = self.smallest_usable()
         if smallest == math.inf:
             return Curve(np.array([self._largest]), np.array([math.inf]), 0)
+        if self._setting.kernel == "uniform" and len(self._rows.points) <= _FEW_SITES:
+            return self.among(self._between_distances(smallest))
         return self._minimise(self._score_bandwidth, smallest, self._largest, lambda bandwidths: bandwidths)
 
     def best_span(self) -> Curve:
@@ -76,13 +88,12 @@ class Search:
         return high
 
     def is_forced_up(self, bandwidth: float) -> bool:
-        """Whether a few isolated rows rule out much smaller bandwidths, one of which the other rows prefer."""
+        """Whether a few isolated rows rule out much smaller bandwidths, one of which the others clearly prefer."""
         smallest = self._needs.max()
-        if bandwidth > 4 * smallest:
+        if bandwidth > 4 * self._support * smallest:
             return False
-        enough = np.quantile(self._rows.spread(self._needs), 0.9)  # for nine rows in ten
-        enough = max(enough, self._neighbour_bandwidths(2).min()) * _JUST_ABOVE
-        if enough > min(smallest, bandwidth / 3):
+        low, high = self._usual_need * _JUST_ABOVE, min(smallest, bandwidth / 3)
+        if low > high:
             return False
 
         def squared_errors(bandwidth: float) -> Floats:
@@ -90,9 +101,24 @@ class Search:
             return self._rows.weight * residuals**2
 
         chosen = squared_errors(bandwidth)
-        top = min(smallest, bandwidth / 3)
-        trials = np.geomspace(enough, top, 2 + min(int(math.log(top / enough)), 20))
-        return any(np.nansum(squared_errors(trial) - chosen) < 0 for trial in trials)
+        trials = np.geomspace(high, low, 2 + min(int(math.log(high / low)), 20))
+        return any(np.nansum(squared_errors(trial) - 0.95 * chosen) < 0 for trial in trials)
+
+    def crowded_rows(self) -> Booleans:
+        """Marks the rows that are not isolated."""
+        return self._rows.spread(self._needs) <= 10 * self._usual_need
+
+    @cached_property
+    def _usual_need(self) -> float:
+        """A bandwidth that is enough for nine rows in ten, and for some window to hold two sites."""
+        return max(float(np.quantile(self._rows.spread(self._needs), 0.9)), self._neighbour_bandwidths(2).min())
+
+    def _between_distances(self, smallest: float) -> Floats:
+        """A bandwidth from every stretch over which no site enters or leaves a window."""
+        points = self._rows.points
+        distances = np.unique(np.linalg.norm(points[:, None] - points, axis=2))
+        middles = (distances[1:] + distances[:-1])[distances[1:] > distances[:-1] * _JUST_ABOVE] / 2
+        return np.unique([smallest, *middles[middles > smallest], self._largest])
 
     @cached_property
     def _needs(self) -> Floats:
@@ -112,10 +138,10 @@ class Search:
         return 2 * math.hypot(*np.ptp(self._rows.points, axis=0)) or 1.0
 
     def _score_bandwidth(self, bandwidth: float) -> float:
-        return Smoother(self._rows, replace(self._setting, bandwidth=bandwidth)).score()
+        return self.score(replace(self._setting, bandwidth=bandwidth))
 
     def _score_span(self, span: float) -> float:
-        return Smoother(self._rows, replace(self._setting, span=span)).score()
+        return self.score(replace(self._setting, span=span))
 
     def _scores(self, score: Callable[[float], float], candidates: Iterable[float]) -> Floats:
         quick = self._rows.dimension == 1 and len(self._rows) < _THREADED_ROWS
@@ -128,14 +154,14 @@ class Search:
 
         Fewer rows make a rougher curve, and a cheaper one, so they get a finer scan.
         """
-        most = 160 if self._rows.dimension == 1 else 64
-        count = int(np.clip(most * math.sqrt(200 / len(self._rows)), most // 4, most))
+        most = 120 if self._rows.dimension == 1 else 60
+        count = int(np.clip(most * math.sqrt(200 / len(self._rows)), most // 3, most))
         candidates = np.unique(snap(np.geomspace(low, high, count)))
         scores = self._scores(score, candidates)
         for _ in range(_REFINEMENTS):
             padded = np.concatenate([[math.inf], scores, [math.inf]])
             minima = np.flatnonzero((scores <= padded[:-2]) & (scores < padded[2:]))
-            lowest = minima[scores[minima].argsort(kind="stable")[: count // 13]]
+            lowest = minima[scores[minima].argsort(kind="stable")[: max(count // 12, 3)]]
             steps = np.union1d(lowest - 1, lowest)
             steps = steps[(steps >= 0) & (steps < len(scores) - 1)]
             new = np.setdiff1d(snap(np.sqrt(candidates[steps]) * np.sqrt(candidates[steps + 1])), candidates)

@@ -64,18 +64,18 @@ class Smoother:
 
     def deleted_residuals(self) -> tuple[Floats, float]:
         """The residuals, NaN where the deleted fit does not exist, and the score."""
-        residuals, total = self._delete(self._at_sites, 0)
+        residuals, total = self._delete(self._at_sites, 0, self.rows.weight)
         return residuals, total / self.rows.total_weight
 
-    def score(self) -> float:
-        """The weighted mean square of the deleted residuals, or inf if one of them does not exist."""
+    def score(self, importance: Floats) -> float:
+        """The sum of the squared deleted residuals, each times its importance, or inf if one does not exist."""
         total, first = 0.0, 0
         for part in self._sites.stream(self.rows.points, self._site_bandwidths, self._recipe):
-            total += self._delete(part, first)[1]
+            total += self._delete(part, first, importance)[1]
             first += len(part.value)
             if total == math.inf:
                 break
-        return total / self.rows.total_weight
+        return total
 
     def made_robust(self) -> "Smoother":
         """The smoother after Cleveland's (1979) passes, which weight rows by the bisquare of their residuals."""
@@ -96,7 +96,8 @@ class Smoother:
 
     def _bandwidths(self, targets: Floats) -> Floats:
         if self.setting.span is None:
-            return np.ndarray(len(targets), float, np.array(self.setting.bandwidth, float), strides=(0,))
+            one = np.array(self.setting.bandwidth, float)
+            return np.ndarray(len(targets), float, one, strides=(0,))  # np.broadcast_to, without its overhead
         rank = max(math.floor(self.setting.span * len(self.rows) + 1e-5), 1)
         return np.maximum(self._sites.neighbour_distance(self.rows.x, targets, rank), _ONLY_TIES)
 
@@ -116,11 +117,11 @@ class Smoother:
                 empty = empty[again.degree < 0]
         return estimates
 
-    def _delete(self, fits: Estimates, first: int) -> tuple[Floats, float]:
+    def _delete(self, fits: Estimates, first: int, importance: Floats) -> tuple[Floats, float]:
         """The deleted residuals of the rows of consecutive sites from `first` on, and their weighted sum of squares."""
         bounds = self.rows.bounds[first : first + len(fits.value) + 1]
         within = slice(bounds[0], bounds[-1])
-        y, weight, prior = self.rows.y[within], self._weight[within], self.rows.weight[within]
+        y, weight, prior = self.rows.y[within], self._weight[within], importance[within]
         residuals = np.empty(len(y))
         total, lowered, hard = _deletion_identity(fits, self.setting.degree, bounds, y, weight, prior, residuals)
         if hard:
@@ -145,7 +146,7 @@ def _deletion_identity(
 ) -> tuple[float, bool, bool]:
     """Write NaN where the degree was lowered and inf where leverage is high, and say whether each of those occurs."""
     total, lowered, hard = 0.0, False, False
-    site = np.uint64(0)
+    site, one, tied = np.uint64(0), np.uint64(1), len(y) > len(fits.value)
     for row in range(len(y)):
         leverage = weight[row] * fits.influence[site]
         residual = (y[row] - fits.value[site]) / (1 - leverage)
@@ -156,5 +157,5 @@ def _deletion_identity(
         else:
             total += prior[row] * residual * residual
         residuals[row] = residual
-        site += np.uint64(bounds[0] + row + 1 == bounds[site + np.uint64(1)])
+        site += np.uint64(bounds[0] + row + 1 == bounds[site + one]) if tied else one
     return total, lowered, hard

@@ -229,7 +229,7 @@ class LocalPolynomial:
 
     def _read_request(self, x: Any, derivative: Any) -> tuple[Floats, tuple[int, ...], Booleans]:
         targets = inputs.read_targets(x, self.state.sample)
-        known = ~np.isnan(targets).any(axis=1)
+        known = ~np.isnan(targets.sum(axis=1))
         orders = inputs.read_derivative(derivative, targets.shape[1], self.degree)
         return targets if known.all() else targets[known], orders, known
 

@@ -103,7 +103,7 @@ def plot_scores(candidates: Floats, scores: Floats, chosen: float, noun: str, ax
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(1.5, 0.4)))
-    _keep_within(ax, best, np.quantile(scores[usable], 0.9))
+    _keep_within(ax, best, float(np.quantile(scores[usable], 0.9)))
     style.label(ax, noun, "leave-one-out mean squared error")
     style.legend(ax)
     return figure
