@@ -1,7 +1,7 @@
 """The backend for a Dask DataFrame: partitions stay where they are, and their sums meet in a tree."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, pairwise
 from typing import Any, Generic, TypeVar
@@ -107,15 +107,20 @@ class Cluster(Generic[Part]):
 
 
 def open_cluster(data: Any, names: Sequence[str], arrays: RowArrays, most_local_values: int) -> Partitions[Columns]:
-    names = select_names(names, column_names(data))
-    source = data[[key for key in data.columns if str(key) in names]].optimize()
+    source = select_columns(data, names).optimize()
     slices = [arrays] * source.npartitions
     if arrays.values:
         ends = list(accumulate(source.map_partitions(len).compute(), initial=0))
         arrays.check_length(ends[-1])
         slices = [arrays.between(start, stop) for start, stop in pairwise(ends)]
-    frame = _Frame(Handle(source, SOURCE), names, slices, most_local_values // max(len(names), 1))
+    frame = _Frame(Handle(source, SOURCE), list(names), slices, most_local_values // max(len(names), 1))
     return Cluster(_Store(frame, Steps()), Steps())
+
+
+def select_columns(data: Any, names: Iterable[str]) -> Any:
+    """A Dask DataFrame that reads only the named columns."""
+    names = select_names(names, column_names(data))
+    return data[[key for key in data.columns if str(key) in names]]
 
 
 def _scheduler() -> Callable[..., Any]:

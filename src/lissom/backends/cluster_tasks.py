@@ -1,5 +1,6 @@
 """What runs on Dask's workers. Every value here is an object that Dask passes on without looking inside."""
 
+import pickle
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,12 +18,14 @@ SOURCE = "the Dask DataFrame"
 class Held:
     """A partition as it stays on a worker, or what a pass made of some partitions, with their fingerprints."""
 
-    def __init__(self, value: Any, fingerprints: list[Fingerprint], n_bytes: int = 0) -> None:
-        self.value, self.fingerprints, self._n_bytes = value, fingerprints, n_bytes
+    def __init__(self, value: Any, fingerprints: list[Fingerprint]) -> None:
+        self.value, self.fingerprints = value, fingerprints
 
     def __sizeof__(self) -> int:
         """Dask decides by this what is cheap to move, and what to spill to disk."""
-        return self._n_bytes
+        arrays: list[pickle.PickleBuffer] = []  # listed, not copied
+        rest = pickle.dumps(self.value, protocol=5, buffer_callback=arrays.append)
+        return len(rest) + sum(array.raw().nbytes for array in arrays)
 
 
 class Expectation:
@@ -45,7 +48,7 @@ class Loading:
     def __call__(self, frame: Any) -> Held:
         with one_core():
             columns = self._arrays.beside(read_columns(frame, self._names))
-            return Held(self._steps(columns), [Fingerprint.of(columns)], 8 * columns.n_rows * len(columns.values))
+            return Held(self._steps(columns), [Fingerprint.of(columns)])
 
 
 def run(held: Held, steps: Steps, expectation: Expectation) -> Held:

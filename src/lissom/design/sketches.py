@@ -92,41 +92,37 @@ class Distinct:
         return cls._of_sorted(points[_sort_order(points)], None, 0, counted=True)
 
     def __add__(self, other: "Distinct") -> "Distinct":
-        thinning = max(self.thinning, other.thinning)
-        points = np.concatenate(
-            [d.points if d.thinning == thinning else _thin(d.points, thinning) for d in (self, other)]
-        )
         if self.counts is not None and other.counts is not None:
+            points, counts = np.concatenate([self.points, other.points]), np.concatenate([self.counts, other.counts])
             order = _sort_order(points)
-            return self._of_sorted(points[order], np.concatenate([self.counts, other.counts])[order], 0, counted=True)
-        ordered = np.sort(points, axis=0, kind="stable") if points.shape[1] == 1 else points[_sort_order(points)]
-        merged = self._of_sorted(ordered, None, thinning, counted=False)
-        return merged._without_former_ends([self.points[[0, -1]], other.points[[0, -1]]]) if thinning else merged
+            return self._of_sorted(points[order], counts[order], 0, counted=True)
+        # The ends of the parts were kept whatever their hash, but only the ends of the whole may be.
+        thinning = max(self.thinning, other.thinning)
+        ends = np.concatenate([self.points[[0, -1]], other.points[[0, -1]]])
+        pieces = [_thin(ends[_sort_order(ends)], thinning)]
+        pieces += [(d.points if d.thinning == thinning else _thin(d.points, thinning))[1:-1] for d in (self, other)]
+        points = np.concatenate(pieces)
+        if points.shape[1] == 1:
+            points[:, 0].sort(kind="stable")  # which merges sorted runs in one pass
+        else:
+            points = points[_sort_order(points)]
+        return self._of_sorted(points, None, thinning, counted=False)
 
     @staticmethod
     def _of_sorted(points: Floats, counts: Integers | None, thinning: int, counted: bool) -> "Distinct":
         new = np.ones(len(points), bool)
         new[1:] = points[1:, 0] != points[:-1, 0] if points.shape[1] == 1 else (points[1:] != points[:-1]).any(axis=1)
-        size = np.count_nonzero(new)
-        if counted and size <= MOST_KNOTS:
+        size, most = np.count_nonzero(new), _MOST_VALUES if points.shape[1] == 1 else _MOST_POINTS
+        if counted and size <= min(MOST_KNOTS, most):
             counts = np.add.reduceat(np.ones(len(points), np.intp) if counts is None else counts, np.flatnonzero(new))
         else:
             counts = None
         if size < len(points):
             points = points.compress(new, axis=0)
-        while len(points) > (_MOST_VALUES if points.shape[1] == 1 else _MOST_POINTS):
+        while len(points) > most:
             thinning += 1
             points = _thin(points, thinning)
         return Distinct(points, counts, thinning)
-
-    def _without_former_ends(self, ends: list[Floats]) -> "Distinct":
-        """The ends of the parts were kept whatever their hash, but only the ends of the whole may be."""
-        suspects = np.concatenate(ends)[:, 0]
-        first = self.points[:, 0]
-        spans = zip(first.searchsorted(suspects), first.searchsorted(suspects, "right"), strict=True)
-        rows = np.concatenate([np.arange(max(low, 1), min(high, len(first) - 1)) for low, high in spans])
-        unwanted = rows[~_is_sampled(self.points[rows], self.thinning)]
-        return Distinct(np.delete(self.points, unwanted, axis=0), None, self.thinning)
 
 
 def _sort_order(points: Floats) -> Integers:
@@ -135,16 +131,15 @@ def _sort_order(points: Floats) -> Integers:
 
 
 def _thin(points: Floats, thinning: int) -> Floats:
-    sampled = _is_sampled(points, thinning)
+    """The first point, the last, and those whose hash starts with `thinning` zero bits."""
+    if not thinning:
+        return points
+    hashes, spare = np.zeros((2, len(points)), np.uint64)
+    for column in points.T:
+        hashes ^= np.add(column, 0.0, out=spare.view(float)).view(np.uint64)  # adding zero turns -0.0 into 0.0
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            hashes ^= np.right_shift(hashes, 31, out=spare)
+            hashes *= np.uint64(multiplier)
+    sampled = hashes < np.uint64(1 << (64 - thinning))
     sampled[[0, -1]] = True
     return points.compress(sampled, axis=0)
-
-
-def _is_sampled(points: Floats, thinning: int) -> np.ndarray:
-    hashes = np.zeros(len(points), np.uint64)
-    for column in points.T:
-        hashes ^= (column + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            hashes ^= hashes >> np.uint64(31)
-            hashes *= np.uint64(multiplier)
-    return hashes >> np.uint64(64 - thinning) == 0

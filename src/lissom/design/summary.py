@@ -35,7 +35,8 @@ class Summary:
             filled = self if self.n_rows else other
             return Summary(*totals, dates, filled.response, filled.variables, filled.margins)
         response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
-        variables, margins = _merge(self.variables, other.variables), _merge(self.margins, other.margins)
+        variables = _merge(self.variables, other.variables)
+        margins = _merge(self.margins, other.margins, threaded=totals[0] >= _FEWEST_ROWS_FOR_THREADS)
         return Summary(*totals, dates, response, variables, margins)
 
 
@@ -71,8 +72,9 @@ def _describe(column: Column, degree: int) -> Moments | LevelCounts:
     return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column, 2 * degree)
 
 
-def _merge(ours: dict[Any, Any], theirs: dict[Any, Any]) -> dict[Any, Any]:
+def _merge(ours: dict[Any, Any], theirs: dict[Any, Any], threaded: bool = False) -> dict[Any, Any]:
     for name in ours.keys() | theirs.keys():
         if type(ours.get(name)) is not type(theirs.get(name)):
             raise InputError(f"{name} holds numbers in some parts of the data and text in others. Give it one type.")
-    return {name: ours[name] + theirs[name] for name in ours}
+    sums = (map_threads if threaded else map)(lambda name: ours[name] + theirs[name], ours)
+    return dict(zip(ours, sums, strict=True))

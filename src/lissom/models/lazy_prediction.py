@@ -1,0 +1,36 @@
+"""Predictions for a Dask DataFrame, which are computed partition by partition when the user asks for them."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from lissom.backends.cluster import select_columns
+from lissom.backends.cluster_tasks import one_core
+
+
+def predict_lazily(method: Callable[[Any], Any], data: Any, columns: Iterable[str]) -> Any:
+    """A Dask Series or DataFrame with the index and partitions of `data`, from `method` of each partition's `columns`.
+
+    `method` first gets a frame without rows, so bad options are refused at once and the result's columns are known.
+    """
+    frame, predictor = select_columns(data, columns), _Predictor(method)
+    return frame.map_partitions(predictor, meta=predictor(frame._meta), enforce_metadata=False)
+
+
+class _Predictor:
+    def __init__(self, method: Callable[[Any], Any]) -> None:
+        self._method, self._token = method, uuid4().hex
+
+    def __dask_tokenize__(self) -> str:
+        return self._token
+
+    def __call__(self, frame: Any) -> Any:
+        import pandas as pd
+
+        with one_core():
+            result = self._method(frame)
+        if not isinstance(result, np.ndarray):
+            return pd.DataFrame({name: np.asarray(result[name]) for name in result}, frame.index)
+        return pd.Series(result, frame.index, name="fit") if result.ndim == 1 else pd.DataFrame(result, frame.index)
