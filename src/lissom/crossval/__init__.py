@@ -1,0 +1,10 @@
+"""Cross-validation of additive models, on the fitting engine itself.
+
+Candidates and a FoldRule give a Study: the usable rows and the Plan of folds. A way of refitting turns each fold into
+a FoldFit, whose predictions at the held-out rows a Metric scores.
+"""
+
+from lissom.crossval.result import CVResult
+from lissom.crossval.validation import cross_validate
+
+__all__ = ["CVResult", "cross_validate"]

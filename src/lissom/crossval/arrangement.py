@@ -1,0 +1,87 @@
+"""Rows sorted by cell, so that every fold's test rows are a slice and its training rows are two."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Any, Self
+
+import numpy as np
+
+from lissom.arrays import Integers
+from lissom.backends import DataShard, Partitions, add, blocks_of
+from lissom.crossval.plan import Round
+from lissom.data import Columns
+from lissom.design import Layout, Observations
+from lissom.parallel import map_threads, single_threaded_blas
+
+_FEWEST_ROWS_FOR_THREADS = 20_000
+_BYTES_OF_SUMS = 64_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Arranged:
+    """One partition. Row i was row `order[i]`, and cell c runs from `bounds[c]` to `bounds[c + 1]`."""
+
+    rows: Observations
+    bounds: Integers
+    order: Integers
+
+    @classmethod
+    def of(cls, rows: Observations, folds: Round, carry: tuple[str, ...]) -> Self:
+        cells = folds.cells(rows)
+        order = cells.argsort(kind="stable")
+        bounds = np.append(0, np.bincount(cells, minlength=folds.n_cells).cumsum())
+        carried = rows.carried and Columns({name: rows.carried[name] for name in carry}, len(rows), rows.carried.dates)
+        return cls(_gathered(replace(rows, carried=carried if carry else None), order), bounds, order)
+
+    def within(self, first: int, last: int) -> Observations:
+        return self.rows.take(slice(self.bounds[first], self.bounds[last]))
+
+    def without(self, first: int, last: int) -> Observations:
+        return self.rows.take(np.r_[: self.bounds[first], self.bounds[last] : len(self.rows)])
+
+    def each(self, function: Callable[..., Any], tasks: list[Any]) -> Iterator[Any]:
+        """`function` of each task, on threads if the rows are many."""
+        return (map_threads if len(self.rows) >= _FEWEST_ROWS_FOR_THREADS else map)(function, tasks)
+
+
+def training_sums(
+    parts: Partitions[Arranged], folds: Round, chosen: Integers, layout: Layout, *task: Any
+) -> Iterator[tuple[Any, Any]]:
+    """For each chosen fold, `function(shard, *arguments)` summed over its training rows, and over all rows.
+
+    `task` is the function and its arguments. One pass serves as many folds as memory allows. Sums before and after
+    the dropped cells are added, never taken from the total, so nothing cancels and an absent level is exactly zero.
+    """
+    size = min(max(_BYTES_OF_SUMS // (16 * layout.gram_size), 1), 2000)
+    for first in range(0, len(chosen), size):
+        dropped = folds.dropped[chosen[first : first + size]]
+        edges = np.unique([0, folds.n_cells, *dropped.ravel()])
+        sums = parts.sum(_sums_between, edges, layout, *task)
+        before, after = (list(accumulate(each, add, initial=None)) for each in (sums, sums[::-1]))
+        del sums
+        for start, stop in edges.searchsorted(dropped):
+            yield add(before[start], after[len(edges) - 1 - stop]), before[-1]
+
+
+def _sums_between(
+    part: Arranged, edges: Integers, layout: Layout, function: Callable[..., Any], *arguments: Any
+) -> tuple[Any, ...]:
+    sums: list[Any] = [None] * (len(edges) - 1)
+    tasks = [(j, block) for j in range(len(sums)) for block in blocks_of(part.within(*edges[j : j + 2]), layout)]
+    with single_threaded_blas():
+        results = part.each(lambda task: function(DataShard(task[1], layout), *arguments), tasks)
+        for (j, _), result in zip(tasks, results, strict=True):
+            sums[j] = add(sums[j], result)
+    return tuple(sums)
+
+
+def _gathered(rows: Observations, order: Integers) -> Observations:
+    """`rows.take(order)`, with the columns shared among threads."""
+    if len(rows) < _FEWEST_ROWS_FOR_THREADS:
+        return rows.take(order)
+    variables = rows.variables
+    rest = replace(rows, variables=Columns({}, len(rows)))
+    jobs: list[Callable[[Any], Any]] = [rest.take, *(column.__getitem__ for column in variables.values.values())]
+    taken, *columns = map_threads(lambda job: job(order), jobs)
+    return replace(taken, variables=replace(variables, values=dict(zip(variables.values, columns, strict=True))))

@@ -1,0 +1,41 @@
+"""A model to be cross-validated, with the options that it is fitted by."""
+
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
+
+from lissom.design import Specification
+from lissom.errors import InputError, unknown_name
+from lissom.families import resolve_family
+from lissom.fitting import Options
+from lissom.models.gam import GAM
+
+_OPTIONS = ("family", "knots", "weights", *(field.name for field in fields(Options)))
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    model: Specification
+    options: Options
+    weights: Any  # a column's name, an array or None
+
+    @classmethod
+    def of(cls, source: Any, **given: Any) -> Self:
+        """From a formula or a GAM. Options that are not None override those that a GAM was fitted with."""
+        for name in given:
+            if name not in _OPTIONS:
+                raise InputError(unknown_name("option", name, (*_OPTIONS, "n_folds", "folds", "groups", "seed")))
+        given = {name: value for name, value in given.items() if value is not None}
+        family, knots = given.pop("family", None), given.pop("knots", None)
+        if isinstance(source, GAM):
+            model = source._model
+            if knots is not None or (family is not None and resolve_family(family) != model.family):
+                raise InputError("A GAM brings its own family and knots. Leave those options out, or pass a formula.")
+            if source._whole is not None:
+                inherited = asdict(source._fit.options) | {"weights": source._weights}
+                if str(given.get("method", "NCV")).upper() != "NCV":
+                    del inherited["neighbours"]
+                given = inherited | given
+        else:
+            model = Specification.of(source, family, knots)
+        weights = given.pop("weights", None)
+        return cls(model, Options.of(model.family, **given), weights)

@@ -1,0 +1,104 @@
+"""What is kept of one fold's fit: enough to predict, at levels that its training rows lacked too."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import DataShard, blocks_of
+from lissom.data import Factor
+from lissom.design import Layout, Observations
+from lissom.design.variables import Categorical
+from lissom.engine import Problem, Solution
+from lissom.engine.shards import linear_predictors
+from lissom.families import Family
+from lissom.fitting.procedure import _count_at_boundary, _scale
+
+SEPARATED, UNCONVERGED = "separated", "unconverged"
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class FoldFit:
+    layout: Layout
+    raw_coefficients: Floats
+    family: Family  # with its estimated parameters
+    scale: float
+    factors: tuple[Categorical, ...]  # the `fixed_factors`, with the counts of the training rows
+    trouble: str | None = None
+
+    @classmethod
+    def of(
+        cls, layout: Layout, problem: Problem, solution: Solution, factors: tuple[Categorical, ...], with_scale: bool
+    ) -> Self:
+        """The scale may cost a pass over the rows, and only the log score needs it."""
+        family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
+        trouble = None if solution.converged else UNCONVERGED
+        is_suspect = solution.diverging or (family.discrete and solution.loss < solution.edf.sum())
+        if is_suspect and problem.shards.sum(_count_at_boundary, family, raw):
+            trouble = SEPARATED
+        scale = _scale(problem, family, raw, solution) if with_scale else np.nan
+        return cls(layout, raw, family, scale, factors, trouble)
+
+    def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
+        """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""
+        lacking = Counter[str]()
+        for factor in self.factors:
+            if count := np.count_nonzero(_is_new(factor, shard.rows)):
+                lacking[factor.name] = int(count)
+        if not lacking:
+            return linear_predictors(shard, self.raw_coefficients), lacking
+        return list(self._averaged(shard.rows, [f for f in self.factors if f.name in lacking])), lacking
+
+    def _averaged(self, rows: Observations, factors: list[Categorical]) -> Floats:
+        """A new level's predictor is the mean of the known levels' predictors, weighted by their training rows."""
+        out = np.zeros((self.family.n_predictors, len(rows)))
+        if not len(rows):
+            return out
+        if not factors:
+            shards = (DataShard(block, self.layout) for block in blocks_of(rows, self.layout))
+            return np.hstack([linear_predictors(shard, self.raw_coefficients) for shard in shards])
+        factor, *others = factors
+        is_new, counts = _is_new(factor, rows), np.array(factor.counts)
+        out[:, ~is_new] = self._averaged(rows.take(~is_new), others)
+        new, known = np.flatnonzero(is_new), np.flatnonzero(counts)
+        step = max(_ROWS_AT_ONCE // len(known), 1)
+        for first in range(0, len(new), step):
+            chosen = new[first : first + step]
+            copies = _with_levels(rows.take(chosen.repeat(len(known))), factor, np.tile(known, len(chosen)))
+            by_level = self._averaged(copies, others).reshape(len(out), len(chosen), len(known))
+            out[:, chosen] = by_level @ (counts[known] / counts.sum())
+        return out
+
+
+def fixed_factors(layout: Layout) -> tuple[Categorical, ...]:
+    """The factors for which a new level has no effect of its own. That of a random effect is zero."""
+    found: list[object] = []
+    for predictor in layout.predictors:
+        found += [factor for term in predictor.parametric for factor in term.factors]
+        for smooth in predictor.smooths:
+            found += [smooth.by, *(variable for margin in smooth.covariates for variable in margin)]
+    return tuple({factor.name: factor for factor in found if isinstance(factor, Categorical)}.values())
+
+
+def level_counts(shard: DataShard) -> tuple[Integers, ...]:
+    """These rows' counts for each of the `fixed_factors`."""
+    variables = shard.rows.variables
+    return tuple(np.bincount(f.read(variables), minlength=len(f.levels)) for f in fixed_factors(shard.layout))
+
+
+def recounted(layout: Layout, counts: tuple[Integers, ...]) -> tuple[Categorical, ...]:
+    """The `fixed_factors`, given the sum of `level_counts` over some training rows."""
+    return tuple(replace(f, counts=tuple(own.tolist())) for f, own in zip(fixed_factors(layout), counts, strict=True))
+
+
+def _is_new(factor: Categorical, rows: Observations) -> np.ndarray:
+    codes = factor.codes(rows.variables)
+    return codes < 0 if all(factor.counts) else (codes < 0) | (np.array(factor.counts)[codes.clip(0)] == 0)
+
+
+def _with_levels(rows: Observations, factor: Categorical, codes: Integers) -> Observations:
+    values = rows.variables.values | {factor.name: Factor(codes.astype(np.int32), factor.levels)}
+    return replace(rows, variables=replace(rows.variables, values=values))

@@ -1,0 +1,74 @@
+"""The one form that every kind of fold takes.
+
+Each row lies in a numbered cell. A fold tests one range of cells, and trains on those outside a range that contains it.
+Plain folds have a cell each; a gap, or the future of a forward fold, widens the dropped range.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Self
+
+import numpy as np
+
+from lissom.arrays import Integers
+from lissom.design import Observations
+
+Cells = Callable[[Observations], Integers]
+UNTESTED = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Round:
+    """Folds that test no row twice. `tested` and `dropped` hold a half-open range of cells for each, in rising order."""
+
+    cells: Cells
+    n_cells: int
+    tested: Integers
+    dropped: Integers
+
+    @classmethod
+    def of_partition(cls, cells: Cells, n_folds: int, n_untested: int = 0) -> Self:
+        """Fold k tests cell k, and trains on all others."""
+        ranges = np.lib.stride_tricks.sliding_window_view(np.arange(n_folds + 1), 2)
+        return cls(cells, n_folds + n_untested, ranges, ranges)
+
+    def __len__(self) -> int:
+        return len(self.tested)
+
+    @property
+    def is_partition(self) -> bool:
+        return self.dropped is self.tested and self.n_cells == len(self)
+
+    def fold_ids(self, rows: Observations) -> Integers:
+        """The fold that tests each row."""
+        cells = self.cells(rows)
+        return cells.astype(np.intp) if self.is_partition else self._fold_of_cell[cells]
+
+    @cached_property
+    def _fold_of_cell(self) -> Integers:
+        cells = np.arange(self.n_cells)
+        folds = np.minimum(self.tested[:, 1].searchsorted(cells, "right"), len(self) - 1)
+        return np.where((self.tested[folds, 0] <= cells) & (cells < self.tested[folds, 1]), folds, UNTESTED)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    rounds: list[Round]
+    n_folds: int
+    n_disjoint: float  # how many folds it takes to test each row once; the standard error divides by its root
+    weighs_by_size: bool
+
+
+def known_cells(cells: Integers) -> Cells:
+    """For rows in memory, whose cells can simply be listed."""
+    return partial(_listed, cells)
+
+
+def cell_type(n_cells: int) -> np.dtype:
+    """The narrowest type is the quickest to scatter, and NumPy sorts up to 16 bits in linear time."""
+    return np.min_scalar_type(n_cells)
+
+
+def _listed(cells: Integers, rows: Observations) -> Integers:
+    return cells

@@ -1,0 +1,54 @@
+"""What the three ways of refitting share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import TypeVar
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import InMemory, Partitions
+from lissom.crossval.arrangement import Arranged
+from lissom.crossval.fold_fit import FoldFit
+from lissom.crossval.plan import Round
+from lissom.crossval.study import Study
+from lissom.engine import Solution, solve
+from lissom.errors import FitError
+from lissom.fitting import Setup, criterion_for
+from lissom.parallel import map_threads
+
+Item = TypeVar("Item")
+
+# With fewer rows a fit is mostly Python: threads only contend, and a warm start saves nothing.
+_FEWEST_ROWS_TO_HURRY = 5000
+# With more, a fit keeps the threads busy by itself, and each fold in flight holds a copy of the rows.
+_MOST_ROWS_SIDE_BY_SIDE = 400_000
+
+
+class Refitter(ABC):
+    """Fits one candidate to the training rows of folds."""
+
+    def __init__(self, study: Study, with_scale: bool) -> None:
+        self.study, self.with_scale = study, with_scale
+        self.model, self.options = study.candidate.model, study.candidate.options
+        self.starts_warm = study.n_rows >= _FEWEST_ROWS_TO_HURRY and not self.model.family.constant_curvature
+
+    @abstractmethod
+    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+        """The fit of each chosen fold, in order."""
+
+    def _each(self, fit: Callable[[Item], FoldFit], items: Iterable[Item], alone_first: bool) -> Iterator[FoldFit]:
+        """Side by side where that pays. The first can run alone, so that the rest may start from its result."""
+        remaining = iter(items)
+        if alone_first:
+            yield fit(next(remaining))
+        pays = _FEWEST_ROWS_TO_HURRY <= self.study.n_rows <= _MOST_ROWS_SIDE_BY_SIDE
+        yield from (map_threads if pays and isinstance(self.study.rows, InMemory) else map)(fit, remaining)
+
+    def _solve(self, setup: Setup, start: Floats | None) -> Solution:
+        """A warm start counts only if it leads to a finite optimum, as other results may depend on the path."""
+        if start is not None:
+            with suppress(FitError):
+                solution = solve(setup.problem, criterion_for(setup, self.options), start=start)
+                if solution.converged and not solution.diverging:
+                    return solution
+        return solve(setup.problem, criterion_for(setup, self.options))

@@ -1,0 +1,55 @@
+"""Cross-validation of one model."""
+
+from typing import Any
+
+from lissom.crossval.candidate import Candidate
+from lissom.crossval.evaluation import Evaluation, check_refit
+from lissom.crossval.folds import FoldRule
+from lissom.crossval.metrics import Metric
+from lissom.crossval.result import CVResult
+from lissom.crossval.study import open_studies
+from lissom.progress import Progress
+
+
+def cross_validate(
+    formula: Any,
+    data: Any,
+    *,
+    family: Any = None,
+    n_folds: int | str = 10,
+    method: str | None = None,
+    metric: Any = None,
+    select: bool | None = None,
+    seed: Any = None,
+    folds: Any = None,
+    groups: Any = None,
+    order: Any = None,
+    gap: int = 0,
+    repeats: int = 1,
+    refit: str = "all",
+    progress: bool | None = None,
+    **fit_options: Any,
+) -> CVResult:
+    """Estimate a model's loss on new rows.
+
+    Args:
+        formula: A formula, or a GAM, which brings its family, knots and, if fitted, its fit options.
+        data: A table or a lazy source.
+        n_folds: From 2 to the number of usable rows (or groups); "loo" leaves one out at a time.
+        method: As for `GAM.fit`, like `select` and `fit_options`. By default a fitted GAM's, or else "GCV".
+        metric: "deviance", "mse", "mae", "log_score", or a function of the response and the prediction. By default
+            the deviance, or the log score if the family has estimated shape parameters or two predictors.
+        seed: Of the random folds.
+        folds: Labels, a column of them, a scikit-learn splitter, "stratified", "blocked" or "forward".
+        groups: A column or an array. Each group stays in one fold.
+        order: The column that blocked and forward folds follow; by default, the order of the rows.
+        gap: How many rows those folds leave out between training and test rows.
+        repeats: How many times random folds are drawn.
+        refit: What each fold learns anew: "all", "smoothing" (not the basis) or "coefficients" (those alone).
+    """
+    check_refit(refit)
+    candidate = Candidate.of(formula, family=family, method=method, select=select, **fit_options)
+    loss = Metric.of(metric, candidate.model.family)
+    [study] = open_studies([candidate], data, FoldRule(n_folds, seed, folds, groups, order, gap, repeats))
+    with Progress("Cross-validating: folds", sum(map(len, study.plan.rounds)), progress) as bar:
+        return Evaluation(study, loss, refit, bar).run()
