@@ -81,7 +81,13 @@ def test_derivatives_and_standard_errors(kernel, layout):
 
 
 @pytest.mark.parametrize(
-    "options", [{"bandwidth": 0.01}, {"bandwidth": 0.002, "kernel": "gaussian"}, {"span": 0.02, "degree": 2}]
+    "options",
+    [
+        {"bandwidth": 0.01},
+        {"bandwidth": 0.002, "kernel": "gaussian"},
+        {"span": 0.02, "degree": 2},
+        {"span": 0.002, "kernel": "gaussian"},
+    ],
 )
 def test_chunks_and_threads_leave_no_seams(options, monkeypatch):
     x, y = wave(30_000)
@@ -106,7 +112,8 @@ def test_ordinary_data_seldom_need_direct_fits(kernel, degree, monkeypatch):
 
     monkeypatch.setattr(line.Line, "estimate_directly", counting)
     ls.select_bandwidth(*wave(5000), np.geomspace(0.01, 2, 10), degree=degree, kernel=kernel)
-    assert sum(counts) <= 0.02 * 5000 * 10
+    ls.LocalPolynomial(degree, kernel, span=0.1).fit(*wave(5000)).predict(wave(5000, 1)[0])
+    assert sum(counts) <= 0.02 * 5000 * 11
 
 
 @pytest.mark.parametrize("kernel", ["epanechnikov", "tricube"])

@@ -55,8 +55,9 @@ def choose_window(rows: Rows, degree: int, kernel: str | None) -> tuple[Setting,
         setting, curve = Setting(degree, kernel, span=spans.choice), spans
 
     # A far row's deleted fit is a wild extrapolation, whose error can swamp the score of every window.
-    crowd = Search(rows, degree, kernel, search.crowded_rows())
-    if (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
+    crowded = search.crowded_rows()
+    crowd = Search(rows, degree, kernel, crowded)
+    if not crowded.all() and (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
         return Setting(degree, kernel, span=spans.choice), spans
     return setting, curve
 

@@ -1,10 +1,12 @@
-"""Moments under the Gaussian kernel with one bandwidth, by a fast transform.
+"""Moments under the Gaussian kernel, by a fast transform.
 
-With z a site's position and t the target's, in bandwidths about the block's centre,
+Let z be a site's position and t the target's, about the block's centre and in units of its middle bandwidth. Let r be
+that bandwidth over the target's own, which is 1 unless there is a span. Then
 
-    K(z - t) = exp(-t^2 / 2) * sum over n of t^n / n! * K(z) z^n,
+    K(r (z - t)) = K(r t) K(z) exp(p z + q z^2 / 2),    where p = r^2 t and q = 1 - r^2.
 
-so one set of power sums of K(z) serves the whole block. The series is summed until its terms are below rounding.
+The last factor is the series of a_n z^n, with (n + 1) a_(n+1) = p a_n + q a_(n-1). So one set of sums of K(z) z^n
+serves the whole block. The series is summed until its terms are below rounding.
 """
 
 import math
@@ -19,24 +21,26 @@ from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_
 from lissom.local.proxies import Proxies, gather_window
 from lissom.local.sites import Sites
 
-_RADIUS = 1.0
+_MOST_TERMS = 34
 _MOST_POWERS = 40
-_INVERSE_FACTORIALS = np.array([1 / math.factorial(n) for n in range(_MOST_POWERS)])
+_RADIUS = 1.0
+_SPAN_RADIUS = 0.03
+"""A span's bandwidth changes no faster than the target, so this keeps q small enough for _MOST_TERMS."""
 
 
 class GaussTransform:
     """The moments at sorted targets, a chunk at a time."""
 
-    def __init__(self, sites: Sites, proxies: Proxies, targets: Floats, degree: int) -> None:
+    def __init__(self, sites: Sites, proxies: Proxies, targets: Floats, degree: int, *, varying: bool) -> None:
         self._sites, self._proxies, self._degree = sites, proxies, degree
-        self._plan = BlockPlan(targets, _RADIUS)
-        self._work = (np.empty((OFFSET + 1, len(sites.points))), np.empty((2, _MOST_POWERS)), np.empty((8, TILE)))
+        self._plan = BlockPlan(targets, _SPAN_RADIUS if varying else _RADIUS)
+        self._work = (np.empty((OFFSET + 1, len(sites.points))), np.empty((3, _MOST_POWERS)), np.empty((3, 7, TILE)))
 
     def take(self, bandwidths: Floats) -> Moments:
         targets, blocks = self._plan.take(bandwidths)
         moments = Moments.empty(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
-        _moments(sites, self._proxies, targets, blocks[0], bandwidths[0], self._work, *moments)
+        _moments(sites, self._proxies, targets, bandwidths, blocks[0], self._work, *moments)
         return moments
 
 
@@ -45,66 +49,66 @@ def _moments(
     sites: tuple[Floats, Floats, Floats],
     proxies: Proxies,
     targets: Floats,
+    bandwidths: Floats,
     centres: Floats,
-    bandwidth: float,
     work: tuple[Floats, Floats, Floats],
     moments: Floats,
     gross: Floats,
 ) -> None:
-    window, sums, tile = work
-    shifts = tile[-1]
-    degree = len(gross) - 1
+    window, sums, tiles = work
+    bounds, degree = sums[2], len(gross) - 1
     start = 0
     while start < len(targets):
-        centre, stop = centres[start], start
+        centre, stop, narrowest, widest = centres[start], start, np.inf, 0.0
         while stop < len(targets) and centres[stop] == centre:
+            narrowest, widest = min(narrowest, bandwidths[stop]), max(widest, bandwidths[stop])
             stop += 1
-        radius = max(centre - targets[start], targets[stop - 1] - centre) / bandwidth
-        terms, bound = 1, radius  # term n is at most radius^n / sqrt(n!)
-        while bound > 1e-16:
-            terms += 1
-            bound *= radius / math.sqrt(terms)
-        points = gather_window(sites, proxies, centre, (GAUSSIAN_SUPPORT + radius) * bandwidth, 2 * bandwidth, window)
-        far_weight = _sum_powers(window, points, bandwidth, terms + 2 * degree, sums)
+        unit, extent = (narrowest + widest) / 2, max(centre - targets[start], targets[stop - 1] - centre)
+        radius, steepest = extent / unit, (unit / narrowest) * (unit / narrowest)
+        terms = _bound_series(steepest * radius, steepest - 1, bounds)
+        points = gather_window(sites, proxies, centre, GAUSSIAN_SUPPORT * widest + extent, 2 * unit, window)
+        far_weight = _sum_powers(window, points, unit, terms + 2 * degree, sums)
 
         # The even terms of the series bound its size. Far sites count extra, since the series ignores the cut-off.
         even_weight = 0.0
         for k in range(degree + 1):
             even = 0.0
-            for n in range((terms - 1) // 2, -1, -1):
-                even = even * radius * radius + sums[0, 2 * (k + n)] * _INVERSE_FACTORIALS[2 * n]
+            for n in range(0, terms, 2):
+                even += bounds[n] * sums[0, 2 * k + n]
             even_weight = even_weight * radius * radius if k else even
             for j in range(start, stop):
                 gross[k, j] = even + even_weight + far_weight
             far_weight *= 20
 
-        while start < stop:
-            count = min(TILE, stop - start)
+        for first in range(start, stop, TILE):
+            count = min(TILE, stop - first)
             for j in range(count):
-                shifts[j] = (centre - targets[start + j]) / bandwidth
-            for channel in range(2):
-                highest = (2 - channel) * degree
-                for k in range(highest + 1):
-                    for j in range(count):
-                        tile[k, j] = 0.0
-                    for n in range(terms - 1, -1, -1):
-                        coefficient = sums[channel, k + n] * _INVERSE_FACTORIALS[n]
-                        for j in range(count):
-                            tile[k, j] = coefficient - shifts[j] * tile[k, j]
-                move_sums(tile, highest, shifts, count)
-                for j in range(count):
-                    factor = math.exp(-0.5 * shifts[j] * shifts[j])
-                    for k in range(highest + 1):
-                        moments[channel, k, start + j] = factor * tile[k, j]
-            start += count
+                tiles[2, 0, j], tiles[2, 1, j] = (centre - targets[first + j]) / unit, unit / bandwidths[first + j]
+            _sum_series(sums, terms, degree, count, tiles, moments, first)
+        start = stop
 
 
 @kernel
-def _sum_powers(window: Floats, points: int, bandwidth: float, powers: int, sums: Floats) -> float:
+def _bound_series(p: float, q: float, bounds: Floats) -> int:
+    """Write a_n for the largest p and q, and count the terms that matter. K(z) z^n is at most the root of n!."""
+    bounds[0], bounds[1] = 1.0, p
+    terms, factorial = 1, 1.0
+    while terms < _MOST_TERMS:
+        bounds[terms + 1] = (p * bounds[terms] + q * bounds[terms - 1]) / (terms + 1)
+        size = bounds[terms] + bounds[terms + 1]
+        if size * size * factorial < 1e-32:
+            break
+        terms += 1
+        factorial *= terms
+    return terms
+
+
+@kernel
+def _sum_powers(window: Floats, points: int, unit: float, powers: int, sums: Floats) -> float:
     """Sum K(z) z^k over the window, which is overwritten. Returns the weight that lies far from the centre."""
     far_weight = 0.0
     for i in range(points):
-        z = window[OFFSET, i] / bandwidth
+        z = window[OFFSET, i] / unit
         far_weight += abs(window[WEIGHT, i]) if abs(z) > 5 else 0.0
         factor = math.exp(-0.5 * z * z)
         window[OFFSET, i] = z
@@ -120,3 +124,35 @@ def _sum_powers(window: Floats, points: int, bandwidth: float, powers: int, sums
         for k in range(GROUP):
             sums[0, first + k], sums[1, first + k] = weights[k], responses[k]
     return far_weight
+
+
+@kernel
+def _sum_series(sums: Floats, terms: int, degree: int, count: int, tiles: Floats, moments: Floats, first: int) -> None:
+    """Write the moments of `count` targets from `first` on. tiles[2] begins with their -t and their r."""
+    shifts, ratios, p, q, current, previous = (
+        tiles[2, 0],
+        tiles[2, 1],
+        tiles[2, 2],
+        tiles[2, 3],
+        tiles[2, 4],
+        tiles[2, 5],
+    )
+    for j in range(count):
+        p[j], q[j] = -ratios[j] * ratios[j] * shifts[j], 1 - ratios[j] * ratios[j]
+        current[j], previous[j] = math.exp(0.5 * p[j] * shifts[j]), 0.0
+    for n in range(terms):
+        for channel in range(2):
+            for k in range((2 - channel) * degree + 1):
+                power_sum = sums[channel, k + n]
+                for j in range(count):
+                    tiles[channel, k, j] = (tiles[channel, k, j] if n else 0.0) + current[j] * power_sum
+        reciprocal = 1 / (n + 1)
+        for j in range(count):
+            current[j], previous[j] = (p[j] * current[j] + q[j] * previous[j]) * reciprocal, current[j]
+    for channel in range(2):
+        move_sums(tiles[channel], (2 - channel) * degree, shifts, count)
+        for j in range(count):
+            power = 1.0
+            for k in range((2 - channel) * degree + 1):
+                moments[channel, k, first + j] = power * tiles[channel, k, j]
+                power *= ratios[j]

@@ -47,14 +47,17 @@ def read_sample(x: Any, y: Any, weights: Any) -> Sample:
     if (amounts < 0).any():
         raise InputError(f"The weights include {np.nanmin(amounts):g}; weights must be 0 or more.")
     present = amounts != 0
-    for name, values in [*zip(columns.values, points.T, strict=True), (y_name, responses), ("weights", amounts)]:
+    used = [*zip(columns.values, points.T, strict=True), (y_name, responses), ("weights", amounts)]
+    for name, values in used:
         _check_size(values if weights is None else values[present], name)
     missing = present & (np.isnan(points).any(axis=1) | np.isnan(responses) | np.isnan(amounts))
     kept = present & ~missing
     if not kept.any():
         raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
     if dropped := np.count_nonzero(missing):
-        warn(f"Dropped {dropped} of {len(kept)} rows, which have missing values.")
+        gaps = ((name, np.count_nonzero(np.isnan(values[missing]))) for name, values in used)
+        counts = ", ".join(f"{name}: {count:,}" for name, count in gaps if count)
+        warn(f"Dropped {dropped:,} of {len(kept):,} rows for missing values ({counts}).")
     names = tuple(columns.values)
     dates = tuple(name in columns.dates for name in names)
     points = points if kept.all() else points[kept]

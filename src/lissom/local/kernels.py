@@ -33,7 +33,7 @@ class Kernel:
         return bandwidths * (1 - 2.0**-53)  # the next float down
 
     def squared(self) -> "Kernel":
-        """K^2, for a polynomial kernel."""
+        """K^2. For the Gaussian, that is K itself at a bandwidth smaller by the root of 2."""
         return Kernel(self.inner, 2 * self.outer)
 
     @cached_property

@@ -41,22 +41,16 @@ class Line(Sites):
 
     def stream(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Iterator[Estimates]:
         varying = bandwidths.strides != (0,)  # a fixed bandwidth comes as one number, broadcast
-        chunks = (
-            (targets[start : start + _CHUNK], bandwidths[start : start + _CHUNK].copy())
-            for start in range(0, len(targets), _CHUNK)
-        )
-        shape, degree, positions = recipe.kernel, recipe.degree, targets[:, 0]
-        if shape.is_gaussian and varying:  # the transform needs one bandwidth for a whole block
-            yield from (self.estimate_directly(*chunk, recipe, NO_REPLACEMENT) for chunk in chunks)
-            return
-        sources: list[RunningSums | GaussTransform]
-        if shape.is_gaussian:
-            sources = [GaussTransform(self, self._proxies, positions, degree) for _ in range(1 + recipe.with_variance)]
-        else:
-            shapes = [shape, shape.squared()] if recipe.with_variance else [shape]
-            sources = [RunningSums(self, positions, each, degree, varying=varying) for each in shapes]
-        for chunk in chunks:
-            yield self._from_moments(*chunk, recipe, *sources)
+        shapes = [recipe.kernel, recipe.kernel.squared()] if recipe.with_variance else [recipe.kernel]
+        sources = [
+            GaussTransform(self, self._proxies, targets[:, 0], recipe.degree, varying=varying)
+            if shape.is_gaussian
+            else RunningSums(self, targets[:, 0], shape, recipe.degree, varying=varying)
+            for shape in shapes
+        ]
+        for start in range(0, len(targets), _CHUNK):
+            chunk = slice(start, start + _CHUNK)
+            yield self._from_moments(targets[chunk], bandwidths[chunk].copy(), recipe, *sources)
 
     def _from_moments(
         self,
@@ -74,7 +68,7 @@ class Line(Sites):
         if len(doubtful):
             equivalent[:, doubtful] = value[doubtful] = 0
         if squared_source:
-            # The Gaussian's square is the Gaussian of a smaller bandwidth, in whose units its moments come.
+            # The moments of a squared Gaussian come in units of its smaller bandwidth.
             shrink = sqrt(0.5) if recipe.kernel.is_gaussian else 1.0
             squared = squared_source.take(shrink * bandwidths).sums[0]
             variance = quadratic_form(equivalent * shrink ** np.arange(recipe.degree + 1)[:, None], squared)

@@ -107,5 +107,5 @@ def _fit_windows(
                 for axis in range(points.shape[1]):
                     window[OFFSET + axis, count] = points[i, axis] - targets[j, axis]
                 count += 1
-        fit = fit_window(window, count, bandwidths[j], plan, own, j)
+        fit = fit_window(window, int(count), bandwidths[j], plan, own, j)  # int() spares a compilation for literal 0
         out.value[j], out.influence[j], out.variance[j], out.degree[j] = fit

@@ -14,7 +14,7 @@ from lissom.plot import style
 
 _CURVE_POINTS = 400
 _SURFACE_POINTS = 50
-_TOO_FAR = 0.1
+_TOO_FAR = 0.15
 """A surface is hidden farther than this from the data, as a share of each covariate's range."""
 _SLICES = (0.25, 0.5, 0.75)
 

@@ -24,7 +24,7 @@ LABEL_SIZE, TICK_SIZE = 10, 9
 MOST_POINTS = 20_000
 """Beyond this a scatter is drawn as its density, which is quicker and shows more."""
 _DENSITY_CELLS = (240, 160)
-_DENSITY_COLOURS = LinearSegmentedColormap.from_list("density", ["#DDDDDD", POINTS])
+_DENSITY_COLOURS = LinearSegmentedColormap.from_list("density", ["#D0D0D0", POINTS])
 
 
 def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> tuple[Figure, list[Axes]]:
@@ -33,7 +33,7 @@ def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> 
     pyplot manages the figure, so that `pyplot.show()` and notebooks display it.
     """
     if ax is not None:
-        figure, axes = ax.get_figure(root=True), [ax]
+        figure, axes = ax.figure.figure, [ax]
     else:
         columns = min(columns, panels)
         rows = math.ceil(panels / columns)
@@ -104,7 +104,7 @@ def draw_points(ax: Axes, x: Floats, y: Floats) -> None:
         edges.append(np.linspace(low, low + width, count + 1))
         cells = cells * count + np.minimum((values - low) / width * count, count - 1).astype(np.intp)
     counts = np.bincount(cells, minlength=math.prod(_DENSITY_CELLS)).reshape(_DENSITY_CELLS).T
-    norm = PowerNorm(0.5, vmin=0, vmax=1.5 * counts.max())
+    norm = PowerNorm(0.5, vmin=0, vmax=1.5 * float(np.quantile(counts[counts > 0], 0.98)))
     mesh = ax.pcolormesh(*edges, np.ma.masked_equal(counts, 0), cmap=_DENSITY_COLOURS, norm=norm, rasterized=True)
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
