@@ -30,7 +30,7 @@ class Arranged:
     def of(cls, rows: Observations, folds: Round, carry: tuple[str, ...]) -> Self:
         cells = folds.cells(rows)
         order = cells.argsort(kind="stable")
-        bounds = np.append(0, np.bincount(cells, minlength=folds.n_cells).cumsum())
+        bounds = np.append(cells.searchsorted(np.arange(folds.n_cells, dtype=cells.dtype), sorter=order), len(rows))
         carried = rows.carried and Columns({name: rows.carried[name] for name in carry}, len(rows), rows.carried.dates)
         return cls(_gathered(replace(rows, carried=carried if carry else None), order), bounds, order)
 
@@ -58,7 +58,7 @@ def training_sums(
         dropped = folds.dropped[chosen[first : first + size]]
         edges = np.unique([0, folds.n_cells, *dropped.ravel()])
         sums = parts.sum(_sums_between, edges, layout, *task)
-        before, after = (list(accumulate(each, add, initial=None)) for each in (sums, sums[::-1]))
+        before, after = ([None, *accumulate(each, add)] for each in (sums, sums[::-1]))
         del sums
         for start, stop in edges.searchsorted(dropped):
             yield add(before[start], after[len(edges) - 1 - stop]), before[-1]

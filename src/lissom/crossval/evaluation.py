@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 
@@ -13,36 +12,32 @@ from lissom.backends import InMemory, Partitions
 from lissom.crossval.arrangement import Arranged
 from lissom.crossval.fold_fit import SEPARATED, UNCONVERGED, FoldFit
 from lissom.crossval.metrics import Metric
-from lissom.crossval.plan import UNTESTED, Round
+from lissom.crossval.outcomes import Outcome, input_predictions
+from lissom.crossval.plan import Round
 from lissom.crossval.refit_all import RefitAll
+from lissom.crossval.refit_coefficients import RefitCoefficients
+from lissom.crossval.refit_smoothing import RefitSmoothing
 from lissom.crossval.refitting import Refitter
 from lissom.crossval.result import CVResult, mean_and_error
-from lissom.crossval.scoring import held_out_means, tally_folds
+from lissom.crossval.scoring import tally_folds
+from lissom.crossval.small_folds import score_small_folds
 from lissom.crossval.study import Study
-from lissom.design import Observations
 from lissom.errors import ConvergenceWarning, InputError, unknown_name, warn
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
-_REFITTERS: dict[str, type[Refitter]] = {"all": RefitAll}
+_REFITTERS: dict[str, type[Refitter]] = {
+    "all": RefitAll,
+    "smoothing": RefitSmoothing,
+    "coefficients": RefitCoefficients,
+}
 _FOLDS_PER_PASS = 128
+_MANY_FOLDS = 30
 _ADVICE = {
     SEPARATED: "Separation in {}: the covariates predict some training responses perfectly, so held-out predictions "
     "can be extreme. Merge rare levels, or use select=True or a random effect.",
     UNCONVERGED: "The smoothing parameters did not converge in {}. Try method='REML', a lower k or fewer terms.",
 }
-
-
-@dataclass(eq=False)
-class Outcome:
-    """One round's results. Rows in memory keep their predictions; other rows keep the fits that can make them."""
-
-    folds: Round
-    first_fold: int
-    scores: Floats
-    sizes: Integers
-    predictions: Floats | None
-    fits: list[FoldFit] = field(default_factory=list)
 
 
 def check_refit(refit: str) -> None:
@@ -72,9 +67,11 @@ class Evaluation:
         scores, sizes = (np.concatenate([getattr(o, name) for o in self.outcomes]) for name in ("scores", "sizes"))
         if self._metric.function is None:
             scores[np.isnan(scores)] = np.inf
+        if isinstance(refitter, RefitCoefficients) and refitter.whole.trouble:
+            self._troubled[refitter.whole.trouble] = list(range(len(scores)))
         self._report(subject, scores)
         model, plan = study.candidate.model, study.plan
-        by_row = partial(_by_row, study.rows, self.outcomes)
+        by_row = partial(input_predictions, study.rows, self.outcomes)
         return CVResult(
             scores,
             sizes,
@@ -86,13 +83,23 @@ class Evaluation:
             exact=self._refit != "coefficients" or model.family.constant_curvature,
             n_obs=study.n_rows,
             formula="; ".join(formula.text for formula in model.formulas),
-            _by_row=partial(tuple, by_row()) if self._in_memory else by_row,  # type: ignore[arg-type]
+            _by_row=by_row() if self._in_memory else by_row,
         )
 
     def _run_round(self, refitter: Refitter, folds: Round, first_fold: int) -> Outcome:
-        study, chosen = self._study, np.arange(len(folds))
-        predictions = np.full(study.n_rows, np.nan) if self._in_memory else None
-        outcome = Outcome(folds, first_fold, np.empty(len(folds)), np.empty(len(folds), np.intp), predictions)
+        study, count = self._study, len(folds)
+        if isinstance(refitter, RefitCoefficients) and self._in_memory and count >= _MANY_FOLDS and not self._keep_fits:
+            scores, sizes, predictions, chosen = score_small_folds(refitter, folds, self._metric)
+            outcome = Outcome(folds, first_fold, scores, sizes, predictions)
+            self._progress.advance(count - len(chosen))
+        else:
+            blank = np.full(study.n_rows, np.nan) if self._in_memory else None
+            outcome, chosen = (
+                Outcome(folds, first_fold, np.empty(count), np.empty(count, np.intp), blank),
+                np.arange(count),
+            )
+        if not len(chosen):
+            return outcome
         parts = study.rows.derive(Arranged.of, folds, study.candidate.options.columns)
         fits = self._watched(refitter.fits(parts, folds, chosen), first_fold + chosen)
         for first in range(0, len(chosen), _FOLDS_PER_PASS):
@@ -111,8 +118,7 @@ class Evaluation:
             yield fit
 
     def _score(self, outcome: Outcome, parts: Partitions[Arranged], chosen: Integers, fits: list[FoldFit]) -> None:
-        # The user's function stays here: the parts return their rows for it.
-        metric = Metric(self._metric.name, np.subtract) if self._metric.function else self._metric
+        metric = None if self._metric.function else self._metric  # the user's function needs a whole fold at once
         tallies = parts.sum(tally_folds, outcome.folds.tested[chosen], fits, metric, outcome.predictions)
         for fold, tally in zip(chosen.tolist(), tallies, strict=True):
             if not tally.n_rows:
@@ -137,44 +143,6 @@ class Evaluation:
             warn(subject + _ADVICE[trouble].format(described(folds)), ConvergenceWarning)
         if lost := np.flatnonzero(~np.isfinite(scores)).tolist():
             warn(
-                f"{subject}The loss is not finite in {described(lost)}, as happens when a prediction makes its response "
+                f"{subject}The loss is not finite in {described(lost)}, as when a prediction makes its response "
                 "impossible. Try the family's default link, or metric='mae'."
             )
-
-
-def usable_predictions(rows: Partitions[Observations], outcomes: list[Outcome]) -> tuple[Floats, Integers]:
-    """For each usable row, the first fold that tests it and that fold's prediction."""
-    predictions, fold_ids = _of_round(rows, outcomes[0])
-    for outcome in outcomes[1:]:
-        if not (is_open := fold_ids == UNTESTED).any():
-            break
-        later, later_ids = _of_round(rows, outcome)
-        is_open &= later_ids != UNTESTED
-        predictions[is_open], fold_ids[is_open] = later[is_open], later_ids[is_open] + outcome.first_fold
-    return predictions, fold_ids
-
-
-def _of_round(rows: Partitions[Observations], outcome: Outcome) -> tuple[Floats, Integers]:
-    if isinstance(rows, InMemory):
-        assert outcome.predictions is not None
-        return outcome.predictions, outcome.folds.fold_ids(rows.part)
-    predictions, fold_ids = zip(*rows.map(_of_part, outcome.folds, outcome.fits), strict=True)
-    return np.concatenate(predictions), np.concatenate(fold_ids)
-
-
-def _of_part(rows: Observations, folds: Round, fits: list[FoldFit]) -> tuple[Floats, Integers]:
-    return held_out_means(Arranged.of(rows, folds, ()), folds.tested, fits), folds.fold_ids(rows)
-
-
-def _by_row(rows: Partitions[Observations], outcomes: list[Outcome]) -> tuple[Floats, Integers]:
-    predictions, fold_ids = usable_predictions(rows, outcomes)
-    kept = np.concatenate(list(rows.map(_kept)))
-    if len(kept) == len(predictions):
-        return predictions, fold_ids
-    all_predictions, all_ids = np.full(len(kept), np.nan), np.full(len(kept), UNTESTED)
-    all_predictions[kept], all_ids[kept] = predictions, fold_ids
-    return all_predictions, all_ids
-
-
-def _kept(rows: Observations) -> np.ndarray:
-    return np.ones(len(rows), bool) if rows.kept is None else rows.kept

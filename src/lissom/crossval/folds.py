@@ -1,16 +1,17 @@
 """The user's fold options, checked, and the plan that they make of some rows."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
 from lissom.crossval.dealing import in_order, shuffled, stratified
-from lissom.crossval.hashing import HashedCells, bucket_counts, is_heavily_tied
+from lissom.crossval.hashing import HashedCells, Hashes
 from lissom.crossval.plan import Plan, Round, cell_type, known_cells
 from lissom.crossval.splitters import plan_of_splitter
 from lissom.data import Column, Factor
@@ -47,6 +48,11 @@ class FoldRule:
         if self.repeats > 1 and (self.kind not in ("random", "stratified") or self._leaves_one_out):
             raise InputError("These folds would be the same in every repeat. Leave repeats out, or use random folds.")
 
+    @classmethod
+    def taken_from(cls, options: dict[str, Any]) -> Self:
+        """From the fold options among `options`, which lose them."""
+        return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+
     @property
     def kind(self) -> str:
         if isinstance(self.folds, str):
@@ -59,8 +65,14 @@ class FoldRule:
         roles = ["groups", "order", *(["folds"] if self.kind == "labels" else [])]
         return {self._name(role): getattr(self, role) for role in roles if getattr(self, role) is not None}
 
-    def plan(self, rows: Partitions[Observations], n_rows: int, columns: tuple[str, ...]) -> Plan:
-        """`columns` are those that rows outside memory carry, to be hashed."""
+    def columns_to_hash(self, used: Iterable[str]) -> tuple[str, ...]:
+        """What decides the fold of a row that is not in memory, given the columns that the models use."""
+        if self.kind != "random":
+            return ()
+        return tuple(sorted(used)) if self.groups is None else (self._name("groups"),)
+
+    def plan(self, rows: Partitions[Observations], n_rows: int, hashes: Hashes | None) -> Plan:
+        """`hashes` are those of the `columns_to_hash`, if there are any."""
         try:
             rng = np.random.default_rng(self.seed)
         except (TypeError, ValueError):
@@ -68,7 +80,7 @@ class FoldRule:
         if self.kind == "labels":
             rounds = [self._labelled(rows)]
         elif not isinstance(rows, InMemory):
-            rounds = self._outside_memory(rows, n_rows, columns, rng)
+            rounds = self._outside_memory(rows, n_rows, hashes, rng)
         elif self.kind == "splitter":
             return plan_of_splitter(self.folds, rows.part, self.group_codes(rows))
         else:
@@ -132,24 +144,23 @@ class FoldRule:
         return [Round.of_partition(known_cells(by_row(deal(n_folds, rng))), n_folds) for _ in range(self.repeats)]
 
     def _outside_memory(
-        self, rows: Partitions[Observations], n_rows: int, columns: tuple[str, ...], rng: np.random.Generator
+        self, rows: Partitions[Observations], n_rows: int, hashes: Hashes | None, rng: np.random.Generator
     ) -> list[Round]:
-        if self.kind != "random" or (self._leaves_one_out and self.groups is None):
+        if hashes is None or (self._leaves_one_out and self.groups is None):
             asked = "n_folds='loo'" if self.kind == "random" else f"folds={self.folds!r}"
             raise InputError(
                 f"{asked} needs all rows in memory. Load the data first, or use random folds, groups, or a column of "
                 "fold labels."
             )
-        columns = columns if self.groups is None else (self._name("groups"),)
-        counts = rows.sum(bucket_counts, columns)
+        columns = hashes.columns
         cells: list[Any]
-        if self.groups is not None and (self._leaves_one_out or np.count_nonzero(counts) < _FEWEST_HASHED_GROUPS):
+        if self.groups is not None and (self._leaves_one_out or hashes.fewest_distinct < _FEWEST_HASHED_GROUPS):
             levels = _levels(rows, columns[0])
             n_folds = self._count(len(levels))
             dealt = (shuffled(len(levels), n_folds, rng) for _ in range(self.repeats))
             cells = [partial(_fold_of_level, columns[0], levels, folds) for folds in dealt]
         else:
-            n_folds, by_position = self._count(n_rows), self.groups is None and is_heavily_tied(counts)
+            n_folds, by_position = self._count(n_rows), self.groups is None and hashes.are_heavily_tied
             salts = rng.integers(2**63, size=self.repeats).tolist()
             cells = [HashedCells(columns, n_folds, salt, by_position) for salt in salts]
         return [Round.of_partition(each, n_folds) for each in cells]

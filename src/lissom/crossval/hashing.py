@@ -1,6 +1,7 @@
 """Random folds for data that are not in memory: a row's fold follows from its values, wherever the row lies."""
 
 from dataclasses import dataclass
+from typing import Self
 from zlib import crc32
 
 import numpy as np
@@ -29,19 +30,33 @@ class HashedCells:
         return ((hashes >> 32) * self.n_folds >> 32).astype(cell_type(self.n_folds))
 
 
-def bucket_counts(rows: Observations, columns: tuple[str, ...]) -> Integers:
-    """A histogram of the hashes, from which to judge how many distinct rows there are."""
-    buckets = _hashes(rows, columns, 0) >> (64 - _BUCKET_BITS)
-    return np.bincount(buckets.astype(np.intp), minlength=2**_BUCKET_BITS)
+@dataclass(frozen=True, eq=False)
+class Hashes:
+    """A histogram of the hashes of some columns, from which to judge how many distinct rows there are."""
 
+    columns: tuple[str, ...]
+    counts: Integers
 
-def is_heavily_tied(counts: Integers) -> bool:
-    """Whether equal rows are so common that holding them out together would bias the score.
+    @classmethod
+    def of(cls, rows: Observations, columns: tuple[str, ...]) -> Self:
+        buckets = _hashes(rows, columns, 0) >> (64 - _BUCKET_BITS)
+        return cls(columns, np.bincount(buckets.astype(np.intp), minlength=2**_BUCKET_BITS))
 
-    Distinct rows give a mean squared count of m + m^2, for the mean count m. Ties must double that.
-    """
-    mean = counts.mean()
-    return bool(np.mean(counts.astype(float) ** 2) > 2 * (mean + mean**2))
+    def __add__(self, other: "Hashes") -> "Hashes":
+        return Hashes(self.columns, self.counts + other.counts)
+
+    @property
+    def fewest_distinct(self) -> int:
+        return int(np.count_nonzero(self.counts))
+
+    @property
+    def are_heavily_tied(self) -> bool:
+        """Whether equal rows are so common that holding them out together would bias the score.
+
+        Distinct rows give a mean squared count of m + m^2, for the mean count m. Ties must double that.
+        """
+        mean = self.counts.mean()
+        return bool(np.mean(self.counts.astype(float) ** 2) > 2 * (mean + mean**2))
 
 
 def _hashes(rows: Observations, columns: tuple[str, ...], salt: int) -> Integers:

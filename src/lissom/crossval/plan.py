@@ -20,7 +20,7 @@ UNTESTED = -1
 
 @dataclass(frozen=True, eq=False)
 class Round:
-    """Folds that test no row twice. `tested` and `dropped` hold a half-open range of cells for each, in rising order."""
+    """Folds that test no row twice. `tested` and `dropped` hold a half-open range of cells for each, in order."""
 
     cells: Cells
     n_cells: int
@@ -58,6 +58,10 @@ class Plan:
     n_folds: int
     n_disjoint: float  # how many folds it takes to test each row once; the standard error divides by its root
     weighs_by_size: bool
+
+    @property
+    def n_fits(self) -> int:
+        return sum(map(len, self.rounds))
 
 
 def known_cells(cells: Integers) -> Cells:

@@ -1,7 +1,7 @@
 """The result of a cross-validation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -30,7 +30,7 @@ class CVResult:
     exact: bool
     n_obs: int
     formula: str
-    _by_row: Callable[[], tuple[Floats, Integers]] = field(repr=False)
+    _by_row: tuple[Floats, Integers] | Callable[[], tuple[Floats, Integers]]  # a lazy source's wait for a request
 
     @property
     def predictions(self) -> Floats:
@@ -44,7 +44,7 @@ class CVResult:
 
     @cached_property
     def _rows(self) -> tuple[Floats, Integers]:
-        return self._by_row()
+        return self._by_row() if callable(self._by_row) else self._by_row
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-row results, as plain Python values."""

@@ -40,7 +40,10 @@ class Tally:
 def tally_folds(
     part: Arranged, tested: Integers, fits: Sequence[FoldFit], metric: Metric | None, predictions: Floats | None
 ) -> tuple[Tally, ...]:
-    """Fills in `predictions`, if given, in the order that the rows had before they were arranged."""
+    """Without a metric, the tallies hold the rows themselves.
+
+    Fills in `predictions`, if given, in the order that the rows had before they were arranged.
+    """
     tasks = []
     for fold, (fit, (first, last)) in enumerate(zip(fits, tested, strict=True)):
         start = part.bounds[first]
@@ -57,8 +60,6 @@ def tally_folds(
         if predictions is not None:
             predictions[places] = fit.family.mean(eta)
         if metric is None:
-            return counted
-        if metric.function:
             return replace(counted, rows=((y, w, fit.family.mean(eta)),))
         loss, shares = metric.losses(y, w, eta, fit.family, fit.scale).sum(), metric.shares(w)
         return replace(counted, loss=float(loss), share=float(len(y) if shares is None else shares.sum()))
@@ -68,10 +69,3 @@ def tally_folds(
         for (fold, _, _), result in zip(tasks, part.each(tally, tasks), strict=True):
             tallies[fold] += result
     return tuple(tallies)
-
-
-def held_out_means(part: Arranged, tested: Integers, fits: Sequence[FoldFit]) -> Floats:
-    """Each row's prediction by the fold that tests it."""
-    predictions = np.full(len(part.rows), np.nan)
-    tally_folds(part, tested, fits, None, predictions)
-    return predictions

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from lissom.backends import InMemory, Partitions, open_partitions
+from lissom.backends.stream import watched
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.folds import FoldRule
+from lissom.crossval.hashing import Hashes
 from lissom.crossval.plan import Plan
 from lissom.data import Columns, Factor
 from lissom.design import Observations, Specification, Summary, observe
@@ -19,6 +21,7 @@ from lissom.design.layout import _response_levels
 from lissom.design.sketches import LevelCounts
 from lissom.design.variables import Categorical
 from lissom.fitting.procedure import WEIGHTS, report_missing
+from lissom.progress import Progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class Study:
     plan: Plan
 
 
-def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule) -> list[Study]:
+def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> list[Study]:
     """The data are opened once. The candidates must have the same response and weights."""
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
@@ -41,17 +44,19 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule) -> 
         used[weights_name] = weights
     inputs = used | travelling
     arrays = {name: given for name, given in inputs.items() if not isinstance(given, str)}
-    columns = open_partitions(data, [name for name in inputs if name not in arrays], arrays)
+    columns = watched(open_partitions(data, [name for name in inputs if name not in arrays], arrays), progress)
 
-    carry = list(travelling if isinstance(columns, InMemory) else inputs)
+    hashed = () if isinstance(columns, InMemory) else rule.columns_to_hash(used)
+    carry = list(dict.fromkeys([*travelling, *hashed]))
     shared = columns.derive(_observe_together, models, weights_name, carry)
-    views = [shared.derive(getitem, index) for index in range(len(models))]
-    census = views[0].sum(_census)
+    views: list[Partitions[Any]] = [shared.derive(getitem, index) for index in range(len(models))]
+    census, hashes = views[0].sum(_census, hashed)
     report_missing(census)
     assert isinstance(census.response, LevelCounts)
     levels = _response_levels(models[0], census) if census.response.counts else None
     views = [rows.derive(_settled, levels) for rows in views]
-    plan = rule.plan(views[0], census.n_rows, tuple(sorted(used)))
+    plan = rule.plan(views[0], census.n_rows, hashes)
+    progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
     return [Study(candidate, rows, census.n_rows, plan) for candidate, rows in zip(candidates, views, strict=True)]
 
 
@@ -67,9 +72,10 @@ def _observe_together(
     return [replace(rows, kept=kept, missing=first.missing, n_missing=first.n_missing) for rows in shared]
 
 
-def _census(rows: Observations) -> Summary:
+def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[Summary, Hashes | None]:
     levels = LevelCounts.of(rows.response) if isinstance(rows.response, Factor) else LevelCounts({}, "text")
-    return Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates, levels)
+    summary = Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates, levels)
+    return summary, Hashes.of(rows, hashed) if hashed else None
 
 
 def _settled(rows: Observations, levels: Categorical | None) -> Observations:

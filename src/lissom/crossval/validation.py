@@ -50,6 +50,7 @@ def cross_validate(
     check_refit(refit)
     candidate = Candidate.of(formula, family=family, method=method, select=select, **fit_options)
     loss = Metric.of(metric, candidate.model.family)
-    [study] = open_studies([candidate], data, FoldRule(n_folds, seed, folds, groups, order, gap, repeats))
-    with Progress("Cross-validating: folds", sum(map(len, study.plan.rounds)), progress) as bar:
+    rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats)
+    with Progress("Cross-validating", show=progress) as bar:
+        [study] = open_studies([candidate], data, rule, bar)
         return Evaluation(study, loss, refit, bar).run()

@@ -1,0 +1,87 @@
+"""refit="coefficients": one fit to all rows, and from it one Newton step for each fold.
+
+The step is exact where the curvature is constant. Where it cannot be trusted, the fold is fitted again, at the same
+smoothing and shape parameters.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import DataShard, Partitions
+from lissom.crossval.arrangement import Arranged, training_sums
+from lissom.crossval.fold_fit import FoldFit, fixed_factors, level_counts, recounted
+from lissom.crossval.plan import Round
+from lissom.crossval.refitting import Refitter
+from lissom.crossval.shared_basis import fold_sums, training_setup
+from lissom.crossval.study import Study
+from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
+from lissom.engine.shards import expansion_sums
+from lissom.families import Family
+from lissom.fitting import set_up
+from lissom.fitting.procedure import _response_moments
+from lissom.linalg import Arrow, NotPositiveDefinite
+
+MOST_LEVERAGE = 0.9  # for a step that is not exact
+
+
+class RefitCoefficients(Refitter):
+    def __init__(self, study: Study, with_scale: bool) -> None:
+        super().__init__(study, with_scale)
+        setup = set_up(study.rows, self.model, self.options)
+        self._summary, self.design, self.solution = setup.summary, setup.design, self._solve(setup, None)
+        layout = setup.design.layout
+        self.whole = FoldFit.of(layout, setup.problem, self.solution, fixed_factors(layout), with_scale)
+
+    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+        whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
+        sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
+        for fold, ((gradient, hessian, counts), _) in zip(chosen.tolist(), sums, strict=True):
+            raw, trouble = self._step(gradient, hessian), None
+            if raw is None:
+                again = self._fit_again(parts, folds, fold)
+                raw, trouble = again.raw_coefficients, again.trouble
+            yield replace(whole, raw_coefficients=raw, factors=recounted(whole.layout, counts), trouble=trouble)
+
+    @np.errstate(all="ignore")
+    def _step(self, raw_gradient: Floats, raw_hessian: Arrow) -> Floats | None:
+        """The raw coefficients after one step, or None if the training rows say too little to trust it."""
+        design, solution, transform = self.design, self.solution, self.design.transform
+        if design.without_aliases(raw_hessian).aliased.sum() > design.aliased.sum():
+            return None
+        hessian = transform.reduce_matrix(raw_hessian)
+        training = Expansion(solution.coefficients, 0.0, transform.reduce(raw_gradient), hessian)
+        try:
+            mode = training.mode(solution.penalty)
+        except NotPositiveDefinite:
+            return None
+        if not self.model.family.constant_curvature:
+            # The leverage along the step. A random effect with no rows left goes exactly to zero, and does not count.
+            step = mode.step * (training.curvatures > 0)
+            left, before = (step @ (h @ step + solution.penalty * step) for h in (hessian, solution.information))
+            if not left >= (1 - MOST_LEVERAGE) * before:
+                return None
+        return transform.expand(mode.coefficients)
+
+    def _fit_again(self, parts: Partitions[Arranged], folds: Round, fold: int) -> FoldFit:
+        candidate, layout, family = self.study.candidate, self.whole.layout, _with_fixed_shape(self.whole.family)
+        candidate = replace(candidate, model=replace(candidate.model, family=family))
+        task = fold_sums, family, _response_moments(self._summary)
+        [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
+        setup = training_setup(candidate, self._summary, self.design, parts, folds.dropped[fold], sums)
+        penalty = self.solution.penalty + (setup.design.aliased & ~self.design.aliased)
+        problem = replace(setup.problem, penalties=Penalties(np.empty((0, len(penalty))), penalty))
+        solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
+        return FoldFit.of(layout, problem, solution, (), with_scale=False)
+
+
+def _step_sums(shard: DataShard, family: Family, raw_coefficients: Floats, shape: Floats) -> tuple[Any, ...]:
+    _, gradient, hessian, *_ = expansion_sums(shard, family, raw_coefficients, shape, True, False, None)
+    return gradient, hessian, level_counts(shard)
+
+
+def _with_fixed_shape(family: Family) -> Family:
+    return type(family)(link=family.link, **{p.name: getattr(family, p.name) for p in family.shape_parameters})

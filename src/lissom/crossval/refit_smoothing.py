@@ -1,0 +1,48 @@
+"""refit="smoothing": one basis, from all rows' covariates. Each fold chooses its smoothing parameters again."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import Partitions
+from lissom.crossval.arrangement import Arranged, training_sums
+from lissom.crossval.fold_fit import FoldFit, recounted
+from lissom.crossval.plan import Round
+from lissom.crossval.refitting import Refitter
+from lissom.crossval.shared_basis import fold_sums, training_setup
+from lissom.crossval.study import Study
+from lissom.design import Design, build_design, lay_out, summarise
+from lissom.fitting.procedure import _response_moments
+
+
+class RefitSmoothing(Refitter):
+    def __init__(self, study: Study, with_scale: bool) -> None:
+        super().__init__(study, with_scale)
+        self._summary = study.rows.sum(summarise, self.model)
+        self._layout = lay_out(self.model, self._summary)
+        self._design: Design | None = None
+        self._pilot: Floats | None = None
+
+    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+        family, layout = self.model.family, self._layout
+
+        def with_design(sums: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
+            """The constraints come from the same pass as the folds' sums."""
+            for training, (_, _, centring, _, _) in sums:
+                self._design = self._design or build_design(layout, centring, self.options.select)
+                yield training
+
+        def fit(task: tuple[Integers, Any]) -> FoldFit:
+            dropped, sums = task
+            assert self._design is not None
+            setup = training_setup(self.study.candidate, self._summary, self._design, parts, dropped, sums)
+            solution = self._solve(setup, None if self._pilot is None else self._pilot * ~setup.design.aliased)
+            if self.starts_warm and self._pilot is None:
+                self._pilot = solution.coefficients
+            return FoldFit.of(layout, setup.problem, solution, recounted(layout, sums[-1]), self.with_scale)
+
+        sums = training_sums(parts, folds, chosen, layout, fold_sums, family, _response_moments(self._summary))
+        tasks = zip(folds.dropped[chosen], with_design(sums), strict=True)
+        if family.constant_curvature and self.options.method != "NCV":
+            return map(fit, tasks)  # on small matrices alone, where threads would only contend
+        return self._each(fit, tasks, alone_first=self.starts_warm and self._pilot is None)

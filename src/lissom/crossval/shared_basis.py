@@ -1,0 +1,66 @@
+"""The problem of one fold's training rows, in a basis that was learned from all rows."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.backends import DataShard, DataShards, Partitions
+from lissom.backends.partitions import Steps
+from lissom.crossval.arrangement import Arranged
+from lissom.crossval.candidate import Candidate
+from lissom.crossval.fold_fit import level_counts
+from lissom.design import Design, Summary
+from lissom.engine import Expansion, Problem
+from lissom.families import Family
+from lissom.fitting import Setup
+from lissom.fitting.procedure import _opening_pass, _penalties, _response_moments
+
+
+def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) -> tuple[Any, ...]:
+    """The opening sums, the normaliser, the centring sums, the number of rows and the `level_counts`."""
+    return *_opening_pass(shard, family, *moments), len(shard.rows), level_counts(shard)
+
+
+def training_setup(
+    candidate: Candidate, summary: Summary, design: Design, parts: Partitions[Arranged], dropped: Any, sums: Any
+) -> Setup:
+    """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass."""
+    (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
+    needs_rows = not family.constant_curvature or candidate.options.method == "NCV"
+    rows = (parts if needs_rows else _Deferred(parts, Steps())).derive(Arranged.without, *map(int, dropped))
+    shards, design = DataShards(rows, design.layout, keep=needs_rows), design.without_aliases(opening[2])
+    mean, sd = _response_moments(summary)
+    expansion, shape = Expansion.about_zero(opening, design.transform), np.array(family.start_shape(mean, sd))
+    neutral = _neutral(design, family, mean, sd)
+    problem = Problem(
+        shards, n_rows, design.transform, _penalties(design), family, expansion, normaliser, neutral, shape
+    )
+    return Setup(rows, replace(summary, n_rows=n_rows), design, shards, problem)
+
+
+def _neutral(design: Design, family: Family, mean: float, sd: float) -> Floats:
+    neutral, constant = np.zeros(design.transform.size), family.start(np.array([mean]), None, mean, sd)
+    for predictor, index in design.intercepts().items():
+        neutral[index] = constant[predictor][0]
+    return neutral
+
+
+@dataclass(frozen=True, eq=False)
+class _Deferred:
+    """Partitions that are derived only if a pass asks for them. A Gaussian fit does so when its sums cancel."""
+
+    source: Partitions[Any]
+    steps: Steps
+    keeps_parts = False
+
+    def derive(self, function: Callable[..., Any], *arguments: Any) -> Partitions[Any]:
+        return _Deferred(self.source, self.steps.then(function, arguments))
+
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return self.source.sum(self.steps.then(function, arguments))
+
+    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+        return self.source.map(self.steps.then(function, arguments))

@@ -1,0 +1,69 @@
+"""Figures of cross-validation scores."""
+
+from collections.abc import Sequence
+from textwrap import shorten
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from lissom.arrays import Floats
+from lissom.plot import style
+
+_MOST_FOLDS_IN_A_ROW = 200
+_METRIC_LABELS = {
+    "deviance": "held-out deviance per row",
+    "mse": "held-out mean squared error",
+    "mae": "held-out mean absolute error",
+    "log_score": "held-out log score",
+}
+
+
+def plot_scores(scores: Floats, mean: float, error: float, metric: str, title: str, ax: Axes | None) -> Figure:
+    """A point for each fold, or a histogram if they are many. Folds whose loss is not finite are left out."""
+    figure, [ax] = style.new_figure(ax=ax)
+    finite, loss = np.isfinite(scores), _METRIC_LABELS.get(metric, metric)
+    if len(scores) <= _MOST_FOLDS_IN_A_ROW:
+        ax.plot(np.flatnonzero(finite), scores[finite], "o", color=style.POINTS, markersize=5, zorder=3)
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        style.label(ax, "fold", loss)
+        line, band = ax.axhline, ax.axhspan
+    else:
+        ax.hist(scores[finite], bins=60, color=style.POINTS, alpha=0.6, log=bool(finite.any()))
+        style.label(ax, loss, "folds")
+        line, band = ax.axvline, ax.axvspan  # type: ignore[assignment]
+    if np.isfinite(mean):
+        line(mean, color=style.LINE, linewidth=1.7, label=f"mean, {mean:.4g}")
+        if np.isfinite(error):
+            name = f"one standard error, {error:.2g}"
+            band(mean - error, mean + error, color=style.LINE, alpha=0.22, linewidth=0, label=name)
+        style.legend(ax)
+    style.label(ax, title=shorten(title, 70, placeholder=" ..."))
+    return figure
+
+
+def plot_ranking(
+    names: Sequence[str], scores: Floats, errors: Floats, paired_errors: Floats, metric: str, ax: Axes | None
+) -> Figure:
+    """Each score with its own standard error, and with that of its difference from the best."""
+    is_own = ax is None
+    figure, [ax] = style.new_figure(ax=ax)
+    if is_own:
+        figure.set_size_inches(7.0, min(1.7 + 0.38 * len(names), 40))
+    places, scores = np.arange(len(names)), np.where(np.isfinite(scores), scores, np.nan)
+    light = {"color": style.LINE, "alpha": 0.22, "linewidth": 9, "label": "standard error"}
+    ax.hlines(places, scores - errors, scores + errors, **light)  # type: ignore[arg-type]
+    ax.hlines(places, scores - paired_errors, scores + paired_errors, color=style.LINE, label="paired with the best")
+    ax.plot(scores, places, "o", color=style.LINE, markersize=5)
+    if np.isfinite(scores + errors).any():
+        limit = (scores + errors)[np.nanargmin(scores)]
+        ax.axvline(limit, color=style.ACCENT, linestyle="--", linewidth=1.2, label="best + one standard error")
+    ax.set_yticks(places, [style.literal(name if len(name) <= 45 else f"{name[:42]}...") for name in map(str, names)])
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.grid(axis="y", visible=False)
+    ax.legend(
+        loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize=style.TICK_SIZE, labelcolor=style.INK
+    )
+    style.label(ax, _METRIC_LABELS.get(metric, metric))
+    return figure
