@@ -9,11 +9,13 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, blocks_of
-from lissom.data import Column, Columns, Factor, read_columns
+from lissom.data import Column, Columns, Factor, read_columns, to_column
 from lissom.design import Observations, Term, observe_covariates
 from lissom.design.variables import Categorical, Variable
 from lissom.engine.shards import linear_predictors
+from lissom.errors import InputError
 from lissom.fitting.fit import Fit
+from lissom.fitting.procedure import WEIGHTS
 from lissom.formula import Expression
 from lissom.linalg import Arrow
 from lissom.matrices import Transform
@@ -30,6 +32,8 @@ class Selection:
 
     @classmethod
     def excluding(cls, fit: Fit, labels: str | Iterable[str] = ()) -> Self:
+        if not isinstance(labels, Iterable):
+            raise InputError(f"exclude must be a term's label or a list of labels, such as ['s(x)'], not {labels!r}.")
         labels = [labels] if isinstance(labels, str) else list(labels)
         excluded = [fit.design.term(label) for label in labels if label != "offset"]
         return cls(fit, tuple(term for term in fit.design.terms if term not in excluded), "offset" not in labels)
@@ -54,10 +58,17 @@ class Selection:
         offsets = (expression for expressions in self._offsets for expression in expressions)
         return list(dict.fromkeys(name for expression in (*self._variables, *offsets) for name in expression.columns))
 
-    def observe(self, data: Any) -> Observations:
-        columns = data if isinstance(data, Columns) else read_columns(data, self.columns)
+    def observe(self, data: Any, weights: Any = None) -> Observations:
+        """The complete rows of `data`. `weights` is a column's name, one number, or one for each row."""
+        if weights is None:
+            columns = data if isinstance(data, Columns) else read_columns(data, self.columns)
+        else:
+            columns = _with_weights(data, self.columns, weights)
         rows = observe_covariates(columns, self._variables, self._offsets)
-        return Observations(self.completed(rows.variables), rows.offsets, kept=rows.kept)
+        prior = None
+        if weights is not None:
+            prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
+        return Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
 
     def completed(self, variables: Columns) -> Columns:
         """With harmless values for the variables that are absent, which only other terms can use."""
@@ -96,6 +107,19 @@ def link_moments(selection: Selection, rows: Observations, predictor: int = 0) -
 def _link_moments(shard: DataShard, coefficients: Floats, covariance: Arrow, scale: float, k: int) -> list[Floats]:
     variance = shard.matrix.quadratic(covariance, [(k, k)])[k, k]
     return [linear_predictors(shard, coefficients)[k], np.sqrt(scale * np.maximum(variance, 0))]
+
+
+def _with_weights(data: Any, names: list[str], weights: Any) -> Columns:
+    """A weight of zero counts as missing, since such a row has no distribution."""
+    named = isinstance(weights, str)
+    columns = read_columns(data, dict.fromkeys([*names, weights]) if named else names)
+    values = columns[weights] if named else to_column([weights] if np.isscalar(weights) else weights, "weights")
+    if isinstance(values, Factor) or (values < 0).any():
+        raise InputError("weights must be numbers that are not negative, or the name of a column of them.")
+    if len(values) not in (1, columns.n_rows):
+        raise InputError(f"weights has {len(values):,} values, but the data have {columns.n_rows:,} rows.")
+    values = np.broadcast_to(np.where(values == 0, np.nan, values), columns.n_rows)
+    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.dates)
 
 
 def _filler(variable: Variable, n_rows: int) -> Column:

@@ -1,0 +1,35 @@
+"""Checks of the options that inference shares."""
+
+from collections.abc import Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from lissom.errors import InputError, unknown_name
+
+_STREAM = 0x6C6973  # keeps draws independent of data that a user simulated from the same seed
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(unknown_name(name, value, choices))
+
+
+def check_level(level: Any) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}.")
+
+
+def check_count(name: str, value: Any, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def generator(seed: Any) -> np.random.Generator:
+    """Random numbers for a seed or a generator. None counts as 0, so that results repeat."""
+    if isinstance(seed, np.random.Generator):
+        return seed
+    if seed is not None:
+        check_count("seed", seed, 0)
+    return np.random.default_rng([_STREAM, seed or 0])

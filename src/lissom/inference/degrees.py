@@ -1,0 +1,64 @@
+"""Degrees of freedom, and the uncertainty in the smoothing parameters that they allow for.
+
+H is the information, S the diagonal penalty, V the inverse of H + S, and F = V H. rho are the log smoothing parameters.
+"""
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.fitting import Fit
+from lissom.linalg import Arrow
+
+_FLAT = 1e-8  # a curvature of the criterion, in log-likelihood units, that is no more than rounding error
+_PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
+
+
+def residual_df(fit: Fit) -> float:
+    """The degrees of freedom of the scale estimate: infinite if the scale is known."""
+    return np.inf if fit.family.known_scale else fit.n_obs - fit.edf
+
+
+def term_edf(fit: Fit) -> dict[str, float]:
+    return {term.label: float(fit.solution.edf[term.indices].sum()) for term in fit.design.smooth_terms}
+
+
+def reference_df(fit: Fit) -> Floats:
+    """The diagonal of 2F - F^2, which is that of I - V S V S. It allows for smoothing bias."""
+    solution, like = fit.solution, fit.solution.information
+    zero = Arrow(np.zeros(like.core.shape), np.zeros(like.border.shape), np.zeros(like.blocks.shape))
+    return 1 - solution.inverse.sandwich(zero.plus_diagonal(solution.penalty)).diagonal() * solution.penalty
+
+
+def penalty_slopes(fit: Fit) -> Floats:
+    """The derivative of S in each rho, as rows."""
+    return np.exp(fit.solution.rho)[:, None] * fit.design.penalties[np.isnan(fit.design.given_smoothing)]
+
+
+def has_marginal_likelihood(fit: Fit) -> bool:
+    return fit.options.method in ("REML", "ML")
+
+
+def outer_covariance(fit: Fit, prior_precision: float = 0.0) -> Floats:
+    """Of rho and the criterion's other parameters. Directions in which the criterion is flat are left out."""
+    values, vectors = np.linalg.eigh(fit.solution.hessian)
+    precisions = np.maximum(values, 0) + prior_precision
+    return (vectors / np.where(precisions > _FLAT, precisions, np.inf)) @ vectors.T
+
+
+def corrected_edf(fit: Fit) -> float:
+    """tr(V' H), where V' allows for the uncertainty in rho (Wood, Pya and Säfken 2016, section 4)."""
+    solution, count = fit.solution, len(fit.solution.rho)
+    if not count or not has_marginal_likelihood(fit):
+        return fit.edf
+    slopes, inverse, information = penalty_slopes(fit), solution.inverse, solution.information
+    drift = inverse @ (slopes * solution.coefficients).T
+    of_mean = outer_covariance(fit)[:count, :count] * (drift.T @ (information @ drift)) / (fit.scale or np.inf)
+    # A root R of V = R R' moves by -V S_j R / 2 in rho_j. Unlike a Cholesky factor's, this is free of the basis.
+    traces = inverse.pair_traces(inverse.sandwich(information), slopes)
+    of_root = outer_covariance(fit, _PRIOR_PRECISION)[:count, :count] * traces / 4
+    return float(min(fit.edf + of_mean.sum() + of_root.sum(), reference_df(fit).sum()))
+
+
+def n_parameters(fit: Fit) -> float:
+    """What AIC and BIC charge for: the corrected edf, the shape parameters and the scale."""
+    return corrected_edf(fit) + fit.family.n_shape + (not fit.family.known_scale)

@@ -1,0 +1,79 @@
+"""The points at which a term is shown."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lissom.data import Column, Columns, Factor, column_names, is_lazy, read_columns, table_kind
+from lissom.design import Observations, Smooth, Term, observe_covariates
+from lissom.design.variables import Categorical, Numeric, Variable
+from lissom.errors import InputError
+from lissom.fitting import Fit
+from lissom.formula import Expression
+from lissom.formula.nodes import Name
+from lissom.inference.arguments import check_count
+
+MOST_GRID_ROWS = 10_000_000
+_POINTS = (200, 40, 15)  # along each of one, two or three numeric variables
+_USUAL_ROWS = 200_000  # a default grid is thinned to about this size
+
+
+def held_values(term: Term) -> dict[str, Column]:
+    """What makes a smooth show itself alone: its own level of `by`, and 1 for each number that multiplies it."""
+    if not isinstance(smooth := term.source, Smooth):
+        return {}
+    curved = {variable.name for margin in smooth.covariates for variable in margin}
+    held: dict[str, Column] = {v.name: np.ones(1) for v in smooth.multipliers if v.name not in curved}
+    if smooth.by:
+        held[smooth.by.name] = Factor(np.array([smooth.by.levels.index(str(term.level))], np.int32), smooth.by.levels)
+    return held
+
+
+def free_variables(term: Term) -> list[Variable]:
+    held = held_values(term)
+    return [variable for variable in dict.fromkeys(term.variables) if variable.name not in held]
+
+
+def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
+    """Each row of `at`, crossed with a grid of the variables that it lacks. Factors vary slowest."""
+    given = Observations(Columns({}, 1), ()) if at is None else _read(fit, term, at)
+    lacking = [variable for variable in free_variables(term) if variable.name not in given.variables]
+    factors = [variable for variable in lacking if isinstance(variable, Categorical)]
+    numbers = [variable for variable in lacking if isinstance(variable, Numeric)]
+    cells = len(given) * prod(len(factor.levels) for factor in factors)
+    if n is None:
+        usual = _POINTS[min(len(numbers), len(_POINTS)) - 1]
+        n = min(usual, max(int((_USUAL_ROWS / max(cells, 1)) ** (1 / max(len(numbers), 1))), 3))
+    check_count("n", n, 2)
+    if (size := cells * int(n) ** len(numbers)) > MOST_GRID_ROWS and lacking:
+        raise InputError(f"{term.label}: a grid of {size:,} rows is over the limit of {MOST_GRID_ROWS:,}. Lower n.")
+
+    axes: dict[str, Column] = {f.name: Factor(np.arange(len(f.levels), dtype=np.int32), f.levels) for f in factors}
+    axes |= {variable.name: np.linspace(variable.low, variable.high, n) for variable in numbers}
+    row, *positions = np.indices((len(given), *map(len, axes.values()))).reshape(len(axes) + 1, size)
+    values = {name: held[np.zeros(size, np.intp)] for name, held in held_values(term).items()}
+    values |= given.variables.take(row).values
+    values |= {name: axis[position] for (name, axis), position in zip(axes.items(), positions, strict=True)}
+    kept = None if given.kept is None else np.repeat(given.kept, prod(map(len, axes.values())))
+    return Observations(Columns({v.name: values[v.name] for v in term.variables}, size), (), kept=kept)
+
+
+def _read(fit: Fit, term: Term, at: Any) -> Observations:
+    """A variable such as log(x) is found under that name, or else computed from its columns."""
+    free = free_variables(term)
+    is_table = is_lazy(at) or hasattr(at, "columns") or (hasattr(at, "keys") and table_kind(at) == "dict")
+    if not is_table:
+        numbers_first = sorted(free, key=lambda variable: isinstance(variable, Categorical))
+        at = {variable.name: at for variable in numbers_first[:1]}
+    names = set(column_names(at))
+    wanted = {v.name for v in term.variables if v in free or isinstance(v, Numeric)}
+    found = [
+        Expression(e.text, (e.text,), True, Name(name=e.text, position=0)) if e.text in names else e
+        for e in fit.model.variables
+        if e.text in wanted and (e.text in names or names.issuperset(set(e.columns) - {"pi"}))
+    ]
+    if not found:
+        needed = ", ".join(repr(variable.name) for variable in free) or "none"
+        raise InputError(f"`at` holds none of the variables of {term.label}, which are: {needed}.")
+    return observe_covariates(read_columns(at, dict.fromkeys(name for e in found for name in e.columns)), found, ())

@@ -1,0 +1,81 @@
+"""Pointwise and simultaneous intervals."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.design import Observations
+from lissom.errors import InputError
+from lissom.families.links import Link
+from lissom.fitting import Fit, Selection, link_moments
+from lissom.inference.arguments import check_choice, check_level, generator
+from lissom.inference.combinations import Combination, Part
+from lissom.inference.degrees import residual_df
+from lissom.inference.predictive import on_same_branch, prediction_band
+
+SCALES = ("response", "link")
+BAND = ("fit", "se", "lower", "upper")
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What an interval is to cover, and how often."""
+
+    kind: str = "confidence"
+    level: float = 0.95
+    seed: Any = None
+
+    def __post_init__(self) -> None:
+        check_choice("kind", self.kind, ("confidence", "prediction", "simultaneous"))
+        check_level(self.level)
+
+    def pointwise(self, fit: Fit) -> float:
+        """The half-width in standard errors: from Student's t if the scale is estimated."""
+        tail = (1 - self.level) / 2
+        if (df := residual_df(fit)) == np.inf:
+            return -NormalDist().inv_cdf(tail)
+        from scipy.special import stdtrit
+
+        return -float(stdtrit(df, tail))
+
+    def simultaneous(self, fit: Fit, combination: Combination, se: Floats) -> float:
+        """The half-width that holds at all rows at once, by posterior simulation (Ruppert, Wand and Carroll 2003)."""
+        if np.isnan(fit.scale):
+            return np.nan
+        rng = generator(self.seed)
+        errors = combination.largest_errors(se, rng)
+        if (df := residual_df(fit)) < np.inf:
+            errors /= np.sqrt(rng.chisquare(df, len(errors)) / df).clip(1e-100)
+        return max(float(np.quantile(errors, self.level)), self.pointwise(fit))
+
+    def band(self, fit: Fit, combination: Combination) -> dict[str, Floats]:
+        if self.kind == "prediction":
+            raise InputError("A term has no prediction interval. Use kind='confidence' or 'simultaneous'.")
+        value, se = combination.moments()
+        width = self.pointwise(fit) if self.kind == "confidence" else self.simultaneous(fit, combination, se)
+        return dict(zip(BAND, (value, se, value - width * se, value + width * se), strict=True))
+
+
+def interval_table(selection: Selection, rows: Observations, coverage: Coverage, scale: str) -> dict[str, Floats]:
+    """`fit`, `se`, `lower` and `upper` for each input row."""
+    fit, width = selection.fit, coverage.pointwise(selection.fit)
+    if coverage.kind == "prediction":
+        band = prediction_band(selection, rows, width)
+    else:
+        eta, se = link_moments(selection, rows)
+        if coverage.kind == "simultaneous":
+            width = coverage.simultaneous(fit, Combination([Part(selection, rows)], predictor=0), se)
+        reach = width * se
+        band = [eta, se, eta - reach, eta + reach]
+        if scale == "response" and fit.family.link.name != "identity":
+            band = _on_response_scale(fit.family.link, *band)
+    return {name: rows.aligned(values) for name, values in zip(BAND, band, strict=True)}
+
+
+@np.errstate(all="ignore")
+def _on_response_scale(link: Link, eta: Floats, se: Floats, lower: Floats, upper: Floats) -> list[Floats]:
+    ends = [link.mean(on_same_branch(link, eta, end)) for end in (lower, upper)]
+    return [link.mean(eta), se * np.abs(link.slope(eta)), np.minimum(ends[0], ends[1]), np.maximum(ends[0], ends[1])]

@@ -1,0 +1,121 @@
+"""Results for each of the rows that a model was fitted to."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.backends import DataShard, Partitions
+from lissom.data import Column, Columns, concatenate
+from lissom.design import Observations, Term
+from lissom.engine.shards import linear_predictors
+from lissom.errors import InputError
+from lissom.families import Family, Jet, as_jet, value_of
+from lissom.fitting import Fit, Selection, evaluate
+from lissom.inference.arguments import check_choice, generator
+from lissom.inference.effects import labelled, term_contribution
+from lissom.linalg import Arrow
+
+KINDS = ("deviance", "pearson", "response", "quantile", "working")
+_SMALLEST_TAIL = 1e-16
+
+
+def fitted_predictors(fit: Fit, observations: Observations) -> list[Floats]:
+    """Each linear predictor, offsets included."""
+    return evaluate(fit, observations, linear_predictors, Selection.excluding(fit).raw_coefficients)
+
+
+def row_residuals(fit: Fit, observations: Observations, kind: str, seed: Any = None) -> Floats:
+    check_choice("kind of residual", kind, KINDS)
+    return _finished(_residual_columns(observations, fit, kind), seed)
+
+
+def all_residuals(fit: Fit, rows: Partitions[Observations], kind: str, seed: Any = None) -> Floats:
+    """One for each input row."""
+    check_choice("kind of residual", kind, KINDS)
+    return _finished(_for_input_rows(rows, _residual_columns, fit, kind), seed)
+
+
+def all_predictors(fit: Fit, rows: Partitions[Observations]) -> list[Floats]:
+    return _for_input_rows(rows, _predictor_columns, fit)
+
+
+def leverage(fit: Fit, rows: Partitions[Observations]) -> Floats:
+    """The diagonal of the influence matrix, which sums to the edf."""
+    return _for_input_rows(rows, _leverage_column, fit)[0]
+
+
+def partial_residuals(fit: Fit, rows: Partitions[Observations], term: Term) -> dict[str, Column]:
+    """The term's variables, its contribution, and that plus the working residual, for each input row."""
+    if term.predictor:
+        raise InputError(f"{term.label} belongs to the second formula. Only terms of the mean have partial residuals.")
+    return concatenate(list(rows.map(_partial_residuals, fit, fit.design.terms.index(term)))).values
+
+
+@np.errstate(all="ignore")
+def shard_residuals(shard: DataShard, family: Family, raw: Floats, scale: float, kind: str) -> list[Floats]:
+    """One array, or for quantile residuals the probabilities just below and at each response."""
+    y, w, eta = shard.response, shard.weights, linear_predictors(shard, raw)
+    if kind == "quantile":
+        return [family.cdf_below(y, w, eta, scale), family.cdf(y, w, eta, scale)]
+    mean = family.mean(eta)
+    if kind == "deviance":
+        return [np.sign(y - mean) * np.sqrt(family.unit_deviance(y, w, eta))]
+    if kind == "response":
+        return [y - mean]
+    unit = family.link.slope(eta[0]) if kind == "working" else np.sqrt(family.variance(None, eta, 1.0))
+    residuals = np.where(y == mean, 0.0, (y - mean) / unit)
+    return [residuals * np.sqrt(w) if kind == "pearson" and w is not None else residuals]
+
+
+def _finished(columns: list[Floats], seed: Any) -> Floats:
+    """Quantile residuals are drawn evenly between their two probabilities (Dunn and Smyth 1996)."""
+    if len(columns) == 1:
+        return columns[0]
+    from scipy.special import ndtri
+
+    below, at = columns
+    used, share = ~np.isnan(at), below.copy()
+    share[used] += generator(seed).uniform(size=used.sum()) * (at - below)[used]
+    return ndtri(share.clip(_SMALLEST_TAIL, 1 - _SMALLEST_TAIL))
+
+
+def _for_input_rows(rows: Partitions[Observations], function: Callable[..., list[Floats]], *args: Any) -> list[Floats]:
+    return [np.concatenate(parts) for parts in zip(*rows.map(_aligned, function, *args), strict=True)]
+
+
+def _aligned(rows: Observations, function: Callable[..., list[Floats]], *arguments: Any) -> list[Floats]:
+    return [rows.aligned(values) for values in function(rows, *arguments)]
+
+
+def _predictor_columns(rows: Observations, fit: Fit) -> list[Floats]:
+    return fitted_predictors(fit, rows)
+
+
+def _residual_columns(rows: Observations, fit: Fit, kind: str) -> list[Floats]:
+    return evaluate(fit, rows, shard_residuals, fit.family, Selection.excluding(fit).raw_coefficients, fit.scale, kind)
+
+
+def _leverage_column(rows: Observations, fit: Fit) -> list[Floats]:
+    inverse = fit.design.transform.expand_matrix(fit.solution.inverse.pattern())
+    return evaluate(fit, rows, _shard_leverage, fit.family, Selection.excluding(fit).raw_coefficients, inverse)
+
+
+@np.errstate(all="ignore")
+def _shard_leverage(shard: DataShard, family: Family, raw: Floats, inverse: Arrow) -> list[Floats]:
+    eta = linear_predictors(shard, raw)
+    if len(eta) == 1:
+        weights = {(0, 0): value_of(family.information(shard.weights, eta, family.shape)[0])}
+    else:
+        loss = as_jet(family.loss(shard.response, shard.weights, Jet.variables(eta, 2), family.shape))
+        weights = {(j, k): loss.derivative(j, k) * (1 + (j < k)) for k in range(len(eta)) for j in range(k + 1)}
+    return [np.sum([weights[pair] * form for pair, form in shard.matrix.quadratic(inverse, list(weights)).items()], 0)]
+
+
+def _partial_residuals(rows: Observations, fit: Fit, position: int) -> Columns:
+    term = fit.design.terms[position]
+    contribution = term_contribution(fit, term, rows)
+    results = {"fit": contribution, "partial_residual": contribution + row_residuals(fit, rows, "working")}
+    table = labelled(rows, {variable.name: rows.variables[variable.name] for variable in term.variables}, results)
+    return Columns(table, len(table["fit"]))
