@@ -85,7 +85,7 @@ def _directions(penalty: Floats) -> Directions:
     whole[touched] = vectors / units[:, None]
     free = np.hstack([np.eye(len(penalty))[:, ~touched], whole[:, ~positive]])
     error = min(4 * EPSILON * largest / values[positive].min(initial=np.inf), 1e-3)
-    return Directions(free, whole[:, positive] / np.sqrt(values[positive]), np.count_nonzero(~positive), error)
+    return Directions(free, whole[:, positive] / np.sqrt(values[positive]), int((~positive).sum()), error)
 
 
 def _balanced_eigen(penalty: Floats) -> tuple[Floats, Floats, Floats]:

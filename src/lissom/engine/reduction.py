@@ -63,7 +63,7 @@ def _by_reflections(matrix: Any, response: Floats) -> Reduced:
     triangle, step = np.empty((0, size + 1)), max(_BLOCK_ROWS, 4 * size)
     for first in range(0, n_rows, step):
         block = np.column_stack([_dense(matrix[first : first + step]), response[first : first + step]])
-        triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     factor, target = triangle[:, :-1], triangle[:, -1]
     rotation, singular, _ = np.linalg.svd(factor / column_lengths(factor), full_matrices=len(factor) > size)
     rank, target = np.count_nonzero(singular > rank_tolerance(n_rows, size)), target @ rotation

@@ -1,0 +1,58 @@
+"""The formula of an estimator, whose response is always the y that `fit` is given."""
+
+from collections.abc import Collection, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from lissom.data import Column, Factor
+from lissom.errors import FormulaError, InputError
+from lissom.formula import parse_formula
+from lissom.formula.nodes import Name, Text
+
+
+def default_terms(columns: dict[str, Column], k: int | None, basis: str) -> str:
+    """A smooth for each numeric column, and a random effect for each factor, so that a test fold may hold new levels."""
+    if k is not None and not isinstance(k, Integral):
+        raise InputError(f"k is {k!r}; give a whole number, or None for the default.")
+    options = (f", bs={Text(0, str(basis))}" if basis != "tp" else "") + ("" if k is None else f", k={k}")
+    terms = []
+    for name, column in columns.items():
+        variable = Name(0, name)
+        if isinstance(column, Factor):
+            terms.append(f"I(1 * {variable})" if column.is_boolean else f's({variable}, bs="re")')
+        else:
+            terms.append(f"s({variable}{options})" if _can_bend(column) else str(variable))
+    return " + ".join(terms) or "1"
+
+
+def read_formulas(formula: str | Sequence[str]) -> list[str]:
+    """The formula of each predictor. The first may lack its response, and any may lack its tilde."""
+    texts: Sequence[Any] = formula if isinstance(formula, list | tuple) and formula else [formula]
+    return [parse_formula(f"~ {text}" if isinstance(text, str) and "~" not in text else text).text for text in texts]
+
+
+def columns_of(formulas: Sequence[str]) -> set[str]:
+    return {name for text in formulas for name in parse_formula(text).columns}
+
+
+def with_response(formulas: Sequence[str], taken: Collection[str]) -> tuple[list[str], str]:
+    """The whole formulas, and the name that y has in them."""
+    first = parse_formula(formulas[0])
+    if first.response is None:
+        name = "y"
+        while name in taken:
+            name += "_"
+        return [f"{name} {first.text}", *formulas[1:]], name
+    if first.failures or not first.response.is_column or first.response.text in taken:
+        raise FormulaError(
+            f"In {first.text!r} the response must be a name that no term uses, because predictions are scored against "
+            "y as it is given. To transform y, use sklearn.compose.TransformedTargetRegressor."
+        )
+    return list(formulas), first.response.text
+
+
+def _can_bend(values: np.ndarray) -> bool:
+    """Whether there are three distinct values. The first few rows usually show it."""
+    return len(set(values[:8].tolist())) > 2 or len(np.unique(values)) > 2

@@ -1,0 +1,86 @@
+"""Local polynomial regression."""
+
+from typing import Any, Literal, Self
+
+import numpy as np
+from scipy.spatial import KDTree
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from lissom.arrays import Floats
+from lissom.data import Columns, read_columns
+from lissom.errors import InputError, warn
+from lissom.local.inputs import MOST_COVARIATES, read_targets
+from lissom.local.rows import unsort
+from lissom.local.smoother import Smoother
+from lissom.models.local_polynomial import LocalPolynomial
+from lissom.sklearn import inputs
+
+
+class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
+    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`.
+
+    Of more than three columns it keeps, with a warning, the three that predict y best on their own.
+
+    Attributes:
+        model_: the fitted `lissom.LocalPolynomial`.
+        columns_: the names of the columns that it uses.
+        bandwidth_, span_: the window. One of them is None.
+    """
+
+    def __init__(
+        self,
+        degree: int = 1,
+        kernel: str | None = None,
+        bandwidth: float | None = None,
+        span: float | Literal["cv"] | None = None,
+        robust: bool = False,
+    ) -> None:
+        self.degree = degree
+        self.kernel = kernel
+        self.bandwidth = bandwidth
+        self.span = span
+        self.robust = robust
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust)
+        features = inputs.read_features(self, X, reset=True)
+        response, weights = inputs.read_numeric_target(y, features.n_rows), inputs.read_weights(sample_weight)
+        if features.n_rows < 2:
+            raise InputError(f"X has {features.n_rows} sample(s), but local regression needs two or more.")
+        if len(features.values) > MOST_COVARIATES:
+            features = _screened(features, response, weights)
+        self.model_ = model.fit(features.values, response, weights)
+        self.columns_, self.bandwidth_, self.span_ = tuple(features.values), model.bandwidth, model.span
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Where the window is empty, the fitted value of the nearest row, so that every fold can be scored."""
+        check_is_fitted(self, "model_")
+        features = inputs.read_features(self, X, reset=False, used=self.columns_)
+        smoother, targets = self.model_._results.smoother, read_targets(features.values, self.model_.state.sample)
+        values = smoother.predict(targets).value
+        if len(empty := np.flatnonzero(np.isnan(values))):
+            values[empty] = _nearest_fit(smoother, targets[empty])
+        return values
+
+
+def _screened(features: Columns, response: Floats, weights: Floats | None) -> Columns:
+    """Marginal screening by leave-one-out. A local constant has a score for any column, however few its values."""
+    scores = {
+        name: LocalPolynomial(degree=0).fit({name: column}, response, weights).cv_score
+        for name, column in features.values.items()
+    }
+    best = sorted(scores, key=scores.__getitem__)[:MOST_COVARIATES]
+    kept = [name for name in scores if name in best]
+    warn(
+        f"Local regression takes {MOST_COVARIATES} columns, but X has {len(scores)}. Kept {', '.join(kept)}, which "
+        "predict y best on their own. Choose the columns yourself, or use GAMRegressor for all of them."
+    )
+    return read_columns(features, kept)
+
+
+def _nearest_fit(smoother: Smoother, targets: Floats) -> Floats:
+    rows = smoother.rows
+    order, scaled = rows.arrange(targets)
+    return unsort(smoother.fitted[KDTree(rows.x).query(scaled)[1]], order) + rows.level
