@@ -1,0 +1,134 @@
+"""A term as a figure sees it: the variables on its axes, its levels, and tables of its effect."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.bases import Radial
+from lissom.data import Column, Columns, Factor
+from lissom.design import Observations, Term
+from lissom.design.smooth import Smooth
+from lissom.design.variables import Categorical, Numeric
+from lissom.families import GaussianLocationScale
+from lissom.fitting import Fit
+from lissom.inference import effect_table, term_contribution
+from lissom.inference.grids import free_variables
+
+_LONGEST_LABEL = 36
+
+
+@dataclass(frozen=True, eq=False)
+class TermView:
+    """`sample` holds some of the fitted rows, if the model has them. `band` are the options of `effect_table`."""
+
+    fit: Fit
+    term: Term
+    sample: Observations | None
+    band: Mapping[str, Any]
+
+    @property
+    def smooth(self) -> Smooth | None:
+        return self.term.source if isinstance(self.term.source, Smooth) else None
+
+    @cached_property
+    def multipliers(self) -> tuple[Numeric, ...]:
+        """A numeric `by`, or the variable of a random slope. It is held at 1, so that the figure shows the slope."""
+        return tuple(v for v in self.term.variables if isinstance(v, Numeric) and v not in self.covariates)
+
+    @cached_property
+    def covariates(self) -> tuple[Numeric, ...]:
+        return tuple(v for v in free_variables(self.term) if isinstance(v, Numeric))
+
+    @cached_property
+    def factors(self) -> tuple[Categorical, ...]:
+        """Those whose levels this one term spans. Each combination of their levels is a numbered cell."""
+        return tuple(v for v in free_variables(self.term) if isinstance(v, Categorical))
+
+    @property
+    def origin(self) -> float:
+        """A slope is drawn from its variable's mean. From zero, which may be far off, its band would hide it."""
+        slopes = () if isinstance(source := self.term.source, Smooth) else source.slopes
+        return slopes[0].centre if len(slopes) == 1 and slopes[0].polynomials is None else 0.0
+
+    @property
+    def n_cells(self) -> int:
+        return prod(len(factor.levels) for factor in self.factors)
+
+    @property
+    def factor_label(self) -> str:
+        return shortened(":".join(factor.name for factor in self.factors))
+
+    def cell_label(self, cell: int) -> str:
+        return ":".join(factor.levels[code[0]] for factor, code in self._codes(np.array([cell])))
+
+    @property
+    def title(self) -> str:
+        note = ", from the mean" if self.origin else ""
+        if self.smooth:
+            note = f", edf {self.fit.solution.edf[self.term.indices].sum():,.1f}"
+        return shortened(self.term.label, _LONGEST_LABEL - len(note)) + note
+
+    @property
+    def quantity(self) -> str:
+        """What the effect is measured in."""
+        model = self.fit.model
+        link, target = model.family.links[self.term.predictor].name, shortened(model.response_label, 20)
+        if self.term.predictor:
+            target = "sigma" if isinstance(model.family, GaussianLocationScale) else "scale"
+        predictor = target if link == "identity" else f"{link}({target})"
+        if self.multipliers:
+            return shortened(f"{predictor} per unit of {':'.join(v.name for v in self.multipliers)}")
+        return f"effect on {predictor}"
+
+    @cached_property
+    def rows(self) -> Observations | None:
+        """The sampled rows that the term applies to."""
+        if self.sample is None or not (self.smooth and (by := self.smooth.by)):
+            return self.sample
+        return self.sample.take(by.read(self.sample.variables) == by.levels.index(str(self.term.level)))
+
+    @cached_property
+    def points(self) -> Floats | None:
+        """Where the data lie, with a column for each covariate. A loaded thin plate spline knows by its knots."""
+        if self.rows is not None:
+            return np.column_stack([variable.read(self.rows.variables) for variable in self.covariates])
+        if self.smooth and len(self.smooth.bases) == 1 and isinstance(radial := self.smooth.bases[0].columns, Radial):
+            return radial.knots + radial.centre
+        return None
+
+    def table(self, points: Floats, cells: Integers) -> dict[str, Floats]:
+        """`fit`, `lower` and `upper`, each with a row for each cell and a column for each point."""
+        points = points - self.origin
+        at: dict[str, Column] = {v.name: np.tile(points[:, j], len(cells)) for j, v in enumerate(self.covariates)}
+        at |= {f.name: Factor(codes.repeat(len(points)), f.levels) for f, codes in self._codes(cells)}
+        table: dict[str, Any] = effect_table(self.fit, self.term, at, **self.band)
+        return {name: table[name].reshape(len(cells), len(points)) for name in ("fit", "lower", "upper")}
+
+    def contributions(self, rows: Observations) -> Floats:
+        """The heights of the curve or surface at these rows."""
+        if self.origin:
+            moved = {variable.name: variable.read(rows.variables) - self.origin for variable in self.covariates}
+            rows = replace(rows, variables=Columns(rows.variables.values | moved, len(rows)))
+        return term_contribution(self.fit, self.term, rows)
+
+    def _codes(self, cells: Integers) -> list[tuple[Categorical, Integers]]:
+        if not self.factors:
+            return []
+        codes = np.unravel_index(cells, [len(factor.levels) for factor in self.factors])
+        return [(factor, code.astype(np.int32)) for factor, code in zip(self.factors, codes, strict=True)]
+
+
+def spread(count: int, most: int) -> Integers:
+    """All whole numbers below `count`, or `most` evenly spaced ones."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)
+
+
+def shortened(text: str, length: int = _LONGEST_LABEL) -> str:
+    """On one line, and cut in the middle, since labels tend to differ at their ends."""
+    text = " ".join(text.split())
+    return text if len(text) <= length else f"{text[: length // 2]}…{text[len(text) - (length - 1) // 2 :]}"
