@@ -1,0 +1,64 @@
+"""The subcommands, and how a run ends."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Annotated
+
+import typer
+
+import lissom
+from lissom.cli import cv, fit, predict, smooth, terminal
+from lissom.cli.groups import with_groups
+from lissom.errors import LissomError, LissomWarning
+
+BAD_INPUT = 2
+_COMMANDS: dict[Callable[..., None], list[str]] = {
+    fit.fit: fit.EXAMPLES,
+    cv.cv: cv.EXAMPLES,
+    smooth.smooth: smooth.EXAMPLES,
+    predict.predict: predict.EXAMPLES,
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command, and return its exit status. Typer ends quietly on Ctrl-C and on a closed pipe."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", LissomWarning)
+        tell_once = cache(terminal.tell)  # folds and batches repeat their warnings
+        warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {' '.join(str(message).split())}")
+        try:
+            _application()(arguments, prog_name="lissom")
+        except SystemExit as ending:
+            return int(ending.code or 0)
+        except (LissomError, OSError) as error:
+            terminal.tell(f"Error: {error}")
+            return BAD_INPUT
+    return 0
+
+
+def _application() -> typer.Typer:
+    application = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    application.callback()(_lissom)
+    for command, examples in _COMMANDS.items():
+        application.command(epilog="\n\n".join(["Examples:", *examples]))(with_groups(command))
+    return application
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        terminal.show(f"lissom {lissom.__version__}")
+        raise typer.Exit
+
+
+def _lissom(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Smoothing regression on CSV, TSV and Parquet files. Start with: lissom fit data.csv "y ~ s(x)"."""

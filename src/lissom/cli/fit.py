@@ -1,0 +1,76 @@
+"""`lissom fit`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from lissom.cli import terminal
+from lissom.cli.destinations import check_destinations, write_figure
+from lissom.cli.options import (
+    DataFile,
+    FoldOptions,
+    Json,
+    Level,
+    ModelOptions,
+    Plot,
+    Report,
+    Save,
+    ShowProgress,
+    output,
+)
+from lissom.cli.report import Page
+from lissom.cli.sections import add_model, add_score, score_facts
+
+EXAMPLES = [
+    'lissom fit air.csv "log(Ozone) ~ s(Wind) + s(Temp)" --method REML --report air.html',
+    'lissom fit claims.parquet "n ~ s(age) + offset(log(years))" --family poisson --save claims.lissom',
+]
+_USUAL_FOLDS = 10
+
+
+def fit(
+    file: DataFile,
+    formula: Annotated[str, Argument(metavar="FORMULA", help='In mgcv\'s language, such as "y ~ s(x) + factor(g)".')],
+    options: ModelOptions,
+    folds: FoldOptions,
+    as_json: Json = False,
+    check: Annotated[bool, output("--check", help="Also check convergence, basis sizes and autocorrelation.")] = False,
+    save: Save = None,
+    plot: Plot = None,
+    report: Report = None,
+    level: Level = 0.95,
+    progress: ShowProgress = None,
+) -> None:
+    """Fit an additive model and summarise it. --report, or any fold option, adds a cross-validation score."""
+    check_destinations([file], files=[save, report], images=[plot])
+    from lissom.data import open_source
+
+    model, fitting, folding = options.build(formula), options.fit_arguments(progress), folds.arguments
+    model.fit(source := open_source(file), **fitting)
+    score = None
+    if report or folds.any_given:
+        from lissom.crossval import cross_validate
+
+        if model.n_obs < _USUAL_FOLDS:
+            folding = {"n_folds": model.n_obs} | folding
+        score = cross_validate(options.build(formula), source, **fitting, **folding)
+    if save:
+        model.save(save)
+    if plot:
+        write_figure(plot, lambda: model.plot(level=level))
+    if report and score:
+        page = Page(formula, file)
+        add_model(page, model, folds.seed, level)
+        add_score(page, score)
+        page.write(report)
+
+    if as_json:
+        record = model.summary().to_dict() | ({"check": str(model.check())} if check else {})
+        terminal.show_json(record | ({"cv": score.to_dict()} if score else {}))
+        return
+    terminal.show(model.summary())
+    if check:
+        terminal.show(f"\n{model.check()}")
+    if score:
+        terminal.show("")
+        terminal.show_facts(score_facts(score))

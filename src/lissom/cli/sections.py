@@ -1,0 +1,35 @@
+"""What `fit` and `cv` both say about an additive model and its score."""
+
+from typing import TYPE_CHECKING, Any
+
+from lissom.cli.report import Page
+
+if TYPE_CHECKING:
+    from lissom.crossval import CVResult
+    from lissom.models.gam import GAM
+
+
+def score_facts(result: "CVResult") -> dict[str, Any]:
+    return {
+        "CV score": result.cv_score,
+        "standard error": result.cv_se,
+        "metric": result.metric,
+        "folds": f"{result.n_folds:,}" + f", drawn {result.repeats} times" * (result.repeats > 1),
+        "rows": result.n_obs,
+        "refit": result.refit + ", by one Newton step" * (not result.exact),
+    }
+
+
+def add_score(page: Page, result: "CVResult") -> None:
+    page.add_facts("Cross-validation", score_facts(result))
+    page.add_figure("Cross-validation", result.plot)
+
+
+def add_model(page: Page, model: "GAM", seed: int, level: float = 0.95) -> None:
+    from lissom.plot.effects import plottable_terms
+
+    page.add_html("Summary", model.summary()._repr_html_())
+    if plottable_terms(model._fit):
+        page.add_figure("Effects", lambda: model.plot(level=level))
+    page.add_text("Diagnostics", model.check(seed))
+    page.add_figure("Diagnostics", lambda: model.plot_diagnostics(seed=seed))

@@ -1,0 +1,109 @@
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lissom as ls
+from lissom import data
+
+
+@pytest.fixture
+def model(lissom, frame):
+    (fitted := ls.GAM("n ~ s(x) + g", "poisson").fit(frame)).save("m")
+    return fitted
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(data, "read_batches", partial(data.read_batches, batch_rows=7))
+
+
+def test_each_input_row_has_an_output_row(lissom):
+    lissom("fit", "air.csv", "Temp ~ s(Ozone)", "--save", "m")
+    run = lissom("predict", "m", "air.csv")
+    np.testing.assert_allclose(run.frame["fit"], ls.load("m").predict("air.csv"), rtol=1e-14)
+    assert (run.rows[0], run.rows[1][0], run.rows[5]) == (["Ozone", "fit"], "41", ["", ""])
+
+
+@pytest.mark.parametrize(
+    ("words", "options"),
+    [
+        ("--interval confidence --level 0.5 --scale link", {"level": 0.5, "scale": "link"}),
+        ("--interval confidence --exclude g", {"exclude": "g"}),
+        ("--interval prediction --weights w", {"kind": "prediction", "weights": "w", "seed": 0}),
+        ("--interval simultaneous --seed 2", {"kind": "simultaneous", "seed": 2}),
+    ],
+)
+def test_intervals_do_not_depend_on_batches(lissom, model, frame, small_batches, words, options):
+    expected = model.interval(frame, **options)
+    np.testing.assert_allclose(lissom("predict", "m", "d.csv", *words.split()).frame[list(expected)], expected)
+
+
+def test_terms_and_parameters(lissom, model):
+    table = lissom("predict", "m", "d.csv", "--terms", "--parameters").frame
+    np.testing.assert_allclose(np.exp(table.filter(like="term_").sum(axis=1)), table["mu"])
+
+
+@pytest.mark.parametrize(
+    ("name", "read"), [("o.csv", pd.read_csv), ("o.TSV", pd.read_table), ("o.parquet", pd.read_parquet)]
+)
+def test_formats_keep_inputs_as_they_were(lissom, model, frame, small_batches, name, read):
+    assert lissom("predict", "m", "d.csv", "-o", name, "--keep", "day", "--keep", "t") == (0, "", "")
+    table = read(name)
+    assert list(table) == ["x", "g", "t", "day", "fit"]
+    for column in ("day", "t", "g"):
+        assert list(map(str, table[column])) == list(frame[column].astype(str))
+    np.testing.assert_allclose(table["fit"], model.predict(frame))
+
+
+def test_a_local_polynomial(lissom, frame):
+    lissom("smooth", "d.csv", "-x", "x", "-y", "y", "--save", "m")
+    expected = ls.LocalPolynomial().fit(frame["x"], frame["y"]).interval(frame["x"], derivative=1)
+    table = lissom("predict", "m", "d.csv", "--interval", "confidence", "--derivative", 1, "--keep", "g").frame
+    np.testing.assert_allclose(table[list(expected)], expected)
+    assert "only confidence" in lissom("predict", "m", "d.csv", "--interval", "prediction").error
+
+
+def test_spreadsheet_formulas_stay_text(lissom, model):
+    notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " \t=1", "-5", 'say "a,b"\nand c']
+    pd.DataFrame({"x": 0.5, "g": "a", '=it"s': notes}).to_parquet("new.parquet")
+    words = "predict", "m", "new.parquet", "--keep", '=it"s'
+    assert [row[2] for row in lissom(*words).rows] == ["'=it\"s", *(f"'{note}" for note in notes[:5]), *notes[5:]]
+    lissom(*words, "-o", "o.parquet")
+    assert list(pd.read_parquet("o.parquet")['=it"s']) == notes
+
+
+def test_an_input_called_fit_gives_way(lissom, model):
+    Path("new.csv").write_text("x,g,Fit\n0.5,a,7\n")
+    assert lissom("predict", "m", "new.csv", "--keep", "Fit").rows[0] == ["x", "g", "input_Fit", "fit"]
+
+
+def test_an_id_that_would_lose_digits_is_refused(lissom, model):
+    Path("new.csv").write_text("x,g,id\n0.5,a,12345678901234567891\n")
+    assert "16 digits" in lissom("predict", "m", "new.csv", "--keep", "id").error
+
+
+def test_no_rows_give_a_header(lissom, model, frame):
+    frame[:0].to_parquet("new.parquet")
+    assert lissom("predict", "m", "new.parquet").rows == [["x", "g", "fit"]]
+
+
+def test_a_late_failure_leaves_the_old_output(lissom, model, frame, small_batches):
+    frame.assign(g=[*frame["g"][:-1], "unseen"]).to_csv("new.csv", index=False)
+    Path("o.csv").write_text("old")
+    before = set(Path().iterdir())
+    assert "unseen" in lissom("predict", "m", "new.csv", "-o", "o.csv").error
+    assert "unseen" in lissom("predict", "m", "new.csv").error
+    assert (Path("o.csv").read_text(), set(Path().iterdir())) == ("old", before)
+
+
+@pytest.mark.parametrize(
+    ("source", "output"), [("d.csv", "./d.csv"), ("d*.csv", "d.csv"), ("d.csv", "link.csv"), ("d.csv", "m")]
+)
+def test_an_input_is_never_overwritten(lissom, model, source, output):
+    Path("link.csv").symlink_to("d.csv")
+    before = Path(output).read_bytes()
+    assert "is an input" in lissom("predict", "m", source, "-o", output).error
+    assert Path(output).read_bytes() == before
