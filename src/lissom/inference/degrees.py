@@ -38,6 +38,11 @@ def has_marginal_likelihood(fit: Fit) -> bool:
     return fit.options.method in ("REML", "ML")
 
 
+def likelihood_scale(fit: Fit) -> float:
+    """The scale that maximises the marginal likelihood, if there is one."""
+    return fit.solution.scale if has_marginal_likelihood(fit) else fit.scale
+
+
 def outer_covariance(fit: Fit, prior_precision: float = 0.0) -> Floats:
     """Of rho and the criterion's other parameters. Directions in which the criterion is flat are left out."""
     values, vectors = np.linalg.eigh(fit.solution.hessian)

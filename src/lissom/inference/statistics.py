@@ -12,6 +12,7 @@ from lissom.engine.shards import linear_predictors
 from lissom.families import Family, Jet, as_jet, value_of
 from lissom.families.jets import sum_rows
 from lissom.fitting import Fit
+from lissom.inference.degrees import likelihood_scale, n_parameters
 
 _MOST_NULL_PASSES = 60
 
@@ -45,13 +46,19 @@ def measure(fit: Fit, rows: Partitions[Observations]) -> Statistics:
     family, n = fit.family, fit.n_obs
     shards, raw = DataShards(rows, fit.design.layout), fit.design.transform.expand(fit.solution.coefficients)
     # As in mgcv, the Gaussian likelihood is taken at its own best scale.
-    scale = 2 * fit.solution.loss / n if family.name == "gaussian" else fit.scale
+    scale = 2 * fit.solution.loss / n if family.name == "gaussian" else likelihood_scale(fit)
     deviance, log_likelihood, residuals, totals = shards.sum(_fitted_sums, family, raw, scale)
     null = _null_model(fit, shards, raw, *(totals[1:] / totals[0]))
     residual_squares, total_squares = (sums[1] - sums[0] ** 2 / n for sums in (residuals, null.spread))
     defined = total_squares > 0 and n - fit.edf > 1e-6
     r_squared = 1 - residual_squares / (n - fit.edf) * (n - 1) / total_squares if defined else np.nan
     return Statistics(float(deviance), float(null.deviance), float(log_likelihood), float(r_squared))
+
+
+def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float]:
+    """AIC and BIC."""
+    count, misfit = n_parameters(fit), -2 * statistics.log_likelihood
+    return misfit + 2 * count, misfit + float(np.log(fit.n_obs)) * count
 
 
 def _null_model(fit: Fit, shards: DataShards, raw: Floats, mean: float, mean_offset: float) -> _NullSums:

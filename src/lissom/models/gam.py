@@ -18,7 +18,7 @@ from lissom.fitting import Fit, Options, Selection, fit_rows, open_rows
 from lissom.inference import coefficients, degrees, effects, residuals, responses
 from lissom.inference.arguments import check_choice
 from lissom.inference.intervals import SCALES, Coverage, interval_table
-from lissom.inference.statistics import Statistics, measure
+from lissom.inference.statistics import Statistics, information_criteria, measure
 from lissom.models.prediction import Prediction
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
@@ -295,12 +295,12 @@ class GAM:
     @property
     def aic(self) -> float:
         """After REML or ML, it allows for the uncertainty in the smoothing parameters."""
-        return 2 * (self._n_parameters - self.log_likelihood)
+        return self._criteria[0]
 
     @property
     def bic(self) -> float:
         """With the same degrees of freedom as `aic`."""
-        return float(np.log(self.n_obs)) * self._n_parameters - 2 * self.log_likelihood
+        return self._criteria[1]
 
     @property
     def method(self) -> str:
@@ -351,7 +351,7 @@ class GAM:
     ) -> None:
         self._whole, self._rows, self._weights, self._table_kind = whole, rows, weights, kind
         self._selections: dict[tuple[Any, ...], Selection] = {}
-        for cached in ("_statistics", "_n_parameters"):
+        for cached in ("_statistics", "_criteria"):
             vars(self).pop(cached, None)
 
     @property
@@ -364,8 +364,8 @@ class GAM:
 
     @cached_property
     @single_threaded_blas()
-    def _n_parameters(self) -> float:
-        return degrees.n_parameters(self._fit)
+    def _criteria(self) -> tuple[float, float]:
+        return information_criteria(self._fit, self._statistics)
 
     def _select(self, exclude: Labels | None = ()) -> Selection:
         if self._whole is None:

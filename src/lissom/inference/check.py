@@ -1,0 +1,168 @@
+"""Whether a fit can be trusted: its convergence, its basis sizes, and the independence of its residuals."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import DataShard, DataShards, Partitions
+from lissom.data import TableKind, make_table
+from lissom.design import Observations, Smooth, Term
+from lissom.design.variables import Numeric
+from lissom.families import Family
+from lissom.fitting import Fit, Selection
+from lissom.inference.reports import Report, Section, table_of
+from lissom.inference.residuals import row_residuals, shard_residuals
+from lissom.inference.sampling import sample_rows
+
+_SAMPLE = 20_000
+_NEIGHBOURS = 3  # of each point, in more than one dimension
+_NEARLY_FULL = 0.75  # an edf over this share of the basis leaves it little room
+_LEAST_AUTOCORRELATION = 0.1  # less does little harm, however sure it is
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Check(Report):
+    converged: bool
+    iterations: int
+    largest_gradient: float
+    autocorrelation: float  # of the deviance residuals of successive rows
+    autocorrelation_p_value: float
+    autocorrelated: bool
+    raise_k: list[str]  # the smooths whose basis looks too small
+    advice: list[str]
+    _basis: dict[str, Any]
+    _table_kind: TableKind
+
+    @cached_property
+    def basis(self) -> Any:
+        """Each smooth's `term`, `k` (the most edf that it can have), `edf`, `k_index` and `p_value`.
+
+        A k-index under 1 means that residuals of neighbouring points are alike, as when the basis misses a pattern.
+        """
+        return make_table(self._basis, self._table_kind)
+
+    def _sections(self) -> list[Section]:
+        state = "Converged" if self.converged else "Did not converge"
+        search = f"{state} after {self.iterations} steps; the largest gradient is {self.largest_gradient:.2g}."
+        serial = f"{self.autocorrelation:.3f} between successive rows (p = {self.autocorrelation_p_value:.2g})."
+        basis = [Section("Basis sizes", table=self._basis)] if len(self._basis["term"]) else []
+        others = Section("Residual autocorrelation", (serial,)), Section("Advice", tuple(self.advice))
+        return [Section("Smoothing parameters", (search,)), *basis, *others]
+
+
+@np.errstate(all="ignore")
+def check_fit(fit: Fit, rows: Partitions[Observations], seed: Any, table_kind: TableKind) -> Check:
+    sample, solution = sample_rows(rows, _SAMPLE, seed), fit.solution
+    residuals = row_residuals(fit, sample, "deviance")
+    basis = [
+        (term.label, np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum(), *index)
+        for term in fit.design.smooth_terms
+        for index in [_k_index(term, sample, residuals)]
+    ]
+    correlation = _autocorrelation(fit, rows)
+    # Fitting makes successive residuals less alike, by up to about edf / n.
+    excess = max(correlation, -correlation - 2 * fit.edf / fit.n_obs, 0.0)
+    p_value = 2 * NormalDist().cdf(-excess * fit.n_obs**0.5)
+    autocorrelated = bool(excess > _LEAST_AUTOCORRELATION and p_value < 0.01)
+    cramped = [label for label, k, edf, _, p in basis if p < (0.05 if edf > _NEARLY_FULL * k else 0.001)]
+    return Check(
+        converged=solution.converged,
+        iterations=solution.iterations,
+        largest_gradient=float(np.abs(solution.gradient).max(initial=0)),
+        autocorrelation=correlation,
+        autocorrelation_p_value=p_value,
+        autocorrelated=autocorrelated,
+        raise_k=cramped,
+        advice=_advice(fit, cramped, autocorrelated),
+        _basis=table_of(("term", "k", "edf", "k_index", "p_value"), basis),
+        _table_kind=table_kind,
+    )
+
+
+def _advice(fit: Fit, cramped: list[str], autocorrelated: bool) -> list[str]:
+    advice = (
+        [] if fit.solution.converged else ["The fit did not converge. Try method='REML', a lower k or fewer terms."]
+    )
+    advice += [
+        f"Raise k for {label}: its residuals still hold a pattern. Double k, and keep that if the edf rises clearly."
+        for label in cramped
+    ] or ["Every basis looks large enough."]
+    if not autocorrelated:
+        return [*advice, "Successive residuals look independent."]
+    if fit.options.neighbours:
+        return [*advice, "The residuals are autocorrelated. The fit allows for that within each neighbourhood."]
+    condition = "If they still are with a larger k, fit" if cramped else "Fit"
+    return [
+        *advice,
+        "The residuals are autocorrelated in row order, which makes smooths too wiggly and intervals too narrow.",
+        f"{condition} with method='NCV' and neighbours=(time column, distance).",
+    ]
+
+
+def _k_index(term: Term, rows: Observations, residuals: Floats) -> tuple[float, float]:
+    """The variance of the residuals from differences of neighbours, over their plain variance (Wood 2017, 5.9)."""
+    smooth = term.source
+    assert isinstance(smooth, Smooth)
+    covariates = [v for margin in smooth.covariates for v in margin if isinstance(v, Numeric)]
+    if not covariates or len(covariates) < sum(map(len, smooth.covariates)):
+        return np.nan, np.nan
+    points = np.column_stack([variable.read(rows.variables) for variable in covariates])
+    if len(smooth.bases) > 1:  # a tensor product is indifferent to the units of its margins
+        points /= [variable.high - variable.low or 1.0 for variable in covariates]
+    # Each level of a factor smooth has its own curve, so levels are set too far apart to be neighbours.
+    gap = 2 * np.ptp(points, axis=0).sum()
+    for factor in smooth.random:
+        points[:, 0] += gap * factor.read(rows.variables)
+    if smooth.by:
+        own = smooth.by.read(rows.variables) == smooth.by.levels.index(str(term.level))
+        points, residuals = points[own], residuals[own]
+    return _geary(residuals, *_neighbours(points)) if len(points) > 2 * _NEIGHBOURS else (np.nan, np.nan)
+
+
+def _neighbours(points: Floats) -> tuple[Integers, Integers]:
+    """Pairs of rows. Ties are shuffled, or else rows at one point would be paired by their order in the data."""
+    shuffled = np.random.default_rng(0).permutation(len(points))
+    if points.shape[1] == 1:
+        order = shuffled[np.argsort(points[shuffled, 0], kind="stable")]
+        return order[:-1], order[1:]
+    from scipy.spatial import KDTree
+
+    points = points - points.min(axis=0)
+    points += np.random.default_rng(0).uniform(0, 1e-9 * points.max() or 1.0, points.shape)
+    nearest = KDTree(points).query(points, _NEIGHBOURS + 1)[1][:, 1:]
+    return np.repeat(np.arange(len(points)), _NEIGHBOURS), nearest.ravel()
+
+
+def _geary(residuals: Floats, first: Integers, second: Integers) -> tuple[float, float]:
+    """The index is Geary's c. Its variance over all shuffles of the residuals is known (Cliff and Ord 1981)."""
+    n, centred = float(len(residuals)), residuals - residuals.mean()
+    differences = np.mean((residuals[first] - residuals[second]) ** 2) / 2
+    kurtosis = np.mean(centred**4) / np.mean(centred**2) ** 2
+    repeats = np.unique(np.minimum(first, second) * len(residuals) + np.maximum(first, second), return_counts=True)[1]
+    pairs, degrees = (np.sum(c**2.0) / len(first) ** 2 for c in (repeats, np.bincount(np.append(first, second))))
+    variance = (
+        (n - 1) * pairs * (n**2 - 3 * n + 3 - (n - 1) * kurtosis)
+        - (n - 1) * degrees * (n**2 + 3 * n - 6 - (n**2 - n + 2) * kurtosis) / 4
+        + (n**2 - 3 - (n - 1) ** 2 * kurtosis)
+    ) / (n * (n - 2) * (n - 3))
+    z = (differences / centred.var(ddof=1) - 1) / np.sqrt(variance)
+    return differences / np.mean(residuals**2), NormalDist().cdf(z)
+
+
+def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> float:
+    raw = Selection.excluding(fit).raw_coefficients
+    sums = np.array(list(DataShards(rows, fit.design.layout).map(_serial_sums, fit.family, raw)))
+    totals, squares, products, firsts, lasts = sums.T
+    mean = totals.sum() / fit.n_obs
+    lagged = products.sum() + firsts[1:] @ lasts[:-1] + mean * (firsts[0] + lasts[-1]) - (fit.n_obs + 1) * mean**2
+    spread = squares.sum() - fit.n_obs * mean**2
+    return float(lagged / spread) if spread > 0 else 0.0
+
+
+def _serial_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[float, ...]:
+    [residuals] = shard_residuals(shard, family, raw, 1.0, "deviance")
+    return residuals.sum(), residuals @ residuals, residuals[1:] @ residuals[:-1], residuals[0], residuals[-1]

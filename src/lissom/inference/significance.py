@@ -1,0 +1,116 @@
+"""Tests of whether a smooth is zero.
+
+H is the information, S the diagonal penalty, V the inverse of H + S, and b the term's coefficients.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.design import Smooth, Term
+from lissom.fitting import Fit
+from lissom.inference.chi_squares import upper_tail
+from lissom.inference.degrees import residual_df
+from lissom.inference.level_matrices import LevelMatrix
+from lissom.linalg import Split
+
+_NEGLIGIBLE = 3e-13  # an eigenvalue under this share of the largest
+_MOST_FOR_EIGENVALUES = 400  # coefficients of a grouped term
+
+
+class Test(NamedTuple):
+    """`statistic` is on the scale of a chi-squared variable with `df` degrees of freedom."""
+
+    statistic: float
+    df: float
+    p_value: float
+
+
+@np.errstate(all="ignore")
+def term_test(fit: Fit, term: Term, reference_df: Floats) -> Test:
+    indices = term.indices[~fit.design.aliased[term.indices]]
+    if not len(indices) or np.isnan(fit.scale):
+        return Test(np.nan, reference_df[indices].sum(), np.nan)
+    if not fit.solution.penalty[indices].all():
+        return _wald_test(fit, indices, reference_df[indices].sum())
+    if term.source in fit.design.layout.grouped and len(indices) > _MOST_FOR_EIGENVALUES:
+        return _wide_boundary_test(fit, term)
+    return _boundary_test(fit, term, indices)
+
+
+def _wald_test(fit: Fit, indices: Integers, rank: float) -> Test:
+    """The fitted values against their covariance, cut to the fractional rank of the fit (Wood 2013, Biometrika 100:221)."""
+    root = _root(fit.solution.information.core[np.ix_(indices, indices)])
+    values, vectors = np.linalg.eigh(root.T @ fit.covariance.columns(indices)[indices] @ root)
+    usable = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1]
+    if not len(usable):
+        return Test(np.nan, rank, np.nan)
+    z = (fit.solution.coefficients[indices] @ root @ vectors[:, usable]) / np.sqrt(fit.scale * values[usable])
+    rank = float(np.clip(rank, 1, len(z)))
+    whole, fraction = int(rank), rank % 1
+    if not fraction:
+        statistic = z[:whole] @ z[:whole]
+        return Test(statistic, rank, upper_tail(statistic, np.ones(whole), residual_df(fit)))
+    statistic = z[:whole] @ z[:whole] + fraction * z[whole] ** 2
+    cross = np.sqrt(2 * fraction * (1 - fraction)) * z[whole - 1] * z[whole]
+    larger = (1 + fraction + np.sqrt(1 - fraction**2)) / 2
+    weights = np.append(np.ones(whole - 1), [larger, 1 + fraction - larger])
+    # The sign of the cross term is that of two eigenvectors, which is arbitrary.
+    tails = [upper_tail(statistic + sign * cross, weights, residual_df(fit)) for sign in (1, -1)]
+    return Test(statistic, rank, sum(tails) / 2)
+
+
+def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
+    """For a term with no unpenalised part, whose variance is zero under the null (Wood 2013, Biometrika 100:1005).
+
+    The statistic is b' M b, with M the inverse of the term's part of V. Other random effects vary under the null.
+    """
+    solution, b = fit.solution, fit.solution.coefficients[indices]
+    columns = solution.inverse.columns(indices)
+    null = columns.T @ (solution.information.plus_diagonal(_other_random_penalties(fit, term)) @ columns)
+    if fit.dependent_covariance:
+        null += fit.covariance.columns(indices)[indices] - columns[indices]
+    sizes = np.sqrt(columns[indices].diagonal())
+    whiten = np.linalg.inv(np.linalg.cholesky(columns[indices] / np.outer(sizes, sizes))) / sizes
+    weights, statistic = np.linalg.eigvalsh(whiten @ null @ whiten.T), np.sum((whiten @ b) ** 2) / fit.scale
+    return Test(statistic, _rank(null), upper_tail(statistic, weights, residual_df(fit)))
+
+
+def _wide_boundary_test(fit: Fit, term: Term) -> Test:
+    """The same test, with weights from each level's own block, moved to the statistic's exact mean and variance."""
+    solution, inverse, covariance = fit.solution, fit.solution.inverse, fit.covariance
+    assert isinstance(inverse, Split)
+    assert isinstance(covariance, Split)
+    own = LevelMatrix.part_of(inverse, term.indices)
+    filling = solution.information.plus_diagonal(_other_random_penalties(fit, term))
+    null = LevelMatrix.part_of(inverse.sandwich(filling), term.indices)
+    if fit.dependent_covariance:
+        null = null.plus(LevelMatrix.part_of(covariance, term.indices), 1.0).plus(own, -1.0)
+    precision, b = own.inverse(), solution.coefficients[term.indices]
+    statistic, product = b @ precision.times(b) / fit.scale, precision @ null
+    weights = np.linalg.eigvals(product.blocks).real.clip(0).ravel()
+    mean, squares = product.traces()
+    moved = weights.sum() + (statistic - mean) * np.sqrt(weights @ weights / squares)
+    return Test(statistic, max(np.count_nonzero(weights), 1), upper_tail(moved, weights, residual_df(fit)))
+
+
+def _other_random_penalties(fit: Fit, tested: Term) -> Floats:
+    penalty = np.zeros_like(fit.solution.penalty)
+    for term in fit.design.terms:
+        if term is not tested and isinstance(term.source, Smooth) and not term.source.bases:
+            penalty[term.indices] = fit.solution.penalty[term.indices]
+    return penalty
+
+
+def _rank(covariance: Floats) -> int:
+    """Judged from correlations, so that a heavy penalty does not lower it."""
+    sizes = np.sqrt(np.abs(covariance.diagonal()).clip(1e-300))
+    return max(int(np.count_nonzero(np.linalg.eigvalsh(covariance / np.outer(sizes, sizes)) > 1e-7)), 1)
+
+
+def _root(matrix: Floats) -> Floats:
+    """R with R R' = matrix, which may be singular."""
+    sizes = np.sqrt(np.abs(matrix.diagonal()).clip(1e-300))
+    values, vectors = np.linalg.eigh(matrix / np.outer(sizes, sizes))
+    return sizes[:, None] * vectors * np.sqrt(values.clip(0))

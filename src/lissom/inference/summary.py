@@ -1,0 +1,139 @@
+"""A fit's estimates, tests and measures of fit."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lissom.data import TableKind, make_table
+from lissom.design import Smooth
+from lissom.fitting import Fit
+from lissom.inference.coefficients import coefficient_names, public_coefficients
+from lissom.inference.degrees import reference_df, residual_df, term_edf
+from lissom.inference.reports import Report, Section, plain, records, table_of
+from lissom.inference.significance import term_test
+from lissom.inference.statistics import Statistics, information_criteria
+from lissom.inference.variance_components import variance_components
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(Report):
+    """A `statistic` is t or F where the scale is estimated, and z or chi-squared where it is known."""
+
+    formula: str
+    family: str
+    method: str
+    criterion: float
+    converged: bool
+    n_obs: int
+    n_missing: int
+    edf: float
+    scale: float
+    known_scale: bool
+    deviance: float
+    null_deviance: float
+    deviance_explained: float
+    r_squared: float
+    log_likelihood: float
+    aic: float
+    bic: float
+    aliased: list[str]  # the coefficients that others make redundant
+    _tables: dict[str, dict[str, Any]]
+    _has_random_effects: bool
+    _table_kind: TableKind
+
+    @cached_property
+    def parametric(self) -> Any:
+        """`term`, `estimate`, `se`, `statistic` and `p_value` of each parametric coefficient; NaN if it is aliased."""
+        return make_table(self._tables["parametric"], self._table_kind)
+
+    @cached_property
+    def smooth(self) -> Any:
+        """`term`, `edf`, `ref_df`, `statistic` and `p_value` of each smooth."""
+        return make_table(self._tables["smooth"], self._table_kind)
+
+    @cached_property
+    def variance_components(self) -> Any:
+        """`term` and `sd` of each penalty and of the scale, with `lower` and `upper` 95% limits after REML or ML."""
+        return make_table(self._tables["variance_components"], self._table_kind)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values. Each table is a list of rows, and what is not finite is None."""
+        values = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
+        return plain(values | {name: records(table) for name, table in self._tables.items()})
+
+    def _sections(self) -> list[Section]:
+        dropped = f" ({self.n_missing:,} dropped for missing values)" if self.n_missing else ""
+        criterion = "UBRE" if self.method == "GCV" and self.known_scale else self.method
+        heading = (self.family, f"{self.n_obs:,} rows{dropped}, {criterion} score {self.criterion:.6g}")
+        warning = () if self.converged else ("The smoothing parameters did not converge: see check().",)
+        aliased = (f"Aliased with other terms, and held at zero: {', '.join(self.aliased)}",) if self.aliased else ()
+        single, several = ("z", "chi-squared") if self.known_scale else ("t", "F")
+        tables = [
+            Section(f"Parametric coefficients ({single} tests)", table=self._tables["parametric"]),
+            Section(f"Smooth terms (approximate {several} tests)", table=self._tables["smooth"]),
+        ]
+        if self._has_random_effects:
+            tables.append(Section("Variance components (95% limits)", table=self._tables["variance_components"]))
+        measures = [
+            f"Deviance explained {self.deviance_explained:.1%}, adjusted R-squared {self.r_squared:.3f}",
+            f"Deviance {self.deviance:.6g}, edf {self.edf:.2f}, scale {self.scale:.5g}",
+            *([] if np.isnan(self.aic) else [f"AIC {self.aic:.2f}, BIC {self.bic:.2f}"]),
+        ]
+        filled = [section for section in tables if section.table and len(section.table["term"])]
+        return [Section(self.formula, heading + warning), *filled, Section("Fit", (*measures, *aliased))]
+
+
+def summarise_fit(fit: Fit, statistics: Statistics, table_kind: TableKind) -> Summary:
+    design, names = fit.design, np.array(coefficient_names(fit), object)
+    aic, bic = information_criteria(fit, statistics)
+    return Summary(
+        formula=", ".join(formula.text for formula in fit.model.formulas),
+        family=repr(fit.family),
+        method=fit.options.method,
+        criterion=float(fit.solution.criterion),
+        converged=fit.solution.converged,
+        n_obs=fit.n_obs,
+        n_missing=fit.n_missing,
+        edf=fit.edf,
+        scale=float(fit.scale),
+        known_scale=fit.family.known_scale,
+        deviance=statistics.deviance,
+        null_deviance=statistics.null_deviance,
+        deviance_explained=statistics.deviance_explained,
+        r_squared=statistics.r_squared,
+        log_likelihood=statistics.log_likelihood,
+        aic=aic,
+        bic=bic,
+        aliased=names[design.aliased[design.public_indices]].tolist(),
+        _tables={
+            "parametric": _parametric_table(fit, names),
+            "smooth": _smooth_table(fit),
+            "variance_components": variance_components(fit),
+        },
+        _has_random_effects=any(isinstance(term.source, Smooth) and term.source.random for term in design.terms),
+        _table_kind=table_kind,
+    )
+
+
+@np.errstate(all="ignore")
+def _parametric_table(fit: Fit, names: Any) -> dict[str, Any]:
+    from scipy.special import stdtr
+
+    design, size = fit.design, len(fit.design.uncentre)
+    shown, to_public = design.public_indices < size, design.uncentre * ~design.aliased[:size]
+    indices = design.public_indices[shown]
+    variances = ((to_public @ fit.covariance.columns(np.arange(size))[:size]) * to_public).sum(axis=1)
+    estimate = np.where(design.aliased[indices], np.nan, public_coefficients(fit)[shown])
+    se = np.where(design.aliased[indices], np.nan, np.sqrt(fit.scale * variances[indices].clip(0)))
+    p_value = 2 * stdtr(residual_df(fit), -np.abs(estimate / se))
+    return {"term": names[shown], "estimate": estimate, "se": se, "statistic": estimate / se, "p_value": p_value}
+
+
+def _smooth_table(fit: Fit) -> dict[str, Any]:
+    rows, ranks, edf = [], reference_df(fit), term_edf(fit)
+    for term in fit.design.smooth_terms:
+        statistic, df, p_value = term_test(fit, term, ranks)
+        rows.append((term.label, edf[term.label], df, statistic / (1 if fit.family.known_scale else df or 1), p_value))
+    return table_of(("term", "edf", "ref_df", "statistic", "p_value"), rows)
