@@ -7,6 +7,7 @@ S is the total penalty, which is diagonal. V is the inverse of H + S, and rho ar
 from lissom.engine.criterion import Criterion
 from lissom.engine.expansion import Expansion
 from lissom.engine.marginal import MarginalLikelihood
+from lissom.engine.ncv import NeighbourhoodCV
 from lissom.engine.penalties import Penalties
 from lissom.engine.prediction_error import PredictionError
 from lissom.engine.problem import Problem, Solution
@@ -17,6 +18,7 @@ __all__ = [
     "Criterion",
     "Expansion",
     "MarginalLikelihood",
+    "NeighbourhoodCV",
     "Penalties",
     "PredictionError",
     "Problem",

@@ -51,7 +51,7 @@ def approach(
             dispersion = np.clip(dispersion + _dispersion_step(expansion, normaliser, dispersion[-1]), *bounds)
         scale = float(np.exp(dispersion[-1]))
         working = Quadratic(Expansion(origin, expansion.loss, expansion.gradient, expansion.hessian), n_rows, scale)
-        found = Objective(working, criterion, penalties, lower, upper).minimise(rho, tolerance=1e-2, most_steps=3)
+        found = Objective(working, criterion.pilot, penalties, lower, upper).minimise(rho, tolerance=1e-2, most_steps=3)
         if found is None:
             break
         rho, mode = found.at, found.detail.mode

@@ -44,6 +44,18 @@ class Trial:
         hessian[range(count), range(count)] += gradient[:count]
         return gradient, hessian
 
+    def with_normaliser(self, loss: Score) -> Score:
+        """The negative log likelihood, loss / scale + normaliser, in all of the outer parameters."""
+        assert self.normaliser is not None
+        weight, count = np.exp(-(self.log_scale or 0.0)), len(self.weighted)
+        value, gradient, hessian = (weight * part for part in loss)
+        if self.log_scale is not None:
+            hessian = np.block([[hessian, -gradient[:, None]], [-gradient, value]])
+            gradient = np.append(gradient, -value)
+        gradient[count:] += self.normaliser.gradient
+        hessian[count:, count:] += self.normaliser.hessian
+        return Score(value + self.normaliser.value, gradient, hessian)
+
 
 class Criterion(Protocol):
     """Scores are in units of log likelihood, so that one tolerance serves every criterion."""
@@ -56,10 +68,20 @@ class Criterion(Protocol):
     def needs_normaliser(self) -> bool:
         """Whether it uses the whole likelihood, and so can estimate shape parameters."""
 
-    def score(self, trial: Trial) -> Score: ...
+    @property
+    def pilot(self) -> "Pilot":
+        """A criterion like it that needs no rows, for working models and scans. Most are their own pilot."""
 
-    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
-        """Its values along the path, up to a constant."""
+    @property
+    def detours(self) -> tuple[float, ...]:
+        """Shifts of all rho, from the pilot's optimum, that are also worth starting from."""
+
+    def score(self, trial: Trial) -> Score: ...
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         """The criterion as users know it, and the scale that it implies."""
+
+
+class Pilot(Criterion, Protocol):
+    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+        """Its values along the path, up to a constant."""

@@ -9,7 +9,7 @@ ML integrates out only the penalised coefficients: it takes log|H + S| over thos
 
 from dataclasses import dataclass
 from math import exp, log, pi
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -28,28 +28,27 @@ class MarginalLikelihood:
     gamma: float = 1.0
     needs_information = False
     needs_normaliser = True
+    detours = ()
+
+    @property
+    def pilot(self) -> Self:
+        return self
 
     def score(self, trial: Trial) -> Score:
         likelihood, fit, volume = trial.likelihood, _penalised_loss(trial), self._log_volume(trial)
-        free = self._n_integrated(trial.penalties)
-        scale = self._scale(trial)
-        weight = 1 / (scale * self.gamma)
-        value = weight * fit.value + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
-        gradient, hessian = weight * fit.gradient + volume.gradient / 2, weight * fit.hessian + volume.hessian / 2
+        free, scale = self._n_integrated(trial.penalties), self._scale(trial)
         if isinstance(likelihood, Quadratic):
-            value += (likelihood.normaliser + likelihood.n_rows / 2 * log(scale)) / self.gamma
-            if likelihood.scale is None:  # it is at its best for each rho
-                hessian -= fit.gradient[:, None] * (fit.gradient * (weight / fit.value))
-            return Score(value, gradient, hessian)
-        if likelihood.scale is None:
-            edge = -weight * fit.gradient[:, None]
-            gradient = np.append(gradient, -weight * fit.value - free / 2)
-            hessian = np.block([[hessian, edge], [edge.T, np.array([[weight * fit.value]])]])
-        assert trial.normaliser is not None
-        count = len(trial.weighted)
-        gradient[count:] += trial.normaliser.gradient / self.gamma
-        hessian[count:, count:] += trial.normaliser.hessian / self.gamma
-        return Score(value + trial.normaliser.value / self.gamma, gradient, hessian)
+            value = fit.value / scale + likelihood.normaliser + likelihood.n_rows / 2 * log(scale)
+            profiled = fit.gradient[:, None] * (fit.gradient / fit.value) if likelihood.scale is None else 0.0
+            fit = Score(value, fit.gradient / scale, (fit.hessian - profiled) / scale)
+        else:
+            fit = trial.with_normaliser(fit)
+        gradient, hessian, size = fit.gradient / self.gamma, fit.hessian / self.gamma, len(volume.gradient)
+        gradient[:size] += volume.gradient / 2
+        gradient[size:] -= free / 2
+        hessian[:size, :size] += volume.hessian / 2
+        value = fit.value / self.gamma + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
+        return Score(value, gradient, hessian)
 
     def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
         fit, volume = path.penalised_loss / self.gamma, path.log_determinant_ratio(not self.restricted)

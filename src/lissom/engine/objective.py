@@ -41,7 +41,7 @@ class Objective:
 
     def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 200) -> Minimum[Trial] | None:
         """From `start`, or from a smoother fit if the criterion is undefined there."""
-        exact = isinstance(self.likelihood, Quadratic)
+        exact = isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
         for smoother in (0, 3, 6, 12, 50) if len(self.penalties) else (0,):
             at = np.minimum(
                 np.maximum(start + smoother * (np.arange(len(start)) < len(self.penalties)), self.lower), self.upper

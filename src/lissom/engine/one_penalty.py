@@ -37,7 +37,7 @@ class OnePenalty:
         self._fit_free, rest = _unpenalised_fit(reduced, directions)
         self._n_free = len(matrix) - rest.shape[1]
         left, self._singular, right = _graded_svd(rest.T @ (matrix @ directions.penalised))
-        self._bends, self._squares = directions.penalised @ right, self._singular**2
+        self._bends, self._squares = directions.penalised @ right, np.maximum(self._singular**2, np.finfo(float).tiny)
 
         # The error in N would let a large constant in y leak into the penalised part. One step of refinement stops it.
         smoothest = self._fit_free @ reduced.target

@@ -4,7 +4,7 @@ D is the deviance, and edf = tr(V H) with the expected H (Wood 2008).
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +31,11 @@ class PredictionError:
     gamma: float = 1.0
     needs_information = True
     needs_normaliser = False
+    detours = ()
+
+    @property
+    def pilot(self) -> Self:
+        return self
 
     def score(self, trial: Trial) -> Score:
         loss, edf, likelihood = _loss(trial), _edf(trial), trial.likelihood

@@ -54,7 +54,7 @@ def _other_valleys(objective: Objective, found: Minimum[Trial], middle: Floats) 
                 origin = middle[j]
                 base = likelihood.expansion.mode(penalties.total(np.where(np.arange(len(rho)) == j, origin, rho)))
             path = PenaltyPath(base, penalties, np.exp(origin) * diagonal, np.exp(grid - origin))
-            values = objective.criterion.along(path, likelihood)
+            values = objective.criterion.pilot.along(path, likelihood)
         except NotPositiveDefinite:
             continue
         for valley in _valleys(np.where(np.isnan(values), np.inf, values), here):

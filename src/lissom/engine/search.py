@@ -92,10 +92,17 @@ def _solve_exact(
 
 
 def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Trial]:
-    found = objective.minimise(start)
-    if found is None:
+    criterion, starts = objective.criterion, [start]
+    if criterion.pilot is not criterion:
+        if isinstance(objective.likelihood, Quadratic):
+            start = _search(replace(objective, criterion=criterion.pilot), start, middle).at
+        # A term that the pilot left flat has no gradient to bring it back.
+        rho, rest = np.split(start, [len(middle)])
+        starts = [np.append(np.minimum(rho + shift, middle + 7), rest) for shift in (0, *criterion.detours)]
+    minima = [found for found in map(objective.minimise, starts) if found]
+    if not minima:
         raise NoMode
-    return best_minimum(objective, found, middle)
+    return best_minimum(objective, min(minima, key=lambda found: found.score.value), middle)
 
 
 def _solution(

@@ -1,7 +1,7 @@
 """The steps of a fit: summarise the rows, lay out the columns, take the opening sums, and solve."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from lissom.engine import (
     Criterion,
     Expansion,
     MarginalLikelihood,
+    NeighbourhoodCV,
     Penalties,
     PredictionError,
     Problem,
@@ -25,6 +26,7 @@ from lissom.engine.shards import linear_predictors, normaliser_sums
 from lissom.errors import ConvergenceWarning, FitError, InputError, warn
 from lissom.families import Family
 from lissom.fitting.fit import Fit
+from lissom.fitting.neighbours import NeighbourShards, dependent_covariance
 from lissom.fitting.options import Options
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
@@ -71,7 +73,7 @@ def set_up(
     report_missing(summary)
     family, layout = model.family, lay_out(model, summary)
     mean, sd = _response_moments(summary)
-    shards = DataShards(rows, layout, keep=not family.constant_curvature, progress=progress)
+    shards = DataShards(rows, layout, keep=not family.constant_curvature or options.method == "NCV", progress=progress)
     sums, normaliser, centring = shards.sum(_opening_pass, family, mean, sd)
     if not np.isfinite(sums[0] + sums[2].core.sum()):
         raise FitError("The model's sums of squares overflow. Rescale the largest columns, or the weights.")
@@ -88,6 +90,9 @@ def set_up(
 
 
 def criterion_for(setup: Setup, options: Options) -> Criterion:
+    if options.method == "NCV":
+        neighbours = options.neighbours and NeighbourShards(setup.rows, setup.design.layout, options.neighbours)
+        return NeighbourhoodCV(setup.problem, neighbours or None, options.gamma)
     if options.method == "GCV":
         return PredictionError(options.gamma)
     return MarginalLikelihood(options.method == "REML", options.gamma)
@@ -98,9 +103,9 @@ def finish(setup: Setup, model: Specification, options: Options, solution: Solut
     raw = setup.design.transform.expand(solution.coefficients)
     _report_trouble(setup, family, raw, solution)
     scale = _scale(problem, family, raw, solution)
-    return Fit(
-        model, options, setup.design, solution, problem.n_rows, setup.summary.n_missing, scale, setup.shards.passes + 1
-    )
+    fit = Fit(model, options, setup.design, solution, problem.n_rows, setup.summary.n_missing, scale, 0)
+    covariance = dependent_covariance(fit, setup.rows) if options.neighbours else None
+    return replace(fit, passes=setup.shards.passes + 1, dependent_covariance=covariance)
 
 
 def report_missing(summary: Summary) -> None:

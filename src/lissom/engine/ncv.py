@@ -1,0 +1,102 @@
+"""Neighbourhood cross-validation: the loss of each row under the fit without its neighbours (Wood 2024).
+
+With L that total and L0 the loss of the fit itself, it minimises gamma L - (gamma - 1) L0.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp, log
+
+import numpy as np
+
+from lissom.engine.criterion import Pilot, Trial
+from lissom.engine.deletion import whitening_root
+from lissom.engine.expansion import Mode, Score
+from lissom.engine.leave_out import each_row_sums, neighbour_sums
+from lissom.engine.likelihood import Exact
+from lissom.engine.marginal import MarginalLikelihood
+from lissom.engine.prediction_error import PredictionError
+from lissom.engine.problem import Problem
+from lissom.engine.shards import Shards
+from lissom.linalg import Arrow, Full, Inverse, Split
+from lissom.linalg.arrow import times_blocks
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourhoodCV:
+    problem: Problem
+    neighbours: Shards | None = None  # of NeighbourShard; without them each row is left out alone
+    gamma: float = 1.0
+    needs_information = False
+
+    @property
+    def needs_normaliser(self) -> bool:
+        return self.problem.family.n_shape > 0
+
+    @cached_property
+    def pilot(self) -> Pilot:
+        has_deviance = not self.needs_normaliser and self.problem.family.n_predictors == 1
+        return PredictionError(self.gamma) if has_deviance else MarginalLikelihood(True, self.gamma)
+
+    @property
+    def detours(self) -> tuple[float, ...]:
+        """Under autocorrelation the pilot is far too rough."""
+        return (20.0,) if self.neighbours else ()
+
+    def score(self, trial: Trial) -> Score:
+        loss, half = self._loss(trial), trial.likelihood.n_rows / 2
+        if trial.normaliser is not None:
+            return trial.with_normaliser(loss)
+        if trial.likelihood.scale is not None:
+            return loss
+        slope = loss.gradient / loss.value
+        value = half * log(loss.value) if loss.value > 0 else np.nan
+        return Score(value, half * slope, half * (loss.hessian / loss.value - np.outer(slope, slope)))
+
+    def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
+        """The leave-out deviance, or with estimated shape parameters twice the negative log likelihood."""
+        n, scale = trial.likelihood.n_rows, trial.likelihood.scale
+        if scale is None and trial.log_scale is None:
+            return 2 * exp(2 * value / n), 2 * trial.mode.loss / max(n - edf, 1e-9)
+        return 2 * value, scale or exp(trial.log_scale or 0.0)
+
+    def _loss(self, trial: Trial) -> Score:
+        """The gradient is exact. The Hessian is that of L0 + tr(V M), with M held fixed."""
+        mode, weighted, count = trial.mode, trial.weighted, len(trial.weighted)
+        value, pull, in_shape, spread = self._sums(mode)
+        if isinstance(trial.likelihood, Exact):
+            through_hessian = trial.likelihood.curvature_gradient(mode, spread.pattern(), expected=False)
+            pull, in_shape = pull - through_hessian[0], in_shape - through_hessian[1]
+        gamma, direct, fitted = self.gamma, -weighted @ spread.diagonal(), mode.expansion.in_shape
+        gradient, hessian = trial.through_coefficients(gamma * pull + (gamma - 1) * mode.penalty * mode.coefficients)
+        gradient += gamma * np.append(direct, in_shape)
+        hessian += trial.drift.T @ (mode.expansion.hessian @ trial.drift)
+        hessian[:count, :count] += gamma * (np.diag(direct) + 2 * mode.inverse.pair_traces(spread, weighted))
+        if fitted is not None:
+            mixed = trial.forces[count:]
+            gradient[count:] -= (gamma - 1) * (fitted.gradient + mixed @ mode.step)
+            hessian[count:] += mixed @ trial.drift
+            hessian[:, count:] += (mixed @ trial.drift).T
+            hessian[count:, count:] += fitted.hessian
+        return Score(gamma * value - (gamma - 1) * mode.loss, gradient, hessian)
+
+    def _sums(self, mode: Mode) -> tuple[float, np.ndarray, np.ndarray, Inverse]:
+        """L, its partial derivatives in the coefficients and the shape parameters, and V M V."""
+        family, transform, shape = self.problem.family, self.problem.transform, mode.expansion.shape
+        if self.neighbours is None:
+            raw = transform.expand(mode.coefficients), shape, transform.expand_matrix(mode.inverse.pattern())
+            value, pull, in_shape, middle = self.problem.shards.sum(each_row_sums, family, *raw)
+            return value, transform.reduce(pull), in_shape, mode.inverse.sandwich(transform.reduce_matrix(middle))
+        arguments = family, transform, mode.coefficients, shape, mode.inverse
+        value, pull, in_shape, middle = self.neighbours.sum(neighbour_sums, *arguments)
+        return value, transform.reduce(pull), in_shape, _unwhitened(middle, mode.inverse)
+
+
+def _unwhitened(middle: Arrow, inverse: Inverse) -> Inverse:
+    root = whitening_root(inverse)
+    if isinstance(inverse, Full):
+        return Full(root @ middle.core @ root.T)
+    block_roots, mixed = np.linalg.cholesky(inverse.blocks), np.zeros_like(root)
+    mixed[len(middle.core) :] = times_blocks(block_roots, middle.flat_border)
+    blocks = block_roots @ middle.blocks @ block_roots.mT
+    return Split(np.hstack([root @ middle.core + mixed, root]), np.hstack([root, mixed]), blocks)

@@ -1,0 +1,103 @@
+"""The criteria's analytic derivatives, against finite differences."""
+
+import numpy as np
+import pytest
+from simulated import sample
+
+import lissom as ls
+from lissom.design import Specification
+from lissom.engine import solve
+from lissom.engine.likelihood import Exact, Quadratic
+from lissom.engine.objective import Objective
+from lissom.engine.path import PenaltyPath
+from lissom.fitting import Options, criterion_for, open_rows, set_up
+
+SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"
+GROUPED = "s(x, k=6) + s(plot, bs='re') + s(plot, z, bs='re')"
+FAMILIES = [
+    ("y", ls.Gaussian()),
+    ("amount", ls.Gaussian(link="log")),
+    ("count", ls.Poisson()),
+    ("count", ls.QuasiPoisson(link="sqrt")),
+    ("hit", ls.Binomial(link="cloglog")),
+    ("amount", ls.Gamma()),
+    ("amount", ls.InverseGaussian()),
+    ("claim", ls.Tweedie(p=1.4)),
+    ("claim", ls.Tweedie(p=None)),
+    ("spread", ls.NegativeBinomial()),
+    ("share", ls.Beta()),
+    ("heavy", ls.ScaledT()),
+    ("uneven", ls.GaussianLocationScale()),
+    ("amount", ls.GammaLocationScale()),
+]
+CRITERIA = [
+    {"method": "REML", "gamma": 1.3},
+    {"method": "ML"},
+    {"method": "GCV", "gamma": 1.3},
+    {"method": "NCV", "gamma": 1.2},
+    {"method": "NCV", "neighbours": ("t", 2)},
+    {"method": "NCV", "neighbours": "site"},
+]
+
+
+def objective_at(response, family, terms, options):
+    formulas = [f"{response} ~ {terms}", "~ 1" if terms == GROUPED else "~ s(x, k=4)"][: family.n_predictors]
+    model, options = Specification.of(formulas, family), Options.of(family, **options)
+    setup = set_up(open_rows(sample(250), model, "w", options.columns), model, options)
+    problem, criterion = setup.problem, criterion_for(setup, options)
+    at = problem.penalties.search_range(problem.opening.curvatures)[1] + 1
+    if family.constant_curvature:
+        likelihood = Quadratic(problem.opening, problem.n_rows, None)
+    else:
+        pilot = solve(problem, criterion.pilot)
+        likelihood = Exact(problem, problem.opening.mode(problem.penalties.total(at)), criterion.needs_information)
+        likelihood.last = likelihood.expand(pilot.coefficients, pilot.shape, observed=True, expected=False)[0]
+        has_scale = criterion.needs_normaliser and not family.known_scale
+        at = np.concatenate([at, pilot.shape.clip(-2, 3) + 0.1, [np.log(pilot.scale) + 0.1] * has_scale])
+    return Objective(likelihood, criterion, problem.penalties, at - 50, at + 50, family.n_shape), at
+
+
+def settled_score(objective, at):
+    objective(at)  # a second call takes one more Newton step on the coefficients
+    return objective(at)[0]
+
+
+def differences(objective, at, part):
+    steps = 1e-4 * np.eye(len(at))
+    ends = [[getattr(settled_score(objective, at + sign * step), part) for step in steps] for sign in (1, -1)]
+    return np.subtract(*ends) / 2e-4
+
+
+@pytest.mark.parametrize("options", CRITERIA, ids=str)
+@pytest.mark.parametrize(("response", "family"), FAMILIES, ids=str)
+def test_gradient(response, family, options):
+    objective, at = objective_at(response, family, SMOOTHS, options)
+    expected = differences(objective, at, "value")
+    np.testing.assert_allclose(settled_score(objective, at).gradient, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", CRITERIA, ids=str)
+@pytest.mark.parametrize(("response", "family"), [FAMILIES[i] for i in (0, 5, 9, 12)], ids=str)
+def test_gradient_with_a_grouped_random_effect(response, family, options):
+    objective, at = objective_at(response, family, GROUPED, options)
+    expected = differences(objective, at, "value")
+    np.testing.assert_allclose(settled_score(objective, at).gradient, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("options", CRITERIA[:3], ids=str)
+@pytest.mark.parametrize("terms", [SMOOTHS, GROUPED])
+def test_hessian_is_exact_where_the_curvature_is_constant(terms, options):
+    objective, at = objective_at("y", ls.Gaussian(), terms, options)
+    expected = differences(objective, at, "gradient")
+    np.testing.assert_allclose(objective(at)[0].hessian, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", CRITERIA[:3], ids=str)
+@pytest.mark.parametrize("terms", [SMOOTHS, GROUPED])
+def test_the_path_of_one_penalty_equals_refitting(terms, options):
+    objective, at = objective_at("y", ls.Gaussian(), terms, options)
+    trial, shifts = objective(at)[1], np.array([-6.0, -1, 0, 3, 12])
+    path = PenaltyPath(trial.mode, objective.penalties, trial.weighted[1], np.exp(shifts))
+    along = objective.criterion.along(path, objective.likelihood)
+    refitted = np.array([objective(at + shift * np.eye(len(at))[1])[0].value for shift in shifts])
+    np.testing.assert_allclose(along - along[2], refitted - refitted[2], atol=1e-6)
