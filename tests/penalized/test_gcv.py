@@ -88,6 +88,11 @@ def test_repeated_and_empty_columns_without_a_penalty_give_least_squares():
     assert ls.select_smoothing_parameter(y, 0 * wide, np.eye(11))["gcv_score"] == pytest.approx(np.mean(y**2))
 
 
+def test_least_squares_survives_squares_that_underflow():
+    y, X, S = problem()
+    assert ls.gcv_score(y, 1e-170 * X, S, 0) == pytest.approx(exact_score(y, X, S, 0))
+
+
 def test_rounding_in_a_rotated_penalty_is_not_penalised():
     y, X, S = problem()
     rotation = np.linalg.eigh(S)[1]

@@ -13,7 +13,7 @@ from lissom.formula.nodes import Name, Text
 
 
 def default_terms(columns: dict[str, Column], k: int | None, basis: str) -> str:
-    """A smooth for each numeric column, and a random effect for each factor, so that a test fold may hold new levels."""
+    """A smooth for each numeric column, and a random effect for each factor, since a test fold may hold new levels."""
     if k is not None and not isinstance(k, Integral):
         raise InputError(f"k is {k!r}; give a whole number, or None for the default.")
     options = (f", bs={Text(0, str(basis))}" if basis != "tp" else "") + ("" if k is None else f", k={k}")

@@ -20,6 +20,8 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collec
         X = check_array(X, dtype=float, ensure_all_finite=False, estimator=estimator, input_name="X")
     if reset and is_frame and {type(name) for name in list(X.columns)} == {str}:
         estimator.feature_names_in_, estimator.n_features_in_ = np.array(column_names(X), object), X.shape[1]
+    elif reset and not is_frame and not hasattr(estimator, "feature_names_in_"):
+        estimator.n_features_in_ = X.shape[1]
     else:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     names = feature_names(estimator)
