@@ -1,5 +1,6 @@
 """Local polynomial regression and loess."""
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -110,8 +111,15 @@ class LocalPolynomial:
         """The model that has this `state`."""
         setting = state.setting
         model = cls(setting.degree, setting.kernel, setting.bandwidth, setting.span, state.robustness is not None)
-        model._fitted = _Results(state)
-        return model
+        return model._holding(state)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a file for `lissom.load`. It holds the rows, since a local fit is computed from them."""
+        from lissom.storage import SavedLocal, save_local
+
+        window = {"kernel": self._kernel, "bandwidth": self._bandwidth, "span": self._span}
+        arguments, state = {"degree": self._degree, **window, "robust": self.robust}, self.state
+        save_local(path, SavedLocal(arguments, state.sample, state.setting, state.robustness, state.curve))
 
     @property
     def state(self) -> LocalFit:
@@ -211,6 +219,10 @@ class LocalPolynomial:
         span = self.span or self._span
         window = f", span={span!r}" if span else f", bandwidth={self.bandwidth:.6g}" if self.bandwidth else ""
         return f"LocalPolynomial(degree={self.degree}, kernel={self.kernel!r}{window}{', robust=True' * self.robust})"
+
+    def _holding(self, state: LocalFit) -> Self:
+        self._fitted = _Results(state)
+        return self
 
     @property
     def _results(self) -> _Results:

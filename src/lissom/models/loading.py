@@ -1,0 +1,22 @@
+"""Models from their files."""
+
+import os
+
+import numpy as np
+
+from lissom.models.gam import GAM
+from lissom.models.local_polynomial import LocalFit, LocalPolynomial
+from lissom.storage import open_model, read_gam, read_local
+
+
+@np.errstate(all="ignore")
+def load(path: str | os.PathLike[str]) -> GAM | LocalPolynomial:
+    """The model that `save` wrote. Nothing in the file is run as code, and a damaged file raises InputError."""
+    with open_model(path) as document:
+        if document["kind"].text(["gam", "local_polynomial"]) == "gam":
+            fit, statistics, table_kind, weights_column = read_gam(document)
+            model = GAM._restore(fit, statistics, table_kind)
+            model._weights = weights_column
+            return model
+        arguments, sample, setting, robustness, curve = read_local(document)
+        return LocalPolynomial(**arguments)._holding(LocalFit(sample, setting, robustness, curve))

@@ -1,0 +1,10 @@
+"""Model files. docs/model-files.md is the schema; these modules translate between it and today's classes.
+
+Every later release must read version 1, so a key is never renamed or given a new meaning, whatever the classes do.
+"""
+
+from lissom.storage.archive import open_model
+from lissom.storage.gam import read_gam, save_gam
+from lissom.storage.local import SavedLocal, read_local, save_local
+
+__all__ = ["SavedLocal", "open_model", "read_gam", "read_local", "save_gam", "save_local"]

@@ -1,0 +1,99 @@
+"""A whole additive model: what was asked for, what was learned, and how well it fits."""
+
+from typing import Any, NamedTuple
+
+from lissom.data import TableKind
+from lissom.design import Specification
+from lissom.families import Family, family_from_dict
+from lissom.fitting import Fit, Options
+from lissom.inference import Statistics
+from lissom.storage.archive import FilePath, write_model
+from lissom.storage.design import read_design, write_design
+from lissom.storage.layout import read_layout, write_layout
+from lissom.storage.record import Record, result
+from lissom.storage.solution import read_covariance, read_solution, write_covariance, write_solution
+
+
+class SavedGAM(NamedTuple):
+    fit: Fit
+    statistics: Statistics
+    table_kind: TableKind
+    weights_column: str | None
+
+
+def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None) -> None:
+    """`weights` are kept only if they name a column: an array would be a value for each row."""
+    content = {
+        "formulas": [formula.text for formula in fit.model.formulas],
+        "family": _write_family(fit.model.family),
+        "knots": [{"variable": name, "values": values} for name, values in fit.model.knots.items()],
+        "options": _write_options(fit.options) | {"weights_column": weights if isinstance(weights, str) else None},
+        "columns": write_layout(fit.design.layout),
+        "design": write_design(fit.design),
+        "solution": write_solution(fit.solution),
+        "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance),
+        "scale": result(fit.scale),
+        "statistics": {
+            "rows": int(fit.n_obs),
+            "rows_dropped": int(fit.n_missing),
+            "passes": int(fit.passes),
+            "deviance": result(statistics.deviance),
+            "null_deviance": result(statistics.null_deviance),
+            "log_likelihood": result(statistics.log_likelihood),
+            "adjusted_r_squared": result(statistics.r_squared),
+        },
+        "table_library": table_kind,
+    }
+    write_model(path, "gam", content)
+
+
+def read_gam(document: Record) -> SavedGAM:
+    knots = {entry["variable"].text(): entry["values"].floats(None) for entry in document["knots"].entries()}
+    formulas = document["formulas"].texts()
+    document["formulas"].require(len(formulas) <= 2, "one or two formulas")
+    model = Specification.of(formulas, _read_family(document["family"]), knots)
+    design = read_design(document["design"], read_layout(document["columns"], model))
+    measures, dependent = document["statistics"], document["dependent_covariance"]
+    fit = Fit(
+        model=model,
+        options=_read_options(document["options"], model.family),
+        design=design,
+        solution=read_solution(document["solution"], design, model.family),
+        n_obs=measures["rows"].integer(1),
+        n_missing=measures["rows_dropped"].integer(),
+        scale=document["scale"].result(low=0),
+        passes=measures["passes"].integer(),
+        dependent_covariance=read_covariance(dependent, design.transform) if dependent else None,
+    )
+    statistics = Statistics(
+        deviance=measures["deviance"].result(),
+        null_deviance=measures["null_deviance"].result(),
+        log_likelihood=measures["log_likelihood"].result(),
+        r_squared=measures["adjusted_r_squared"].result(),
+    )
+    weights = document["options"]["weights_column"]
+    return SavedGAM(fit, statistics, document["table_library"].text(), weights.text() if weights else None)
+
+
+def _write_family(family: Family) -> dict[str, Any]:
+    stated = family.to_dict()
+    return {"name": stated["name"], "link": stated["link"], "parameters": stated["parameters"]}
+
+
+def _read_family(record: Record) -> Family:
+    name, link = record["name"].text(), record["link"].text()
+    return family_from_dict({"name": name, "link": link, "parameters": record["parameters"].value, "shape": None})
+
+
+def _write_options(options: Options) -> dict[str, Any]:
+    column, distance = options.neighbours if isinstance(options.neighbours, tuple) else (options.neighbours, None)
+    neighbours = None if column is None else {"column": column, "distance": distance}
+    return {"method": options.method, "select": options.select, "gamma": options.gamma, "neighbours": neighbours}
+
+
+def _read_options(record: Record, family: Family) -> Options:
+    neighbours: Any = None
+    if stored := record["neighbours"]:
+        column = stored["column"].text()
+        neighbours = (column, stored["distance"].number()) if stored["distance"] else column
+    return Options.of(family, record["method"].text(), record["select"].flag(), record["gamma"].number(), neighbours)

@@ -1,0 +1,165 @@
+"""A model's variables and the raw columns of its terms. They are read against the formula that they must match."""
+
+from collections.abc import Iterable, Sequence
+from math import prod
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from lissom.bases import BY_LEVEL
+from lissom.design import Layout, Smooth, Specification
+from lissom.design.layout import Predictor
+from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
+from lissom.design.parametric import Parametric, Slope
+from lissom.design.variables import Categorical, Numeric, Variable
+from lissom.formula import Expression, Formula, SmoothTerm
+from lissom.storage.bases import read_basis, write_basis
+from lissom.storage.record import Record
+
+Known = dict[str, Variable]
+Kind = TypeVar("Kind", Numeric, Categorical)
+
+
+def write_layout(layout: Layout) -> dict[str, Any]:
+    return {
+        "variables": list(map(_write_variable, layout.variables.values())),
+        "response_factor": layout.response and _write_variable(layout.response),
+        "predictors": [
+            {
+                "parametric": list(map(_write_parametric, predictor.parametric)),
+                "uncentring": predictor.uncentre,
+                "smooths": [_write_smooth(smooth, smooth in layout.grouped) for smooth in predictor.smooths],
+            }
+            for predictor in layout.predictors
+        ],
+    }
+
+
+def read_layout(record: Record, model: Specification) -> Layout:
+    variables = list(map(_read_variable, record["variables"].entries(len(model.variables))))
+    known = {variable.name: variable for variable in variables}
+    _match(record["variables"], variables, model.variables)
+    response = _read_factor(record["response_factor"]) if record["response_factor"] else None
+    record["response_factor"].require(response is None or len(response.levels) == 2, "a factor of two levels")
+    entries = record["predictors"].entries(len(model.formulas))
+    predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
+    layout = Layout(known, response, tuple(predictors))
+
+    # Which smooths are grouped fixes the order of the coefficients, so the file decides it, not today's rule.
+    pairs = zip(predictors[0].smooths, entries[0]["smooths"].entries(), strict=True)
+    vars(layout)["grouped"] = grouped = tuple(smooth for smooth, entry in pairs if entry["grouped"].flag())
+    for smooth in grouped:
+        dense = len(smooth.bases) < 2 and all(basis.columns.lanes == basis.columns.width for basis in smooth.bases)
+        shared = smooth.random and smooth.random == grouped[0].random and not smooth.by
+        entries[0].require(dense and shared, "grouped only by the factors of its random terms")
+    record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
+    record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
+    return layout
+
+
+def _write_variable(variable: Variable) -> dict[str, Any]:
+    if isinstance(variable, Categorical):
+        return {"name": variable.name, "kind": "factor", "levels": variable.levels, "counts": np.array(variable.counts)}
+    kind = "date" if variable.is_date else "number"
+    return {"name": variable.name, "kind": kind, "low": float(variable.low), "high": float(variable.high)}
+
+
+def _read_variable(record: Record) -> Variable:
+    if (kind := record["kind"].text(["number", "date", "factor"])) == "factor":
+        return _read_factor(record)
+    low = record["low"].number(-1e100, 1e100)
+    return Numeric(record["name"].text(), low, record["high"].number(low, 1e100), kind == "date")
+
+
+def _read_factor(record: Record) -> Categorical:
+    levels = record["levels"].texts(distinct=True)
+    record["levels"].require(levels, "one or more levels")
+    return Categorical(record["name"].text(), levels, tuple(record["counts"].integers(len(levels), low=1).tolist()))
+
+
+def _read_predictor(record: Record, formula: Formula, known: Known) -> Predictor:
+    stated = [()] * formula.intercept + [term.variables for term in formula.terms]
+    entries = record["parametric"].entries(len(stated))
+    parametric = tuple(_read_parametric(*pair, known) for pair in zip(entries, stated, strict=True))
+    size = sum(len(term.chosen) for term in parametric)
+    record["parametric"].require(size <= MOST_CORE_COEFFICIENTS, "of fewer coefficients")
+    uncentre = record["uncentring"].floats(size, size)
+    record["uncentring"].require(np.array_equal(np.tril(uncentre), np.eye(size)), "unit upper triangular")
+    entries = record["smooths"].entries(len(formula.smooths))
+    smooths = tuple(_read_smooth(*pair, known) for pair in zip(entries, formula.smooths, strict=True))
+    return Predictor(parametric, uncentre, smooths)
+
+
+def _write_parametric(term: Parametric) -> dict[str, Any]:
+    return {
+        "label": term.label,
+        "numeric": [
+            {"variable": slope.variable.name, "centre": float(slope.centre), "polynomials": slope.polynomials}
+            for slope in term.slopes
+        ],
+        "factors": _names(term.factors),
+        "coefficient_names": term.names,
+        "columns": term.chosen,
+    }
+
+
+def _read_parametric(record: Record, stated: Sequence[Expression], known: Known) -> Parametric:
+    slopes = tuple(_read_slope(entry, known) for entry in record["numeric"].entries())
+    factors = tuple(_named(entry, known, Categorical) for entry in record["factors"].entries())
+    _match(record, [*(slope.variable for slope in slopes), *factors], stated)
+    width = prod(slope.width for slope in slopes) * prod(len(factor.levels) for factor in factors)
+    record.require(width <= MOST_RAW_COLUMNS, "of fewer columns")
+    names = record["coefficient_names"].texts()
+    chosen = record["columns"].integers(len(names), high=width - 1)
+    record["columns"].require(len(np.unique(chosen)) == len(chosen) and (factors or len(chosen)), "distinct columns")
+    return Parametric(record["label"].text(), slopes, factors, names, chosen)
+
+
+def _read_slope(record: Record, known: Known) -> Slope:
+    polynomials = record["polynomials"].floats(None, None) if record["polynomials"] else None
+    record["polynomials"].require(polynomials is None or polynomials.size, "one or more polynomials")
+    return Slope(_named(record["variable"], known, Numeric), record["centre"].number(), polynomials)
+
+
+def _write_smooth(smooth: Smooth, grouped: bool) -> dict[str, Any]:
+    margins = zip(smooth.bases, smooth.covariates, strict=True)
+    return {
+        "label": smooth.label,
+        "margins": [{"variables": _names(covariates), **write_basis(basis)} for basis, covariates in margins],
+        "multipliers": _names(smooth.multipliers),
+        "random_factors": _names(smooth.random),
+        "by_factor": smooth.by and smooth.by.name,
+        "grouped": grouped,
+    }
+
+
+def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
+    random_effect = stated.kind == "s" and stated.margins[0].basis == "re"
+    margins = record["margins"].entries(0 if random_effect else len(stated.margins))
+    covariates = tuple(tuple(known[name.text(known)] for name in margin["variables"].entries()) for margin in margins)
+    smooth = Smooth(
+        stated,
+        record["label"].text(),
+        tuple(map(read_basis, margins, covariates)),
+        covariates,
+        tuple(_named(entry, known, Numeric) for entry in record["multipliers"].entries()),
+        tuple(_named(entry, known, Categorical) for entry in record["random_factors"].entries()),
+        _named(record["by_factor"], known, Categorical) if record["by_factor"] else None,
+    )
+    _match(record, smooth.variables, [*stated.variables, *filter(None, [stated.by])])
+    record.require(bool(smooth.random) == (stated.kind == "s" and stated.margins[0].basis in BY_LEVEL), "as stated")
+    return smooth
+
+
+def _names(variables: Iterable[Variable]) -> list[str]:
+    return [variable.name for variable in variables]
+
+
+def _named(record: Record, known: Known, kind: type[Kind]) -> Kind:
+    variable = known[record.text(known)]
+    record.require(isinstance(variable, kind), f"a {kind.__name__.lower()} variable")
+    return cast(Kind, variable)
+
+
+def _match(record: Record, variables: Iterable[Variable], stated: Iterable[Expression]) -> None:
+    record.require(sorted(_names(variables)) == sorted(map(str, stated)), "of the variables that the formula gives it")

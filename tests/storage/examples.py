@@ -1,0 +1,81 @@
+"""Small models that between them use every part of the format, and what can be asked of them."""
+
+import warnings
+
+import numpy as np
+
+import lissom as ls
+
+GAMS = {
+    "parametric": ("log(amount) ~ g * x + poly(z, 2) + I(2 * x) + flag + factor(month > 6) + s(x, k=4)", {}, {}),
+    "bases": (
+        "y ~ s(x, k=4) + s(z, bs='cr', k=4, by=g) + s(month, bs='cc', k=4) + s(day, bs='ps', k=5, sp=2)"
+        " + s(u, bs='cp', k=5) + s(amount, bs='cs', k=3) + s(share, bs='ts', k=4, by=x) + s(t, k=3, fx=TRUE)",
+        {"knots": {"month": [0.5, 12.5]}},
+        {"method": "REML", "select": True, "gamma": 1.2},
+    ),
+    "surfaces": (
+        "count ~ s(x, z, k=6) + ti(x, u, k=3) + te(t, g, bs=c('cr', 're'), k=3) + offset(log(amount))",
+        {"family": "negative_binomial"},
+        {"weights": "share"},
+    ),
+    "random": ("flag ~ s(g, bs='re') + s(x, g, bs='re') + s(z, g, bs='fs', k=3)", {"family": "binomial"}, {}),
+    "grouped": (
+        "y ~ x + s(site, bs='re') + s(z, site, bs='fs', k=3)",
+        {},
+        {"method": "NCV", "neighbours": ("t", 2)},
+    ),
+    "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
+    "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
+    "two_predictors": (["y ~ s(x, k=4)", "~ g + s(z, k=3)"], {"family": "gaussian_location_scale"}, {}),
+}
+LOCALS = {
+    "local_chosen": (["day"], {}),
+    "local_loess": (["x", "z"], {"span": 0.6, "degree": 2, "robust": True}),
+}
+NAMES = [*GAMS, *LOCALS]
+
+
+def table(n=120):
+    """Made without a random generator, whose streams may change between releases of NumPy."""
+    t = np.arange(n)
+    x, z, u, noise = (np.round((t + 1) ** 2 * root**0.5 % 1, 3) for root in (2, 3, 5, 7))
+    y = np.sin(5 * x) + z + 0.3 * (t % 3) + noise
+    return {
+        "t": t,
+        "x": x,
+        "z": z,
+        "u": u,
+        "y": np.where(t == 50, np.nan, y),
+        "g": np.array(["a", "b", "größe"])[t % 3],
+        "site": np.char.add("s", (t % 24).astype(str)),
+        "month": t * 5 % 12 + 1,
+        "day": np.datetime64("2024-01-01") + t * 7 % 31,
+        "flag": x + noise > 1,
+        "answer": np.where(x + noise > 1, "yes", "no"),
+        "amount": np.round(np.exp(y), 1) + 0.1,
+        "share": np.round(0.1 + 0.8 * u * noise, 1),
+        "count": np.floor(8 * noise**2 * np.exp(y)),
+    }
+
+
+def fitted(name):
+    data = table()
+    with warnings.catch_warnings(action="ignore", category=ls.LissomWarning):
+        if name in GAMS:
+            formula, arguments, options = GAMS[name]
+            return ls.GAM(formula, **arguments).fit(data, **options)
+        columns, arguments = LOCALS[name]
+        return ls.LocalPolynomial(**arguments).fit({c: data[c] for c in columns}, data["y"], data["share"])
+
+
+def answers(model):
+    """Numbers that depend on every stored value that a user can see."""
+    new = {name: values[:8] for name, values in table().items()}
+    if isinstance(model, ls.LocalPolynomial):
+        numbers = {"edf": model.edf, "cv_score": model.cv_score, "fitted": model.fitted_values[45:55]}
+        return numbers | dict(model.interval(new))
+    new |= {"x": 1.5 * new["x"] - 0.2, "site": np.array(["s1", "unseen"] * 4)}
+    names = "edf", "deviance", "aic", "scale", "criterion", "n_obs", "smoothing_parameters"
+    numbers = {name: getattr(model, name) for name in names} | {"coefficients": model.coefficients[:12]}
+    return numbers | dict(model.interval(new)) | dict(model.predict_parameters(new)) | dict(model.predict_terms(new))
