@@ -85,9 +85,9 @@ def measure_cluster(case: str, pattern: str, n_workers: int) -> Figures:
 
     compute, traffic = cluster._compute, []
 
-    def counted(*arguments: Any) -> Any:
+    def counted(graph: Any, keys: list[Any]) -> Any:
         before = loopback_bytes()
-        results = compute(*arguments)
+        results = compute(graph, keys)
         traffic.append(loopback_bytes() - before)
         return results
 

@@ -3,7 +3,6 @@
 import os
 import pickle
 import threading
-from functools import partial
 
 import dask
 import dask.dataframe as dd
@@ -88,14 +87,14 @@ def test_prediction_is_lazy_and_aligned(data):
     model, new = ls.GAM("y ~ s(x) + g").fit(data), data.set_axis(data.index[::-1] // 2)
     new.iloc[5, 0], reads = np.nan, []
     frame = frame_of([new[:0], new[:700], new[700:]], lambda part: reads.append(1) or part)
-    fit = predict_lazily(model.predict, frame, ["x", "g"])
-    table = predict_lazily(partial(model.interval, level=0.5), frame, ["x", "g"])
+    fit = model.predict(frame)
+    table = model.interval(frame, level=0.5)
     assert not reads
     pd.testing.assert_series_equal(fit.compute(), pd.Series(model.predict(new), new.index, name="fit"))
     pd.testing.assert_frame_equal(table.compute(), model.interval(new, level=0.5))
     np.testing.assert_allclose(frame.assign(fit=fit).compute().fit, model.predict(new))
     with pytest.raises(ls.InputError, match="Unknown column 'g'"):
-        predict_lazily(model.predict, frame[["x"]], ["x", "g"])
+        model.predict(frame[["x"]])
 
 
 def test_prediction_takes_unknown_categories_and_no_columns(data):
@@ -132,9 +131,9 @@ def test_an_error_on_a_worker_reaches_the_user_unchanged(client, data):
 def test_a_model_outlives_its_client(workers, data, write_parts):
     with Client(workers):
         model = ls.GAM("y ~ s(x)").fit(dd.read_parquet(write_parts([data[:700], data[700:]])))
-        pickled = pickle.dumps(model)
-    for survivor in (model, pickle.loads(pickled)):
-        assert list(survivor._rows.map(len)) == [700, 800]
+        pickled, pickled_rows = pickle.dumps(model), pickle.dumps(model._rows)
+    np.testing.assert_allclose(model.fitted_values, pickle.loads(pickled).predict(data))
+    assert list(pickle.loads(pickled_rows).map(len)) == [700, 800]
 
 
 def test_a_worker_killed_in_the_middle_of_a_fit_changes_nothing(client, monkeypatch, data, write_parts, tmp_path):

@@ -78,7 +78,7 @@ def test_the_limit_is_on_rows_times_columns(monkeypatch, data, write_parts, limi
 def test_a_gaussian_fit_takes_two_passes(streamed, data):
     source = Changing(data)
     source.n_rows = len(data)
-    assert ls.GAM("y ~ s(x) + s(z)").fit(source, method="REML")._fit.passes == 2
+    assert ls.GAM("y ~ s(x) + s(z)").fit(source, method="REML").passes == 2
     assert source.rows_read == 2 * len(data)
 
 
@@ -127,7 +127,7 @@ def test_a_source_that_changed_after_the_fit_is_named(streamed, data, change, me
     model = ls.GAM("y ~ s(x) + g").fit(source)
     source.frame = change(data)
     with pytest.raises(ls.InputError, match=f"the ledger changed .*{message}"):
-        list(model._rows.map(len))
+        model.residuals("response")
 
 
 def test_only_values_for_each_row_need_a_fixed_order(streamed, data):
@@ -142,32 +142,45 @@ def test_only_values_for_each_row_need_a_fixed_order(streamed, data):
 
 def test_a_file_that_changed_is_named(streamed, data, write_parts):
     model = ls.GAM("y ~ s(x)").fit(write_parts([data[:700], data[700:]]))
-    pickled = pickle.dumps(model)
+    pickled = pickle.dumps(model._rows)
     write_parts([data[:700].assign(y=0.0)])
     with pytest.raises(ls.InputError, match=r"part-0\.parquet changed"):
-        list(model._rows.map(len))
+        model.residuals("response")
     with pytest.raises(ls.InputError, match=r"part-\*\.parquet changed"):
-        list(pickle.loads(pickled)._rows.map(len))
+        pickle.loads(pickled).sum(len)
 
 
-def test_a_pickled_model_needs_its_files_only_for_results_by_row(streamed, data, write_parts):
-    model = ls.GAM("y ~ s(x) + g").fit(pattern := write_parts([data]))
+def test_values_for_each_row_line_up_with_the_input(streamed, awkward_parts, write_parts):
+    whole = pd.concat(awkward_parts).astype({"x": float})
+    with pytest.warns(ls.DataWarning, match="Dropped"):
+        lazy, eager = (ls.GAM("y ~ s(x) + g").fit(d) for d in (write_parts(awkward_parts), whole))
+    np.testing.assert_allclose(lazy.fitted_values, eager.fitted_values, atol=1e-6)
+    np.testing.assert_allclose(lazy.leverage, eager.leverage, atol=1e-6)
+
+
+@pytest.mark.parametrize("scan", [str, pl.scan_parquet, duckdb.read_parquet])
+def test_a_pickled_model_works_without_its_source(streamed, data, write_parts, scan):
+    model = ls.GAM("y ~ s(x) + g").fit(scan(pattern := write_parts([data])))
     pickled = pickle.dumps(model)
-    assert sum(pickle.loads(pickled)._rows.map(len)) == 1500
     Path(pattern.replace("*", "0")).unlink()
-    copy = pickle.loads(pickle.dumps(pickle.loads(pickled)))
-    np.testing.assert_array_equal(copy.predict(data), model.predict(data))
+    np.testing.assert_array_equal(pickle.loads(pickled).predict(data), model.predict(data))
+
+
+def test_a_pickled_stream_opens_its_files_only_for_a_pass(streamed, data, write_parts):
+    pickled = pickle.dumps(open_partitions(pattern := write_parts([data]), ["x"], {}))
+    assert pickle.loads(pickle.dumps(pickle.loads(pickled))).sum(n_rows) == 1500
+    Path(pattern.replace("*", "0")).unlink()
+    copy = pickle.loads(pickled)
     with pytest.raises(ls.InputError, match="No file matches"):
-        list(copy._rows.map(len))
+        copy.sum(n_rows)
 
 
 def test_a_source_that_cannot_be_pickled_is_left_behind(streamed, data, write_parts):
-    model = ls.GAM("y ~ s(x)").fit(duckdb.read_parquet(write_parts([data])))
-    copy = pickle.loads(pickle.dumps(model))
-    np.testing.assert_array_equal(copy.predict(data), model.predict(data))
-    assert sum(model._rows.map(len)) == 1500
+    stream = open_partitions(duckdb.read_parquet(write_parts([data])), ["x"], {})
+    copy = pickle.loads(pickle.dumps(stream))
+    assert stream.sum(n_rows) == 1500
     with pytest.raises(ls.InputError, match="DuckDB relation, which could not be pickled"):
-        list(copy._rows.map(len))
+        copy.sum(n_rows)
 
 
 def test_a_source_without_rows_is_refused(streamed, data):
