@@ -163,6 +163,6 @@ def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> float:
     return float(lagged / spread) if spread > 0 else 0.0
 
 
-def _serial_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[float, ...]:
+def _serial_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[Any, ...]:
     [residuals] = shard_residuals(shard, family, raw, 1.0, "deviance")
     return residuals.sum(), residuals @ residuals, residuals[1:] @ residuals[:-1], residuals[0], residuals[-1]

@@ -41,8 +41,8 @@ def upper_tail(x: float, weights: Floats, residual_df: float = np.inf) -> float:
     bend = 2 * (weights / (1 - 2 * saddle * weights)) ** 2 @ counts + saddle**-2
     bend += 2 * x**2 / (residual_df * (1 + 2 * saddle * x / residual_df) ** 2)
 
-    # A hyperbola that leans right turns slow oscillation into quick decay, which the trapezium rule integrates well.
-    lean = 0.5 * min(1.0, residual_df / counts.sum()) ** 0.5
+    # The side with more degrees of freedom makes the integrand oscillate. A hyperbola that leans away damps that.
+    lean = 1 / (1 + (weights @ counts) ** 2 / (weights**2 @ counts) / residual_df) - 0.5
     path = saddle + (lean * (np.cosh(_NODES) - 1) + 1j * np.sinh(_NODES)) / np.sqrt(bend)
     velocity = (lean * np.sinh(_NODES) + 1j * np.cosh(_NODES)) / np.sqrt(bend)
     values = (np.exp(exponent(path)) * velocity / path).imag

@@ -6,6 +6,7 @@ from lissom.arrays import Floats
 from lissom.design import Observations, Smooth
 from lissom.errors import InputError
 from lissom.fitting import Fit
+from lissom.parallel import single_threaded_blas
 
 MOST_DENSE_ENTRIES = 1_000_000_000
 
@@ -31,6 +32,7 @@ def public_coefficients(fit: Fit) -> Floats:
     return fit.design.uncentred(fit.solution.coefficients)[fit.design.public_indices]
 
 
+@single_threaded_blas()
 def public_covariance(fit: Fit) -> Floats:
     design, size = fit.design, fit.design.transform.size
     check_dense_size("The covariance", size, size, "effect() gives the standard errors of a term.")
@@ -38,6 +40,7 @@ def public_covariance(fit: Fit) -> Floats:
     return fit.scale * covariance[np.ix_(design.public_indices, design.public_indices)]
 
 
+@single_threaded_blas()
 def design_matrix(fit: Fit, rows: Observations) -> Floats:
     """With two predictors, each one's columns are those of its own terms."""
     design = fit.design

@@ -71,7 +71,7 @@ def _gram(shard: DataShard) -> Arrow:
 
 
 def _measures(gram: Arrow, own: Integers, others: Integers, b: Floats) -> Floats:
-    """The other terms are swept out in two steps: those that are grouped, level by level, and then those of the core."""
+    """The other terms are swept out in two steps: the grouped ones, level by level, and then the core's."""
     size, core = len(gram.core), others[others < len(gram.core)]
     _, swept = level_part(gram.blocks, size, others[others >= size])
     whiten = _whitening(gram.blocks[:, swept][:, :, swept])

@@ -15,6 +15,7 @@ from lissom.inference.arguments import check_choice, check_level, generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
 from lissom.inference.predictive import on_same_branch, prediction_band
+from lissom.parallel import single_threaded_blas
 
 SCALES = ("response", "link")
 BAND = ("fit", "se", "lower", "upper")
@@ -41,6 +42,7 @@ class Coverage:
 
         return -float(stdtrit(df, tail))
 
+    @single_threaded_blas()
     def simultaneous(self, fit: Fit, combination: Combination, se: Floats) -> float:
         """The half-width that holds at all rows at once, by posterior simulation (Ruppert, Wand and Carroll 2003)."""
         if np.isnan(fit.scale):

@@ -7,7 +7,8 @@ The direction of the normal is refined by differences, and z is corrected for th
 second-order reliability method: exact for a normal response, and a few evaluations of Q and F a row for any other.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,8 +21,8 @@ from lissom.families.links import Link
 from lissom.fitting import Selection, evaluate
 from lissom.linalg import Arrow
 
-_REFINEMENTS = 2
-_SLIGHT = 0.1  # predictors with an error under this share of the noise need no refinement
+_REFINED_ABOVE = (0.1, 0.4)  # a row is refined once for each of these shares of its noise that its error exceeds
+_STEEPEST = 1e8
 
 
 def prediction_band(selection: Selection, rows: Observations, score: float) -> list[Floats]:
@@ -43,14 +44,11 @@ def on_same_branch(link: Link, eta: Floats, moved: Floats) -> Floats:
 def _band(shard: DataShard, family: Family, raw: Floats, covariance: Arrow, scale: float, z: float) -> list[Floats]:
     eta, root = linear_predictors(shard, raw), np.sqrt(scale) * _predictor_roots(shard, covariance)
     mean, noise = family.mean(eta), np.sqrt(family.variance(shard.weights, eta, scale))
-    error = root[0, 0] * family.link.slope(eta[0])
-    se = np.hypot(noise, error)
+    se = np.hypot(noise, root[0, 0] * family.link.slope(eta[0]))
     if family.constant_curvature or np.isnan(scale):
         return [mean, se, mean - z * se, mean + z * se]
-    tilt = np.zeros((len(eta), len(mean)))
-    tilt[0] = np.nan_to_num(error / noise).clip(-1e8, 1e8)
     response = _NewResponse(family, scale, shard.weights, np.array(eta), root)
-    return [mean, se, response.quantile(-z, tilt), response.quantile(z, tilt)]
+    return [mean, se, response.quantile(-z, noise), response.quantile(z, noise)]
 
 
 def _predictor_roots(shard: DataShard, covariance: Arrow) -> Floats:
@@ -75,27 +73,45 @@ class _NewResponse:
     eta: Floats
     root: Floats
 
-    def quantile(self, z: float, tilt: Floats) -> Floats:
-        y, _ = self._along(z, tilt)
-        rough = (np.abs(tilt[0]) > _SLIGHT) | (np.abs(self.root[1:]) > _SLIGHT / 4).any(axis=(0, 1))
-        weights = None if self.weights is None else self.weights[rough]
-        if rough.any():
-            part = _NewResponse(self.family, self.scale, weights, self.eta[:, rough], self.root[:, :, rough])
-            y[rough] = part._refined(z, tilt[:, rough], y[rough])
+    def quantile(self, z: float, noise: Floats) -> Floats:
+        """`noise` is the standard deviation of the response."""
+        tilt = self._first_tilt(z, noise)
+        y, v = self._along(z, tilt)
+        uncertainty = np.maximum(np.abs(tilt[0]), 4 * np.abs(self.root[1:]).max(axis=(0, 1), initial=0))
+        for least in _REFINED_ABOVE:
+            if (rows := np.flatnonzero(uncertainty > least)).size:
+                weights = None if self.weights is None else self.weights[rows]
+                part = replace(self, weights=weights, eta=self.eta[:, rows], root=self.root[:, :, rows])
+                tilt[:, rows], curvature = part._shape(z, tilt[:, rows], y[rows], v[:, rows])
+                y[rows], v[:, rows] = part._along(z - (curvature / 2).clip(-0.5, 0.5), tilt[:, rows])
         return y
 
-    def _refined(self, z: float, tilt: Floats, y: Floats) -> Floats:
-        v = z * tilt / _length(tilt)
-        for _ in range(_REFINEMENTS):
-            step, centre = 1 / _length(tilt), self._boundary(y, v, z)
-            moves = np.eye(len(v))[:, :, None] * step
-            above, below = (np.array([self._boundary(y, v + sign * move, z) for move in moves]) for sign in (1, -1))
-            usable = np.isfinite(above + below + centre).all(axis=0)
-            tilt = np.where(usable, (below - above) / (2 * step), tilt)
-            bends = np.where(usable, (above + below - 2 * centre) / step**2, 0.0)
-            curvature = (bends * (1 - (tilt / _length(tilt)) ** 2)).sum(axis=0) / _length(tilt)
-            y, v = self._along(z - (curvature / 2).clip(-0.5, 0.5), tilt)
-        return y
+    def _first_tilt(self, z: float, noise: Floats) -> Floats:
+        """The mean's error over the noise. A chord notices where the link is flat at eta but steep within reach."""
+        link, eta, tilt = self.family.link, self.eta[0], np.zeros_like(self.eta)
+        tangent = self.root[0, 0] * link.slope(eta)
+        reached = on_same_branch(link, eta, eta + z * np.copysign(self.root[0, 0], tangent))
+        error = np.fmax(np.abs(tangent), (link.mean(reached) - link.mean(eta)) / z)
+        tilt[0] = np.copysign(np.fmin(np.where(error == 0, 0.0, error / noise), _STEEPEST), tangent)
+        return tilt
+
+    def _shape(self, z: float, tilt: Floats, y: Floats, v: Floats) -> tuple[Floats, Floats]:
+        """The boundary's tilt and curvature at v. Where it lies at infinity, the old tilt stands."""
+        inner, outer = (self.family.cdf, self.family.cdf_below)[:: 1 if z < 0 else -1]
+        centre, step = self._boundary(inner, y, v), np.maximum(1 / _length(tilt), 1e-4)
+        # A count has a boundary on each side. The one that faces the mean is used, if there is a count beyond it.
+        has_inner = np.isfinite(centre)
+
+        def boundary(at: Floats) -> Floats:
+            found = self._boundary(inner, y, at)
+            return found if has_inner.all() else np.where(has_inner, found, self._boundary(outer, y, at))
+
+        centre, moves = centre if has_inner.all() else boundary(v), np.eye(len(v))[:, :, None] * step
+        above, below = (np.array([boundary(v + sign * move) for move in moves]) for sign in (1, -1))
+        usable = np.isfinite(above + below + centre).all(axis=0)
+        tilt = np.where(usable, (below - above) / (2 * step), tilt)
+        bends = np.where(usable, (above + below - 2 * centre) / step**2, 0.0)
+        return tilt, (bends * (1 - (tilt / _length(tilt)) ** 2)).sum(axis=0) / _length(tilt)
 
     def _along(self, z: Floats | float, tilt: Floats) -> tuple[Floats, Floats]:
         """The response, and v, at distance z along the normal."""
@@ -105,11 +121,9 @@ class _NewResponse:
         share = ndtr(u).clip(1e-16, 1 - 1e-16)
         return self.family.quantile(share, self.weights, self._predictors(u * tilt), self.scale), u * tilt
 
-    def _boundary(self, y: Floats, v: Floats, z: float) -> Floats:
-        """On the side of y that faces the mean, which exists even where y is at the edge of the support."""
+    def _boundary(self, cdf: Callable[..., Floats], y: Floats, v: Floats) -> Floats:
         from scipy.special import ndtri
 
-        cdf = self.family.cdf if z < 0 else self.family.cdf_below
         return ndtri(cdf(y, self.weights, self._predictors(v), self.scale))
 
     def _predictors(self, v: Floats) -> list[Floats]:

@@ -40,7 +40,7 @@ def term_test(fit: Fit, term: Term, reference_df: Floats) -> Test:
 
 
 def _wald_test(fit: Fit, indices: Integers, rank: float) -> Test:
-    """The fitted values against their covariance, cut to the fractional rank of the fit (Wood 2013, Biometrika 100:221)."""
+    """The fitted values against their covariance, cut to a fractional rank (Wood 2013, Biometrika 100:221)."""
     root = _root(fit.solution.information.core[np.ix_(indices, indices)])
     values, vectors = np.linalg.eigh(root.T @ fit.covariance.columns(indices)[indices] @ root)
     usable = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1]
@@ -88,11 +88,11 @@ def _wide_boundary_test(fit: Fit, term: Term) -> Test:
     if fit.dependent_covariance:
         null = null.plus(LevelMatrix.part_of(covariance, term.indices), 1.0).plus(own, -1.0)
     precision, b = own.inverse(), solution.coefficients[term.indices]
-    statistic, product = b @ precision.times(b) / fit.scale, precision @ null
+    statistic, product = float(b @ precision.times(b)) / fit.scale, precision @ null
     weights = np.linalg.eigvals(product.blocks).real.clip(0).ravel()
     mean, squares = product.traces()
     moved = weights.sum() + (statistic - mean) * np.sqrt(weights @ weights / squares)
-    return Test(statistic, max(np.count_nonzero(weights), 1), upper_tail(moved, weights, residual_df(fit)))
+    return Test(statistic, int(np.count_nonzero(weights)) or 1, upper_tail(moved, weights, residual_df(fit)))
 
 
 def _other_random_penalties(fit: Fit, tested: Term) -> Floats:

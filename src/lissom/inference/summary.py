@@ -75,7 +75,11 @@ class Summary(Report):
             Section(f"Smooth terms (approximate {several} tests)", table=self._tables["smooth"]),
         ]
         if self._has_random_effects:
-            tables.append(Section("Variance components (95% limits)", table=self._tables["variance_components"]))
+            components = self._tables["variance_components"]
+            if np.isnan(components["lower"]).all():
+                tables.append(Section("Variance components", table={key: components[key] for key in ("term", "sd")}))
+            else:
+                tables.append(Section("Variance components (95% limits)", table=components))
         measures = [
             f"Deviance explained {self.deviance_explained:.1%}, adjusted R-squared {self.r_squared:.3f}",
             f"Deviance {self.deviance:.6g}, edf {self.edf:.2f}, scale {self.scale:.5g}",

@@ -51,8 +51,9 @@ def _log_errors(fit: Fit) -> Floats:
     in_scale, own_variance = np.zeros(len(solution.hessian)), 0.0  # of the log scale, in the outer parameters
     if fit.family.constant_curvature:  # the scale was profiled out
         squares = solution.coefficients**2
-        in_scale = penalty_slopes(fit) @ squares / (2 * solution.loss + solution.penalty @ squares)
-        own_variance = 2 * fit.options.gamma * solution.scale / (2 * solution.loss + solution.penalty @ squares)
+        total = np.float64(2 * solution.loss + solution.penalty @ squares)
+        in_scale = penalty_slopes(fit) @ squares / total
+        own_variance = 2 * fit.options.gamma * solution.scale / total
     elif not fit.family.known_scale:
         in_scale[-1] = 1
     gradients = np.vstack([in_scale - np.eye(count, len(in_scale)), in_scale])

@@ -27,7 +27,8 @@ class Prediction:
         """For results in which rows do not affect each other. Those for a Dask frame stay lazy."""
         if not is_lazy(data) or not (self.weights is None or np.isscalar(self.weights)):
             return self(data)
-        columns = list(dict.fromkeys(self.selection.columns + [self.weights] * isinstance(self.weights, str)))
+        named = [self.weights] if isinstance(self.weights, str) else []
+        columns = list(dict.fromkeys(self.selection.columns + named))
         if is_dask(data):
             from lissom.models.lazy_prediction import predict_lazily
 

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import lissom as ls
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng, n = np.random.default_rng(0), 500
+    x, z, g = rng.uniform(size=n), rng.uniform(1, 3, n), rng.choice(["a", "b", "c"], n)
+    h = rng.integers(40, size=n)
+    y = (
+        np.sin(5 * x) * (1 + (g == "b"))
+        + (g == "b")
+        + np.log(z)
+        + rng.normal(0, 0.3, 40)[h] * x
+        + rng.normal(0, 0.3, n)
+    )
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(np.round(365 * x), "D")
+    return pd.DataFrame({"x": x, "z": z, "g": g, "h": h.astype(str), "day": day, "y": y})
+
+
+def dense_moments(model, matrix, *labels):
+    matrix = matrix * [name.startswith(labels) for name in model.coefficient_names]
+    return matrix @ model.coefficients, np.sqrt(np.einsum("ij,jk,ik->i", matrix, model.covariance, matrix))
+
+
+@pytest.mark.parametrize(
+    ("term", "label"), [("s(x)", "s(x)"), ("te(x, z)", "te(x,z)"), ("s(x, h, bs='fs', k=5)", "s(x,h)")]
+)
+def test_effects_and_derivatives_match_the_design_matrix(data, term, label):
+    model, at = ls.GAM(f"y ~ g + {term}").fit(data, method="REML"), data[:9]
+    effect, slope = model.effect(label, at), model.derivative(label, at)
+    assert_allclose([effect["fit"], effect["se"]], dense_moments(model, model.design_matrix(at), label), atol=1e-9)
+    above, below = (model.design_matrix(at.assign(x=at.x + step)) for step in (1e-6, -1e-6))
+    assert_allclose([slope["fit"], slope["se"]], dense_moments(model, (above - below) / 2e-6, label), atol=1e-5)
+
+
+def test_a_difference_allows_for_the_covariance_of_its_terms(data):
+    model, at = ls.GAM("y ~ g + z + s(x, by=g)").fit(data), data[:9]
+    matrix = model.design_matrix(at.assign(g="b")) - model.design_matrix(at.assign(g="a"))
+    for group_means, labels in ((False, ["s(x)"]), (True, ["s(x)", "g"])):
+        table = model.difference("s(x):gb", "s(x):ga", at.x, group_means=group_means)
+        assert list(table) == ["x", "fit", "se", "lower", "upper"]
+        assert_allclose([table["fit"], table["se"]], dense_moments(model, matrix, *labels))
+        assert (table["upper"] - table["fit"] > 2.1 * table["se"]).all()
+
+
+def test_grids(data):
+    model = ls.GAM("y ~ g + te(x, z) + s(x, h, bs='fs', k=4) + s(g, z, bs='re') + s(x, by=z)").fit(data, method="REML")
+    surface, curves = model.effect("te(x, z)", n=3), model.effect("s(x,h)", n=2)
+    assert_allclose(surface["x"], np.repeat(np.linspace(data.x.min(), data.x.max(), 3), 3))
+    assert_allclose(surface["z"], np.tile(np.linspace(data.z.min(), data.z.max(), 3), 3))
+    assert curves["h"].tolist() == np.repeat(sorted(set(data.h)), 2).tolist()
+    assert model.effect("te(x,z)", {"z": [2.0, np.nan]}, n=4)["fit"].isna().tolist() == [False] * 4 + [True] * 4
+    assert_allclose(model.effect("g")["fit"], [0, *model.coefficients[1:3]], atol=1e-12)
+    slopes = [name.startswith("s(g,z)") for name in model.coefficient_names]
+    assert_allclose(model.effect("s(g,z)")["fit"], model.coefficients[slopes])
+    assert (model.effect("s(x):z")["z"] == 1).all()
+
+
+def test_an_expression_is_found_by_its_name_or_its_columns(data):
+    model = ls.GAM("y ~ s(log(z))").fit(data)
+    expected = model.predict_terms({"z": [2.0]})["s(log(z))"]
+    for at in ({"z": [2.0]}, {"log(z)": [np.log(2)]}, [np.log(2)], np.log(2)):
+        assert_allclose(model.effect("s(log(z))", at)["fit"], expected)
+
+
+def test_dates_come_back_as_dates_and_slopes_are_per_day(data):
+    model = ls.GAM("y ~ s(day)").fit(data)
+    effect, slope = model.effect("s(day)", n=731), model.derivative("s(day)", data.day[:1])
+    assert (effect["day"].iloc[0], effect["day"].iloc[-1]) == (data.day.min(), data.day.max())
+    around = model.predict({"day": data.day[0] + pd.to_timedelta([-1, 1], "h")})
+    assert slope["fit"][0] == pytest.approx(12 * (around[1] - around[0]), rel=1e-4)
+
+
+def test_a_variable_may_be_named_like_a_result(data):
+    table = ls.GAM("y ~ s(fit)").fit(data.assign(fit=data.x)).effect("s(fit)", [0.5])
+    assert list(table) == ["fit_", "fit", "se", "lower", "upper"]
+
+
+def test_terms_and_partial_residuals_add_up(data):
+    model = ls.GAM("y ~ g * z + s(x) + offset(z / 2)").fit(data)
+    terms, partial = model.predict_terms(data), model.partial_residuals("s(x)")
+    assert_allclose(terms.sum(axis=1), model.predict(data))
+    assert_allclose(partial["partial_residual"], data.y - terms.drop(columns="s(x)").sum(axis=1))
