@@ -42,6 +42,7 @@ def test_fit_prints_the_summary_and_on_request_the_check_and_a_score(lissom):
     assert lissom("fit", "d.csv", "y ~ s(x)").out == f"{model.summary()}\n"
     out = lissom("fit", "d.csv", "y ~ s(x)", "--check", "--folds", 4).out
     assert str(model.check(0)) in out
+    assert lissom("fit", "d.csv", "y ~ s(x)", "--check", "--json").json["check"]["advice"] == model.check(0).advice
     assert f"{ls.cross_validate('y ~ s(x)', 'd.csv', n_folds=4, seed=0).cv_score:.5g}" in out
 
 

@@ -110,8 +110,11 @@ def test_help_has_examples(lissom, command):
     assert f"lissom {command} air." in run.out
 
 
-def test_ctrl_c_ends_quietly(lissom, monkeypatch):
+@pytest.mark.parametrize("in_a_query", [False, True])
+def test_ctrl_c_ends_quietly(lissom, monkeypatch, in_a_query):
     def interrupt(*_, **__):
+        if in_a_query:
+            raise RuntimeError("Query interrupted")  # as DuckDB does
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ls.GAM, "fit", interrupt)

@@ -107,3 +107,12 @@ def test_an_input_is_never_overwritten(lissom, model, source, output):
     before = Path(output).read_bytes()
     assert "is an input" in lissom("predict", "m", source, "-o", output).error
     assert Path(output).read_bytes() == before
+
+
+@pytest.mark.parametrize("words", ["fit d.csv y~s(day)", "smooth d.csv -x day -y y"])
+def test_serial_numbers_do_not_pass_for_dates(lissom, words):
+    lissom(*words.split(), "--save", "m")
+    Path("new.csv").write_text("day,id\n45306,a\n")
+    assert "fitted to dates" in lissom("predict", "m", "new.csv").error
+    Path("new.csv").write_text("day,id\nNA,a\n")
+    assert lissom("predict", "m", "new.csv").rows == [["day", "fit"], ["", ""]]

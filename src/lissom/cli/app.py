@@ -12,7 +12,7 @@ from lissom.cli import cv, fit, predict, smooth, terminal
 from lissom.cli.groups import with_groups
 from lissom.errors import LissomError, LissomWarning
 
-BAD_INPUT = 2
+BAD_INPUT, INTERRUPTED = 2, 130
 _COMMANDS: dict[Callable[..., None], list[str]] = {
     fit.fit: fit.EXAMPLES,
     cv.cv: cv.EXAMPLES,
@@ -33,7 +33,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return int(ending.code or 0)
         except (LissomError, OSError) as error:
             terminal.tell(f"Error: {error}")
+            terminal.drop_unwritable_output()
             return BAD_INPUT
+        except (RuntimeError, SystemError) as error:  # how DuckDB and Numba pass on a Ctrl-C
+            if str(error) == "Query interrupted" or isinstance(error.__cause__, KeyboardInterrupt):
+                return INTERRUPTED
+            raise
     return 0
 
 

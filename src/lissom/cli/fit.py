@@ -26,6 +26,7 @@ EXAMPLES = [
     'lissom fit claims.parquet "n ~ s(age) + offset(log(years))" --family poisson --save claims.lissom',
 ]
 _USUAL_FOLDS = 10
+_FINDINGS = ("converged", "raise_k", "autocorrelated", "autocorrelation", "autocorrelation_p_value", "advice")
 
 
 def fit(
@@ -64,13 +65,16 @@ def fit(
         add_score(page, score)
         page.write(report)
 
+    checked = model.check(folds.seed) if check else None
     if as_json:
-        record = model.summary().to_dict() | ({"check": str(model.check())} if check else {})
+        record = model.summary().to_dict()
+        if checked:
+            record["check"] = {name: getattr(checked, name) for name in _FINDINGS}
         terminal.show_json(record | ({"cv": score.to_dict()} if score else {}))
         return
     terminal.show(model.summary())
-    if check:
-        terminal.show(f"\n{model.check()}")
+    if checked:
+        terminal.show(f"\n{checked}")
     if score:
         terminal.show("")
         terminal.show_facts(score_facts(score))

@@ -23,7 +23,6 @@ caption { text-align: left; font-weight: 600; }
 th, td { padding: .2rem .8rem; border-bottom: 1px solid #eee; text-align: right; }
 th:first-child, td:first-child { padding-left: 0; text-align: left; }
 th[scope=row] { font-weight: normal; }
-pre { white-space: pre-wrap; font-size: 13px; }
 img { display: block; zoom: .55; max-width: 100%; margin: 1rem 0; }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -38,9 +37,6 @@ class Page:
 
     def add_html(self, heading: str, html: str) -> None:
         self._sections.setdefault(heading, []).append(html)
-
-    def add_text(self, heading: str, text: object) -> None:
-        self.add_html(heading, f"<pre>{escape(str(text))}</pre>")
 
     def add_facts(self, heading: str, facts: Mapping[str, Any]) -> None:
         self.add_html(heading, f"<table>{''.join(_row(*fact) for fact in facts.items())}</table>")

@@ -31,5 +31,5 @@ def add_model(page: Page, model: "GAM", seed: int, level: float = 0.95) -> None:
     page.add_html("Summary", model.summary()._repr_html_())
     if plottable_terms(model._fit):
         page.add_figure("Effects", lambda: model.plot(level=level))
-    page.add_text("Diagnostics", model.check(seed))
+    page.add_html("Diagnostics", model.check(seed)._repr_html_())
     page.add_figure("Diagnostics", lambda: model.plot_diagnostics(seed=seed))

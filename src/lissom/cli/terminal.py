@@ -49,6 +49,14 @@ def show_table(table: Table) -> None:
     Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH).print(drawn)
 
 
+def drop_unwritable_output() -> None:
+    """After a full disk, Python would try again as it exits, and report the same failure."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        sys.stdout = None
+
+
 def cell(value: Any) -> str:
     """A value as people read it."""
     match _plain(value, keep_infinite=True):
@@ -74,4 +82,5 @@ def _plain(value: Any, keep_infinite: bool = False) -> Any:
 def _printable(text: object, stream: Any) -> str:
     """Escapes what a terminal would obey, and what the stream's encoding lacks."""
     escaped = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(text))
-    return escaped.encode(encoding := stream.encoding or "utf-8", "backslashreplace").decode(encoding)
+    encoding = getattr(stream, "encoding", None) or "utf-8"
+    return escaped.encode(encoding, "backslashreplace").decode(encoding)

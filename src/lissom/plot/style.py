@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from lissom.arrays import Floats
 from lissom.data import days_to_dates
@@ -38,7 +39,7 @@ def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> 
         columns = min(columns, panels)
         rows = math.ceil(panels / columns)
         size = (6.0, 3.9) if panels == 1 else (3.5 * columns, 2.9 * rows)
-        figure = pyplot.figure(figsize=size, dpi=130, layout="constrained")
+        figure = pyplot.figure(figsize=size, dpi=130, layout=ConstrainedLayoutEngine(hspace=0.06, wspace=0.05))
         axes = [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)

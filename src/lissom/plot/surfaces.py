@@ -66,7 +66,7 @@ def _title(view: TermView, piece: Slice) -> str:
     pairs = zip(view.covariates[2:], piece.held, strict=True)
     settings = [f"{shortened(v.name, 16)} = {style.describe(value, v.is_date)}" for v, value in pairs]
     if view.factors:
-        settings.append(f"{view.factor_label} = {view.cell_label(piece.cell)} (1 of {view.n_cells:,})")
+        settings.append(f"{view.factor_label} = {view.cell_label(piece.cell)} ({piece.cell + 1:,} of {view.n_cells:,})")
     return "\n".join([view.title, *map(shortened, settings)])
 
 
