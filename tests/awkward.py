@@ -1,12 +1,18 @@
 """Seeded random models on awkward data: ties, outliers, collinearity, extreme units, rare levels, near-separation."""
 
 import warnings
+from unittest import mock
 
 import numpy as np
+from mgcv_runner import FAMILIES as FAMILY_OF
 from mgcv_runner import fit_lissom
 
 import lissom as ls
+from lissom.design import Specification
+from lissom.engine import search
+from lissom.fitting import Options, criterion_for, open_rows, set_up
 
+_EQUAL = 0.01
 FAMILIES = (
     ["gaussian()"] * 6
     + ["poisson()", "binomial()"] * 3
@@ -99,22 +105,45 @@ def random_model(seed):
     formula = "y ~ " + " + ".join(terms)
     methods = ["REML"] if "gaulss" in family else ["REML", "REML", "ML"] + ["GCV"] * 2 * (family not in REML_ONLY)
     case = {"formula": [formula, "~ s(x2, k=5)"] if "gaulss" in family else formula, "family": family}
+    if extra == "cyclic":  # without ends, lissom widens the period of whole numbers on purpose
+        case["knots"] = {"x0": [data["x0"].min(), data["x0"].max()]}
     return case | {"method": str(rng.choice(methods)), "select": bool(rng.uniform() < 0.1)}, data
 
 
 def outcome(case, data, theirs):
-    """How lissom's fit compares with mgcv's criterion, and lissom's excess in units of log likelihood."""
+    """How lissom's fit compares with mgcv's, which is a dict with `criterion` and `sp`, or None."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
             model = fit_lissom(case, data)
         except ls.LissomError:
-            return "refused", np.nan
+            return "refused"
     if trouble := [str(w.message) for w in caught if not issubclass(w.category, ls.DataWarning)]:
-        return "separation reported" if "Separation" in trouble[0] else "non-convergence reported", np.nan
-    if theirs is None:
-        return "mgcv failed", np.nan
-    excess = model.criterion - theirs
-    if model.method == "GCV":
-        excess = model.n_obs / 2 * (excess if model.family.known_scale else np.log(model.criterion / theirs))
-    return "worse" if excess > 0.01 else "better" if excess < -0.01 else "equal", excess
+        return "separation reported" if "Separation" in trouble[0] else "non-convergence reported"
+    if theirs is None or theirs["criterion"] is None or model.method != case["method"]:
+        return "not comparable"
+    excess = _excess(model, theirs["criterion"])
+    if excess <= _EQUAL:
+        return "better" if excess < -_EQUAL else "equal"
+    return "worse" if _excess(model, _criterion_from(case, data, theirs["sp"])) > _EQUAL else "mgcv's score in error"
+
+
+def _excess(model, other):
+    """In units of log likelihood."""
+    if model.method != "GCV":
+        return model.criterion - other
+    return model.n_obs / 2 * (model.criterion - other if model.family.known_scale else np.log(model.criterion / other))
+
+
+def _criterion_from(case, data, sp):
+    """The minimum next to mgcv's smoothing parameters. At extreme ones mgcv's own score can be lost to rounding."""
+    model = Specification.of(case["formula"], FAMILY_OF[case["family"]], case.get("knots"))
+    options = Options.of(model.family, case["method"], case["select"])
+    setup = set_up(open_rows(data, model, None), model, options)
+    rho, descend = np.log(np.maximum(sp * setup.design.penalty_units, 1e-300)), search._search
+
+    def from_mgcv(objective, start, middle):
+        return objective.minimise(np.append(rho, start[len(rho) :])) or descend(objective, start, middle)
+
+    with mock.patch.object(search, "_search", from_mgcv):
+        return search.solve(setup.problem, criterion_for(setup, options)).criterion

@@ -14,7 +14,7 @@ _PUBLIC = {
     "models.bandwidth": "BandwidthResult select_bandwidth",
     "models.penalized": "gcv_score select_smoothing_parameter",
     "models.loading": "load",
-    "crossval": "CVResult compare conformal cross_validate",
+    "crossval": "CVResult Conformal compare conformal cross_validate plot_comparison",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

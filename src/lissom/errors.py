@@ -3,10 +3,13 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
+_given: ContextVar[set[str] | None] = ContextVar("given", default=None)
 
 
 class LissomError(Exception):
@@ -39,10 +42,24 @@ class ConvergenceWarning(LissomWarning):
 
 def warn(message: str, category: type[LissomWarning] = DataWarning) -> None:
     """Warn at the caller's line, however deep in lissom the cause lies."""
+    if (given := _given.get()) is not None:
+        if message in given:
+            return
+        given.add(message)
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def each_warning_once() -> Iterator[None]:
+    """For work that repeats a fit, in this thread or lissom's own."""
+    token = _given.set(set())
+    try:
+        yield
+    finally:
+        _given.reset(token)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from lissom.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_THREAD_NAME = "lissom-worker"
+_serial = ContextVar("serial", default=False)
 
 
 def thread_count() -> int:
@@ -34,8 +34,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     """Results in the order of `items`, so that sums repeat exactly. Only a few items are in flight at once."""
     remaining = iter(items)
     first = list(islice(remaining, 2))
-    nested = threading.current_thread().name.startswith(_THREAD_NAME)
-    if len(first) < 2 or nested or (threads := thread_count()) == 1:
+    if len(first) < 2 or _serial.get() or (threads := thread_count()) == 1:
         yield from map(function, chain(first, remaining))
         return
     pool = _pool(threads, os.getpid())
@@ -44,7 +43,7 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     del first
     try:
         for item in items:
-            pending.append(pool.submit(copy_context().run, function, item))
+            pending.append(pool.submit(copy_context().run, _alone, function, item))
             if len(pending) > 2 * threads:
                 yield pending.popleft().result()
         while pending:
@@ -54,10 +53,25 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
             future.cancel()
 
 
+@contextmanager
+def no_threads() -> Iterator[None]:
+    """For work that already has a core to itself, and so must not be shared out again."""
+    token = _serial.set(True)
+    try:
+        yield
+    finally:
+        _serial.reset(token)
+
+
+def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+    with no_threads():
+        return function(item)
+
+
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process too, because a forked child inherits a pool without its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix=_THREAD_NAME)
+    return ThreadPoolExecutor(threads, thread_name_prefix="lissom")
 
 
 class _BlasLimit:

@@ -1,7 +1,6 @@
 """What runs on Dask's workers. Every value here is an object that Dask passes on without looking inside."""
 
 import pickle
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -10,7 +9,7 @@ from lissom.backends.fingerprints import Fingerprint
 from lissom.backends.partitions import Steps, total
 from lissom.backends.row_arrays import RowArrays
 from lissom.data import read_columns
-from lissom.parallel import _THREAD_NAME, single_threaded_blas
+from lissom.parallel import no_threads, single_threaded_blas
 
 SOURCE = "the Dask DataFrame"
 
@@ -64,11 +63,6 @@ def combine(*results: Held) -> Held:
 
 @contextmanager
 def one_core() -> Iterator[None]:
-    """Dask runs a task on each core, so a task must start no threads. Those that bear lissom's name start none."""
-    thread = threading.current_thread()
-    name, thread.name = thread.name, f"{_THREAD_NAME} in {thread.name}"
-    try:
-        with single_threaded_blas():
-            yield
-    finally:
-        thread.name = name
+    """Dask already runs a task on each core."""
+    with no_threads(), single_threaded_blas():
+        yield

@@ -89,10 +89,12 @@ class Basis:
         self.columns.fill(covariates, out, 0, 0)
         return out
 
+    def raw_at(self, points: Floats) -> Floats:
+        return self.raw_matrix([np.array(column) for column in points.T]).dense()[:, : self.columns.width]
+
     def at(self, points: Floats) -> Floats:
         """The k functions at each of a few points."""
-        raw = self.raw_matrix([np.array(column) for column in points.T])
-        return raw.dense()[:, : self.columns.width] @ self.to_raw
+        return self.raw_at(points) @ self.to_raw
 
     def shrunk(self, shares: Sequence[float]) -> "Basis":
         """With the null space penalised too, by these shares of the smallest eigenvalue (Marra and Wood 2011)."""

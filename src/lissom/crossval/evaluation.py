@@ -10,7 +10,7 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
 from lissom.crossval.arrangement import Arranged
-from lissom.crossval.fold_fit import SEPARATED, UNCONVERGED, FoldFit
+from lissom.crossval.fold_fit import FoldFit
 from lissom.crossval.metrics import Metric
 from lissom.crossval.outcomes import Outcome, input_predictions
 from lissom.crossval.plan import Round
@@ -22,7 +22,8 @@ from lissom.crossval.result import CVResult, mean_and_error
 from lissom.crossval.scoring import tally_folds
 from lissom.crossval.small_folds import score_small_folds
 from lissom.crossval.study import Study
-from lissom.errors import ConvergenceWarning, InputError, unknown_name, warn
+from lissom.errors import ConvergenceWarning, InputError, each_warning_once, unknown_name, warn
+from lissom.fitting.aftermath import Trouble
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
@@ -33,11 +34,6 @@ _REFITTERS: dict[str, type[Refitter]] = {
 }
 _FOLDS_PER_PASS = 128
 _MANY_FOLDS = 30
-_ADVICE = {
-    SEPARATED: "Separation in {}: the covariates predict some training responses perfectly, so held-out predictions "
-    "can be extreme. Merge rare levels, or use select=True or a random effect.",
-    UNCONVERGED: "The smoothing parameters did not converge in {}. Try method='REML', a lower k or fewer terms.",
-}
 
 
 def check_refit(refit: str) -> None:
@@ -53,13 +49,13 @@ class Evaluation:
         self._in_memory = isinstance(study.rows, InMemory)
         self._keep_fits = keep_fits
         self._lacking = Counter[str]()
-        self._troubled: dict[str, list[int]] = {}
+        self._troubled: dict[Trouble, list[int]] = {}
         self.outcomes: list[Outcome] = []
 
     def run(self, subject: str = "") -> CVResult:
         """`subject` opens each warning."""
         study, rounds, first_fold = self._study, self._study.plan.rounds, 0
-        with single_threaded_blas():
+        with single_threaded_blas(), each_warning_once():
             refitter = _REFITTERS[self._refit](study, self._metric.needs_scale)
             for folds in rounds:
                 self.outcomes.append(self._run_round(refitter, folds, first_fold))
@@ -140,7 +136,7 @@ class Evaluation:
                 "predicted at the training rows' average effect."
             )
         for trouble, folds in self._troubled.items():
-            warn(subject + _ADVICE[trouble].format(described(folds)), ConvergenceWarning)
+            warn(subject + trouble.value.format(f" in {described(folds)}"), ConvergenceWarning)
         if lost := np.flatnonzero(~np.isfinite(scores)).tolist():
             warn(
                 f"{subject}The loss is not finite in {described(lost)}, as when a prediction makes its response "

@@ -14,9 +14,8 @@ from lissom.design.variables import Categorical
 from lissom.engine import Problem, Solution
 from lissom.engine.shards import linear_predictors
 from lissom.families import Family
-from lissom.fitting.procedure import _count_at_boundary, _scale
+from lissom.fitting.aftermath import Trouble, estimate_scale, find_trouble
 
-SEPARATED, UNCONVERGED = "separated", "unconverged"
 _ROWS_AT_ONCE = 20_000
 
 
@@ -27,7 +26,7 @@ class FoldFit:
     family: Family  # with its estimated parameters
     scale: float
     factors: tuple[Categorical, ...]  # the `fixed_factors`, with the counts of the training rows
-    trouble: str | None = None
+    trouble: Trouble | None = None
 
     @classmethod
     def of(
@@ -35,12 +34,8 @@ class FoldFit:
     ) -> Self:
         """The scale may cost a pass over the rows, and only the log score needs it."""
         family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
-        trouble = None if solution.converged else UNCONVERGED
-        is_suspect = solution.diverging or (family.discrete and solution.loss < solution.edf.sum())
-        if is_suspect and problem.shards.sum(_count_at_boundary, family, raw):
-            trouble = SEPARATED
-        scale = _scale(problem, family, raw, solution) if with_scale else np.nan
-        return cls(layout, raw, family, scale, factors, trouble)
+        scale = estimate_scale(problem, solution) if with_scale else np.nan
+        return cls(layout, raw, family, scale, factors, find_trouble(problem, solution))
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
         """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""

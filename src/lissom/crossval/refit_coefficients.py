@@ -22,7 +22,6 @@ from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
 from lissom.engine.shards import expansion_sums
 from lissom.families import Family
 from lissom.fitting import set_up
-from lissom.fitting.procedure import _response_moments
 from lissom.linalg import Arrow, NotPositiveDefinite
 
 MOST_LEVERAGE = 0.9  # for a step that is not exact
@@ -69,7 +68,7 @@ class RefitCoefficients(Refitter):
     def _fit_again(self, parts: Partitions[Arranged], folds: Round, fold: int) -> FoldFit:
         candidate, layout, family = self.study.candidate, self.whole.layout, _with_fixed_shape(self.whole.family)
         candidate = replace(candidate, model=replace(candidate.model, family=family))
-        task = fold_sums, family, _response_moments(self._summary)
+        task = fold_sums, family, self._summary.response_moments
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
         setup = training_setup(candidate, self._summary, self.design, parts, folds.dropped[fold], sums)
         penalty = self.solution.penalty + (setup.design.aliased & ~self.design.aliased)

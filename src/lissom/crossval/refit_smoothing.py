@@ -12,7 +12,6 @@ from lissom.crossval.refitting import Refitter
 from lissom.crossval.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.design import Design, build_design, lay_out, summarise
-from lissom.fitting.procedure import _response_moments
 
 
 class RefitSmoothing(Refitter):
@@ -41,7 +40,7 @@ class RefitSmoothing(Refitter):
                 self._pilot = solution.coefficients
             return FoldFit.of(layout, setup.problem, solution, recounted(layout, sums[-1]), self.with_scale)
 
-        sums = training_sums(parts, folds, chosen, layout, fold_sums, family, _response_moments(self._summary))
+        sums = training_sums(parts, folds, chosen, layout, fold_sums, family, self._summary.response_moments)
         tasks = zip(folds.dropped[chosen], with_design(sums), strict=True)
         if family.constant_curvature and self.options.method != "NCV":
             return map(fit, tasks)  # on small matrices alone, where threads would only contend

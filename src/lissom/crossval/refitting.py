@@ -11,9 +11,9 @@ from lissom.crossval.arrangement import Arranged
 from lissom.crossval.fold_fit import FoldFit
 from lissom.crossval.plan import Round
 from lissom.crossval.study import Study
-from lissom.engine import Solution, solve
+from lissom.engine import Solution
 from lissom.errors import FitError
-from lissom.fitting import Setup, criterion_for
+from lissom.fitting import Setup, choose_smoothing
 from lissom.parallel import map_threads
 
 Item = TypeVar("Item")
@@ -48,7 +48,7 @@ class Refitter(ABC):
         """A warm start counts only if it leads to a finite optimum, as other results may depend on the path."""
         if start is not None:
             with suppress(FitError):
-                solution = solve(setup.problem, criterion_for(setup, self.options), start=start)
+                solution = choose_smoothing(setup, self.options, start)[1]
                 if solution.converged and not solution.diverging:
                     return solution
-        return solve(setup.problem, criterion_for(setup, self.options))
+        return choose_smoothing(setup, self.options)[1]

@@ -4,24 +4,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions
 from lissom.backends.partitions import Steps
 from lissom.crossval.arrangement import Arranged
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.fold_fit import level_counts
 from lissom.design import Design, Summary
-from lissom.engine import Expansion, Problem
 from lissom.families import Family
 from lissom.fitting import Setup
-from lissom.fitting.procedure import _opening_pass, _penalties, _response_moments
+from lissom.fitting.setup import needs_passes, opening_pass, pose
 
 
 def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) -> tuple[Any, ...]:
     """The opening sums, the normaliser, the centring sums, the number of rows and the `level_counts`."""
-    return *_opening_pass(shard, family, *moments), len(shard.rows), level_counts(shard)
+    return *opening_pass(shard, family, moments), len(shard.rows), level_counts(shard)
 
 
 def training_setup(
@@ -29,23 +25,10 @@ def training_setup(
 ) -> Setup:
     """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass."""
     (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
-    needs_rows = not family.constant_curvature or candidate.options.method == "NCV"
+    needs_rows = needs_passes(family, candidate.options)
     rows = (parts if needs_rows else _Deferred(parts, Steps())).derive(Arranged.without, *map(int, dropped))
-    shards, design = DataShards(rows, design.layout, keep=needs_rows), design.without_aliases(opening[2])
-    mean, sd = _response_moments(summary)
-    expansion, shape = Expansion.about_zero(opening, design.transform), np.array(family.start_shape(mean, sd))
-    neutral = _neutral(design, family, mean, sd)
-    problem = Problem(
-        shards, n_rows, design.transform, _penalties(design), family, expansion, normaliser, neutral, shape
-    )
-    return Setup(rows, replace(summary, n_rows=n_rows), design, shards, problem)
-
-
-def _neutral(design: Design, family: Family, mean: float, sd: float) -> Floats:
-    neutral, constant = np.zeros(design.transform.size), family.start(np.array([mean]), None, mean, sd)
-    for predictor, index in design.intercepts().items():
-        neutral[index] = constant[predictor][0]
-    return neutral
+    shards = DataShards(rows, design.layout, keep=needs_rows)
+    return pose(rows, replace(summary, n_rows=n_rows), design, shards, family, opening, normaliser)
 
 
 @dataclass(frozen=True, eq=False)

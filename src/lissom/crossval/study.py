@@ -17,10 +17,10 @@ from lissom.crossval.hashing import Hashes
 from lissom.crossval.plan import Plan
 from lissom.data import Columns, Factor
 from lissom.design import Observations, Specification, Summary, observe
-from lissom.design.layout import _response_levels
+from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
 from lissom.design.variables import Categorical
-from lissom.fitting.procedure import WEIGHTS, report_missing
+from lissom.fitting.rows import WEIGHTS, report_missing
 from lissom.progress import Progress
 
 
@@ -53,7 +53,7 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     census, hashes = views[0].sum(_census, hashed)
     report_missing(census)
     assert isinstance(census.response, LevelCounts)
-    levels = _response_levels(models[0], census) if census.response.counts else None
+    levels = response_levels(models[0], census) if census.response.counts else None
     views = [rows.derive(_settled, levels) for rows in views]
     plan = rule.plan(views[0], census.n_rows, hashes)
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)

@@ -3,7 +3,8 @@
 Specification -> Observations (usable rows) -> Summary (mergeable) -> Layout (raw columns) -> Design (coefficients).
 """
 
-from lissom.design.design import Design, Term, build_design
+from lissom.design.assembly import build_design
+from lissom.design.design import Design, Term
 from lissom.design.layout import Layout, lay_out
 from lissom.design.observations import Observations, observe, observe_covariates
 from lissom.design.smooth import Smooth

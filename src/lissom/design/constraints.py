@@ -6,6 +6,7 @@ overlap, and a dominant penalty cannot leak rounding error into the others.
 """
 
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,8 +18,14 @@ from lissom.design.variables import Numeric
 from lissom.linalg import symmetric_eigen
 
 
-def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> tuple[Floats, Floats]:
-    """For one copy of the smooth: the map from coefficients to raw columns, and the diagonals of its penalties."""
+class Constrained(NamedTuple):
+    """One copy of a smooth, in the coefficients that are fitted."""
+
+    to_raw: Floats  # (raw columns, coefficients)
+    penalties: Floats  # (penalties, coefficients): the diagonal of each
+
+
+def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> Constrained:
     bases = margins_of(smooth, margin_sums)
     if not bases:
         to_raw, spectrum = np.ones((1, 1)), Spectrum(np.ones((1, 1)), np.ones((1, 1)))
@@ -31,7 +38,7 @@ def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], sel
     vectors, values = _centre(spectrum, sums @ to_raw) if smooth.centred else spectrum
     if select and not all(smooth.stated.fixed):
         values = np.vstack([values, ~values.any(axis=0)])
-    return to_raw @ vectors, values
+    return Constrained(to_raw @ vectors, values)
 
 
 def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
@@ -73,7 +80,7 @@ def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:
     penalised = values.any(axis=0)
     shares = values[:, penalised] / values.max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
     whiten = shares.sum(axis=0) ** -0.5
-    free = whiten[:, None] * _complement(sums[penalised] * whiten)
+    free = whiten[:, None] * _complement(sums[penalised] * whiten, np.abs(sums[penalised] * whiten).argmax())
     if len(values) > 1:
         free = free @ symmetric_eigen((free.T * shares[0]) @ free)[1]
     kept = values[:, penalised] @ free**2
@@ -82,9 +89,8 @@ def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:
     return Spectrum(vectors, np.hstack([values[:, ~penalised], kept]))
 
 
-def _complement(direction: Floats) -> Floats:
-    """An orthonormal basis of the vectors orthogonal to `direction`, as near to the coordinate axes as can be."""
-    pivot = np.abs(direction).argmax()
+def _complement(direction: Floats, pivot: int | np.intp) -> Floats:
+    """An orthonormal basis of the vectors orthogonal to `direction`, by reflecting it onto the axis `pivot`."""
     mirror = direction / np.linalg.norm(direction)
     mirror[pivot] += np.copysign(1.0, mirror[pivot])
     return np.delete(np.eye(len(mirror)) - np.outer(mirror, mirror) / abs(mirror[pivot]), pivot, axis=1)
@@ -92,7 +98,7 @@ def _complement(direction: Floats) -> Floats:
 
 def _centred_margin(basis: Basis, sums: Floats) -> Basis:
     constraint, (vectors, values) = sums @ basis.to_raw, basis.spectrum
-    free, centred = _complement(constraint), _centre(basis.spectrum, constraint)
+    free, centred = _complement(constraint, 0), _centre(basis.spectrum, constraint)
     root = (vectors * np.sqrt(values[0])).T @ free
     null = free.T @ centred.vectors[:, centred.values[0] == 0]
     return Basis(basis.columns, basis.to_raw @ free, diagonalise(root, null), basis.by_values)

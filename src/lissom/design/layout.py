@@ -45,16 +45,11 @@ class Layout:
     variables: dict[str, Variable]
     response: Categorical | None  # set if a binomial's response is a factor
     predictors: tuple[Predictor, ...]
+    grouped: tuple[Smooth, ...]
 
-    @cached_property
-    def grouped(self) -> tuple[Smooth, ...]:
-        groups: dict[tuple[str, ...], list[Smooth]] = {}
-        for smooth in self.predictors[0].smooths:
-            stated = smooth.stated
-            if smooth.random and not smooth.by and not any(stated.fixed) and 0 not in (stated.sp or ()):
-                groups.setdefault(tuple(factor.name for factor in smooth.random), []).append(smooth)
-        largest = max(groups.values(), key=lambda smooths: sum(smooth.width for smooth in smooths), default=[])
-        return tuple(largest) if sum(smooth.width for smooth in largest) >= _FEWEST_GROUPED_COLUMNS else ()
+    @property
+    def smooths(self) -> list[Smooth]:
+        return [smooth for predictor in self.predictors for smooth in predictor.smooths]
 
     @cached_property
     def slots(self) -> tuple[tuple[Slot, ...], ...]:
@@ -104,8 +99,7 @@ class Layout:
     @property
     def is_costly(self) -> bool:
         """Whether a row takes far longer to evaluate than to multiply."""
-        smooths = (smooth for predictor in self.predictors for smooth in predictor.smooths)
-        return any(isinstance(basis.columns, Radial) for smooth in smooths for basis in smooth.bases)
+        return any(isinstance(basis.columns, Radial) for smooth in self.smooths for basis in smooth.bases)
 
     def matrix(self, variables: Columns) -> ModelMatrix:
         cores, grouped = [], None
@@ -129,8 +123,7 @@ class Layout:
 
     def centring_sums(self, variables: Columns, matrix: ModelMatrix) -> tuple[Floats, tuple[Any, ...]]:
         """The unweighted sums of the raw columns, and of the margins of each ti(), from which constraints follow."""
-        smooths = (smooth for predictor in self.predictors for smooth in predictor.smooths)
-        margins = tuple(smooth.margin_sums(variables) if smooth.stated.kind == "ti" else () for smooth in smooths)
+        margins = tuple(smooth.margin_sums(variables) if smooth.stated.kind == "ti" else () for smooth in self.smooths)
         ones = np.ones(len(matrix))
         return np.concatenate([core.transpose_times(ones) for core in matrix.cores]), margins
 
@@ -142,12 +135,21 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
         parametric, uncentre = learn_parametric(formula, known, summary)
         smooths = tuple(learn_smooth(stated, index, known, summary, model.knots) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
-    layout = Layout(known, _response_levels(model, summary), tuple(predictors))
+    layout = Layout(known, response_levels(model, summary), tuple(predictors), _largest_group(predictors[0].smooths))
     _check_size(layout)
     return layout
 
 
-def _response_levels(model: Specification, summary: Summary) -> Categorical | None:
+def _largest_group(smooths: tuple[Smooth, ...]) -> tuple[Smooth, ...]:
+    groups: dict[tuple[str, ...], list[Smooth]] = {}
+    for smooth in smooths:
+        if smooth.random and not smooth.by and not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ()):
+            groups.setdefault(tuple(factor.name for factor in smooth.random), []).append(smooth)
+    largest = max(groups.values(), key=lambda group: sum(smooth.width for smooth in group), default=[])
+    return tuple(largest) if sum(smooth.width for smooth in largest) >= _FEWEST_GROUPED_COLUMNS else ()
+
+
+def response_levels(model: Specification, summary: Summary) -> Categorical | None:
     if not isinstance(summary.response, LevelCounts):
         return None
     response = categorical(model.response.text, summary.response)

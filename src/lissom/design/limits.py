@@ -10,8 +10,8 @@ MOST_BORDER_ENTRIES = 200_000_000
 def check_core_size(count: int, label: str, limit: int = MOST_CORE_COEFFICIENTS) -> None:
     if count > limit:
         raise InputError(
-            f"With {label} the model has at least {count:,} columns, over the limit of {limit:,}. Lower k, merge levels, "
-            "or make the largest factor a random effect, s(g, bs='re'), whose levels do not count."
+            f"With {label} the model has at least {count:,} columns, over the limit of {limit:,}. Lower k, merge "
+            "levels, or make the largest factor a random effect, s(g, bs='re'), whose levels do not count."
         )
 
 

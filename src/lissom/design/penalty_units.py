@@ -6,6 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases import Basis, Piecewise, Radial
+from lissom.design.constraints import margins_of
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
 
@@ -15,24 +16,28 @@ def penalty_units(smooth: Smooth, count: int) -> Floats:
 
     mgcv gives each penalty the 1-norm of the largest squared absolute row sum of the model matrix.
     """
-    rows = prod(map(_largest_row_sum, smooth.bases, smooth.covariates))
+    probes = list(map(_probe, smooth.bases, smooth.covariates))
+    sums = tuple(basis.raw_at(points).sum(axis=0) for basis, points in zip(smooth.bases, probes, strict=True))
+    bases = margins_of(smooth, sums)
+    rows = prod(np.abs(basis.at(points)).sum(axis=1).max() for basis, points in zip(bases, probes, strict=True))
     if not smooth.bases:
         rows = prod(max(-v.low, v.high) or 1.0 for v in smooth.multipliers if v.name != str(smooth.stated.by))
     norms = [
         np.linalg.norm((basis.spectrum.vectors * values) @ basis.spectrum.vectors.T, 1) or 1.0
-        for basis, fixed in zip(smooth.bases, smooth.stated.fixed, strict=False)
+        for basis, fixed in zip(bases, smooth.stated.fixed, strict=False)
         for values in basis.spectrum.values
         if not fixed
     ]
     return np.append(rows**2 / np.array(norms or [1.0]), 1.0)[:count]
 
 
-def _largest_row_sum(basis: Basis, covariates: tuple[Variable, ...]) -> float:
+def _probe(basis: Basis, covariates: tuple[Variable, ...]) -> Floats:
+    """Points that are spread like the rows, which a fitted model no longer has."""
     columns, first = basis.columns, covariates[0]
     if isinstance(columns, Radial):
-        points = columns.knots + columns.centre
-    elif isinstance(columns, Piecewise) and isinstance(first, Numeric):
-        points = np.append(columns.breaks.clip(first.low, first.high), np.linspace(first.low, first.high, 200))[:, None]
-    else:
-        return 1.0
-    return float(np.abs(basis.at(points)).sum(axis=1).max())
+        return columns.knots + columns.centre
+    if isinstance(columns, Piecewise) and isinstance(first, Numeric):
+        breaks = columns.breaks.clip(first.low, first.high)
+        places = np.linspace(0, len(breaks) - 1, (len(breaks) - 1) * max(200 // len(breaks), 1) + 1)
+        return np.interp(places, np.arange(len(breaks)), breaks)[:, None]
+    return np.arange(float(columns.width))[:, None]

@@ -30,7 +30,8 @@ class Specification:
         if len(formulas) != family.n_predictors:
             example = "'y ~ s(x)'" if family.n_predictors == 1 else "['y ~ s(x)', '~ s(x)']"
             raise FormulaError(
-                f"The {family.name} family takes {family.n_predictors} formula(s), as in {example}, not {len(formulas)}."
+                f"The {family.name} family takes {family.n_predictors} formula(s), as in {example}, "
+                f"not {len(formulas)}."
             )
         if formulas[0].response is None:
             raise FormulaError(f"{formulas[0].text!r} has no response. Write it as in 'y ~ s(x)'.")

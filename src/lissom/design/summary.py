@@ -28,6 +28,15 @@ class Summary:
     variables: dict[str, Moments | LevelCounts] = field(default_factory=dict)
     margins: dict[tuple[str, ...], Distinct] = field(default_factory=dict)
 
+    @property
+    def response_moments(self) -> tuple[float, float]:
+        """The response's mean and standard deviation."""
+        assert self.response is not None
+        if isinstance(self.response, LevelCounts):
+            share = list(self.response.used.values())[1] / self.n_rows
+            return share, (share * (1 - share)) ** 0.5
+        return self.response.mean, self.response.sd
+
     def __add__(self, other: "Summary") -> "Summary":
         totals = self.n_rows + other.n_rows, self.n_missing + other.n_missing, self.missing + other.missing
         dates = self.dates | other.dates

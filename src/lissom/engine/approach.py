@@ -17,9 +17,7 @@ _MOST_HALVINGS = 20
 _CLOSE = 3e-3  # the root mean square move of the predictors, in standard deviations, at which exact steps take over
 
 
-def approach(
-    exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floats, lower: Floats, upper: Floats
-) -> tuple[Floats, Floats, float]:
+def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floats) -> tuple[Floats, Floats, float]:
     """Starting values of rho, the shape parameters and the log scale. Leaves its last expansion in `exact`."""
     problem, penalties = exact.problem, exact.problem.penalties
     n_shape, n_rows = len(problem.shape), problem.n_rows
@@ -51,11 +49,12 @@ def approach(
             dispersion = np.clip(dispersion + _dispersion_step(expansion, normaliser, dispersion[-1]), *bounds)
         scale = float(np.exp(dispersion[-1]))
         working = Quadratic(Expansion(origin, expansion.loss, expansion.gradient, expansion.hessian), n_rows, scale)
+        lower, _, upper = penalties.search_range(expansion.curvatures)
         found = Objective(working, criterion.pilot, penalties, lower, upper).minimise(rho, tolerance=1e-2, most_steps=3)
         if found is None:
             break
         rho, mode = found.at, found.detail.mode
-        coefficients, edf = mode.coefficients, len(penalty) - mode.inverse.diagonal() @ mode.penalty
+        coefficients, edf = mode.coefficients, mode.edf.sum()
         steady = not n_shape or np.abs(dispersion - settled).max() < 0.05
         if mode.decrement < _CLOSE**2 * n_rows * scale and steady:
             break

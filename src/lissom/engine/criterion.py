@@ -15,7 +15,7 @@ from lissom.engine.penalties import Penalties
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """The penalised fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale."""
+    """The fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale."""
 
     likelihood: Quadratic | Exact
     penalties: Penalties
@@ -83,5 +83,9 @@ class Criterion(Protocol):
 
 
 class Pilot(Criterion, Protocol):
+    @property
+    def rugged(self) -> bool:
+        """Whether it often has minima that no change of a single rho reveals."""
+
     def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
         """Its values along the path, up to a constant."""

@@ -79,6 +79,11 @@ class Mode:
         return self.loss + self.coefficients @ (self.penalty * self.coefficients) / 2
 
     @property
+    def edf(self) -> Floats:
+        """Each coefficient's effective degrees of freedom."""
+        return 1 - self.inverse.diagonal() * self.penalty
+
+    @property
     def decrement(self) -> float:
         """Twice the fall in the penalised loss that the step promises."""
         return self.step @ (self.expansion.hessian @ self.step + self.penalty * self.step)

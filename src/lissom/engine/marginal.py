@@ -29,6 +29,7 @@ class MarginalLikelihood:
     needs_information = False
     needs_normaliser = True
     detours = ()
+    rugged = False
 
     @property
     def pilot(self) -> Self:

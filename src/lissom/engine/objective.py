@@ -8,9 +8,12 @@ from lissom.arrays import Floats
 from lissom.engine.criterion import Criterion, Trial
 from lissom.engine.expansion import Score
 from lissom.engine.likelihood import Exact, NoMode, Quadratic
-from lissom.engine.newton import TOLERANCE, Minimum, minimise
+from lissom.engine.newton import TOLERANCE, Minimum, Newton
 from lissom.engine.penalties import Penalties
 from lissom.linalg import NotPositiveDefinite
+
+# Where H is indefinite, H + S can come near singular. Laplace's approximation then falls without limit, and is void.
+_MOST_NEGATIVE_EDF = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,11 @@ class Objective:
     upper: Floats
     n_shape: int = 0
 
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it costs no passes over the rows. Its Hessian is then exact."""
+        return isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
+
     def __call__(self, at: Floats) -> tuple[Score, Trial] | None:
         count = len(self.penalties)
         rho, shape, rest = at[:count], at[count : count + self.n_shape], at[count + self.n_shape :]
@@ -33,22 +41,23 @@ class Objective:
             mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted)
             if self.likelihood.scale is None and not mode.loss > 0:
                 return None
+            if isinstance(self.likelihood, Exact) and mode.edf.clip(max=0).sum() < -_MOST_NEGATIVE_EDF:
+                return None
             trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
             score = self.criterion.score(trial)
         except (NoMode, NotPositiveDefinite):
             return None
         return (score, trial) if np.isfinite(score.value + score.gradient.sum() + score.hessian.sum()) else None
 
-    def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 200) -> Minimum[Trial] | None:
-        """From `start`, or from a smoother fit if the criterion is undefined there."""
-        exact = isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
-        for smoother in (0, 3, 6, 12, 50) if len(self.penalties) else (0,):
-            at = np.minimum(
-                np.maximum(start + smoother * (np.arange(len(start)) < len(self.penalties)), self.lower), self.upper
-            )
-            found = minimise(
-                self, at, self.lower, self.upper, exact_hessian=exact, tolerance=tolerance, most_steps=most_steps
-            )
-            if found:
-                return found
+    def minimise(
+        self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100, ceiling: float = np.inf
+    ) -> Minimum[Trial] | None:
+        """From `start`, or a smoother fit if the criterion is undefined there. None if it starts over `ceiling`."""
+        is_rho = np.arange(len(start)) < len(self.penalties)
+        for smoother in (0, 3, 6, 12, 50) if is_rho.any() and ceiling == np.inf else (0,):
+            at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
+            if (point := self(at)) and point[0].value < ceiling:
+                return Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps).minimise(
+                    self, at, point
+                )
         return None

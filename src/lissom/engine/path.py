@@ -37,8 +37,7 @@ class PenaltyPath:
 
     @property
     def edf(self) -> Floats:
-        base = len(self.base.penalty) - self.base.inverse.diagonal() @ self.base.penalty
-        return base - self._shrinkage @ self._curvature.diagonal()
+        return self.base.edf.sum() - self._shrinkage @ self._curvature.diagonal()
 
     def log_determinant_ratio(self, penalised_only: bool) -> Floats:
         """The change in log|H + S| - log|S|+."""

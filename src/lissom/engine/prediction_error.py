@@ -15,9 +15,6 @@ from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.path import PenaltyPath
 from lissom.linalg import invert
 
-# As a fit nears interpolation GCV tends to 0 / 0, which is often below its real minimum. The scan stays clear of that.
-_FEWEST_RESIDUAL_SHARE = 0.1
-
 
 def generalised_cv(deviance: Any, edf: Any, n_rows: float, gamma: float = 1.0) -> Any:
     """The GCV score, which is infinite where no degrees of freedom remain."""
@@ -32,6 +29,7 @@ class PredictionError:
     needs_information = True
     needs_normaliser = False
     detours = ()
+    rugged = True
 
     @property
     def pilot(self) -> Self:
@@ -41,20 +39,17 @@ class PredictionError:
         loss, edf, likelihood = _loss(trial), _edf(trial), trial.likelihood
         value = float(self._value(loss.value, edf.value, likelihood))
         if likelihood.scale is not None:
-            by_loss, by_edf, bend = 1 / likelihood.scale, self.gamma, 0.0
+            by_loss, by_edf, bend = 1 / likelihood.scale, self.gamma, np.zeros(())
         else:
             n = likelihood.n_rows
             by_loss, by_edf = n / (2 * loss.value), n * self.gamma / max(n - self.gamma * edf.value, 1e-9)
-            bend = (
-                by_edf**2 * np.outer(edf.gradient, edf.gradient) - 2 * by_loss**2 * np.outer(*[loss.gradient] * 2)
-            ) / n
+            of_edf, of_loss = by_edf * edf.gradient, by_loss * loss.gradient
+            bend = (np.outer(of_edf, of_edf) - 2 * np.outer(of_loss, of_loss)) / n
         gradient = by_loss * loss.gradient + by_edf * edf.gradient
         return Score(value, gradient, by_loss * loss.hessian + by_edf * edf.hessian + bend)
 
     def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
-        edf = path.edf
-        crowded = (likelihood.scale is None) & (self.gamma * edf > (1 - _FEWEST_RESIDUAL_SHARE) * likelihood.n_rows)
-        return np.where(crowded, np.inf, self._value(path.loss, edf, likelihood))
+        return self._value(path.loss, path.edf, likelihood)
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         n, deviance, scale = trial.likelihood.n_rows, 2 * trial.mode.loss, trial.likelihood.scale

@@ -1,4 +1,4 @@
-"""The search for other minima. GCV often has several, and REML sometimes."""
+"""The search for other minima. GCV often has several, and REML sometimes. It explores a quadratic, at no passes."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,57 +16,107 @@ from lissom.linalg import NotPositiveDefinite
 
 _SPACING = 0.4
 _WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well
-_NEAR = 1.0  # a valley within this of the best may win once the other parameters adapt to it
-_MOST_RESTARTS = 12
+_WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
+_MODEL_ERROR = 1.0  # how far a working model may misjudge a valley
+_MOST_RESTARTS = 10
+_MOST_PENALTIES_TO_SHUFFLE = 8
 
 
 def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
-    """Scans each smoothing parameter in turn over its whole range, and starts again from every promising valley."""
-    restarts, iterations = 0, found.iterations
-    starts = _other_valleys(objective, found, middle)
-    while restarts < _MOST_RESTARTS and (start := next(starts, None)) is not None:
-        restarts += 1
-        if other := objective.minimise(start):
+    """Starts again from every other valley that might be lower."""
+    iterations, visited = found.iterations, [_signature(found)]
+    valleys = _other_valleys(objective, found, middle, visited)
+    for _ in range(_MOST_RESTARTS):
+        if (rho := next(valleys, None)) is None:
+            break
+        start = np.append(rho, found.at[len(rho) :])
+        if other := objective.minimise(start, most_steps=40, ceiling=found.score.value + _WITHIN_REACH):
             iterations += other.iterations
             if other.score.value < found.score.value - 1e-5 and other.slope <= max(found.slope, 1e-4):
-                found, starts = other, _other_valleys(objective, other, middle)
+                visited.append(_signature(other))
+                found, valleys = other, _other_valleys(objective, other, middle, visited)
     return replace(found, iterations=iterations)
 
 
-def _other_valleys(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iterator[Floats]:
-    trial, penalties, likelihood = found.detail, objective.penalties, objective.likelihood
-    rho, fitted = found.at[: len(penalties)], trial.mode.expansion
+def _other_valleys(
+    objective: Objective, found: Minimum[Trial], middle: Floats, visited: list[Floats]
+) -> Iterator[Floats]:
+    """The rho of each minimum of the working model that is new, and low enough to be worth exact steps."""
+    rho, trial, working = found.at[: len(middle)], found.detail, objective
+    level = found.score.value
+    if not objective.is_quadratic:
+        working = _working_model(objective, found)
+        if (point := working(rho)) is None:
+            return
+        level, trial = point[0].value + _MODEL_ERROR, point[1]
+    for start in _starts(working, trial, rho, middle):
+        other = working.minimise(start, tolerance=1e-3, most_steps=20)
+        if other and other.score.value < level and not _is_crowded(other):
+            signature = _signature(other)
+            if all(np.abs(signature - known).sum() > 0.1 for known in visited):
+                visited.append(signature)
+                yield other.at
+
+
+def _working_model(objective: Objective, found: Minimum[Trial]) -> Objective:
+    likelihood, mode, count = objective.likelihood, found.detail.mode, len(objective.penalties)
     if not isinstance(likelihood, Quadratic):
-        edf = len(trial.mode.penalty) - trial.mode.inverse.diagonal() @ trial.mode.penalty
-        scale = objective.criterion.report(trial, found.score.value, edf)[1]
-        working = Expansion(fitted.at, fitted.loss, fitted.gradient, fitted.hessian)
-        likelihood = Quadratic(working, likelihood.n_rows, scale)
+        fitted, scale = mode.expansion, objective.criterion.report(found.detail, found.score.value, mode.edf.sum())[1]
+        expansion = Expansion(fitted.at, fitted.loss, fitted.gradient, fitted.information or fitted.hessian)
+        likelihood = Quadratic(expansion, likelihood.n_rows, scale)
+    bounds = objective.lower[:count], objective.upper[:count]
+    return Objective(likelihood, objective.criterion.pilot, objective.penalties, *bounds)
+
+
+def _starts(working: Objective, trial: Trial, rho: Floats, middle: Floats) -> Iterator[Floats]:
+    """Scans each smoothing parameter in turn over its whole range."""
+    likelihood, penalties, pilot = working.likelihood, working.penalties, working.criterion.pilot
+    assert isinstance(likelihood, Quadratic)
+    shuffle = pilot.rugged and 1 < len(rho) <= _MOST_PENALTIES_TO_SHUFFLE
     for j, diagonal in enumerate(penalties.diagonals):
         if np.count_nonzero(diagonal) > _WIDEST_PENALTY:
             continue
-        grid = np.arange(objective.lower[j] + 12, objective.upper[j] - 12, _SPACING)
+        grid, is_j = np.arange(working.lower[j] + 12, working.upper[j] - 12, _SPACING), np.arange(len(rho)) == j
         here = int(np.abs(grid - rho[j]).argmin())
         grid[here] = min(max(rho[j], grid[0] - 5), grid[-1] + 5)
         try:
-            # The path is accurate only when it is diagonalised at a moderate penalty.
             base, origin = trial.mode, rho[j]
-            if abs(origin - middle[j]) > 6:
-                origin = middle[j]
-                base = likelihood.expansion.mode(penalties.total(np.where(np.arange(len(rho)) == j, origin, rho)))
+            if abs(origin - middle[j]) > 6:  # the path is accurate only from a moderate penalty
+                base, origin = likelihood.expansion.mode(penalties.total(np.where(is_j, middle, rho))), middle[j]
             path = PenaltyPath(base, penalties, np.exp(origin) * diagonal, np.exp(grid - origin))
-            values = objective.criterion.pilot.along(path, likelihood)
+            values = np.fmin(pilot.along(path, likelihood), np.inf)
         except NotPositiveDefinite:
             continue
-        for valley in _valleys(np.where(np.isnan(values), np.inf, values), here):
-            yield np.where(np.arange(len(found.at)) == j, grid[valley], found.at)
+        for position in _promising(values, here, shuffle):
+            yield np.where(is_j, grid[position], rho)
+    if np.count_nonzero(flat := rho > middle + 8) > 1 and len(rho) <= _MOST_PENALTIES_TO_SHUFFLE:
+        yield np.where(flat, middle - 2, rho)  # terms may be of use only together
+    if len(rho) <= _MOST_PENALTIES_TO_SHUFFLE:
+        for j, k in np.argwhere(np.triu(penalties.diagonals @ penalties.diagonals.T, 1)):
+            offsets = np.clip(rho - middle, None, 6)
+            offsets[[j, k]] = offsets[[k, j]]
+            yield middle + offsets  # one margin of a tensor product may stand in for another
+    if shuffle:
+        yield from (middle + shift for shift in (-3, 3))
 
 
-def _valleys(values: Floats, here: int) -> list[int]:
-    """The lowest point beyond a ridge, on each side of `here`, if it is low enough to be worth a try."""
-    valleys = []
+def _promising(values: Floats, here: int, shuffle: bool) -> Iterator[int]:
+    """On each side of `here`: the lowest point beyond a ridge, or with `shuffle` the farthest within reach."""
     for direction in (-1, 1):
-        side = values[here::direction]
+        side = values[here::direction] - values[here]
         hidden = side < np.maximum.accumulate(side) - 1e-3
-        if hidden.any() and side[lowest := int(np.where(hidden, side, np.inf).argmin())] < side[0] + _NEAR:
-            valleys.append(here + direction * lowest)
-    return valleys
+        if hidden.any() and side[lowest := int(np.where(hidden, side, np.inf).argmin())] < _WITHIN_REACH:
+            yield here + direction * lowest
+        elif shuffle and (reachable := np.flatnonzero((side > 1e-2) & (side < _WITHIN_REACH))).size:
+            # Far out on a flat end there is no gradient left to follow.
+            yield here + direction * int(reachable[side[reachable] >= 0.9 * side[reachable].max()][0])
+
+
+def _signature(found: Minimum[Trial]) -> Floats:
+    """What tells two minima apart, since rho itself is arbitrary on a flat end."""
+    return found.detail.mode.edf
+
+
+def _is_crowded(found: Minimum[Trial]) -> bool:
+    """Near interpolation GCV tends to 0 / 0, which is often below its real minimum."""
+    return bool(found.detail.mode.edf.sum() > 0.9 * found.detail.likelihood.n_rows)

@@ -30,7 +30,7 @@ def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -
         first = problem.opening.mode(problem.penalties.total(middle))
         if problem.family.constant_curvature:
             return _solve_quadratic(problem, criterion, first, lower, middle, upper)
-        return _solve_exact(problem, criterion, first, start, lower, middle, upper)
+        return _solve_exact(problem, criterion, first, start, middle)
     except (NoMode, NotPositiveDefinite):
         raise FitError(
             f"No valid fit was found for the {problem.family.name} family with the {problem.family.link.name} link. "
@@ -67,18 +67,11 @@ def _expand_about(problem: Problem, coefficients: Floats, floor: float) -> Expan
     return Expansion(coefficients, loss + floor, problem.transform.reduce(gradient), problem.opening.hessian)
 
 
-def _solve_exact(
-    problem: Problem,
-    criterion: Criterion,
-    first: Mode,
-    start: Floats | None,
-    lower: Floats,
-    middle: Floats,
-    upper: Floats,
-) -> Solution:
+def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Floats | None, rho: Floats) -> Solution:
     family, exact = problem.family, Exact(problem, first, criterion.needs_information)
     coefficients = first.coefficients if start is None else start
-    rho, shape, log_scale = approach(exact, criterion, coefficients, middle, lower, upper)
+    rho, shape, log_scale = approach(exact, criterion, coefficients, rho)
+    lower, middle, upper = problem.penalties.search_range(exact.last.curvatures)
     others = [(value, *bounds) for value, bounds in zip(shape, family.shape_bounds, strict=True)]
     if criterion.needs_normaliser and not family.known_scale:
         others.append((log_scale, log_scale - 30, log_scale + 30))
@@ -100,9 +93,13 @@ def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Tria
         rho, rest = np.split(start, [len(middle)])
         starts = [np.append(np.minimum(rho + shift, middle + 7), rest) for shift in (0, *criterion.detours)]
     minima = [found for found in map(objective.minimise, starts) if found]
+    for shift in (3, 8) if len(middle) else ():  # a smoother fit is better behaved
+        if all(found.slope > _ACCEPTABLE_SLOPE for found in minima):
+            minima += filter(None, [objective.minimise(np.append(middle + shift, start[len(middle) :]), most_steps=40)])
     if not minima:
         raise NoMode
-    return best_minimum(objective, min(minima, key=lambda found: found.score.value), middle)
+    best = min(minima, key=lambda found: (found.slope > _ACCEPTABLE_SLOPE, found.score.value))
+    return best_minimum(objective, best, middle)
 
 
 def _solution(

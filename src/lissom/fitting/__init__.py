@@ -3,15 +3,17 @@
 from lissom.fitting.fit import Fit
 from lissom.fitting.options import Options
 from lissom.fitting.prediction import Selection, evaluate, link_moments
-from lissom.fitting.procedure import Setup, criterion_for, finish, fit_rows, open_rows, set_up
+from lissom.fitting.procedure import choose_smoothing, criterion_for, fit_rows
+from lissom.fitting.rows import open_rows
+from lissom.fitting.setup import Setup, set_up
 
 __all__ = [
     "Fit",
     "Options",
     "Selection",
     "Setup",
+    "choose_smoothing",
     "criterion_for",
-    "finish",
     "evaluate",
     "fit_rows",
     "link_moments",

@@ -1,4 +1,4 @@
-"""Factorisations of small dense matrices. They call LAPACK directly, as SciPy's checks would cost more than the work."""
+"""Factorisations of small dense matrices. They call LAPACK directly: SciPy's checks cost more than the work."""
 
 import numpy as np
 from scipy.linalg import lapack

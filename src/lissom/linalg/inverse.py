@@ -102,7 +102,7 @@ Inverse = Full | Split
 
 
 def invert(matrix: Arrow, keep: Booleans | None = None) -> tuple[Inverse, float]:
-    """The inverse and the log-determinant. Core coordinates outside `keep` are left out, and are zero in the inverse."""
+    """The inverse and the log-determinant. Core coordinates outside `keep` are left out, and stay zero."""
     core, size = matrix.core, len(matrix.core)
     if not matrix.blocks.size:
         root, log_determinant = _core_root(core, keep)

@@ -43,11 +43,11 @@ def read_layout(record: Record, model: Specification) -> Layout:
     record["response_factor"].require(response is None or len(response.levels) == 2, "a factor of two levels")
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
-    layout = Layout(known, response, tuple(predictors))
 
     # Which smooths are grouped fixes the order of the coefficients, so the file decides it, not today's rule.
     pairs = zip(predictors[0].smooths, entries[0]["smooths"].entries(), strict=True)
-    vars(layout)["grouped"] = grouped = tuple(smooth for smooth, entry in pairs if entry["grouped"].flag())
+    grouped = tuple(smooth for smooth, entry in pairs if entry["grouped"].flag())
+    layout = Layout(known, response, tuple(predictors), grouped)
     for smooth in grouped:
         dense = len(smooth.bases) < 2 and all(basis.columns.lanes == basis.columns.width for basis in smooth.bases)
         shared = smooth.random and smooth.random == grouped[0].random and not smooth.by

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+FORMULAS = "log(Ozone) ~ Solar.R + Wind + Temp" \
+           "log(Ozone) ~ s(Solar.R) + s(Wind) + s(Temp)" \
+           "log(Ozone) ~ s(Solar.R) + te(Wind, Temp)" \
+           "log(Ozone) ~ s(Temp)"
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/.plain
+	@.venv/bin/lissom cv examples/airquality.csv $(FORMULAS) --method REML --seed 0
+
+test: .venv/.test
+	.venv/bin/pytest -q -n 2 --dist loadfile
+
+lint: .venv/.lint
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+bench: .venv/.bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python benchmarks/speed.py $(ONLY)
+
+clean:
+	rm -rf .venv
+
+.venv/.plain: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --editable .
+	@touch $@
+
+.venv/.%: .venv/.plain
+	.venv/bin/pip install --quiet --editable ".[$*]"
+	@touch $@

@@ -1,0 +1,104 @@
+"""Numbers the coefficients, and builds the transform and the penalties from each smooth's own."""
+
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.design.constraints import Constrained, constrain
+from lissom.design.design import Design, Term
+from lissom.design.layout import Layout
+from lissom.design.parametric import Parametric, Plain
+from lissom.design.smooth import Smooth
+from lissom.errors import InputError
+from lissom.matrices import RUN, Transform
+
+
+def build_design(layout: Layout, centring_sums: tuple[Floats, tuple[Any, ...]], select: bool) -> Design:
+    sums, all_margin_sums = centring_sums
+    raw_columns, constrained = _raw_columns(layout), {}
+    for smooth, margin_sums in zip(layout.smooths, all_margin_sums, strict=True):
+        own = sums[raw_columns[smooth] :][: smooth.n_copies * smooth.copy_width] if smooth.centred else sums[:0]
+        constrained[smooth] = constrain(smooth, own.reshape(-1, smooth.copy_width).sum(axis=0), margin_sums, select)
+        _check_smoothing(smooth, len(constrained[smooth].penalties))
+    return assemble(layout, constrained)
+
+
+def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
+    """Model files rely on this order of the coefficients."""
+    raw_columns, sizes = _raw_columns(layout), {smooth: each.to_raw.shape[1] for smooth, each in constrained.items()}
+    position = sum(len(predictor.uncentre) for predictor in layout.predictors)
+    n_core = position + sum(s.n_copies * size for s, size in sizes.items() if s not in layout.grouped)
+    core = np.zeros((sum(width for _, width, _ in layout.core_shapes), n_core))
+    block = np.zeros((RUN * layout.grouped_runs, sum(sizes[smooth] for smooth in layout.grouped)))
+    transform = Transform(core, block, layout.n_levels)
+    if not transform.size:
+        raise InputError("The model has no coefficients. Add a term, or keep the intercept.")
+    terms, block_row, block_column = _place_parametric(layout, raw_columns, core), 0, 0
+    penalties: list[Floats] = []
+    for index, smooth in ((i, s) for i, predictor in enumerate(layout.predictors) for s in predictor.smooths):
+        (to_raw, values), height, size = constrained[smooth], smooth.copy_width, sizes[smooth]
+        if smooth in layout.grouped:
+            block[block_row : block_row + height, block_column : block_column + size] = to_raw
+            firsts = n_core + block_column + block.shape[1] * np.arange(smooth.n_copies)
+            block_row, block_column = block_row + RUN * smooth.n_runs, block_column + size
+        else:
+            firsts = position + size * np.arange(smooth.n_copies)
+            for row, first in zip(range(raw_columns[smooth], len(core), height), firsts.tolist(), strict=False):
+                core[row : row + height, first : first + size] = to_raw
+            position += size * smooth.n_copies
+        terms += _smooth_terms(smooth, index, firsts[:, None] + np.arange(size), values, penalties, transform.size)
+    terms.sort(key=lambda term: term.predictor)
+    stacked = np.reshape(penalties, (len(penalties), transform.size))
+    return Design(layout, constrained, transform, tuple(terms), stacked, np.zeros(transform.size, bool))
+
+
+def _raw_columns(layout: Layout) -> dict[Parametric | Smooth, int]:
+    """The first raw column of each term of the core."""
+    columns: dict[Parametric | Smooth, int] = {}
+    origins = accumulate((width for _, width, _ in layout.core_shapes), initial=0)
+    for slots, origin in zip(layout.slots, origins, strict=False):
+        for piece, _, column in slots:
+            if isinstance(piece, Plain):
+                firsts = accumulate((term.lanes for term in piece.terms), initial=origin + column)
+                columns.update(zip(piece.terms, firsts, strict=False))
+            else:
+                columns[piece] = origin + column
+    return columns
+
+
+def _place_parametric(layout: Layout, raw_columns: dict[Parametric | Smooth, int], core: Floats) -> list[Term]:
+    terms, position = [], 0
+    for index, predictor in enumerate(layout.predictors):
+        for source in predictor.parametric:
+            indices = position + np.arange(len(source.chosen))
+            core[raw_columns[source] + source.chosen, indices] = 1
+            terms.append(
+                Term(f"{source.label}.{index}" if index else source.label, index, source, indices, indices[:0])
+            )
+            position += len(indices)
+    return terms
+
+
+def _smooth_terms(
+    smooth: Smooth, predictor: int, copies: Integers, values: Floats, penalties: list[Floats], size: int
+) -> list[Term]:
+    """One term for each level of `by`, from the coefficients of each copy. Appends their penalties."""
+    terms, ranks = [], tuple(np.flatnonzero(values.any(axis=1)).tolist())
+    for j, level in enumerate(smooth.by.levels if smooth.by else [None]):
+        own, seen = copies[j * smooth.n_random : (j + 1) * smooth.n_random], smooth.n_random - bool(smooth.random)
+        rows = tuple(range(len(penalties), len(penalties) + len(ranks)))
+        for rank in ranks:
+            penalties.append(np.zeros(size))
+            penalties[-1][own] = values[rank]
+        label = f"{smooth.label}:{smooth.by.name}{level}" if smooth.by else smooth.label
+        terms.append(Term(label, predictor, smooth, own[:seen].ravel(), own[seen:].ravel(), level, rows, ranks))
+    return terms
+
+
+def _check_smoothing(smooth: Smooth, n_penalties: int) -> None:
+    sp = smooth.stated.sp
+    expected = sum(not fixed for fixed in smooth.stated.fixed) if len(smooth.bases) > 1 else 1
+    if sp is not None and not expected <= len(sp) <= n_penalties:
+        raise InputError(f"{smooth.label}: sp has {len(sp)} values, but the smooth has {n_penalties} penalties.")

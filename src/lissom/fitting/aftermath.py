@@ -1,0 +1,55 @@
+"""What the rows say of a solution: its scale, and whether it can be trusted."""
+
+from enum import Enum
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.backends import DataShard
+from lissom.engine import Problem, Solution
+from lissom.engine.shards import linear_predictors
+from lissom.families import Family
+
+
+class Trouble(Enum):
+    """The message for each, with a place to say where it arose."""
+
+    SEPARATED = (
+        "Separation{}: the covariates predict some responses perfectly. The fit is finite, but the size of the effects "
+        "concerned, their standard errors and predictions near them mean little. Merge rare levels, or use a random "
+        "effect or fewer terms."
+    )
+    UNCONVERGED = "The smoothing parameters did not converge{}. Try method='REML', a lower k or fewer terms."
+
+
+def find_trouble(problem: Problem, solution: Solution) -> Trouble | None:
+    suspect = solution.diverging or (problem.family.discrete and solution.loss < solution.edf.sum())
+    if (suspect or not solution.converged) and problem.shards.sum(_count_at_boundary, *_fitted(problem, solution)):
+        return Trouble.SEPARATED
+    return None if solution.converged else Trouble.UNCONVERGED
+
+
+def estimate_scale(problem: Problem, solution: Solution) -> float:
+    """The Pearson estimate with Fletcher's (2012) correction, where the scale is neither known nor part of the fit."""
+    family, residual_df = problem.family, problem.n_rows - solution.edf.sum()
+    if family.known_scale or family.scale_from_likelihood:
+        return solution.scale
+    if residual_df < 1e-6:
+        return np.nan
+    if family.constant_curvature:
+        return float(2 * solution.loss / residual_df)
+    pearson, skew = problem.shards.sum(_pearson_sums, *_fitted(problem, solution))
+    return float(pearson / residual_df / (1 + max(skew / problem.n_rows, -0.9)))
+
+
+def _fitted(problem: Problem, solution: Solution) -> tuple[Family, Floats]:
+    return problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
+
+
+@np.errstate(all="ignore")
+def _pearson_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[float, float]:
+    return family.pearson_terms(shard.response, shard.weights, linear_predictors(shard, raw))
+
+
+def _count_at_boundary(shard: DataShard, family: Family, raw: Floats) -> int:
+    return int(family.at_boundary(shard.response, linear_predictors(shard, raw)).sum())

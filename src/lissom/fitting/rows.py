@@ -1,0 +1,33 @@
+"""The user's data as partitions of usable rows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from lissom.backends import Partitions, open_partitions
+from lissom.design import Observations, Specification, Summary, observe
+from lissom.errors import InputError, warn
+
+WEIGHTS = "(weights)"  # the column that holds weights given as an array
+
+
+def open_rows(
+    data: Any, model: Specification, weights: Any, carry: Sequence[str] = (), arrays: Mapping[str, Any] | None = None
+) -> Partitions[Observations]:
+    """The usable rows. The columns `carry` and the `arrays` travel with them, as `Observations.carried`."""
+    names, arrays = [*model.columns, *carry], dict(arrays or {})
+    carried = [*carry, *arrays]
+    if isinstance(weights, str):
+        names.append(weights)
+    elif weights is not None:
+        arrays[WEIGHTS], weights = weights, WEIGHTS
+    return open_partitions(data, list(dict.fromkeys(names)), arrays).derive(observe, model, weights, carried)
+
+
+def report_missing(summary: Summary) -> None:
+    counts = ", ".join(f"{name}: {count:,}" for name, count in summary.missing.items())
+    if not summary.n_rows:
+        reason = f"every row has a missing value ({counts})" if counts else "they are empty, or all weights are zero"
+        raise InputError(f"The data have no usable rows: {reason}.")
+    if summary.n_missing:
+        total = summary.n_rows + summary.n_missing
+        warn(f"Dropped {summary.n_missing:,} of {total:,} rows for missing values ({counts}).")
