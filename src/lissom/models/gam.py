@@ -234,7 +234,7 @@ class GAM:
         """Write a file for `lissom.load`. It holds no responses and no results for single rows."""
         from lissom.storage import save_gam
 
-        save_gam(path, self._fit, self._statistics, self._table_kind)
+        save_gam(path, self._fit, self._statistics, self._table_kind, self._weights)
 
     # Estimates
 

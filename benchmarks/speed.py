@@ -1,0 +1,110 @@
+"""lissom beside its fastest peers: time, ratio, peak memory and the difference between the answers.
+
+    python benchmarks/speed.py [WORD ...]      # only the workloads whose names hold one of the words
+
+Each contender runs in a new process, on Linux. R's run if Rscript is on the path, or RSCRIPT names it.
+"""
+
+import argparse
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from workloads import WORKLOADS, simulate
+
+SECONDS = 1.0  # of repeats for each contender, which runs at least three times unless that takes over ten seconds
+
+
+def megabytes(field):
+    return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
+
+
+def measure(contender, rows):
+    """The median time after the first run, and that run's peak memory beyond the input."""
+    contender(simulate(min(rows, 5000), seed=1))()  # loads libraries and kernels
+    run, times = contender(simulate(rows)), []
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS")
+    while sum(times) < SECONDS or (len(times) < 3 and sum(times) < 10):
+        answer, start = None, time.perf_counter()
+        answer = run()
+        times.append(time.perf_counter() - start)
+        if len(times) == 1:
+            peak = megabytes("VmHWM") - before
+    return {"seconds": np.median(times[1:] or times), "megabytes": peak, "answer": list(map(float, answer()))}
+
+
+def in_new_process(command, **environment):
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stderr[-2000:]}")
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def run_peers(index, workload, folder):
+    results = {name: in_new_process([sys.executable, __file__, "--one", str(index), name]) for name in workload.python}
+    if rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript")):
+        for name, expression in workload.r.items():
+            if not (path := folder / f"{workload.rows}.csv").exists():
+                simulate(workload.rows).to_csv(path, index=False)
+            command = [rscript, Path(__file__).with_name("peers.R"), path, expression, str(SECONDS)]
+            results[name] = in_new_process(command, OPENBLAS_NUM_THREADS="1")
+    return results
+
+
+def table_row(workload, ours, peers):
+    cells = [workload.name, f"10^{np.log10(workload.rows):.0f}", f"{1e3 * ours['seconds']:.1f}"]
+    if not peers:
+        return [*cells, "none run", "", "", "", f"{ours['megabytes']:.0f}", ""]
+    name, best = min(peers.items(), key=lambda item: item[1]["seconds"])
+    ratio, theirs = best["seconds"] / ours["seconds"], np.array(best["answer"])
+    difference = np.abs(ours["answer"] - theirs).max() / np.abs(theirs).max() if "lissom" not in name else None
+    return [
+        *cells,
+        name,
+        f"{1e3 * best['seconds']:.1f}",
+        f"{ratio:.1f}x" if ratio >= 2 else f"{ratio:.2f}x",
+        f"{workload.target:.3g}x" + (" (missed)" if ratio < workload.target else ""),
+        f"{ours['megabytes']:.0f} / {best['megabytes']:.0f}",
+        "" if difference is None else f"{difference:.0e}",
+    ]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.one:
+        workload = WORKLOADS[int(options.one[0])]
+        print(json.dumps(measure(workload.python.get(options.one[1], workload.lissom), workload.rows)))
+        return
+    header = [
+        "Workload",
+        "Rows",
+        "lissom, ms",
+        "Fastest peer",
+        "Peer, ms",
+        "Ratio",
+        "Target",
+        "MB, ours / peer",
+        "Difference",
+    ]
+    print("| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|")
+    with tempfile.TemporaryDirectory() as folder:
+        for index, workload in enumerate(WORKLOADS):
+            if any(word.lower() in workload.name.lower() for word in options.words or [""]):
+                ours = in_new_process([sys.executable, __file__, "--one", str(index), "lissom"])
+                row = table_row(workload, ours, run_peers(index, workload, Path(folder)))
+                print("| " + " | ".join(row) + " |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

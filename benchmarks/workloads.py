@@ -1,0 +1,258 @@
+"""What the speed benchmark runs: the data, and each contender's call.
+
+A contender takes the data and returns a function to time. That returns another, which gives the answer to compare.
+R's contenders are expressions for peers.R, with the data in `d`.
+"""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import lissom as ls
+
+COVARIATES = ["a", "b", "c", "d"]
+COMPARED = 200  # rows
+BANDWIDTHS = np.geomspace(0.005, 0.3, 30)
+
+
+def smooths(basis="cr"):
+    return " + ".join(f"s({name}, bs='{basis}', k=10)" for name in COVARIATES)
+
+
+def simulate(n_rows, seed=0):
+    """Gu and Wahba's four test functions, of which the last is zero, with a response for each family."""
+    rng = np.random.default_rng(seed)
+    a, b, c, d = x = rng.uniform(size=(4, n_rows))
+    signal = 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
+    mean, chance, level = np.exp(signal / 7), 1 / (1 + np.exp(2.5 - signal / 3)), rng.integers(1000, size=n_rows)
+    noise = rng.normal(size=n_rows)
+    responses = {
+        "y": signal + 2 * noise,
+        "surface": 3 * np.sin(4 * a) * np.cos(5 * c) + np.exp(2 * b) + 2 * noise,
+        "grouped": signal + rng.normal(size=1000)[level] + 2 * noise,
+        "wave": np.sin(8 * a) + 0.5 * noise,
+        "uneven": signal + np.exp(d) * noise,
+        "heavy": signal + rng.standard_t(5, n_rows),
+        "count": rng.poisson(mean),
+        "spread": rng.negative_binomial(3, 3 / (3 + mean)),
+        "hit": rng.binomial(1, chance),
+        "amount": rng.gamma(4, mean / 4),
+        "claim": rng.gamma(rng.poisson(mean**0.5), mean**0.5),
+        "share": rng.beta(20 * chance, 20 * (1 - chance)).clip(1e-6, 1 - 1e-6),
+    }
+    return pd.DataFrame(dict(zip(COVARIATES, x, strict=True)) | responses | {"g": pd.Categorical(level)})
+
+
+@dataclass
+class Workload:
+    name: str
+    rows: int
+    target: float  # the least ratio of the fastest peer's time to lissom's
+    lissom: object
+    python: dict = field(default_factory=dict)
+    r: dict = field(default_factory=dict)
+
+
+def fit(formula, family, data, method="REML"):
+    def run():
+        model = ls.GAM(formula, family).fit(data, method=method)
+        return lambda: model.predict(data[:COMPARED], scale="link")
+
+    return run
+
+
+def predict(data):
+    model = ls.GAM(f"y ~ {smooths()}").fit(data, method="REML")
+
+    def run():
+        table = model.interval(data)
+        return lambda: table["se"][:COMPARED]
+
+    return run
+
+
+def cross_validate(response, family, data, **options):
+    def run():
+        result = ls.cross_validate(f"{response} ~ {smooths()}", data, family=family, method="REML", seed=0, **options)
+        return lambda: result.predictions[:COMPARED]
+
+    return run
+
+
+def through_sklearn(data):
+    from lissom.sklearn import GAMRegressor
+
+    features, y = data[COVARIATES], data["y"]
+
+    def run():
+        model = GAMRegressor(smooths(), method="REML").fit(features, y)
+        return lambda: model.predict(features[:COMPARED])
+
+    return run
+
+
+def bandwidths(data, candidates=None, kernel=None):
+    x, y = data["a"].to_numpy(), data["wave"].to_numpy()
+
+    def run():
+        result = ls.select_bandwidth(x, y, candidates, kernel=kernel)
+        return lambda: [result.cv_score] if candidates is None else result.scores
+
+    return run
+
+
+def loess(data):
+    x, y = data["a"].to_numpy(), data["wave"].to_numpy()
+
+    def run():
+        fitted = ls.LocalPolynomial(2, span=0.3).fit(x, y).fitted_values
+        return lambda: fitted[:COMPARED]
+
+    return run
+
+
+def penalized(data):
+    from scipy.interpolate import BSpline
+
+    matrix = BSpline.design_matrix(data["a"], np.arange(-3, 21) / 17, 3).toarray()
+    y, differences = data["wave"].to_numpy(), np.diff(np.eye(20), 2, axis=0)
+    penalty = differences.T @ differences
+
+    def run():
+        result = ls.select_smoothing_parameter(y, matrix, penalty)
+        return lambda: result["fitted_values"][:COMPARED]
+
+    return run
+
+
+def gamrs_model(kind, family, method, threads):
+    import gamrs
+
+    gamrs.set_blas_threads(threads)
+    terms = [gamrs.CrTerm(name, k=10) for name in COVARIATES]
+    if kind == "te":
+        terms = [gamrs.TeTerm(("a", "c"), k=(10, 10)), terms[1]]
+    return gamrs.Gam(terms=terms, family=family, method=method), ["a", "b", "c"] if kind == "te" else COVARIATES
+
+
+def gamrs_fit(response, setting, data):
+    def run():
+        model, columns = gamrs_model(*setting)
+        model.fit(data[columns], data[response])
+        return lambda: model.predict(data[columns][:COMPARED], scale="link")
+
+    return run
+
+
+def gamrs_loop(response, setting, data):
+    folds = np.empty(len(data), int)
+    folds[np.random.default_rng(0).permutation(len(data))] = np.arange(len(data)) * 10 // len(data)
+    x, y = data[COVARIATES], data[response].to_numpy()
+
+    def run():
+        predictions = np.empty(len(data))
+        for fold in range(10):
+            model = gamrs_model(*setting)[0].fit(x[folds != fold], y[folds != fold])
+            predictions[folds == fold] = model.predict(x[folds == fold])
+        return lambda: predictions[:COMPARED]
+
+    return run
+
+
+def with_gamrs(contender, response, family, methods=("fREML",), kind="cr"):
+    return {
+        f"gamrs {method}, {threads} thread{'s' * (threads > 1)}": partial(
+            contender, response, (kind, family, method, threads)
+        )
+        for method in methods
+        for threads in (1, 2)
+    }
+
+
+def with_bam(formula, family="gaussian()"):
+    call = f"linked(bam({formula}, family = {family}, data = d, discrete = TRUE, nthreads = THREADS))"
+    return {f"bam discrete, {t} thread{'s' * (t > 1)}": call.replace("THREADS", str(t)) for t in (1, 2)}
+
+
+def standard(response, family, rows, target):
+    formula, methods = f"{response} ~ {smooths()}", ("fREML", "REML") if rows <= 10**4 else ("fREML",)
+    peers = with_gamrs(gamrs_fit, response, family, methods), with_bam(formula, f"{family}()")
+    return Workload(f"{family.capitalize()} fit", rows, target, partial(fit, formula, family), *peers)
+
+
+def against_bam(name, formula, target, family=None, r_family="gaussian()", **peers):
+    return Workload(name, 10**5, target, partial(fit, formula, family), r=with_bam(formula, r_family), **peers)
+
+
+def location_scale(response, family, r_family):
+    formulas = [f"{response} ~ {smooths()}", "~ s(d, bs='cr')"]
+    call = f"linked(gam(list({', '.join(formulas)}), family = {r_family}, data = d, optimizer = 'efs'))"
+    return Workload(f"{type(family).__name__} fit", 10**5, 2, partial(fit, formulas, family), r={"gam efs": call})
+
+
+def against_one_fit(name, most_fits, contender, rows=10**6):
+    return Workload(name, rows, 1 / most_fits, contender, {"one lissom fit": partial(fit, f"y ~ {smooths()}", None)})
+
+
+FAMILIES = [
+    ("spread", ls.QuasiPoisson(), "quasipoisson()"),
+    ("hit", ls.QuasiBinomial(), "quasibinomial()"),
+    ("amount", ls.Gamma(), "Gamma('log')"),
+    ("amount", ls.InverseGaussian(), "inverse.gaussian('log')"),
+    ("claim", ls.Tweedie(1.5), "Tweedie(1.5, 'log')"),
+    ("claim", ls.Tweedie(None), "tw()"),
+    ("spread", ls.NegativeBinomial(), "nb()"),
+    ("share", ls.Beta(), "betar()"),
+    ("heavy", ls.ScaledT(), "scat()"),
+]
+LCV = "leave_one_out(d, '{}')"
+WORKLOADS = [
+    *(standard("y", "gaussian", 10**power, target) for power, target in ((3, 0.5), (4, 2), (5, 5), (6, 10))),
+    against_bam("Gaussian fit, tp basis", f"y ~ {smooths('tp')}", 4),
+    *(
+        standard(response, family, 10**power, target)
+        for response, family in (("count", "poisson"), ("hit", "binomial"))
+        for power, target in ((4, 1), (5, 3), (6, 5))
+    ),
+    against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 3),
+    against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 20),
+    Workload(
+        "Prediction with standard errors", 10**5, 5, predict, r={"predict.bam": f"predicting(d, y ~ {smooths()})"}
+    ),
+    *(
+        Workload(
+            f"10-fold CV, {family}",
+            10**5,
+            target,
+            partial(cross_validate, y, family),
+            with_gamrs(gamrs_loop, y, family),
+        )
+        for y, family, target in (("y", "gaussian", 5), ("count", "poisson", 4))
+    ),
+    against_one_fit('10-fold CV, refit="smoothing"', 2.5, partial(cross_validate, "y", None, refit="smoothing")),
+    against_one_fit("Leave-one-out", 3, partial(cross_validate, "y", None, n_folds="loo", refit="coefficients")),
+    *(against_one_fit("Fit through scikit-learn", 1.2, through_sklearn, 10**power) for power in (3, 6)),
+    Workload(
+        "Fit by NCV",
+        10**4,
+        20,
+        partial(fit, f"y ~ {smooths()}", None, method="NCV"),
+        r={"gam NCV": f"linked(gam(y ~ {smooths()}, data = d, method = 'NCV', control = list(ncv.threads = 2)))"},
+    ),
+    Workload("Bandwidth search", 10**4, 500, bandwidths, r={"npregbw": "searching(d)"}),
+    Workload("30 bandwidths", 10**5, 50, partial(bandwidths, candidates=BANDWIDTHS), r={"lcvplot": LCV.format("epan")}),
+    Workload(
+        "30 bandwidths, Gaussian kernel",
+        10**5,
+        10,
+        partial(bandwidths, candidates=BANDWIDTHS / 2.5, kernel="gaussian"),  # locfit's is 2.5 standard deviations
+        r={"lcvplot": LCV.format("gauss")},
+    ),
+    Workload("loess", 10**4, 2, loess, r={"loess": "smoothed(loess(wave ~ a, d, span = 0.3, degree = 2))"}),
+    Workload("select_smoothing_parameter", 10**4, 2, penalized, r={"magic": "penalizing(d)"}),
+    *(against_bam(f"{family!r} fit", f"{y} ~ {smooths()}", 2, family, r_family) for y, family, r_family in FAMILIES),
+    location_scale("uneven", ls.GaussianLocationScale(), "gaulss()"),
+    location_scale("amount", ls.GammaLocationScale(), "gammals()"),
+]
