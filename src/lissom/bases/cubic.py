@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, Request, diagonalise
 from lissom.bases.piecewise import Piecewise, b_splines, straight_line
+from lissom.compiled import kernel
 
 
 def cubic(request: Request) -> Basis:
@@ -19,12 +20,11 @@ def cubic(request: Request) -> Basis:
         knots = _quantiles(request.values, size)
     size = len(knots)
     columns = b_splines(np.concatenate([knots[:1]] * 3 + [knots] + [knots[-1:]] * 3), 3)
-    values, bends = _values_and_bends(columns)
-    natural = np.concatenate([values, bends[:: size - 1] / np.abs(bends[:: size - 1]).max(axis=1, keepdims=True)])
-    to_raw = lapack.dgesv(natural, np.eye(size + 2, size))[2]
+    conditions, root = _conditions(columns)
+    to_raw = lapack.dgesv(conditions, np.eye(size + 2, size))[2]
     null = np.ones((size, 2))
     null[:, 1] = knots - knots[0]
-    return Basis(columns, to_raw, diagonalise(_penalty_root(knots, bends @ to_raw), null), by_values=True)
+    return Basis(columns, to_raw, diagonalise(root @ to_raw, null), by_values=True)
 
 
 def shrunk_cubic(request: Request) -> Basis:
@@ -41,11 +41,10 @@ def cyclic_cubic(request: Request) -> Basis:
         knots = _quantiles(values, max(request.size(default=10, least=4, most=len(values)), 4))
     size, period = len(knots) - 1, knots[-1] - knots[0]
     columns = b_splines(np.concatenate([knots[-4:-1] - period, knots, knots[1:4] + period]), 3, cyclic=True)
-    values, bends = _values_and_bends(columns)
+    conditions, root = _conditions(columns)
     wrap = np.eye(size)[np.arange(columns.width) % size]
-    to_raw = wrap @ np.linalg.inv(values[:-1] @ wrap)
-    spectrum = diagonalise(_penalty_root(knots, bends @ to_raw), np.ones((size, 1)))
-    return Basis(columns, to_raw, spectrum, by_values=True)
+    to_raw = wrap @ np.linalg.inv(conditions[:size] @ wrap)
+    return Basis(columns, to_raw, diagonalise(root @ to_raw, np.ones((size, 1))), by_values=True)
 
 
 def _given_knots(request: Request, least: int) -> Floats | None:
@@ -58,24 +57,32 @@ def _given_knots(request: Request, least: int) -> Floats | None:
 
 
 def _quantiles(distinct: Floats, size: int) -> Floats:
-    positions = np.arange(size) * (len(distinct) - 1) / (size - 1)
-    below = positions.astype(np.intp)
-    return distinct[below] + (positions - below) * (
-        distinct[np.minimum(below + 1, len(distinct) - 1)] - distinct[below]
-    )
+    places = [divmod(j * (len(distinct) - 1), size - 1) for j in range(size)]
+    value = distinct.item
+    return np.array([value(i) + (rest and rest / (size - 1) * (value(i + 1) - value(i))) for i, rest in places])
 
 
-def _values_and_bends(columns: Piecewise) -> tuple[Floats, Floats]:
-    """Each B-spline's value and second derivative at each knot."""
-    breaks, table = columns.breaks, columns.table
-    rows, lanes = np.arange(len(breaks))[:, None], columns.firsts[1:, None] + np.arange(4)
-    values, bends = np.zeros((2, len(breaks), columns.width))
-    values[rows, lanes], bends[rows, lanes] = table[1:, 0], 2 * table[1:, 2]
-    bends[-1, -4:] = 2 * table[-2, 2] + 6 * table[-2, 3] * (breaks[-1] - breaks[-2]) / (breaks[-1] - breaks[0])
-    return values, bends
+def _conditions(columns: Piecewise) -> tuple[Floats, Floats]:
+    """For the B-splines: their values at the knots and second derivatives at the ends, and a root of their penalty."""
+    count = len(columns.breaks)
+    conditions, root = np.zeros((count + 2, count + 2)), np.zeros((2 * count - 2, count + 2))
+    _fill_conditions(columns.breaks, columns.table, conditions, root)
+    return conditions, root
 
 
-def _penalty_root(knots: Floats, bends: Floats) -> Floats:
+@kernel
+def _fill_conditions(knots: Floats, table: Floats, conditions: Floats, root: Floats) -> None:
     """The second derivative is linear between knots, so its mean and slope there give the integral of its square."""
-    lengths = np.sqrt((knots[1:] - knots[:-1]) / (knots[-1] - knots[0]))[:, None]
-    return np.concatenate([lengths * (bends[1:] + bends[:-1]) / 2, lengths * (bends[1:] - bends[:-1]) / 12**0.5])
+    count = len(knots)
+    for piece in range(count - 1):
+        length = (knots[piece + 1] - knots[piece]) / (knots[-1] - knots[0])
+        for lane in range(4):
+            bend, rise = 2 * table[piece + 1, 2, lane], 6 * table[piece + 1, 3, lane] * length
+            conditions[piece, piece + lane] = table[piece + 1, 0, lane]
+            root[2 * piece, piece + lane] = length**0.5 * (bend + rise / 2)
+            root[2 * piece + 1, piece + lane] = (length / 12) ** 0.5 * rise
+            if piece == 0:
+                conditions[count, lane] = bend * length**2
+            if piece == count - 2:
+                conditions[count - 1, piece + lane] = table[count, 0, lane]
+                conditions[count + 1, piece + lane] = (bend + rise) * length**2

@@ -77,6 +77,12 @@ def _evaluate(
             else:
                 last = middle
         t = spread((x[i] - edges[piece]) * per_unit)
+        if powers == 4 and lanes == 4:  # a cubic B-spline, without the loops' overhead
+            at = 16 * numba.intp(piece)
+            value = multiply_add(multiply_add(load(table, at + 12), t, load(table, at + 8)), t, load(table, at + 4))
+            store(values, 4 * (i * runs + run), multiply_add(value, t, load(table, at)))
+            starts[i, numba.uintp(run)] = column + firsts[piece]
+            continue
         for offset in range(lanes >> 2):
             at = numba.intp(piece) * powers * lanes + 4 * offset
             value = load(table, at + (powers - 1) * lanes)

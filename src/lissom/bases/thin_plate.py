@@ -66,7 +66,7 @@ def factor_smooth(request: Request) -> Basis:
     functions, vectors = basis.at(sample) * np.sqrt(shares)[:, None], vectors.copy()
     for j in null:
         direction = functions @ vectors[:, j]
-        overlap = direction @ functions @ vectors[:, j + 1 :] / max(direction @ direction, np.finfo(float).tiny)
+        overlap = direction @ functions @ vectors[:, j + 1 :] / (direction.dot(direction) or 1.0)
         vectors[:, j + 1 :] -= np.outer(vectors[:, j], overlap)
     penalties = np.vstack([penalty, np.eye(len(penalty))[null]])
     return Basis(basis.columns, basis.to_raw @ vectors, Spectrum(np.eye(len(penalty)), penalties))

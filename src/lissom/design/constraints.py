@@ -6,7 +6,7 @@ overlap, and a dominant penalty cannot leak rounding error into the others.
 """
 
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Constrained(NamedTuple):
 
 def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> Constrained:
     bases = margins_of(smooth, margin_sums)
+    to_raw: Any
     if not bases:
         to_raw, spectrum = np.ones((1, 1)), Spectrum(np.ones((1, 1)), np.ones((1, 1)))
     elif len(bases) == 1:
@@ -61,17 +62,18 @@ def _product(margins: list[Spectrum]) -> Spectrum:
 def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
     """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
     vectors, values = spectrum
-    penalised, sums = values.any(axis=0), constraint @ vectors
-    null = np.flatnonzero(~penalised)
-    sizes = np.abs(sums[null])
-    if sizes.max(initial=0) <= 1e-9 * np.abs(sums).max():
+    penalised, sums = np.count_nonzero(values, axis=0).tolist(), constraint @ vectors
+    sizes, null = np.abs(sums).tolist(), [j for j, is_penalised in enumerate(penalised) if not is_penalised]
+    # The constant comes first, and is the one to go unless another direction matters far more.
+    pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
+    if pivot is None or sizes[pivot] <= 1e-9 * max(sizes):
         return _centre_penalised(spectrum, sums)
-    pivot = null[0] if sizes[0] > 1e-3 * sizes.max() else null[sizes.argmax()]
-    shifted = vectors - vectors[:, pivot, None] * (sums / sums[pivot])
-    null = null[null != pivot]
-    free, bending = orthonormal(shifted[:, null]), shifted[:, penalised]
-    vectors = np.concatenate([free, bending - free @ (free.T @ bending)], axis=1)
-    return Spectrum(vectors, np.concatenate([values[:, null], values[:, penalised]], axis=1))
+    null.remove(pivot)
+    kept = null + [j for j, is_penalised in enumerate(penalised) if is_penalised]
+    shifted = (vectors - vectors[:, pivot, None] * (sums / sums[pivot])).take(kept, axis=1)
+    shifted[:, : len(null)] = free = orthonormal(shifted[:, : len(null)])
+    shifted[:, len(null) :] -= free @ (free.T @ shifted[:, len(null) :])
+    return Spectrum(shifted, values.take(kept, axis=1))
 
 
 def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:

@@ -125,7 +125,7 @@ class Design:
     def without_aliases(self, raw_gram: Arrow) -> "Design":
         """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
         core = self.transform.core
-        free = ~self.penalties[self.given_smoothing != 0, : core.shape[1]].any(axis=0)
+        free = self.penalties[self.given_smoothing != 0, : core.shape[1]].sum(axis=0) == 0
         ranked = sorted(self.terms, key=lambda t: len(t.variables) if isinstance(t.source, Smooth) else -1)
         order = np.concatenate([indices for term in ranked for indices in (term.indices, term.spare)])
         order = order[order < len(free)]

@@ -40,7 +40,7 @@ class Observations:
             None if self.carried is None else self.carried.take(rows),
         )
 
-    def aligned(self, values: Floats, fill: float = np.nan) -> Floats:
+    def aligned(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
         """`values`, one for each of these rows, spread over the input's rows."""
         if self.kept is None:
             return values

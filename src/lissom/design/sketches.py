@@ -30,7 +30,7 @@ class Moments:
         deviations = power = values - mean
         sums = [len(values), 0.0]
         for j in range(2, order + 1):
-            sums.append(power @ deviations)
+            sums.append(power.dot(deviations))
             power = power * deviations if j < order else power
         return cls(mean, np.array(sums), float(values.min()), float(values.max()))
 

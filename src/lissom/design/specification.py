@@ -25,7 +25,8 @@ class Specification:
 
     @classmethod
     def of(cls, formula: str | Sequence[str], family: Any = None, knots: Mapping[str, Any] | None = None) -> Self:
-        formulas = tuple(map(parse_formula, formula if isinstance(formula, list | tuple) else [formula]))
+        texts: Any = formula if isinstance(formula, list | tuple) else [formula]
+        formulas = tuple(map(parse_formula, texts))
         family = resolve_family(family)
         if len(formulas) != family.n_predictors:
             example = "'y ~ s(x)'" if family.n_predictors == 1 else "['y ~ s(x)', '~ s(x)']"

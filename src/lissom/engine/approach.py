@@ -50,20 +50,21 @@ def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floa
         scale = float(np.exp(dispersion[-1]))
         working = Quadratic(Expansion(origin, expansion.loss, expansion.gradient, expansion.hessian), n_rows, scale)
         lower, _, upper = penalties.search_range(expansion.curvatures)
-        found = Objective(working, criterion.pilot, penalties, lower, upper).minimise(rho, tolerance=1e-2, most_steps=3)
+        objective = Objective(working, criterion.pilot, penalties, lower, upper)
+        found = objective.minimise(rho, tolerance=1e-2, most_steps=3)
         if found is None:
             break
         rho, mode = found.at, found.detail.mode
         coefficients, edf = mode.coefficients, mode.edf.sum()
         steady = not n_shape or np.abs(dispersion - settled).max() < 0.05
         if mode.decrement < _CLOSE**2 * n_rows * scale and steady:
+            rho = (objective.minimise(rho, most_steps=20) or found).at
             break
     return rho, dispersion[:-1], dispersion[-1]
 
 
 def _objective(expansion: Expansion, normaliser: Score | None, penalty: Floats, log_scale: float) -> float:
-    penalised = expansion.loss + expansion.at @ (penalty * expansion.at) / 2
-    return penalised * np.exp(-log_scale) + (normaliser.value if normaliser else 0.0)
+    return expansion.penalised_loss(penalty) * np.exp(-log_scale) + (normaliser.value if normaliser else 0.0)
 
 
 def _dispersion_step(expansion: Expansion, normaliser: Score, log_scale: float) -> Floats:
@@ -75,4 +76,4 @@ def _dispersion_step(expansion: Expansion, normaliser: Score, log_scale: float) 
     size = len(normaliser.gradient)
     gradient[:size] += normaliser.gradient
     hessian[:size, :size] += normaliser.hessian
-    return newton_step(gradient, hessian, np.arange(len(gradient)) < size, longest=1.5)
+    return newton_step(gradient, hessian, list(range(size)), longest=1.5)

@@ -41,11 +41,14 @@ class Expansion:
     def curvatures(self) -> Floats:
         return self.hessian.diagonal()
 
+    def penalised_loss(self, penalty: Floats) -> float:
+        return self.loss + self.at.dot(penalty * self.at) / 2
+
     def moved_to(self, coefficients: Floats) -> "Expansion":
         """The same quadratic about another point, near which its values then cancel less."""
         step = coefficients - self.at
         change = self.hessian @ step
-        loss = self.loss + step @ (self.gradient + change / 2)
+        loss = self.loss + step.dot(self.gradient + change / 2)
         return replace(self, at=coefficients, loss=loss, gradient=self.gradient + change)
 
     def mode(self, penalty: Floats, shape: Floats | None = None) -> "Mode":
@@ -55,10 +58,10 @@ class Expansion:
             self.gradient if self.mixed is None or shape is None else self.gradient + self.mixed @ (shape - self.shape)
         )
         # Stepping from zero where the penalty dominates keeps small coefficients exact under huge penalties.
-        origin = np.where(penalty < self.curvatures, self.at, 0.0)
+        origin = self.at * (penalty < self.curvatures)
         coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty * origin)
         step = coefficients - self.at
-        loss = self.loss + step @ (self.gradient + self.hessian @ step / 2)
+        loss = self.loss + step.dot(self.gradient + self.hessian @ step / 2)
         return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant)
 
 
@@ -76,7 +79,7 @@ class Mode:
 
     @property
     def penalised_loss(self) -> float:
-        return self.loss + self.coefficients @ (self.penalty * self.coefficients) / 2
+        return self.loss + self.coefficients.dot(self.penalty * self.coefficients) / 2
 
     @property
     def edf(self) -> Floats:
@@ -86,4 +89,4 @@ class Mode:
     @property
     def decrement(self) -> float:
         """Twice the fall in the penalised loss that the step promises."""
-        return self.step @ (self.expansion.hessian @ self.step + self.penalty * self.step)
+        return self.step.dot(self.expansion.hessian @ self.step + self.penalty * self.step)

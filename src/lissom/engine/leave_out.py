@@ -15,7 +15,7 @@ from lissom.engine.deletion import Batch, EachRow, Neighbourhoods, RowLoss, Whit
 from lissom.engine.shards import Shard, linear_predictors
 from lissom.families import Family
 from lissom.linalg import Arrow, Inverse
-from lissom.matrices import Transform
+from lissom.matrices import Pairs, Transform
 
 
 class NeighbourShard(Shard, Protocol):
@@ -36,7 +36,7 @@ def each_row_sums(shard: Shard, family: Family, raw: Floats, shape: Floats, raw_
     echoes = deletion.move(left_out.slopes())
     left, right = left_out.slopes() + contract(curvatures, echoes), slopes + contract(curvatures, moves)
     pairs = [(j, k) for k in range(slopes.shape[1]) for j in range(k + 1)]
-    weights = {(j, k): (left[:, j] * right[:, k] + left[:, k] * right[:, j]) / 2 for j, k in pairs}
+    weights: Pairs = {(j, k): (left[:, j] * right[:, k] + left[:, k] * right[:, j]) / 2 for j, k in pairs}
     products = echoes[:, :, None] * moves[:, None, :]
     return *_partials(shard, fitted, left_out, echoes, products, None), shard.matrix.gram(weights)
 

@@ -93,7 +93,7 @@ class Exact:
     def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
         guess = _descent(self.last, penalty, shape)[0].coefficients
         expansion, normaliser = self.expand(guess, shape, log_scale, observed=True, expected=self.needs_information)
-        before = _penalised(self.last, penalty) if np.array_equal(shape, self.last.shape) else np.inf
+        before = self.last.penalised_loss(penalty) if np.array_equal(shape, self.last.shape) else np.inf
         expansion = self._backtrack(expansion, self.last.at, penalty, before)
         for _ in range(_MOST_STEPS):
             mode, is_minimum = _descent(expansion, penalty)
@@ -104,7 +104,7 @@ class Exact:
                 self.last = expansion
                 return mode, normaliser
             trial = self._expand_again(expansion, mode.coefficients)
-            expansion = self._backtrack(trial, expansion.at, penalty, _penalised(expansion, penalty))
+            expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
         raise NoMode
 
     def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
@@ -119,15 +119,11 @@ class Exact:
 
     def _backtrack(self, trial: Expansion, origin: Floats, penalty: Floats, before: float) -> Expansion:
         for _ in range(_MOST_HALVINGS):
-            after = _penalised(trial, penalty)
+            after = trial.penalised_loss(penalty)
             if np.isfinite(after) and after <= before + 1e-9 * (abs(before) + self.n_rows * (self.scale or 0)):
                 return trial
             trial = self._expand_again(trial, (trial.at + origin) / 2)
         raise NoMode
-
-
-def _penalised(expansion: Expansion, penalty: Floats) -> float:
-    return expansion.loss + expansion.at @ (penalty * expansion.at) / 2
 
 
 def _descent(expansion: Expansion, penalty: Floats, shape: Floats | None = None) -> tuple[Mode, bool]:

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import copysign, log
 from typing import Generic, TypeVar
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Floats
 from lissom.engine.expansion import Score
 from lissom.linalg import symmetric_eigen
 
@@ -14,6 +15,7 @@ Detail = TypeVar("Detail")
 Function = Callable[[Floats], tuple[Score, Detail] | None]  # None where it is undefined
 
 TOLERANCE = 1e-6
+_ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
 _LONGEST_STEP = 3.0
 _MOST_HALVINGS = 10
 _PATIENCE = 12  # steps, after which an approximate Hessian has had its chance
@@ -26,6 +28,10 @@ class Minimum(Generic[Detail]):
     detail: Detail
     iterations: int
     slope: float  # the largest gradient that is not held by a bound
+
+    @property
+    def converged(self) -> bool:
+        return self.slope <= _ACCEPTABLE_SLOPE
 
 
 @dataclass(frozen=True)
@@ -40,15 +46,16 @@ class Newton:
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
-        (score, detail), receding, trusted = point, np.zeros(len(at), bool), True
-        slopes = self._slopes(score, at)
+        (score, detail), trusted = point, True
+        slopes, receding = self._slopes(score, at), set[int]()
         for iteration in range(self.most_steps + 1):
-            if slopes.max(initial=0) <= self.tolerance or iteration == self.most_steps:
+            if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
-            moving = slopes > self.tolerance / 100
-            hessian = score.hessian if trusted else _measured_hessian(function, at, score, slopes > self.tolerance / 10)
-            step, receding = self._leap(newton_step(score.gradient, hessian, moving), slopes, receding)
-            found = self._search_line(function, at, step, score, slopes.max())
+            moving = [j for j, slope in enumerate(slopes) if slope > self.tolerance / 100]
+            hessian = score.hessian if trusted else _measured_hessian(function, at, score, slopes, self.tolerance / 10)
+            step = newton_step(score.gradient, hessian, moving)
+            receding = self._lengthen(step, score, slopes, receding)
+            found = self._search_line(function, at, step, score, max(slopes))
             if found is None and (self.exact_hessian or not trusted):
                 break
             if trusted and not self.exact_hessian:
@@ -56,19 +63,27 @@ class Newton:
             if found is not None:
                 at, score, detail = found
                 slopes = self._slopes(score, at)
-        return Minimum(at, score, detail, iteration, slopes.max(initial=0))
+        return Minimum(at, score, detail, iteration, max(slopes, default=0))
 
-    def _slopes(self, score: Score, at: Floats) -> Floats:
+    def _slopes(self, score: Score, at: Floats) -> list[float]:
         """The gradient's sizes: in standard errors where the curvature is over one, and zero against a bound."""
-        free = np.where(score.gradient > 0, at > self.lower, at < self.upper)
-        return np.abs(score.gradient) * free / np.sqrt(np.maximum(score.hessian.diagonal(), 1))
+        columns = score.gradient, score.hessian.diagonal(), at, self.lower, self.upper
+        return [
+            abs(slope) / max(bend, 1) ** 0.5 if (x > low if slope > 0 else x < high) else 0.0
+            for slope, bend, x, low, high in zip(*(column.tolist() for column in columns), strict=True)
+        ]
 
-    def _leap(self, step: Floats, slopes: Floats, receding: Booleans) -> tuple[Floats, Booleans]:
-        """As a term heads for zero the criterion decays like exp(-rho), and Newton would creep by one each step."""
-        in_tail = (np.abs(np.abs(step) - 1.05) < 0.2) & (slopes < 0.2)
-        if (leaping := in_tail & receding).any():
-            step[leaping] = np.sign(step[leaping]) * np.maximum(np.log(slopes[leaping] / self.tolerance) + 3, 1)
-        return step, in_tail
+    def _lengthen(self, step: Floats, score: Score, slopes: list[float], receding: set[int]) -> set[int]:
+        """Where the criterion is exponential in rho, Newton would creep by one at each step. Returns those in tails."""
+        in_tail = set()
+        for j, (move, slope) in enumerate(zip(step.tolist(), slopes, strict=True)):
+            if -1.25 < move < 0 and score.gradient[j] > 1:  # far too smooth: the gradient is like exp(rho) - c
+                step[j] = log(max(1 + move, 0.05))
+            elif 0.85 < abs(move) < 1.25 and 0 < slope < 0.2:  # heading for zero: it decays like exp(-rho)
+                in_tail.add(j)
+                if j in receding:
+                    step[j] = copysign(max(log(slope / self.tolerance) + 3, 1), move)
+        return in_tail
 
     def _search_line(
         self, function: Function[Detail], at: Floats, step: Floats, old: Score, slope: float
@@ -78,19 +93,21 @@ class Newton:
             trial = np.minimum(np.maximum(at + step, self.lower), self.upper)
             if point := function(trial):
                 rise = point[0].value - old.value
-                if rise < 0 or (rise < noise and self._slopes(point[0], trial).max() < slope):
+                if rise < 0 or (rise < noise and max(self._slopes(point[0], trial)) < slope):
                     return trial, *point
             step = step * min(0.4, _LONGEST_STEP / np.abs(step).max())
         return None
 
 
-def newton_step(gradient: Floats, hessian: Floats, moving: Booleans, longest: float = _LONGEST_STEP) -> Floats:
+def newton_step(gradient: Floats, hessian: Floats, moving: list[int], longest: float = _LONGEST_STEP) -> Floats:
     """Downhill whatever the Hessian: its eigenvalues count by magnitude, and no direction is followed too far."""
-    step = np.zeros(len(gradient))
-    values, vectors = symmetric_eigen(hessian if moving.all() else hessian[moving][:, moving])
-    slopes = gradient[moving] @ vectors
-    step[moving] = vectors @ (-slopes / np.maximum(np.abs(values), np.abs(slopes) / longest + 1e-300))
-    return step
+    if len(moving) < len(gradient):
+        step = np.zeros(len(gradient))
+        step[moving] = newton_step(gradient[moving], hessian[moving][:, moving], moving, longest)
+        return step
+    values, vectors = symmetric_eigen(hessian)
+    pairs = zip((gradient @ vectors).tolist(), values.tolist(), strict=True)
+    return vectors @ [-slope / max(abs(bend), abs(slope) / longest, 1e-300) for slope, bend in pairs]
 
 
 def _foresaw(old: Score, new: Score, step: Floats) -> bool:
@@ -101,8 +118,10 @@ def _foresaw(old: Score, new: Score, step: Floats) -> bool:
     return bool(np.abs(step[slopes > 0.1 * slopes.max()]).max() > 1.5 or surprises.max() < 0.25 * slopes.max())
 
 
-def _measured_hessian(function: Function[Detail], at: Floats, score: Score, wanted: Booleans) -> Floats:
-    hessian, indices = score.hessian.copy(), np.flatnonzero(wanted)
+def _measured_hessian(
+    function: Function[Detail], at: Floats, score: Score, slopes: list[float], least: float
+) -> Floats:
+    hessian, indices = score.hessian.copy(), np.flatnonzero(np.array(slopes) > least)
     for j in indices:
         shift = 1e-3 / max(score.hessian[j, j], 1) ** 0.5
         if point := function(at + shift * (np.arange(len(at)) == j)):

@@ -39,9 +39,8 @@ class Penalties:
 
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """Lower bounds, a middle and upper bounds for rho, set by the diagonal of H so that units do not matter."""
-        ranges = np.zeros((3, len(self)))
-        for j, diagonal in enumerate(self.diagonals):
-            informed = (diagonal > 0) & (curvatures > 0)
-            if len(balances := np.log(curvatures[informed] / diagonal[informed])):
-                ranges[:, j] = balances.min(), balances.sum() / len(balances), balances.max()
-        return ranges[0] - _REACH, ranges[1], ranges[2] + _REACH
+        informed = (self.diagonals > 0) & (curvatures > 0)
+        balances = np.log(np.divide(curvatures, self.diagonals, out=np.ones(informed.shape), where=informed))
+        middle = balances.sum(axis=1) / np.maximum(informed.sum(axis=1), 1)
+        balances = np.where(informed, balances, middle[:, None])
+        return balances.min(axis=1) - _REACH, middle, balances.max(axis=1) + _REACH

@@ -75,11 +75,11 @@ def _edf(trial: Trial) -> Score:
     if information is not mode.expansion.hessian:
         inverse = invert(information.plus_diagonal(mode.penalty))[0]
     frequentist = inverse.sandwich(information)
-    value = len(mode.penalty) - inverse.diagonal() @ mode.penalty
+    value = len(mode.penalty) - inverse.diagonal().dot(mode.penalty)
     gradient = -weighted @ frequentist.diagonal()
     hessian = np.diag(gradient) + 2 * inverse.pair_traces(frequentist, weighted)
     if not isinstance(trial.likelihood, Exact):
         return Score(value, gradient, hessian)
     pull, _ = trial.likelihood.curvature_gradient(mode, inverse.pattern() - frequentist.pattern(), expected=True)
     moved, bent = trial.through_coefficients(pull)
-    return Score(value + pull @ mode.step, gradient + moved, hessian + bent)
+    return Score(value + pull.dot(mode.step), gradient + moved, hessian + bent)

@@ -8,7 +8,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.criterion import Trial
 from lissom.engine.expansion import Expansion
-from lissom.engine.likelihood import Quadratic
+from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.newton import Minimum
 from lissom.engine.objective import Objective
 from lissom.engine.path import PenaltyPath
@@ -16,23 +16,29 @@ from lissom.linalg import NotPositiveDefinite
 
 _SPACING = 0.4
 _WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well
+_DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
 _WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
+_HOPELESS = 30.0
 _MODEL_ERROR = 1.0  # how far a working model may misjudge a valley
+_ROWS_PER_COEFFICIENT = 30  # with fewer, a working model may not see a rougher valley at all
 _MOST_RESTARTS = 10
 _MOST_PENALTIES_TO_SHUFFLE = 8
 
 
 def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
     """Starts again from every other valley that might be lower."""
+    if _memorises(found):
+        return found
     iterations, visited = found.iterations, [_signature(found)]
     valleys = _other_valleys(objective, found, middle, visited)
     for _ in range(_MOST_RESTARTS):
         if (rho := next(valleys, None)) is None:
             break
         start = np.append(rho, found.at[len(rho) :])
-        if other := objective.minimise(start, most_steps=40, ceiling=found.score.value + _WITHIN_REACH):
+        if other := objective.minimise(start, most_steps=40, ceiling=found.score.value + _HOPELESS):
             iterations += other.iterations
-            if other.score.value < found.score.value - 1e-5 and other.slope <= max(found.slope, 1e-4):
+            is_sound = (other.converged or not found.converged) and not _memorises(other)
+            if is_sound and other.score.value < found.score.value - 1e-5:
                 visited.append(_signature(other))
                 found, valleys = other, _other_valleys(objective, other, middle, visited)
     return replace(found, iterations=iterations)
@@ -45,13 +51,16 @@ def _other_valleys(
     rho, trial, working = found.at[: len(middle)], found.detail, objective
     level = found.score.value
     if not objective.is_quadratic:
+        scarce = objective.likelihood.n_rows < _ROWS_PER_COEFFICIENT * len(trial.mode.penalty)
+        if scarce and (rho > middle + 2).any() and len(visited) == 1:
+            yield middle - 3
         working = _working_model(objective, found)
         if (point := working(rho)) is None:
             return
         level, trial = point[0].value + _MODEL_ERROR, point[1]
-    for start in _starts(working, trial, rho, middle):
+    for start in _starts(working, trial, rho, found.score.hessian.diagonal(), middle):
         other = working.minimise(start, tolerance=1e-3, most_steps=20)
-        if other and other.score.value < level and not _is_crowded(other):
+        if other and other.score.value < level and not _memorises(other):
             signature = _signature(other)
             if all(np.abs(signature - known).sum() > 0.1 for known in visited):
                 visited.append(signature)
@@ -68,13 +77,13 @@ def _working_model(objective: Objective, found: Minimum[Trial]) -> Objective:
     return Objective(likelihood, objective.criterion.pilot, objective.penalties, *bounds)
 
 
-def _starts(working: Objective, trial: Trial, rho: Floats, middle: Floats) -> Iterator[Floats]:
+def _starts(working: Objective, trial: Trial, rho: Floats, bends: Floats, middle: Floats) -> Iterator[Floats]:
     """Scans each smoothing parameter in turn over its whole range."""
     likelihood, penalties, pilot = working.likelihood, working.penalties, working.criterion.pilot
     assert isinstance(likelihood, Quadratic)
     shuffle = pilot.rugged and 1 < len(rho) <= _MOST_PENALTIES_TO_SHUFFLE
     for j, diagonal in enumerate(penalties.diagonals):
-        if np.count_nonzero(diagonal) > _WIDEST_PENALTY:
+        if np.count_nonzero(diagonal) > _WIDEST_PENALTY or not (pilot.rugged or bends[j] < _DECISIVE):
             continue
         grid, is_j = np.arange(working.lower[j] + 12, working.upper[j] - 12, _SPACING), np.arange(len(rho)) == j
         here = int(np.abs(grid - rho[j]).argmin())
@@ -117,6 +126,8 @@ def _signature(found: Minimum[Trial]) -> Floats:
     return found.detail.mode.edf
 
 
-def _is_crowded(found: Minimum[Trial]) -> bool:
-    """Near interpolation GCV tends to 0 / 0, which is often below its real minimum."""
-    return bool(found.detail.mode.edf.sum() > 0.9 * found.detail.likelihood.n_rows)
+def _memorises(found: Minimum[Trial]) -> bool:
+    """A fit that interpolates the rows, or separates them. Criteria often dip there, and mean nothing."""
+    likelihood, mode = found.detail.likelihood, found.detail.mode
+    separates = isinstance(likelihood, Exact) and likelihood.problem.family.discrete and mode.loss < mode.edf.sum() / 2
+    return bool(separates or mode.edf.sum() > 0.9 * likelihood.n_rows)

@@ -17,7 +17,6 @@ from lissom.engine.shards import expansion_sums
 from lissom.errors import FitError
 from lissom.linalg import NotPositiveDefinite, invert
 
-_ACCEPTABLE_SLOPE = 1e-3  # where rounding stops Newton short of its tolerance
 _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recomputed from the rows
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
@@ -81,7 +80,7 @@ def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Flo
     expansion = mode.expansion
     if not family.canonical and family.n_predictors == 1 and expansion.information is None:
         expansion = exact.expand(mode.coefficients, expansion.shape, observed=False, expected=True)[0]
-    return _solution(problem, criterion, found, expansion, diverging=exact.tether @ mode.inverse.diagonal() > 1e-3)
+    return _solution(problem, criterion, found, expansion, diverging=exact.tether.dot(mode.inverse.diagonal()) > 1e-3)
 
 
 def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Trial]:
@@ -94,11 +93,11 @@ def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Tria
         starts = [np.append(np.minimum(rho + shift, middle + 7), rest) for shift in (0, *criterion.detours)]
     minima = [found for found in map(objective.minimise, starts) if found]
     for shift in (3, 8) if len(middle) else ():  # a smoother fit is better behaved
-        if all(found.slope > _ACCEPTABLE_SLOPE for found in minima):
+        if not any(found.converged for found in minima):
             minima += filter(None, [objective.minimise(np.append(middle + shift, start[len(middle) :]), most_steps=40)])
     if not minima:
         raise NoMode
-    best = min(minima, key=lambda found: (found.slope > _ACCEPTABLE_SLOPE, found.score.value))
+    best = min(minima, key=lambda found: (not found.converged, found.score.value))
     return best_minimum(objective, best, middle)
 
 
@@ -124,7 +123,7 @@ def _solution(
         gradient=found.score.gradient,
         hessian=found.score.hessian,
         iterations=found.iterations,
-        converged=bool(found.slope <= _ACCEPTABLE_SLOPE),
+        converged=found.converged,
         diverging=bool(diverging),
         observed_inverse=mode.inverse,
     )

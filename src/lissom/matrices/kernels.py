@@ -8,6 +8,16 @@ from lissom.matrices.lanes import load, multiply_add, spread, store, total
 
 
 @kernel
+def clear_run(starts: Integers, values: Floats, run: int, start: int, first: float) -> None:
+    """Makes the run `first`, 0, 0, 0 in every row."""
+    rows, runs = starts.shape
+    for i in range(rows):
+        starts[i, numba.uintp(run)] = start
+        store(values, 4 * (i * runs + run), spread(0.0))
+        values[i, numba.uintp(run), 0] = first
+
+
+@kernel
 def times(starts: Integers, values: Floats, vector: Floats, out: Floats) -> None:
     rows, runs = starts.shape
     for i in range(rows):

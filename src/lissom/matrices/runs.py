@@ -10,6 +10,7 @@ from lissom.matrices import kernels
 
 RUN = 4
 _FEWEST_RUNS_FOR_BLAS = 4
+_ENTRIES_IN_CACHE = 50_000
 
 
 def runs_for(entries: int) -> int:
@@ -39,8 +40,15 @@ class RunMatrix:
     def write(self, run: int, start: Integers | int, entries: list[Floats | float]) -> None:
         """Fill runs from `run` on with adjacent entries, the first of them in column `start`."""
         for offset in range(runs_for(len(entries))):
-            self.starts[:, run + offset] = start + RUN * offset
-            for lane, entry in enumerate([*entries[RUN * offset :], 0, 0, 0][:RUN]):
+            first, *rest = entries[RUN * offset : RUN * (offset + 1)]
+            constant, shared = isinstance(first, float), isinstance(start, int)
+            column = RUN * offset + (start if isinstance(start, int) else 0)
+            kernels.clear_run(
+                self.starts, self.values, run + offset, column, first if isinstance(first, float) else 0.0
+            )
+            if not shared:
+                self.starts[:, run + offset] += start
+            for lane, entry in enumerate(rest if constant else [first, *rest], int(constant)):
                 self.values[:, run + offset, lane] = entry
 
     def take(self, rows: slice | Integers | Booleans) -> "RunMatrix":
@@ -66,11 +74,13 @@ class RunMatrix:
         kernels.cross(self.starts, self.values, other.starts, other.values, first, own, weights, out)
         if other is self:
             out = out + out.T
-        if left.size and other is self and weights.min() >= 0:
-            left = left * np.sqrt(weights)[:, None]  # BLAS halves the work when it sees one matrix twice
-            out[: left.shape[1], : left.shape[1]] += left.T @ left
-        elif left.size:
-            out[: left.shape[1], : right.shape[1]] += left.T @ (right * weights[:, None])
+        for tile in _tiles(left):
+            if other is self and weights[tile].min() >= 0:
+                scaled = left[tile] * np.sqrt(weights[tile])[:, None]
+                product = scaled.T @ scaled  # BLAS halves the work when it sees one matrix twice
+            else:
+                product = left[tile].T @ (right[tile] * weights[tile, None])
+            out[: left.shape[1], : right.shape[1]] += product
         return out
 
     def quadratic(self, matrix: Floats, other: "RunMatrix") -> Floats:
@@ -81,8 +91,8 @@ class RunMatrix:
         kernels.quadratic(self.starts, self.values, other.starts, other.values, first, own, matrix, out)
         if other is self:
             out *= 2
-        if left.size:
-            out += np.einsum("ij,ij->i", left @ matrix[: left.shape[1], : right.shape[1]], right)
+        for tile in _tiles(left):
+            out[tile] += np.einsum("ij,ij->i", left[tile] @ matrix[: left.shape[1], : right.shape[1]], right[tile])
         return out
 
     def dense(self) -> Floats:
@@ -102,3 +112,9 @@ class RunMatrix:
         first[: self.n_dense] = other.n_dense
         left, right = (m.values[:, : m.n_dense].reshape(len(m), RUN * m.n_dense) for m in (self, other))
         return left, right, first, own
+
+
+def _tiles(dense: Floats) -> list[slice]:
+    """Slices of rows whose temporary copies stay in the cache."""
+    step = max(_ENTRIES_IN_CACHE // dense.shape[1], 500)
+    return [slice(first, first + step) for first in range(0, len(dense), step)]
