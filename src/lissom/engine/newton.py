@@ -18,7 +18,7 @@ TOLERANCE = 1e-6
 _ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
 _LONGEST_STEP = 3.0
 _MOST_HALVINGS = 10
-_PATIENCE = 12  # steps, after which an approximate Hessian has had its chance
+_PATIENCE = 8  # steps, after which an approximate Hessian has had its chance
 
 
 @dataclass(frozen=True)
@@ -46,23 +46,25 @@ class Newton:
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
-        (score, detail), trusted = point, True
+        (score, detail), strikes = point, 0
         slopes, receding = self._slopes(score, at), set[int]()
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
             moving = [j for j, slope in enumerate(slopes) if slope > self.tolerance / 100]
-            hessian = score.hessian if trusted else _measured_hessian(function, at, score, slopes, self.tolerance / 10)
+            # Measuring costs an evaluation for each parameter, so it waits until as many have been ill spent.
+            measure = not self.exact_hessian and (strikes >= len(moving) or iteration > _PATIENCE + len(moving))
+            hessian = _measured_hessian(function, at, score, slopes, self.tolerance / 10) if measure else score.hessian
             step = newton_step(score.gradient, hessian, moving)
             receding = self._lengthen(step, score, slopes, receding)
-            found = self._search_line(function, at, step, score, max(slopes))
-            if found is None and (self.exact_hessian or not trusted):
-                break
-            if trusted and not self.exact_hessian:
-                trusted = found is not None and iteration < _PATIENCE and _foresaw(score, found[1], found[0] - at)
-            if found is not None:
+            if found := self._search_line(function, at, step, score, max(slopes)):
+                strikes += not (self.exact_hessian or _foresaw(score, found[1], found[0] - at))
                 at, score, detail = found
                 slopes = self._slopes(score, at)
+            elif measure or self.exact_hessian:
+                break
+            else:
+                strikes += len(at)
         return Minimum(at, score, detail, iteration, max(slopes, default=0))
 
     def _slopes(self, score: Score, at: Floats) -> list[float]:

@@ -55,14 +55,15 @@ def _other_valleys(
         if scarce and (rho > middle + 2).any() and len(visited) == 1:
             yield middle - 3
         working = _working_model(objective, found)
-        if (point := working(rho)) is None:
+        if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
-        level, trial = point[0].value + _MODEL_ERROR, point[1]
+        rho, trial, level = near.at, near.detail, near.score.value + _MODEL_ERROR
+        visited.append(_signature(near))
     for start in _starts(working, trial, rho, found.score.hessian.diagonal(), middle):
-        other = working.minimise(start, tolerance=1e-3, most_steps=20)
+        other = working.minimise(start, tolerance=1e-3, most_steps=25)
         if other and other.score.value < level and not _memorises(other):
             signature = _signature(other)
-            if all(np.abs(signature - known).sum() > 0.1 for known in visited):
+            if all(np.abs(signature - known).sum() > 0.25 for known in visited):
                 visited.append(signature)
                 yield other.at
 

@@ -107,7 +107,7 @@ def labelled(rows: Observations, variables: dict[str, Column], results: dict[str
     table: dict[str, Column] = {}
     for name, column in (*((name + "_" * (name in results), c) for name, c in variables.items()), *results.items()):
         if isinstance(column, Factor):
-            table[name] = Factor(rows.aligned(column.codes, -1), column.levels, column.order)  # type: ignore[arg-type]
+            table[name] = Factor(rows.aligned(column.codes, -1), column.levels, column.order)
         else:
             table[name] = rows.aligned(column)
     return table
