@@ -80,9 +80,22 @@ def test_an_input_called_fit_gives_way(lissom, model):
     assert lissom("predict", "m", "new.csv", "--keep", "Fit").rows[0] == ["x", "g", "input_Fit", "fit"]
 
 
-def test_an_id_that_would_lose_digits_is_refused(lissom, model):
-    Path("new.csv").write_text("x,g,id\n0.5,a,12345678901234567891\n")
-    assert "16 digits" in lissom("predict", "m", "new.csv", "--keep", "id").error
+def test_kept_cells_come_out_as_they_went_in(lissom, model, small_batches):
+    ids = ["007", "12345678901234567891", "1.50", "NA", "", "01/02/2024", "-1,5", "1e5", "true", " a ", "-"] * 2
+    for name, part in ("new-2.csv", ids[:9]), ("new-10.csv", ids[9:]):
+        pd.DataFrame({"id": part, "x": "0.50", "g": "a"}).to_csv(name, index=False)
+    words = "predict", "m", "new-*.csv", "--keep", "id", "--keep", "x", "--keep", "id"
+    assert [row[:2] for row in lissom(*words).rows] == [["id", "x"], *([each, "0.50"] for each in ids)]
+    lissom(*words, "-o", "o.parquet")
+    assert list(pd.read_parquet("o.parquet")["id"].fillna("")) == ids
+    assert "Did you mean 'id'" in lissom("predict", "m", "new-2.csv", "--keep", "idd").error
+
+
+def test_kept_parquet_columns_keep_their_types(lissom, model):
+    kept = pd.DataFrame({"id": [2**62 + 1, 2**62 + 3], "share": np.float32([1, 2]), "flag": [True, False]})
+    kept.assign(x=0.5, g="a").to_parquet("new.parquet")
+    lissom("predict", "m", "new.parquet", "-o", "o.parquet", *(f"--keep={name}" for name in kept))
+    pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[list(kept)], kept)
 
 
 def test_no_rows_give_a_header(lissom, model, frame):
@@ -116,3 +129,13 @@ def test_serial_numbers_do_not_pass_for_dates(lissom, words):
     assert "fitted to dates" in lissom("predict", "m", "new.csv").error
     Path("new.csv").write_text("day,id\nNA,a\n")
     assert lissom("predict", "m", "new.csv").rows == [["day", "fit"], ["", ""]]
+
+
+def test_the_library_tells_dates_from_numbers_too(frame):
+    serials = frame.assign(day=frame["t"] + 45292)
+    for fitted, new, message in (frame, serials, "fitted to dates"), (serials, frame, "fitted to numbers"):
+        model = ls.GAM("y ~ s(day) + x").fit(fitted)
+        for method in model.predict, model.interval, model.predict_terms, model.design_matrix:
+            with pytest.raises(ls.InputError, match=message):
+                method(new)
+        np.testing.assert_array_equal(model.predict(new, exclude="s(day)"), model.predict(fitted, exclude="s(day)"))

@@ -3,11 +3,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
-from lissom.data import column_names, open_source, read_batches, read_columns
+from lissom.data import column_names, concatenate, open_source, read_batches, read_columns
 from lissom.errors import DataWarning, InputError
 
 CLEAN = "x,site,day\n1234.5,Köln,2024-01-31\nNA,São Paulo,2024-02-01\n-0.25,Köln,2024-03-15\n"
@@ -76,13 +77,35 @@ def test_files_as_people_save_them(save, content):
     assert_is_the_clean_table(save(content))
 
 
-@pytest.mark.parametrize(
-    ("label", "encoding"),
-    [("é", "utf-8"), ("µg/m³ °C", "utf-8"), ("✅👍", "utf-8"), ("Besançon 5 €", "cp1252"), ("Москва Казань", "cp1251")],
-)
-def test_encodings(save, label, encoding):
-    content = "x,g\n" + "".join(f"{i},{label}\n" for i in range(20))
-    assert read_columns(save(content.encode(encoding)), ["g"])["g"].levels == (label,)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize("label", ["é", "µg/m³ °C", "Besançon 5 €", "£", "Œuvre “x”", "Ålesund", "°"])
+@pytest.mark.parametrize("n_rows", [1, 20])
+def test_encodings(save, label, encoding, n_rows):
+    content = f"{label},x\n" + "".join(f"{label},{i}\n" for i in range(n_rows))
+    assert read_columns(save(content.encode(encoding)), [label])[label].levels == (label,)
+
+
+def test_a_long_utf_16_file(save):
+    path = save(("x,g\n" + "1,東京👍\n" * 80_000).encode("utf-16"))
+    assert read_columns(path, ["g"])["g"].levels == ("東京👍",)
+
+
+def test_another_code_page_keeps_numbers_and_groups(save):
+    columns = read_columns(save("x,g\n1,Москва\n2,Казань\n3,Москва\n".encode("cp1251")), ["x", "g"])
+    assert (columns["x"].tolist(), columns["g"].codes.tolist()) == ([1, 2, 3], [1, 0, 1])
+
+
+@pytest.mark.parametrize("library", ["pandas", "enum", "categorical"])
+def test_parquet_categoricals_have_the_order_of_their_frame(tmp_path, library):
+    values, levels, path = ["mid", "high", None, "low"] * 3, ["low", "unused", "mid", "high"], tmp_path / "d.parquet"
+    if library == "pandas":
+        (frame := pd.DataFrame({"g": pd.Categorical(values, levels), "h": values})).to_parquet(path, row_group_size=2)
+    else:
+        dtype = pl.Enum(levels) if library == "enum" else pl.Categorical
+        (frame := pl.DataFrame({"g": pl.Series(values, dtype=dtype), "h": values})).write_parquet(path)
+    for name in "gh":
+        found, expected = concatenate(list(read_batches(path, [name], 2)))[name], read_columns(frame, [name])[name]
+        assert (found.levels, found.codes.tolist()) == (expected.levels, expected.codes.tolist())
 
 
 def test_compressed(save):

@@ -1,6 +1,5 @@
 """Predictions, written as one CSV, TSV or Parquet table."""
 
-import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -12,20 +11,27 @@ import duckdb
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.cli.destinations import replacing
 from lissom.data import Column, Columns, Factor
-from lissom.data.database import Database, literal
+from lissom.data.database import Database, literal, reading
+from lissom.data.files import FileSource
 from lissom.errors import InputError
+from lissom.paths import replacing
 
 _COPY_OPTIONS = {"csv": "FORMAT csv", "tsv": "FORMAT csv, DELIMITER '\t'", "parquet": "FORMAT parquet"}
-_SPREADSHEET_FORMULA = re.compile(r"(?![-+]\d+(\.\d+)?\Z)(\s*[-+=@]|[\t\r])")
+_SPREADSHEET_FORMULA = r"^(\s*[-+=@]|[\t\r])"
+_SIGNED_NUMBER = r" *[-+]([\d.,]+([eE][-+]?\d+)?)? *"
 
 
 class Export:
     """DuckDB holds the rows, on disk if they are many, so nothing is written unless every batch succeeds."""
 
-    def __init__(self, table_format: str) -> None:
-        self._format, self._database = table_format, Database()
+    def __init__(self, table_format: str, source: FileSource, keep: list[str]) -> None:
+        """The columns in `keep` go from the source to the output within DuckDB, so nothing reinterprets them."""
+        self._format, self._database, self._source = table_format, Database(), source
+        self._keep = list(dict.fromkeys(keep))
+        if keep:
+            with reading(source.name):
+                self._database.rows(f"CREATE TABLE kept AS {' UNION ALL '.join(source.verbatim(self._keep))}")
         self._inputs = Columns({}, 0)  # the latest batch, for its names and types
         self._estimates: list[str] = []
 
@@ -37,7 +43,7 @@ class Export:
         for index, column in enumerate(columns):
             if isinstance(column, Factor):
                 arrays[f"c{index}"] = column.codes.astype(np.int32) + 1
-                levels.append(list(map(self._inert, column.levels)))
+                levels.append(list(column.levels))
                 selected.append(f"(${len(levels)}::VARCHAR[])[c{index}] AS c{index}")
             else:
                 arrays[f"c{index}"] = np.ascontiguousarray(column, dtype=float)
@@ -60,14 +66,21 @@ class Export:
         sys.stdout.buffer.flush()
 
     def _copy(self, path: Path) -> None:
-        names = [f"input_{name}" if name.lower() in self._estimates else name for name in self._inputs.values]
-        values = [self._narrowest(f"c{index}", name) for index, name in enumerate(self._inputs.values)]
-        values += [f"c{len(names) + index}" for index in range(len(self._estimates))]
-        headers = (self._inert(name).replace('"', '""') for name in [*names, *self._estimates])
-        selected = ", ".join(f'{value} AS "{header}"' for value, header in zip(values, headers, strict=True))
-        options = _COPY_OPTIONS[self._format]
+        inputs = {name: self._narrowest(f"c{index}", name) for index, name in enumerate(self._inputs.values)}
+        inputs |= {name: f"f{index}" for index, name in enumerate(self._keep)}
+        columns = [
+            (f"input_{name}" if name.lower() in self._estimates else name, inputs[name])
+            for name in sorted(inputs, key=self._source.names.index)
+        ]
+        columns += [(name, f"c{index}") for index, name in enumerate(self._estimates, len(self._inputs.values))]
+        headers = self._database.rows(f"SELECT {', '.join(self._inert(literal(name)) for name, _ in columns)}")[0]
+        quoted = (header.replace('"', '""') for header in headers)
+        selected = ", ".join(f'{self._inert(sql)} AS "{name}"' for name, (_, sql) in zip(quoted, columns, strict=True))
+        table = "output POSITIONAL JOIN kept" if self._keep else "output"
         with self._cursor() as cursor:
-            cursor.execute(f"COPY (SELECT {selected} FROM output) TO {literal(str(path))} ({options})")
+            cursor.execute(
+                f"COPY (SELECT {selected} FROM {table}) TO {literal(str(path))} ({_COPY_OPTIONS[self._format]})"
+            )
 
     def _narrowest(self, column: str, name: str) -> str:
         """SQL for an input in the type that it most likely had: 41 rather than 41.0, and dates rather than days."""
@@ -79,9 +92,16 @@ class Export:
             return f"epoch_ms(TRY_CAST({column} * 86400e3 AS BIGINT))::{'DATE' if is_whole else 'TIMESTAMP'}"
         return f"{column}::BIGINT" if is_whole else column
 
-    def _inert(self, text: str) -> str:
-        """With the apostrophe that stops a spreadsheet from running it as a formula, if one would."""
-        return f"'{text}" if self._format != "parquet" and _SPREADSHEET_FORMULA.match(text) else text
+    def _inert(self, value: str) -> str:
+        """SQL that adds the apostrophe which stops a spreadsheet from running a text as a formula, if one would."""
+        if self._format == "parquet":
+            return value
+        text = f"({value})::VARCHAR"
+        would_run = (
+            f"typeof({value}) = 'VARCHAR' AND regexp_matches({text}, {literal(_SPREADSHEET_FORMULA)}) "
+            f"AND NOT regexp_full_match({text}, {literal(_SIGNED_NUMBER)})"
+        )
+        return f"CASE WHEN {would_run} THEN chr(39) || {text} ELSE {text} END"
 
     @contextmanager
     def _cursor(self) -> Iterator[Any]:

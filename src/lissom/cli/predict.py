@@ -29,7 +29,7 @@ def predict(
         str | None, output("--format", metavar="NAME", help="csv, tsv or parquet. By default the output's suffix.")
     ] = None,
     keep: Annotated[
-        list[str] | None, output(metavar="COLUMN", help="Copy this input column too, such as an id. Repeatable.")
+        list[str] | None, output(metavar="COLUMN", help="Copy this column as it is, such as an id. Repeatable.")
     ] = None,
     progress: ShowProgress = None,
 ) -> None:
@@ -37,21 +37,19 @@ def predict(
     destination = None if destination == Path("-") else destination
     chosen_format = _choose_format(table_format, destination)
     check_destinations([model, file], files=[destination])
-    from lissom.cli.estimators import check_exact, estimator_for
+    from lissom.cli.estimators import estimator_for
     from lissom.cli.export import Export
-    from lissom.data import open_source, read_batches, read_columns
+    from lissom.data import read_batches, read_columns
+    from lissom.data.files import FileSource
     from lissom.models.loading import load
 
-    estimator, source = estimator_for(load(model), options), open_source(file)
-    wanted = [*(keep or ()), *estimator.columns]
-    names = [name for name in source.names if name in wanted] + wanted  # in the file's order; repeats are dropped
+    (names, estimate), source = estimator_for(load(model), options), FileSource(file)
+    export = Export(chosen_format, source, keep or [])
     # A simultaneous band holds for all the rows together, so it needs them at once.
     batches = [read_columns(source, names)] if options.interval == "simultaneous" else read_batches(source, names)
-    export = Export(chosen_format)
     with Progress("Predicting: rows", source.n_rows, progress) as bar:
         for batch in batches:
-            check_exact(batch, keep or ())
-            export.append(batch, estimator(batch))
+            export.append(batch, estimate(batch))
             bar.advance(batch.n_rows)
     export.write(destination)
 

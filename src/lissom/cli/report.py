@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import lissom
-from lissom.cli.destinations import Drawing, render, replacing
+from lissom.cli.destinations import Drawing, render
 from lissom.cli.terminal import Table, cell
+from lissom.paths import replacing
 
 _STYLE = """
 body { max-width: 62rem; margin: 2.5rem auto; padding: 0 1.25rem; color: #222; background: white;

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Literal, Self
@@ -10,6 +10,7 @@ from typing import Literal, Self
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.errors import InputError
 
 Order = Literal["text", "number", "declared"]
 Rows = slice | Integers | Booleans
@@ -110,6 +111,14 @@ class Columns:
 
     def __contains__(self, name: str) -> bool:
         return name in self.values
+
+    def check_dates(self, was_date: Mapping[str, bool]) -> None:
+        """Refuse numbers where a model had dates, and the reverse: a spreadsheet's 45306 would be 70 years late."""
+        for name, values in self.values.items():
+            is_changed = name in was_date and was_date[name] != (name in self.dates)
+            if is_changed and not isinstance(values, Factor) and not np.isnan(values).all():
+                then, now = ("dates such as 2024-01-31", "numbers") if was_date[name] else ("numbers", "dates")
+                raise InputError(f"Column {name!r} holds {now}, but the model was fitted to {then}. Convert it.")
 
     def take(self, rows: Rows) -> "Columns":
         """The rows that a slice, an index array or a mask selects."""

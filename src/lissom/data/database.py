@@ -25,7 +25,10 @@ _NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|deci
 
 
 class Field(NamedTuple):
-    """A column in SQL: text, or else a DOUBLE, which for categories and Booleans is a code into `levels`."""
+    """A column in SQL: text, or else a DOUBLE, which for categories and Booleans is a code into `levels`.
+
+    Text has `levels` if their order was declared.
+    """
 
     sql: str
     kind: Kind
@@ -87,7 +90,11 @@ class Database:
         hashes = np.array([code for code, _ in levels], np.uint64)
         if (hashes[1:] == hashes[:-1]).any():
             raise InputError("Two labels have the same 64-bit hash. Read the data into a frame, and pass that.")
-        return Factor.of_labels(np.searchsorted(hashes, array), [label for _, label in levels])
+        factor = Factor.of_labels(np.searchsorted(hashes, array), [label for _, label in levels])
+        if not field.levels:
+            return factor
+        declared = tuple(dict.fromkeys(field.levels + factor.levels))
+        return Factor(factor.recode(declared), declared, "declared")
 
 
 def typed_fields(names: list[str], relation: Any) -> Fields:

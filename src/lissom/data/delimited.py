@@ -1,6 +1,5 @@
 """A CSV or TSV file. It is decoded and tidied here; DuckDB splits it into cells."""
 
-import codecs
 import gzip
 import io
 import math
@@ -14,7 +13,7 @@ from typing import IO
 import charset_normalizer
 
 from lissom.data.columns import Columns
-from lissom.data.database import Database, Fields, literal, path_literal
+from lissom.data.database import Database, Fields, literal, path_literal, select_list
 from lissom.data.layout import find_layout
 from lissom.data.parquet import Spool
 from lissom.data.spellings import infer_fields
@@ -22,7 +21,7 @@ from lissom.errors import InputError
 
 _BLOCK = 2**20
 _SMALL_FILE = 2**20  # bytes; below this, parsing again costs less than a scratch copy
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp1253", "cp932", "gb18030", "cp949"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _EMPTY_ROW = re.compile(r"\n[ \t,;]+(?=\n|\Z)")
 
 
@@ -58,9 +57,15 @@ class DelimitedFile:
         )
 
     def fields(self, names: list[str]) -> Fields:
-        cells = {name: f"c{self._layout.names.index(name)}" for name in names if name not in self._fields}
+        cells = {name: self._cell(name) for name in names if name not in self._fields}
         self._fields |= infer_fields(self._database, self._table, cells, self._layout, str(self.path))
         return {name: self._fields[name] for name in names}
+
+    def verbatim(self, names: list[str]) -> str:
+        return f"SELECT {select_list([self._cell(name) for name in names])} FROM {self._table}"
+
+    def _cell(self, name: str) -> str:
+        return f"c{self._layout.names.index(name)}"
 
     def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
         if self._is_small:
@@ -82,17 +87,14 @@ def _encoding(path: Path) -> str:
     with _open(path) as file:
         blocks = (block + file.readline() for block in iter(partial(file.read, _BLOCK), b""))
         sample = next((block for block in blocks if not block.isascii()), b"")
-    if sample.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        sample = sample[:64]  # a "line" of bytes may end inside a character
-    matches = charset_normalizer.from_bytes(sample, threshold=math.inf, cp_isolation=_ENCODINGS)
-    match = min(matches, key=_implausibility, default=None)
-    return match.encoding if match else "utf_8"
-
-
-def _implausibility(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
-    """A table has too few words to judge by language, so the two usual encodings come first where they fit."""
-    encodings = match.could_be_from_charset
-    return "utf_8" not in encodings, "cp1252" not in encodings or match.chaos > 0.8
+    sample += bytes(-len(sample) % 4)  # a line end may be several bytes wide
+    # A table has too few words to judge by language, so next to none are scored, and what decodes decides.
+    match = charset_normalizer.from_bytes(
+        sample, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if match is None:
+        raise InputError(f"{path} is neither text nor Parquet, or has another encoding. Save it as CSV in UTF-8.")
+    return match.encoding
 
 
 def _blocks(path: Path, encoding: str) -> Iterator[str]:

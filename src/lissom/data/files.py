@@ -1,6 +1,5 @@
 """A path, a folder or a pattern, read as one table."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator
@@ -13,7 +12,8 @@ from lissom.data.database import Database, Fields, reading
 from lissom.data.delimited import DelimitedFile
 from lissom.data.frames import select_names
 from lissom.data.parquet import ParquetFile
-from lissom.errors import InputError
+from lissom.errors import InputError, unknown_name
+from lissom.paths import matching_files
 
 _SPREADSHEET_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -32,6 +32,13 @@ class FileSource(Source):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileSource, (self.name,)
+
+    def verbatim(self, names: list[str]) -> list[str]:
+        """For each file, a query for the named columns as they are stored: in a text file, as text."""
+        for file in self._files:
+            if absent := set(names) - set(select_names(names, file.names)):
+                raise InputError(unknown_name("column", min(absent), file.names))
+        return [file.verbatim(names) for file in self._files]
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
         if (key := tuple(names)) not in self._fields:
@@ -73,19 +80,17 @@ class FileSource(Source):
 
 
 def _find_files(pattern: str) -> list[Path]:
-    """The files in natural order, in which part-2 comes before part-10. A folder stands for its Parquet files."""
+    """The files in natural order, in which part-2 comes before part-10."""
     if re.match(r"\w\w+://", pattern):
         raise InputError(f"{pattern} is a URL. Download the file, or pass a lazy frame that reads it.")
-    if os.path.isfile(path := os.path.expanduser(pattern)):
-        return [Path(path)]
-    if os.path.isdir(path):
-        path = os.path.join(glob.escape(path), "**", "*.parquet")
-    elif os.path.exists(path):
+    if found := matching_files(pattern):
+        return sorted(found, key=lambda path: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), path))
+    if os.path.exists(pattern) and not os.path.isdir(pattern):
         raise InputError(f"{pattern} is a pipe or a device, which can be read only once. Save it to a file.")
-    if "\0" in path or not (found := list(filter(os.path.isfile, glob.glob(path, recursive=True)))):
-        raise InputError(f"No file matches {path[:300]!r}. Give the path of a CSV, TSV or Parquet file, or a pattern.")
-    found.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
-    return list(map(Path, found))
+    raise InputError(
+        f"No file matches {pattern[:300]!r}. "
+        "Give the path of a CSV, TSV or Parquet file, a folder of Parquet files, or a pattern."
+    )
 
 
 def _open_file(path: Path, database: Database) -> ParquetFile | DelimitedFile:

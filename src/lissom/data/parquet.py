@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
+from lissom.data.categories import declared_levels
 from lissom.data.columns import Columns
 from lissom.data.database import Database, Fields, path_literal, select_list, typed_fields
 
@@ -22,7 +23,14 @@ class ParquetFile:
 
     def fields(self, names: list[str]) -> Fields:
         with self._database.cursor() as cursor:
-            return typed_fields(names, cursor.sql(f"FROM read_parquet({self._literal})"))
+            fields = typed_fields(names, cursor.sql(f"FROM read_parquet({self._literal})"))
+        texts = [name for name, field in fields.items() if field.kind == "text"]
+        declared = declared_levels(self.path, texts, self._database)
+        return fields | {name: fields[name]._replace(levels=levels) for name, levels in declared.items()}
+
+    def verbatim(self, names: list[str]) -> str:
+        columns = [f"#{self.names.index(name) + 1}" for name in names]
+        return f"SELECT {select_list(columns)} FROM read_parquet({self._literal})"
 
     def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
         table = f"read_parquet({self._literal}, file_row_number = true)"

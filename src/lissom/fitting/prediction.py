@@ -11,7 +11,7 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.data import Column, Columns, Factor, read_columns, to_column
 from lissom.design import Observations, Term, observe_covariates
-from lissom.design.variables import Categorical, Variable
+from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.shards import linear_predictors
 from lissom.errors import InputError
 from lissom.fitting.fit import Fit
@@ -65,6 +65,7 @@ class Selection:
             columns = data if isinstance(data, Columns) else read_columns(data, self.columns)
         else:
             columns = _with_weights(data, self.columns, weights)
+        columns.check_dates(self._was_date)
         rows = observe_covariates(columns, self._variables, self._offsets)
         prior = None
         if weights is not None:
@@ -81,6 +82,10 @@ class Selection:
     def _variables(self) -> list[Expression]:
         used = {variable.name for term in self.terms for variable in term.variables}
         return [expression for expression in self.fit.model.variables if expression.text in used]
+
+    @cached_property
+    def _was_date(self) -> dict[str, bool]:
+        return {v.name: v.is_date for term in self.terms for v in term.variables if isinstance(v, Numeric)}
 
     @cached_property
     def _offsets(self) -> list[tuple[Expression, ...]]:

@@ -4,20 +4,19 @@ import json
 import math
 import os
 import re
-import secrets
-import shutil
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lissom import __version__
 from lissom.errors import InputError
+from lissom.paths import replacing
 from lissom.storage.record import BOOLEAN, FLOAT, INTEGER, Damaged, Record, Shape
 
 FORMAT = "lissom-model"
@@ -47,7 +46,10 @@ def write_model(path: FilePath, kind: str, content: dict[str, Any]) -> None:
     heading = {"format": FORMAT, "version": VERSION, "written_by": __version__, "kind": kind}
     document = json.dumps(heading | content, default=set_aside, allow_nan=False, separators=(",", ":")).encode()
     _check_sizes(path, len(document), len(document) + sum(array.nbytes + 128 for array in arrays.values()))
-    with _replacing(_read_path(path)) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, True, 1) as archive:
+    with (
+        replacing(_read_path(path)) as scratch,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, True, 1) as archive,
+    ):
         with archive.open(_DOCUMENT, "w") as member:
             member.write(document)
         for name, array in arrays.items():
@@ -136,24 +138,3 @@ def _read_path(path: FilePath) -> Path:
         return Path(os.path.realpath(os.path.expanduser(path)))
     except (TypeError, ValueError):
         raise InputError(f"The path of a model file is {path!r:.80}; give text or a pathlib.Path.") from None
-
-
-@contextmanager
-def _replacing(target: Path) -> Iterator[IO[bytes]]:
-    """A new file beside `target`, which takes its place and its permissions once it is safely on disk."""
-    temporary = target.parent / f".lissom-{secrets.token_hex(8)}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise InputError(f"{str(target)!r} is a folder or a device. Give the name of a file.")
-        with temporary.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, temporary)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise InputError(f"The model cannot be saved to {str(target)!r}: {error.strerror}.") from error
-    finally:
-        if os.path.exists(temporary):
-            temporary.unlink()

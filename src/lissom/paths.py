@@ -1,0 +1,52 @@
+"""The files that a pattern names, and the replacement of a file in one step."""
+
+import glob
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lissom.errors import InputError
+
+
+def matching_files(pattern: str) -> list[Path]:
+    """In no particular order. A folder stands for its Parquet files."""
+    if os.path.isfile(path := os.path.expanduser(pattern)):
+        return [Path(path)]
+    if os.path.isdir(path):
+        path = os.path.join(glob.escape(path), "**", "*.parquet")
+    return [] if "\0" in path else [Path(name) for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch path. If the block succeeds, its file takes the place and the permissions of `path`."""
+    check_replaceable(path)
+    target = Path(os.path.realpath(path))
+    with _writing(path), tempfile.TemporaryDirectory(dir=target.parent, prefix=".lissom-") as folder:
+        yield (scratch := Path(folder, "part"))
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, scratch)
+        scratch.replace(target)
+
+
+def check_replaceable(path: Path) -> None:
+    with _writing(path):
+        if path.exists() and not path.is_file():
+            found = "folder" if path.is_dir() else "pipe or a device"
+            raise InputError(f"{path} is a {found}. Give the name of a file.")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{path} is read-only. Choose another name for the output.")
+        tempfile.TemporaryFile(dir=Path(os.path.realpath(path)).parent).close()
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}. Check its folder.") from None
