@@ -9,7 +9,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_classifiers_train, check_regressors_train, parametrize_with_checks
 
 import lissom as ls
 from lissom.sklearn import GAMClassifier, GAMRegressor, LocalPolynomialRegressor
@@ -26,11 +26,17 @@ def sample(n=240):
 
 
 @parametrize_with_checks(
-    [GAMRegressor(), GAMClassifier(k=3), LocalPolynomialRegressor(span=0.5)],
+    [GAMRegressor(k=3), GAMClassifier(k=3, method="GCV"), LocalPolynomialRegressor(span=0.5)],
     expected_failed_checks=lambda _: NOT_COUNTS,
 )
 def test_estimator_checks(estimator, check):
+    """These test the interface, so small bases serve."""
     check(estimator)
+
+
+def test_the_defaults_learn():
+    check_regressors_train("GAMRegressor", GAMRegressor())
+    check_classifiers_train("GAMClassifier", GAMClassifier())
 
 
 @pytest.mark.parametrize("formula", [None, "s(x0) + s(x1)", "~ s(x0) + s(x1)", "price ~ s(x0) + s(x1)"])

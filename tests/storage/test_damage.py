@@ -169,6 +169,23 @@ def test_an_impossible_covariance_is_refused(change, tmp_path):
         ls.load(write(tmp_path / "model", members))
 
 
+def nearly_definite(matrix):
+    deviations = np.sqrt(matrix.diagonal())
+    return np.outer(deviations, deviations) * (1.003 - 0.003 * np.eye(len(matrix)))
+
+
+@pytest.mark.parametrize("change", [np.ones_like, nearly_definite, lambda v: v * 1e290])
+@pytest.mark.filterwarnings("ignore:Dropped")
+def test_a_covariance_that_would_break_the_summary_is_refused(change, tmp_path):
+    ls.GAM("y ~ s(x)").fit(table(), method="REML", select=True).save(path := tmp_path / "model")
+    with zipfile.ZipFile(path) as archive:
+        members = {member: archive.read(member) for member in archive.namelist()}
+    member = json.loads(members["model.json"])["solution"]["inverse"]["matrix"]
+    members[member] = encoded(change(np.load(io.BytesIO(members[member]))))
+    with pytest.raises(ls.InputError, match="inverse must be"):
+        ls.load(write(path, members))
+
+
 def test_only_deflate_is_read(tmp_path):
     with pytest.raises(ls.InputError, match="other than deflate"):
         ls.load(write(tmp_path / "model", members_of("random"), zipfile.ZIP_BZIP2))
