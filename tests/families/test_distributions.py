@@ -203,3 +203,14 @@ def test_bad_input_is_explained(action, message):
 def test_a_damaged_family_is_refused(damage):
     with pytest.raises(ls.InputError, match="saved family"):
         family_from_dict(ls.NegativeBinomial().to_dict() | damage)
+
+
+@pytest.mark.parametrize("family", [ls.InverseGaussian(), *map(ls.Tweedie, (1.01, 1.05, 1.5, 1.95))], ids=repr)
+@pytest.mark.parametrize("scale", [1e-4, 0.3, 20.0])
+def test_searched_quantiles_invert_the_cdf_in_tails_and_between_modes(family, scale):
+    rng = np.random.default_rng(0)
+    eta, q = [rng.uniform(-4, 5, 1000)], stats.norm.cdf(rng.uniform(-7, 4, 1000))
+    y = family.quantile(q, None, eta, scale)
+    reached, positive = family.cdf(y, None, eta, scale), y > 1e-290
+    np.testing.assert_allclose(reached[positive], q[positive], rtol=1e-7, atol=1e-13)
+    assert (reached[~positive] >= q[~positive]).all()

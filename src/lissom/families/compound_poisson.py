@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.families.inversion import invert
 
 
 @dataclass(frozen=True)
@@ -20,7 +21,7 @@ class CompoundPoisson:
 
     def cdf(self, y: Floats) -> Floats:
         x, rate = np.broadcast_arrays(y / self.unit, self.rate)
-        probability, _ = _mixture(np.clip(x, 0.0, 1e300).ravel(), rate.ravel(), self.alpha)
+        probability, *_ = _mixture(np.clip(x, 0.0, 1e300).ravel(), rate.ravel(), self.alpha)
         return np.where(x < 0, 0.0, probability.reshape(x.shape))
 
     def quantile(self, q: Floats | float) -> Floats:
@@ -31,8 +32,8 @@ class CompoundPoisson:
         return x * self.unit
 
 
-def _mixture(x: Floats, rate: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The distribution function at x units and its derivative in log x, summed over the likely numbers of jumps."""
+def _mixture(x: Floats, rate: Floats, alpha: float) -> tuple[Floats, Floats, Floats]:
+    """The distribution function at x units and two derivatives in log x, summed over the likely numbers of jumps."""
     from scipy.special import gammainc, gammaln
 
     reach = 8.0 * np.sqrt(rate)
@@ -42,35 +43,26 @@ def _mixture(x: Floats, rate: Floats, alpha: float) -> tuple[Floats, Floats]:
     n_terms = (rate + reach + 10.0 - first) / stride
     log_x, log_rate = np.log(np.maximum(x, 1e-300)), np.log(rate)
     total = np.where(first > 0, 0.0, np.exp(-rate))
-    probability, slope = total.copy(), np.zeros_like(total)
+    probability, slope, bend = total.copy(), np.zeros_like(total), np.zeros_like(total)
     for term in range(1, int(np.nanmax(n_terms, initial=0.0)) + 1):
         rows = np.flatnonzero(term <= n_terms)
         jumps = first[rows] + term * stride[rows]
         weight = np.exp(jumps * log_rate[rows] - rate[rows] - gammaln(jumps + 1.0))
         total[rows] += weight
         probability[rows] += weight * gammainc(alpha * jumps, x[rows])
-        slope[rows] += weight * np.exp(alpha * jumps * log_x[rows] - x[rows] - gammaln(alpha * jumps))
-    return probability / total, slope / total
+        density = weight * np.exp(alpha * jumps * log_x[rows] - x[rows] - gammaln(alpha * jumps))
+        slope[rows] += density
+        bend[rows] += density * (alpha * jumps - x[rows])
+    return probability / total, slope / total, bend / total
 
 
 def _invert(q: Floats, rate: Floats, alpha: float) -> Floats:
-    """Newton's method in log x, from a gamma distribution with the same moments, with bisection as its safeguard."""
+    """The search runs in log x, from the quantile of a gamma distribution with the same moments."""
     from scipy.special import gammaincinv
 
     mean, variance, positive = rate * alpha, rate * alpha * (1.0 + alpha), -np.expm1(-rate)
     gamma_scale = variance / mean + mean - mean / positive
     guess = gamma_scale * gammaincinv(mean / positive / gamma_scale, np.maximum(1.0 - (1.0 - q) / positive, 0.0))
-    low, high = np.full(len(q), -690.0), np.log(mean + np.sqrt(variance / (1.0 - q)))  # Cantelli's inequality
-    log_x = np.minimum(np.log(np.maximum(guess, 1e-299)), high)
-    rows = np.arange(len(q))
-    for _ in range(100):
-        if not rows.size:
-            break
-        current = log_x[rows]
-        probability, slope = _mixture(np.exp(current), rate[rows], alpha)
-        short = probability < q[rows]
-        low[rows[short]], high[rows[~short]] = current[short], current[~short]
-        newton = current + (q[rows] - probability) / np.maximum(slope, 1e-300)
-        log_x[rows] = np.where((low[rows] <= newton) & (newton <= high[rows]), newton, 0.5 * (low + high)[rows])
-        rows = rows[np.abs(log_x[rows] - current) > 1e-8]
-    return np.exp(log_x)
+    bounds = -690.0, np.log(mean + np.sqrt(variance / (1.0 - q)))  # Cantelli's inequality
+    start = np.log(np.maximum(guess, 1e-299))
+    return np.exp(invert(lambda t, rows: _mixture(np.exp(t), rate[rows], alpha), q, start, bounds, np.exp(-rate)))

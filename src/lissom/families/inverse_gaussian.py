@@ -7,6 +7,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.families.base import ExponentialFamily
 from lissom.families.functions import HALF_LOG_TWO_PI, exp
+from lissom.families.inversion import invert
 from lissom.families.jets import Real, weighted
 from lissom.families.supports import PositiveFamily
 
@@ -33,12 +34,15 @@ class InverseGaussian(PositiveFamily, ExponentialFamily):
         return _cdf(np.log(np.clip(y / mu, 1e-100, 1e100)), spread)
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        mu, spread = self._mean_and_spread(w, eta, scale)
-        log_ratio, step = np.zeros(1), 64.0
-        while step > 1e-13:  # bisection, since SciPy's quantile fails when the spread is small
-            log_ratio = log_ratio + step * np.sign(q - _cdf(log_ratio, spread))
-            step /= 2.0
-        return mu * np.exp(log_ratio)
+        """By a search from the log-normal quantile, since SciPy's fails when the spread is small."""
+        from scipy.special import ndtri
+
+        levels, mu, spread = np.broadcast_arrays(q, *self._mean_and_spread(w, eta, scale))
+        levels, spread = levels.ravel(), spread.ravel()
+        log_variance = np.log1p(spread)
+        start = np.sqrt(log_variance) * ndtri(levels) - 0.5 * log_variance
+        log_ratio = invert(lambda t, rows: _cdf_and_derivatives(t, spread[rows]), levels, start, (-128.0, 128.0))
+        return mu * np.exp(log_ratio).reshape(mu.shape)
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         mu, spread = self._mean_and_spread(w, eta, scale)
@@ -57,3 +61,9 @@ def _cdf(log_ratio: Floats, spread: Floats) -> Floats:
     width = np.sqrt(0.5 * spread)
     below, above = np.sinh(0.5 * log_ratio) / width, np.cosh(0.5 * log_ratio) / width
     return 0.5 * (erfc(-below) + np.exp(-(below**2)) * erfcx(above))
+
+
+def _cdf_and_derivatives(log_ratio: Floats, spread: Floats) -> tuple[Floats, Floats, Floats]:
+    exponent = 0.5 * log_ratio + 2.0 * np.sinh(0.5 * log_ratio) ** 2 / spread
+    density = np.exp(-exponent - HALF_LOG_TWO_PI) / np.sqrt(spread)
+    return _cdf(log_ratio, spread), density, -density * (0.5 + np.sinh(log_ratio) / spread)
