@@ -156,3 +156,44 @@ def test_simulated_responses_have_the_fitted_moments():
     assert_allclose(draws.mean(axis=1), mean, rtol=0.01)
     assert_allclose(draws.var(axis=1), mean / new["exposure"], rtol=0.05)
     assert_allclose(draws, model.simulate(new, 20_000, 0, weights=new["exposure"]))
+
+
+def test_a_simultaneous_band_covers_many_new_levels_at_once():
+    model = ls.GAM("y ~ s(g, bs='re')").fit(simulated(), method="REML")
+    new = {"g": [f"new {i}" for i in range(30)]}
+    band = model.interval(new, kind="simultaneous", seed=0)
+    rng, shared = np.random.default_rng(0), np.sqrt(model.covariance[0, 0])
+    own = np.sqrt(band["se"][0] ** 2 - shared**2)
+    errors = rng.normal(0, shared, (5000, 1)) + rng.normal(0, own, (5000, 30))
+    assert 0.94 < (np.abs(errors) < band["upper"] - band["fit"]).all(axis=1).mean() < 0.985
+    one = model.interval({"g": ["new"] * 30}, kind="simultaneous", seed=0)
+    assert_allclose(one["upper"], model.interval({"g": ["new"]})["upper"][0], rtol=0.03)
+
+
+def test_a_simultaneous_band_does_not_depend_on_the_origin_or_units():
+    data = simulated()
+    bands = [ls.GAM(f).fit(data).interval(data, kind="simultaneous") for f in ("y ~ x", "I(y / 1e45) ~ I(x + 1e6)")]
+    assert_allclose(*((band["upper"] - band["fit"]) / band["se"] for band in bands), rtol=0.02)
+
+
+def test_new_rows_bring_their_weights_in_the_fitted_column(tmp_path):
+    data = simulated() | {"w": np.full(200, 100.0)}
+    model, plain = ls.GAM("y ~ s(x)").fit(data, weights="w"), ls.GAM("y ~ s(x)").fit(data)
+    model.save(tmp_path / "model")
+    (tmp_path / "new.csv").write_text("x,w\n0.5,100\n0.5,0\n0.5,NA\n")
+    heavy = plain.interval({"x": [0.5]}, kind="prediction")["upper"][0]
+    unit = model.interval({"x": [0.5]}, kind="prediction")["upper"][0]
+    for fitted in (model, ls.load(tmp_path / "model")):
+        for new in ({"x": [0.5] * 3, "w": [100, 0, None]}, tmp_path / "new.csv"):
+            assert_allclose(fitted.interval(new, kind="prediction")["upper"], [heavy, unit, unit], rtol=1e-4)
+    assert_allclose(model.interval({"x": [0.5], "w": [100]}, kind="prediction", weights=1)["upper"], unit)
+    assert_allclose(model.simulate(data, 2, 0), plain.simulate(data, 2, 0), atol=1e-4)
+    with pytest.raises(ls.InputError, match="'w' weighs the rows"):
+        model.simulate({"x": [0.5], "w": [-1]})
+
+
+def test_new_rows_bring_their_trials_in_the_counts():
+    data = simulated() | {"size": np.full(200, 80)}
+    model = ls.GAM("cbind(count, size - count) ~ s(x)", "binomial").fit(data)
+    assert_allclose(model.simulate(data, 2, 0), model.simulate(data, 2, 0, weights=80))
+    assert set(model.simulate({"x": data["x"]}, 2, 0).ravel()) == {0, 1}

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.data import Factor
 from lissom.design import Observations
+from lissom.design.variables import Categorical
 from lissom.fitting import Selection
 from lissom.linalg import Arrow
 from lissom.linalg.arrow import times_blocks
@@ -54,6 +56,16 @@ class Combination:
     def __len__(self) -> int:
         return len(self._parts[0].rows)
 
+    def count_new_groups(self) -> int:
+        """How many combinations of levels that the fit has not seen are among the rows."""
+        selection, rows, _ = self._parts[0]
+        labels = []
+        for factor in {v for term in selection.terms for v in term.variables if isinstance(v, Categorical)}:
+            if (is_new := factor.codes(rows.variables) < 0).any():
+                column = rows.variables[factor.name]
+                labels.append(np.where(is_new, column.codes if isinstance(column, Factor) else column, np.inf))
+        return int((np.unique(labels, axis=1) < np.inf).any(axis=0).sum()) if labels else 0
+
     def moments(self) -> tuple[Floats, Floats]:
         """Each row's value and its standard error."""
         covariance, coefficients = self._covariance, self._fit.solution.coefficients
@@ -69,14 +81,20 @@ class Combination:
         return values, np.sqrt(self._fit.scale * np.maximum(variances, 0))
 
     def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
-        """For each of many posterior draws, the largest error of any row, in standard errors."""
+        """For each of many posterior draws, the largest error of any row, in standard errors.
+
+        Each row is first made a unit vector that multiplies standard normal draws. Nothing large cancels after that,
+        so the product of all rows with all draws, which is nearly all the work, needs only single precision.
+        """
         units = np.sqrt(self._fit.scale) / np.where(se > 0, se, np.inf)
         largest = []
-        for core, by_level in self._draws(rng):
-            largest.append(worst := np.zeros(core.shape[1]))
+        for root, normal, by_level in self._draws(rng):
+            largest.append(worst := np.zeros(normal.shape[1]))
+            normal, by_level = normal.astype(np.float32), by_level.astype(np.float32)
             for block in self._blocks(len(worst) * max(by_level.shape[1], 1)):
                 unit = units[block.rows, None]
-                errors = block._replace(core=block.core * unit, within=block.within * unit).times(core, by_level)
+                core, within = ((entries * unit).astype(np.float32) for entries in (block.core @ root, block.within))
+                errors = block._replace(core=core, within=within).times(normal, by_level)
                 np.maximum(worst, np.abs(errors, out=errors).max(axis=0), out=worst)
         return np.concatenate(largest)
 
@@ -84,8 +102,8 @@ class Combination:
     def _covariance(self) -> Arrow:
         return self._fit.covariance.pattern()
 
-    def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats]]:
-        """Errors of the coefficients at unit scale, in batches: the core's, and then each level's given the core's."""
+    def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats, Floats]]:
+        """Batches of errors at unit scale: the core's, as a root and normal draws, and each level's given those."""
         covariance = self._covariance
         if not self._grouped:
             covariance = Arrow.of_core(covariance.core[np.ix_(self._used, self._used)])
@@ -99,8 +117,7 @@ class Combination:
             normal = rng.standard_normal((size, min(batch, count - first)))
             head, tail = normal[: len(root)], normal[size - n_tail :]
             tail = times_blocks(level_roots, tail) + loadings.reshape(n_tail, len(root)) @ head
-            core = root[self._used] @ head if self._grouped else root @ head
-            yield core, tail.reshape(*loadings.shape[:2], normal.shape[1])
+            yield root[self._used] if self._grouped else root, head, tail.reshape(*loadings.shape[:2], normal.shape[1])
 
     def _blocks(self, entries_per_row: int) -> Iterator[_Block]:
         """Pieces of the matrix, small enough for the caller to make so many entries from each row."""

@@ -15,6 +15,7 @@ from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.grids import free_variables, held_values, points_of
 from lissom.inference.intervals import Coverage
+from lissom.inference.labels import variable_label
 
 _STEP = 1e-5  # of a central difference, as a share of the variable's range
 
@@ -38,7 +39,7 @@ def derivative_table(
     fit: Fit, term: Term, at: Any, coverage: Coverage, n: int | None, variable: str | None
 ) -> dict[str, Column]:
     """The slope in `variable`, or in the term's first numeric variable."""
-    numbers = {v.name: v for v in free_variables(term) if isinstance(v, Numeric)}
+    numbers = {variable_label(fit, v.name): v for v in free_variables(term) if isinstance(v, Numeric)}
     if not numbers:
         raise InputError(f"{term.label} has no numeric variable, so it has no derivative. Use effect() instead.")
     if variable is not None and variable not in numbers:

@@ -1,6 +1,6 @@
 """Pointwise and simultaneous intervals."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -44,14 +44,18 @@ class Coverage:
 
     @single_threaded_blas()
     def simultaneous(self, fit: Fit, combination: Combination, se: Floats) -> float:
-        """The half-width that holds at all rows at once, by posterior simulation (Ruppert, Wand and Carroll 2003)."""
+        """The half-width that holds at all rows at once, by posterior simulation (Ruppert, Wand and Carroll 2003).
+
+        All new levels of a factor share one draw, though each has its own effect. Šidák's rule makes up for that.
+        """
         if np.isnan(fit.scale):
             return np.nan
         rng = generator(self.seed)
         errors = combination.largest_errors(se, rng)
         if (df := residual_df(fit)) < np.inf:
             errors /= np.sqrt(rng.chisquare(df, len(errors)) / df).clip(1e-100)
-        return max(float(np.quantile(errors, self.level)), self.pointwise(fit))
+        each = replace(self, level=self.level ** (1 / max(combination.count_new_groups(), 1)))
+        return max(float(np.quantile(errors, each.level)), each.pointwise(fit))
 
     def band(self, fit: Fit, combination: Combination) -> dict[str, Floats]:
         if self.kind == "prediction":

@@ -9,17 +9,18 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import InMemory, Partitions
-from lissom.data import Column, TableKind, days_to_dates, make_table, table_kind
+from lissom.data import Column, TableKind, make_table, table_kind
 from lissom.design import Observations, Specification
-from lissom.design.variables import Numeric
 from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import Fit, Options, Selection, fit_rows, open_rows
 from lissom.inference import coefficients, degrees, effects, residuals, responses
 from lissom.inference.arguments import check_choice
 from lissom.inference.intervals import SCALES, Coverage, interval_table
+from lissom.inference.labels import as_shown
 from lissom.inference.statistics import Statistics, information_criteria, measure
 from lissom.models.prediction import Prediction
+from lissom.models.row_weights import RowWeights
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
@@ -93,7 +94,8 @@ class GAM:
         """A table of `fit`, `se`, `lower` and `upper` for each row.
 
         A "confidence" interval covers one row's mean, a "simultaneous" one the means of all rows at once, and a
-        "prediction" interval a new response, whose trials, exposure or precision `weights` gives (1 by default).
+        "prediction" interval a new response, whose trials, exposure or precision `weights` gives. By default
+        they come from the columns that gave them in the fit, if `data` has those, and are otherwise 1.
         """
         check_choice("scale", scale, SCALES)
         function = partial(interval_table, coverage=Coverage(kind, level, seed), scale=scale)
@@ -101,6 +103,7 @@ class GAM:
             raise InputError(f"weights describe a new response, so they need kind='prediction', not {kind!r}.")
         if kind == "prediction" and scale == "link" and self.family.link.name != "identity":
             raise InputError("A prediction interval covers a new response, so it needs scale='response'.")
+        weights = self._weights_in(data, weights) if kind == "prediction" else None
         prediction = Prediction(self._select(exclude), function, weights)
         return prediction(data) if kind == "simultaneous" else prediction.by_batch(data)
 
@@ -118,7 +121,8 @@ class GAM:
 
     def simulate(self, data: Any, n: int = 1, seed: Any = None, *, weights: Any = None) -> Floats:
         """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns."""
-        return Prediction(self._select(), partial(responses.simulated_responses, n=n, seed=seed), weights)(data)
+        function = partial(responses.simulated_responses, n=n, seed=seed)
+        return Prediction(self._select(), function, self._weights_in(data, weights))(data)
 
     # Single terms
 
@@ -387,8 +391,8 @@ class GAM:
             )
         return self._rows
 
+    def _weights_in(self, data: Any, given: Any) -> Any:
+        return RowWeights.found_in(data, self._model, self._weights) if given is None else given
+
     def _table(self, columns: Mapping[str, Column]) -> Any:
-        """With dates as dates, in the kind of table that was fitted."""
-        dates = {v.name for v in self._fit.design.layout.variables.values() if isinstance(v, Numeric) and v.is_date}
-        shown = {name: days_to_dates(np.asarray(c)) if name in dates else c for name, c in columns.items()}
-        return make_table(shown, self._table_kind)
+        return make_table(as_shown(self._fit, columns), self._table_kind)

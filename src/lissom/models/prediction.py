@@ -9,6 +9,7 @@ import numpy as np
 from lissom.data import is_dask, is_lazy, make_table, read_batches, table_kind
 from lissom.design import Observations
 from lissom.fitting import Selection
+from lissom.models.row_weights import RowWeights
 
 
 @dataclass(frozen=True)
@@ -25,9 +26,10 @@ class Prediction:
 
     def by_batch(self, data: Any) -> Any:
         """For results in which rows do not affect each other. Those for a Dask frame stay lazy."""
-        if not is_lazy(data) or not (self.weights is None or np.isscalar(self.weights)):
+        if not is_lazy(data) or not (isinstance(self.weights, RowWeights | None) or np.isscalar(self.weights)):
             return self(data)
         named = [self.weights] if isinstance(self.weights, str) else []
+        named += self.weights.columns if isinstance(self.weights, RowWeights) else []
         columns = list(dict.fromkeys(self.selection.columns + named))
         if is_dask(data):
             from lissom.models.lazy_prediction import predict_lazily
@@ -39,7 +41,8 @@ class Prediction:
         return np.concatenate(parts)
 
     def _compute(self, data: Any) -> Any:
-        return self.function(self.selection, self.selection.observe(data, self.weights))
+        weights = self.weights.read(data) if isinstance(self.weights, RowWeights) else self.weights
+        return self.function(self.selection, self.selection.observe(data, weights))
 
 
 def _as_given(result: Any, data: Any) -> Any:
