@@ -10,6 +10,7 @@ from matplotlib.collections import LineCollection, PolyCollection, QuadMesh
 from matplotlib.contour import ContourSet
 
 import lissom as ls
+from lissom.plot.maps import is_near
 
 
 def of_type(ax, kind):
@@ -198,3 +199,26 @@ def test_bad_options_leave_no_figure(data, options, message):
     with pytest.raises(ls.InputError, match=message):
         ls.GAM("y ~ s(x)").fit(data).plot(**options)
     assert not pyplot.get_fignums()
+
+
+def test_a_polynomial_is_shown_against_its_variable():
+    x = np.linspace(1, 3, 20)
+    model = ls.GAM("y ~ poly(x, 2)").fit({"x": x, "y": np.sin(x)})
+    assert model.plot().axes[0].get_xlabel() == "x"
+    np.testing.assert_allclose(model.derivative("poly(x, 2)", n=20, variable="x")["x"], x)
+
+
+def test_a_long_label_keeps_its_level_and_moves_its_note_down():
+    x = np.linspace(1, 3, 40)
+    model = ls.GAM("y ~ s(age, by=jobclass)").fit(
+        {"age": x, "y": np.sin(9 * x), "jobclass": ["Industrial work", "Office"] * 20}
+    )
+    assert titles(model.plot())[0].startswith("s(age):jobclassIndustrial work\nedf ")
+    with pytest.raises(ls.InputError, match="one Matplotlib Axes"):
+        model.plot("s(age):jobclassOffice", ax=pyplot.subplots(1, 2)[1])
+
+
+def test_a_map_hides_gaps_but_not_pinholes():
+    mesh = np.indices((50, 50)).reshape(2, -1).T.astype(float)
+    gap, pinhole = (np.abs(mesh - centre).max(axis=1) <= half for centre, half in ((12, 5), (40, 1)))
+    np.testing.assert_array_equal(is_near(mesh, mesh[~gap & ~pinhole], np.full(2, 0.5)), ~gap)

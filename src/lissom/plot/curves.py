@@ -22,7 +22,7 @@ def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int 
     cells = spread(view.n_cells, _MOST_CURVES)
     table = view.table(grid[:, None], cells)
     x = None if view.points is None else view.points[:, 0]
-    shown, x_label = [table["fit"].ravel()], shortened(covariate.name)
+    shown, x_label = [table["fit"].ravel()], view.axis_label(covariate)
 
     ax.axhline(0, color=style.POINTS, linewidth=0.6, linestyle=":")
     if len(cells) > _MOST_COLOURED:

@@ -8,9 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Floats
 from lissom.errors import InputError
 from lissom.plot import style
+from lissom.plot.maps import draw_map, is_near
 
 _CURVE_POINTS = 400
 _SURFACE_POINTS = 50
@@ -58,7 +59,7 @@ def plot_surfaces(data: Data, fit_at: Callable[[Floats], Floats], ax: Axes | Non
     across, up = np.meshgrid(low[0] + width[0] * steps, low[1] + width[1] * steps)
     plane = np.column_stack([across.ravel(), up.ravel()])
     shown = data.x[:: len(data.x) // style.MOST_POINTS + 1]
-    near = _is_near((plane - low[:2]) / width[:2], (shown[:, :2] - low[:2]) / width[:2])
+    near = is_near(plane, shown[:, :2], _TOO_FAR * width[:2])
     grids = [plane] if slices is None else [np.column_stack([plane, np.full(len(plane), z)]) for z in slices]
     surfaces = np.full((len(grids), len(plane)), np.nan)
     for surface, grid in zip(surfaces, grids, strict=True):
@@ -70,17 +71,11 @@ def plot_surfaces(data: Data, fit_at: Callable[[Floats], Floats], ax: Axes | Non
     levels = np.asarray(MaxNLocator(12).tick_values(known.min(), known.max()))
     figure, axes = style.new_figure(len(grids), ax=ax)
     for panel, (each, surface) in enumerate(zip(axes, surfaces, strict=True)):
-        heights = np.ma.masked_invalid(surface.reshape(across.shape))
-        filled = each.contourf(across, up, heights, levels=levels, cmap=style.SEQUENTIAL, extend="both")
-        each.grid(False)
+        filled = draw_map(each, (across, up), surface, levels, style.SEQUENTIAL, data.dates)
         if slices is None and len(data.x) <= 2000:
             each.plot(*data.x.T, "o", markersize=2.5, color="white", markeredgecolor=style.INK, markeredgewidth=0.4)
         title = None if slices is None else f"{data.x_names[2]} = {style.describe(slices[panel], data.dates[2])}"
         style.label(each, data.x_names[0], None if panel else data.x_names[1], title)
-        if data.dates[0]:
-            style.show_dates(each, "x")
-        if data.dates[1]:
-            style.show_dates(each, "y")
     style.colour_bar(filled, axes, data.y_name)
     return figure
 
@@ -122,9 +117,3 @@ def _keep_within(ax: Axes, low: float, high: float) -> None:
         bottom, top = ax.get_ylim()
         if bottom < low - margin or top > high + margin:
             ax.set_ylim(max(bottom, low - margin / 5), min(top, high + margin))
-
-
-def _is_near(targets: Floats, points: Floats) -> Booleans:
-    from scipy.spatial import KDTree
-
-    return np.isfinite(KDTree(points).query(targets, distance_upper_bound=_TOO_FAR)[0])

@@ -14,6 +14,7 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from lissom.arrays import Floats
 from lissom.data import days_to_dates
+from lissom.errors import InputError
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -33,6 +34,8 @@ def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> 
 
     pyplot manages the figure, so that `pyplot.show()` and notebooks display it.
     """
+    if not isinstance(ax, Axes | None):
+        raise InputError(f"ax must be one Matplotlib Axes, such as axes[0], not {type(ax).__name__}.")
     if ax is not None:
         figure, axes = ax.figure.figure, [ax]
     else:

@@ -8,6 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from lissom.arrays import Booleans, Floats
 from lissom.plot import style
+from lissom.plot.maps import draw_map, is_near
 from lissom.plot.terms import TermView, shortened, spread
 
 _SURFACE_POINTS = 80
@@ -42,23 +43,15 @@ def draw_surfaces(axes: list[Axes], view: TermView, *, rug: bool, too_far: float
         heights, near = np.full(len(grid), np.nan), _is_near(view, grid, too_far)
         if near.any():
             heights[near] = view.table(grid[near], np.array([cell]))["fit"][0]
-        surfaces.append(heights.reshape(across.shape))
+        surfaces.append(heights)
     reach = np.nan_to_num(np.abs(surfaces)).max() or 1.0
     levels = np.asarray(MaxNLocator(14, steps=[1, 2, 2.5, 5, 10], symmetric=True).tick_values(-reach, reach))
 
     for ax, piece, surface in zip(axes, slices, surfaces, strict=True):
-        ax.grid(False)
-        ax.set_facecolor("#DCDCDC")  # no data, as against no effect
-        masked = np.ma.masked_invalid(surface)
-        filled = ax.contourf(across, up, masked, levels=levels, cmap=style.DIVERGING)
-        ax.contour(across, up, masked, levels=levels, colors=style.INK, linewidths=0.3, alpha=0.5, linestyles="solid")
+        filled = draw_map(ax, (across, up), surface, levels, style.DIVERGING, (first.is_date, second.is_date))
         if rug and len(slices) == 1 and view.rows and view.points is not None and len(view.points) <= _MOST_DOTS:
             ax.plot(*view.points.T[:2], "o", color=style.INK, markersize=1.8, markeredgewidth=0, alpha=0.6)
-        style.label(ax, shortened(first.name), shortened(second.name), _title(view, piece))
-        if first.is_date:
-            style.show_dates(ax, "x")
-        if second.is_date:
-            style.show_dates(ax, "y")
+        style.label(ax, view.axis_label(first), view.axis_label(second), _title(view, piece))
     style.colour_bar(filled, axes[-1:], view.quantity)
 
 
@@ -72,10 +65,7 @@ def _title(view: TermView, piece: Slice) -> str:
 
 def _is_near(view: TermView, grid: Floats, too_far: float) -> Booleans:
     """Distances are shares of each covariate's range. A slice is thick: it counts distances across it by half."""
-    from scipy.spatial import KDTree
-
     if view.points is None or not too_far:
         return np.ones(len(grid), bool)
     units = np.array([(v.high - v.low or 1.0) * (1 if j < 2 else 2) for j, v in enumerate(view.covariates[:3])])
-    tree = KDTree(view.points[:, :3] / units)
-    return np.isfinite(tree.query(grid[:, :3] / units, distance_upper_bound=too_far)[0])
+    return is_near(grid[:, :3], view.points[:, :3], too_far * units)

@@ -18,6 +18,7 @@ from lissom.families import GaussianLocationScale
 from lissom.fitting import Fit
 from lissom.inference import effect_table, term_contribution
 from lissom.inference.grids import free_variables
+from lissom.inference.labels import variable_label
 
 _LONGEST_LABEL = 36
 
@@ -63,15 +64,19 @@ class TermView:
     def factor_label(self) -> str:
         return shortened(":".join(factor.name for factor in self.factors))
 
+    def axis_label(self, covariate: Numeric) -> str:
+        return shortened(variable_label(self.fit, covariate.name))
+
     def cell_label(self, cell: int) -> str:
         return ":".join(factor.levels[code[0]] for factor, code in self._codes(np.array([cell])))
 
     @property
     def title(self) -> str:
-        note = ", from the mean" if self.origin else ""
+        label, note = shortened(self.term.label), "from the mean" if self.origin else ""
         if self.smooth:
-            note = f", edf {self.fit.solution.edf[self.term.indices].sum():,.1f}"
-        return shortened(self.term.label, _LONGEST_LABEL - len(note)) + note
+            note = f"edf {self.fit.solution.edf[self.term.indices].sum():,.1f}"
+        separator = ", " if len(f"{label}, {note}") <= _LONGEST_LABEL else "\n"
+        return label + separator + note if note else label
 
     @property
     def quantity(self) -> str:
