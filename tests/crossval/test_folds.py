@@ -169,7 +169,7 @@ def test_the_result_prints_converts_pickles_and_plots(data):
         ({"folds": np.zeros(240)}, "two or more labels"),
         ({"folds": "g", "groups": "site"}, "part some of the groups"),
         ({"folds": "g", "repeats": 2}, "repeats"),
-        ({"folds": "forward", "gap": 100}, "gap=100 leaves fold 0"),
+        ({"folds": "forward", "gap": 10_000}, "gap=10,000 leaves fold 0"),
         ({"folds": "blocked", "order": "g"}, "3 distinct"),
         ({"folds": model_selection.StratifiedKFold()}, "cannot split"),
         ({"order": "t"}, "blocked"),

@@ -46,8 +46,9 @@ def in_order(times: Floats, n_folds: int, gap: int, forward: bool) -> Round:
     if not np.diff(cuts).all():
         cuts = places[_cuts(len(firsts), n_blocks)]
     tested = np.column_stack([cuts[:-1], cuts[1:]])[forward:]
-    ends = np.minimum(tested[:, 1] + (count if forward else gap), count)
-    dropped = np.column_stack([rounded_down(tested[:, 0] - gap), places[places.searchsorted(ends)]])
+    reach = min(gap, count)
+    ends = np.minimum(tested[:, 1] + (count if forward else reach), count)
+    dropped = np.column_stack([rounded_down(tested[:, 0] - reach), places[places.searchsorted(ends)]])
     if len(starved := np.flatnonzero(dropped[:, 1] - dropped[:, 0] == count)):
         raise InputError(f"gap={gap:,} leaves fold {starved[0]} no rows to train on. Use a smaller gap.")
     edges = np.unique([0, *tested.ravel(), *dropped.ravel()])

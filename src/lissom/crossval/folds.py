@@ -139,7 +139,7 @@ class FoldRule:
             times = by_unit(np.arange(float(len(part))) if self.order is None else _carried(part, self._name("order")))
             if self._leaves_one_out:
                 n_folds = self._count(len(np.unique(times)))
-            return [in_order(by_row(times), n_folds, min(self.gap, len(part)), self.kind == "forward")]
+            return [in_order(by_row(times), n_folds, self.gap, self.kind == "forward")]
         deal = partial(shuffled, n_units) if self.kind == "random" else partial(stratified, by_unit(part.response))
         return [Round.of_partition(known_cells(by_row(deal(n_folds, rng))), n_folds) for _ in range(self.repeats)]
 
