@@ -1,10 +1,12 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
-Run `python benchmarks/calibration.py`. It is seeded, and prints the table in docs/inference.md.
+Run `python benchmarks/calibration.py` for the table in docs/inference.md, and with the argument `trends` for that on
+false trends in docs/cross-validation.md. Both are seeded.
 """
 
+import sys
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,12 @@ import lissom as ls
 REPLICATES, ROWS, TRIALS, LEVELS = 500, 300, 10, 15
 FAMILIES = ("gaussian", "binomial", "poisson")
 GRID = np.linspace(0.02, 0.98, 40)
+SERIES, SERIES_LENGTH, AUTOCORRELATION = 200, 200, 0.7
+TREND_FITS: list[dict[str, Any]] = [
+    {"method": "GCV"},
+    {"method": "NCV", "neighbours": ("t", 4)},
+    {"method": "NCV", "neighbours": ("t", 8)},
+]
 
 
 def curve(x: np.ndarray) -> np.ndarray:
@@ -41,7 +49,7 @@ def covers(table: dict[str, np.ndarray], truth: np.ndarray) -> np.ndarray:
     return (table["lower"] <= truth + 1e-12) & (truth - 1e-12 <= table["upper"])
 
 
-def replicate(family: str, seed: int) -> Iterator[tuple[str, float]]:
+def replicate(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     rng = np.random.default_rng(seed)
     data, new = draw(family, rng), draw(family, rng)
     model = ls.GAM("y ~ s(x) + s(z) + s(g, bs='re')", family).fit(data, method="REML", weights="weights")
@@ -56,7 +64,7 @@ def replicate(family: str, seed: int) -> Iterator[tuple[str, float]]:
     yield "Null `s(g, bs='re')` rejected", of_random_effect < 0.05
 
 
-def main() -> None:
+def print_coverage() -> None:
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for family in FAMILIES:
         for seed in range(REPLICATES):
@@ -65,9 +73,40 @@ def main() -> None:
     print("| | Target | " + " | ".join(family.capitalize() for family in FAMILIES) + " |")
     print("| --- " * (2 + len(FAMILIES)) + "|")
     for name, by_family in results.items():
-        cells = (f"{np.mean(v):.1%} ± {100 * np.std(v, ddof=1) / len(v) ** 0.5:.1f}" for v in by_family.values())
+        cells = map(share, by_family.values())
         print(f"| {name} | {'5%' if 'rejected' in name else '95%'} | {' | '.join(cells)} |")
 
 
+def flat_series(rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Stationary AR(1) noise about a constant."""
+    y = rng.normal(size=SERIES_LENGTH)
+    y[0] /= np.sqrt(1 - AUTOCORRELATION**2)
+    for t in range(1, SERIES_LENGTH):
+        y[t] += AUTOCORRELATION * y[t - 1]
+    return {"t": np.arange(float(SERIES_LENGTH)), "y": y}
+
+
+def finds_trend(model: ls.GAM, kind: str) -> bool:
+    return not covers(model.derivative("s(t)", kind=kind, seed=0), np.zeros(1)).all()
+
+
+def print_false_trends() -> None:
+    series = [flat_series(np.random.default_rng(seed)) for seed in range(SERIES)]
+    print("| Method | `neighbours` | Mean edf | Pointwise band | Simultaneous band |\n" + "| --- " * 5 + "|")
+    for options in TREND_FITS:
+        models = [ls.GAM("y ~ s(t)").fit(data, **options) for data in series]
+        cells = [options["method"], str(options.get("neighbours", "")), f"{np.mean([m.edf for m in models]):.1f}"]
+        cells += [share([finds_trend(model, kind) for model in models]) for kind in ("confidence", "simultaneous")]
+        print(f"| {' | '.join(cells)} |")
+
+
+def share(outcomes: Sequence[float]) -> str:
+    """The mean and its standard error, in per cent."""
+    return f"{np.mean(outcomes):.1%} ± {100 * np.std(outcomes, ddof=1) / len(outcomes) ** 0.5:.1f}"
+
+
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:] == ["trends"]:
+        print_false_trends()
+    else:
+        print_coverage()
