@@ -125,7 +125,10 @@ def outcome(case, data, theirs):
     excess = _excess(model, theirs["criterion"])
     if excess <= _EQUAL:
         return "better" if excess < -_EQUAL else "equal"
-    return "worse" if _excess(model, _criterion_from(case, data, theirs["sp"])) > _EQUAL else "mgcv's score in error"
+    nearby = _solution_from(case, data, theirs["sp"])
+    if _excess(model, nearby.criterion) <= _EQUAL:
+        return "mgcv's score in error"
+    return "mgcv's fit separates the rows" if model.family.discrete and nearby.loss < nearby.edf.sum() / 2 else "worse"
 
 
 def _excess(model, other):
@@ -135,7 +138,7 @@ def _excess(model, other):
     return model.n_obs / 2 * (model.criterion - other if model.family.known_scale else np.log(model.criterion / other))
 
 
-def _criterion_from(case, data, sp):
+def _solution_from(case, data, sp):
     """The minimum next to mgcv's smoothing parameters. At extreme ones mgcv's own score can be lost to rounding."""
     model = Specification.of(case["formula"], FAMILY_OF[case["family"]], case.get("knots"))
     options = Options.of(model.family, case["method"], case["select"])
@@ -146,4 +149,4 @@ def _criterion_from(case, data, sp):
         return objective.minimise(np.append(rho, start[len(rho) :])) or descend(objective, start, middle)
 
     with mock.patch.object(search, "_search", from_mgcv):
-        return search.solve(setup.problem, criterion_for(setup, options)).criterion
+        return search.solve(setup.problem, criterion_for(setup, options))

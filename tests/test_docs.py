@@ -36,3 +36,8 @@ def test_the_reference_lists_every_public_name():
     reference = (ROOT / "docs" / "reference.md").read_text(encoding="utf-8")
     members = [name for model in (ls.GAM, ls.LocalPolynomial) for name in dir(model) if not name.startswith("_")]
     assert [name for name in [*ls.__all__, *members] if f"`{name}" not in reference] == []
+
+
+def test_type_checkers_see_every_public_name():
+    stub = Path(ls.__file__).with_suffix(".pyi").read_text(encoding="utf-8")
+    assert sorted(re.findall(r" as (\w+)", stub)) == ls.__all__

@@ -23,5 +23,17 @@ fit_case <- function(case) {
   )
 }
 
-results <- lapply(read_json(paths[1]), function(case) tryCatch(fit_case(case), error = function(e) NULL))
+# mgcv does not return from a few awkward cases, so each runs in a child process that can be stopped.
+fit_in_time <- function(case, seconds = 10) {
+  job <- parallel::mcparallel(tryCatch(fit_case(case), error = function(e) NULL))
+  result <- parallel::mccollect(job, wait = FALSE, timeout = seconds)
+  if (is.null(result)) {
+    tools::pskill(job$pid, tools::SIGKILL)
+    suppressWarnings(parallel::mccollect(job))
+  }
+  result[[1]]
+}
+
+invisible(gam(dist ~ s(speed), data = cars, method = "REML"))  # loads what the children would each load
+results <- lapply(read_json(paths[1]), fit_in_time)
 write_json(results, paths[2], auto_unbox = TRUE, digits = I(12), null = "null", na = "null")

@@ -35,9 +35,9 @@ def cyclic_cubic(request: Request) -> Basis:
     ends_only = request.knots is not None and len(request.knots) == 2
     knots = _given_knots(replace(request, knots=None) if ends_only else request, least=4)
     if knots is None:
+        if len(request.values) < 2:
+            return straight_line(request.values)
         values = np.union1d(request.values, request.period())
-        if len(values) < 2:
-            return straight_line(values)
         knots = _quantiles(values, max(request.size(default=10, least=4, most=len(values)), 4))
     size, period = len(knots) - 1, knots[-1] - knots[0]
     columns = b_splines(np.concatenate([knots[-4:-1] - period, knots, knots[1:4] + period]), 3, cyclic=True)

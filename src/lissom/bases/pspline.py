@@ -30,8 +30,10 @@ def pspline(request: Request) -> Basis:
 def cyclic_pspline(request: Request) -> Basis:
     degree, differences = _orders(request)
     low, high = request.period()
-    if low == high:
+    if len(request.values) < 2:
         return straight_line(request.values)
+    if request.knots is None:  # midway between knots, B-splines cannot alternate
+        low, high = request.values[0], request.values[0] + high - low
     least = max(degree, differences) + 1
     if request.knots is None or len(request.knots) == 2:
         breaks = np.linspace(low, high, max(request.size(default=10, least=least), least) + 1)

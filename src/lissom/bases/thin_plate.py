@@ -8,12 +8,14 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, RawColumns, Request, Spectrum
+from lissom.bases.cubic import cubic
 from lissom.bases.piecewise import Piecewise, straight_line
 from lissom.bases.radial import Radial, kernel_matrix, kernel_pieces, polynomials
 from lissom.linalg import symmetric_eigen
 
 MOST_KNOTS = 2000
 _HIGHEST_ORDER = 6
+_LEAST_EIGENVALUE_RATIO = 1e-9
 _DEFAULT_BENDING = {1: 8, 2: 27}
 
 
@@ -34,6 +36,10 @@ def thin_plate(request: Request) -> Basis:
     shifted = (knots - centre) / unit
 
     eigenvalues, eigenvectors = _largest_eigenpairs(shifted, order, size)
+    leading = np.sort(np.abs(eigenvalues))[-6:]
+    if (dimension, order) == (1, 2) and request.knots is None and leading[0] < _LEAST_EIGENVALUE_RATIO * leading[-1]:
+        # Beside a far outlier these functions all look alike. A cubic spline has the same penalty, and keeps its digits.
+        return cubic(replace(request, k=size))
     free = _null_space(polynomials(shifted, order).T @ eigenvectors)
     weights = eigenvectors @ free
     columns: RawColumns
@@ -43,7 +49,7 @@ def thin_plate(request: Request) -> Basis:
         columns = Radial(centre, shifted, weights, order, size)
 
     identity = np.eye(size)
-    scales = np.sqrt(shares @ Basis(columns, identity, Spectrum(identity, identity[:0])).at(sample) ** 2)
+    scales = np.sqrt(shares @ Basis(columns, identity, Spectrum(identity, identity[:0])).raw_at(sample) ** 2)
     scales[scales == 0] = 1
     bending = size - nullity
     values, vectors = symmetric_eigen((free.T * eigenvalues) @ free / np.outer(scales[:bending], scales[:bending]))
@@ -119,7 +125,11 @@ def _lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[
             known, vector = space[: step + 1], times(space[step])
             overlaps = known @ vector
             vector = vector - overlaps @ known
-            vector -= (known @ vector) @ known
+            for _ in range(5):  # once is enough, unless the space has run out and only rounding error is left
+                leftover = known @ vector
+                vector -= leftover @ known
+                if leftover @ leftover <= vector @ vector:
+                    break
             diagonal.append(overlaps[-1])
             beside.append(max(float(vector @ vector) ** 0.5, np.finfo(float).tiny))
             space[step + 1] = vector / beside[-1]

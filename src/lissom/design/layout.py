@@ -143,7 +143,8 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
 def _largest_group(smooths: tuple[Smooth, ...]) -> tuple[Smooth, ...]:
     groups: dict[tuple[str, ...], list[Smooth]] = {}
     for smooth in smooths:
-        if smooth.random and not smooth.by and not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ()):
+        penalised = not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ())
+        if smooth.random and smooth.fills_its_runs and penalised and not smooth.by:
             groups.setdefault(tuple(factor.name for factor in smooth.random), []).append(smooth)
     largest = max(groups.values(), key=lambda group: sum(smooth.width for smooth in group), default=[])
     return tuple(largest) if sum(smooth.width for smooth in largest) >= _FEWEST_GROUPED_COLUMNS else ()

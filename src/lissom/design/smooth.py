@@ -61,8 +61,13 @@ class Smooth:
         return prod(lanes[:-1]) * runs_for(lanes[-1])
 
     @property
+    def fills_its_runs(self) -> bool:
+        """Whether every row uses all the columns of its copy."""
+        return len(self.bases) < 2 and all(basis.columns.lanes == basis.columns.width for basis in self.bases)
+
+    @property
     def dense(self) -> bool:
-        return self.n_copies == 1 and len(self.bases) == 1 and self.bases[0].columns.lanes == self.copy_width
+        return self.n_copies == 1 and self.fills_its_runs
 
     @property
     def width(self) -> int:

@@ -49,9 +49,9 @@ class NeighbourhoodCV:
             return trial.with_normaliser(loss)
         if trial.likelihood.scale is not None:
             return loss
-        slope = loss.gradient / loss.value
-        value = half * log(loss.value) if loss.value > 0 else np.nan
-        return Score(value, half * slope, half * (loss.hessian / loss.value - np.outer(slope, slope)))
+        total = max(loss.value, trial.mode.loss)  # which keeps the floor that a noise-free fit has
+        slope = loss.gradient / total
+        return Score(half * log(total), half * slope, half * (loss.hessian / total - np.outer(slope, slope)))
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         """The leave-out deviance, or with estimated shape parameters twice the negative log likelihood."""

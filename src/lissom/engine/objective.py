@@ -41,7 +41,7 @@ class Objective:
             mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted)
             if self.likelihood.scale is None and not mode.loss > 0:
                 return None
-            if isinstance(self.likelihood, Exact) and mode.edf.clip(max=0).sum() < -_MOST_NEGATIVE_EDF:
+            if np.minimum(mode.edf, 0).sum() < -_MOST_NEGATIVE_EDF:
                 return None
             trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
             score = self.criterion.score(trial)

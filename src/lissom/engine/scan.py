@@ -37,7 +37,9 @@ def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) ->
         start = np.append(rho, found.at[len(rho) :])
         if other := objective.minimise(start, most_steps=40, ceiling=found.score.value + _HOPELESS):
             iterations += other.iterations
-            is_sound = (other.converged or not found.converged) and not _memorises(other)
+            # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
+            far_lower = objective.is_quadratic and other.score.value < found.score.value - _WITHIN_REACH
+            is_sound = (other.converged or far_lower or not found.converged) and not _memorises(other)
             if is_sound and other.score.value < found.score.value - 1e-5:
                 visited.append(_signature(other))
                 found, valleys = other, _other_valleys(objective, other, middle, visited)
@@ -52,7 +54,7 @@ def _other_valleys(
     level = found.score.value
     if not objective.is_quadratic:
         scarce = objective.likelihood.n_rows < _ROWS_PER_COEFFICIENT * len(trial.mode.penalty)
-        if scarce and (rho > middle + 2).any() and len(visited) == 1:
+        if scarce and len(visited) == 1 and (rho > middle + 2).any():
             yield middle - 3
         working = _working_model(objective, found)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:

@@ -18,6 +18,7 @@ from lissom.errors import FitError
 from lissom.linalg import NotPositiveDefinite, invert
 
 _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recomputed from the rows
+_NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cannot be told from zero
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
 
@@ -71,6 +72,15 @@ def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Flo
     coefficients = first.coefficients if start is None else start
     rho, shape, log_scale = approach(exact, criterion, coefficients, rho)
     lower, middle, upper = problem.penalties.search_range(exact.last.curvatures)
+    if not family.known_scale and exact.last.loss <= (floor := _NOISE_FREE * problem.opening.loss + 1e-250):
+        # The exact loss is then all rounding error, and the quadratic is as good as exact.
+        working = replace(exact.last, loss=floor, shape=shape, in_shape=None, mixed=None)
+        found = _search(
+            Objective(Quadratic(working, problem.n_rows, None), criterion.pilot, problem.penalties, lower, upper),
+            rho,
+            middle,
+        )
+        return _solution(problem, criterion.pilot, replace(found, slope=0.0), working, diverging=False)
     others = [(value, *bounds) for value, bounds in zip(shape, family.shape_bounds, strict=True)]
     if criterion.needs_normaliser and not family.known_scale:
         others.append((log_scale, log_scale - 30, log_scale + 30))
