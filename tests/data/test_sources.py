@@ -123,3 +123,14 @@ def test_files_and_relations_need_no_frame_library(pattern):
         "    assert read_columns(data, ['x', 'g', 'flag', 'moment']).n_rows == 1000"
     )
     subprocess.run([sys.executable, "-c", script, pattern], check=True)
+
+
+UNION = " UNION ALL ".join(f"SELECT x + {i} / 20 AS x FROM t WHERE x < {150_000 + i}" for i in range(12))
+
+
+@pytest.mark.parametrize("query", ["FROM t", "FROM t ORDER BY x DESC", "FROM t WHERE x < 0", UNION])
+def test_a_relation_keeps_its_order_on_many_threads(query):
+    connection = duckdb.connect(config={"threads": 4})
+    connection.sql("CREATE TABLE t AS SELECT range::DOUBLE AS x FROM range(400000)")
+    relation = connection.sql(query)
+    assert_array_equal(read_columns(relation, ["x"])["x"], relation.fetchnumpy()["x"])
