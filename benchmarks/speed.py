@@ -14,11 +14,29 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from workloads import WORKLOADS, simulate
+from workloads import smooths as standard_smooths
 
+import lissom as ls
+
+GROWING = {
+    "Gaussian fit, tp basis",
+    "te(a, c, k=10) + s(b)",
+    "Random effect of 1,000 levels",
+    "Prediction with standard errors",
+    "10-fold CV, gaussian",
+    "Leave-one-out",
+    "Fit by NCV",
+    "Bandwidth search",
+    "30 bandwidths",
+    "loess",
+    "select_smoothing_parameter",
+}
 SECONDS = 1.0  # of repeats for each contender, which runs at least three times unless that takes over ten seconds
 
 
@@ -77,33 +95,65 @@ def table_row(workload, ours, peers):
     ]
 
 
+def print_table(header, rows):
+    print("\n| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|")
+    for row in rows:
+        print("| " + " | ".join(row) + " |", flush=True)
+
+
+def run_lissom(index, *rows):
+    return in_new_process([sys.executable, __file__, "--one", str(index), "lissom", *map(str, rows)])
+
+
+def ratio_rows(chosen):
+    with tempfile.TemporaryDirectory() as folder:
+        for index, workload in chosen:
+            yield table_row(workload, run_lissom(index), run_peers(index, workload, Path(folder)))
+
+
+def growth_rows(chosen):
+    for name, index in {workload.name: index for index, workload in chosen if workload.name in GROWING}.items():
+        small, large = (run_lissom(index, rows)["seconds"] for rows in (10**5, 10**6))
+        yield [name, f"{1e3 * small:.0f}", f"{1e3 * large:.0f}", f"{large / small:.1f}"]
+
+
+def start_up_rows():
+    def seconds(command, repeats, **environment):
+        run = partial(subprocess.run, command, capture_output=True, check=True, env=os.environ | environment)
+        return f"{np.median(timeit.repeat(run, number=1, repeat=repeats)):.2f} s"
+
+    smooths = ["Solar.R + Wind + Temp", "s(Solar.R) + s(Wind) + s(Temp)", "s(Solar.R) + te(Wind, Temp)", "s(Temp)"]
+    demo = [sys.executable, "-m", "lissom", "cv", Path(__file__).parents[1] / "examples" / "airquality.csv"]
+    demo += [*(f"log(Ozone) ~ {terms}" for terms in smooths), "--method", "REML"]
+    yield ["`import lissom`, in a new process", seconds([sys.executable, "-c", "import lissom"], 5)]
+    with tempfile.TemporaryDirectory() as cache:
+        yield ["The demo, the very first time", seconds(demo, 1, NUMBA_CACHE_DIR=cache)]
+        yield ["The demo, in a new process", seconds(demo, 5, NUMBA_CACHE_DIR=cache)]
+    data = simulate(1000)
+    model, row = ls.GAM(f"y ~ {standard_smooths()}").fit(data), data[:1]
+    yield [
+        "Prediction of one row of a pandas frame",
+        f"{timeit.timeit(lambda: model.predict(row), number=1000):.2f} ms",
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--one", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--one", nargs="+", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.one:
-        workload = WORKLOADS[int(options.one[0])]
-        print(json.dumps(measure(workload.python.get(options.one[1], workload.lissom), workload.rows)))
+        index, name, *rows = options.one
+        workload = WORKLOADS[int(index)]
+        print(json.dumps(measure(workload.python.get(name, workload.lissom), int(*rows) or workload.rows)))
         return
-    header = [
-        "Workload",
-        "Rows",
-        "lissom, ms",
-        "Fastest peer",
-        "Peer, ms",
-        "Ratio",
-        "Target",
-        "MB, ours / peer",
-        "Difference",
-    ]
-    print("| " + " | ".join(header) + " |\n" + "| --- " * len(header) + "|")
-    with tempfile.TemporaryDirectory() as folder:
-        for index, workload in enumerate(WORKLOADS):
-            if any(word.lower() in workload.name.lower() for word in options.words or [""]):
-                ours = in_new_process([sys.executable, __file__, "--one", str(index), "lissom"])
-                row = table_row(workload, ours, run_peers(index, workload, Path(folder)))
-                print("| " + " | ".join(row) + " |", flush=True)
+    words = [word.lower() for word in options.words or [""]]
+    chosen = [(j, workload) for j, workload in enumerate(WORKLOADS) if any(w in workload.name.lower() for w in words)]
+    columns = "Workload; Rows; lissom, ms; Fastest peer; Peer, ms; Ratio; Target; MB, lissom / peer; Difference"
+    print_table(columns.split("; "), ratio_rows(chosen))
+    if not options.words:
+        print_table(["Workload", "10^5 rows, ms", "10^6 rows, ms", "Growth"], growth_rows(chosen))
+        print_table(["Start-up", "Time"], start_up_rows())
 
 
 if __name__ == "__main__":

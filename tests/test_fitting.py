@@ -228,3 +228,12 @@ def test_ncv_is_the_loss_of_really_leaving_the_neighbours_out(terms, neighbours)
 def test_bad_input_names_its_cause(formula, options, message):
     with pytest.raises(ls.InputError, match=message):
         ls.GAM(formula).fit(DATA, **options)
+
+
+def test_numbers_are_not_taken_for_dates():
+    days = np.datetime64("2020-01-01") + np.arange(400)
+    additive, local = ls.GAM("y ~ s(day)").fit(DATA | {"day": days}), ls.LocalPolynomial().fit(days, DATA["y"])
+    for call in (lambda x: additive.predict({"day": x}), lambda x: additive.effect("s(day)", x)["fit"], local.predict):
+        assert np.isfinite(call(days[:2])).all()
+        with pytest.raises(ls.InputError, match="fitted to dates"):
+            call(np.array([43831.0]))

@@ -139,3 +139,11 @@ def test_the_library_tells_dates_from_numbers_too(frame):
             with pytest.raises(ls.InputError, match=message):
                 method(new)
         np.testing.assert_array_equal(model.predict(new, exclude="s(day)"), model.predict(fitted, exclude="s(day)"))
+
+
+def test_a_prediction_interval_uses_the_weights_that_were_fitted(lissom, frame):
+    frame.to_csv("weighted.csv", index=False)
+    (fitted := ls.GAM("y ~ s(x)").fit(frame, weights="w")).save("m")
+    expected = fitted.interval(frame, kind="prediction", weights="w")["upper"]
+    run = lissom("predict", "m", "weighted.csv", "--interval", "prediction")
+    np.testing.assert_allclose(run.frame["upper"], expected)

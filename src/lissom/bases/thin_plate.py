@@ -38,7 +38,7 @@ def thin_plate(request: Request) -> Basis:
     eigenvalues, eigenvectors = _largest_eigenpairs(shifted, order, size)
     leading = np.sort(np.abs(eigenvalues))[-6:]
     if (dimension, order) == (1, 2) and request.knots is None and leading[0] < _LEAST_EIGENVALUE_RATIO * leading[-1]:
-        # Beside a far outlier these functions all look alike. A cubic spline has the same penalty, and keeps its digits.
+        # Beside a far outlier these functions all look alike. A cubic spline, with the same penalty, stays exact.
         return cubic(replace(request, k=size))
     free = _null_space(polynomials(shifted, order).T @ eigenvectors)
     weights = eigenvectors @ free

@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from lissom.cli.options import PredictOptions
-from lissom.data import Columns, open_source, read_columns
+from lissom.data import Columns, Source, open_source, read_columns
 from lissom.errors import InputError
 from lissom.fitting import Selection
 from lissom.models.gam import GAM
 from lissom.models.local_polynomial import LocalPolynomial
+from lissom.models.row_weights import RowWeights
 
 
 class Estimator(NamedTuple):
@@ -16,11 +17,11 @@ class Estimator(NamedTuple):
     estimate: Callable[[Columns], dict[str, Any]]
 
 
-def estimator_for(model: GAM | LocalPolynomial, options: PredictOptions) -> Estimator:
-    return _additive_estimator(model, options) if isinstance(model, GAM) else _local_estimator(model, options)
+def estimator_for(model: GAM | LocalPolynomial, options: PredictOptions, source: Source) -> Estimator:
+    return _additive_estimator(model, options, source) if isinstance(model, GAM) else _local_estimator(model, options)
 
 
-def _additive_estimator(model: GAM, options: PredictOptions) -> Estimator:
+def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> Estimator:
     if options.derivative:
         raise InputError("--derivative applies only to a model from lissom smooth; leave it out.")
     shared: dict[str, Any] = {"scale": options.scale, "exclude": options.exclude or ()}
@@ -39,7 +40,11 @@ def _additive_estimator(model: GAM, options: PredictOptions) -> Estimator:
         return table
 
     columns = Selection.excluding(model._fit, () if extras else shared["exclude"]).columns
-    return Estimator([*columns, *filter(None, [options.weights])], estimate)
+    if options.weights:
+        columns = [*columns, options.weights]
+    elif options.interval == "prediction" and (found := RowWeights.found_in(source, model._model, model._weights)):
+        columns = [*columns, *found.columns]
+    return Estimator(list(dict.fromkeys(columns)), estimate)
 
 
 def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimator:
@@ -51,7 +56,6 @@ def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimat
     derivative = orders[0] if len(orders) == 1 else tuple(orders)
 
     def estimate(batch: Columns) -> dict[str, Any]:
-        batch.check_dates(dict(zip(names, model.state.sample.dates, strict=True)))
         x = open_source(read_columns(batch, names))
         if options.interval is None:
             return {"fit": model.predict(x, derivative)}

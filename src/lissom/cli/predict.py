@@ -43,7 +43,8 @@ def predict(
     from lissom.data.files import FileSource
     from lissom.models.loading import load
 
-    (names, estimate), source = estimator_for(load(model), options), FileSource(file)
+    fitted, source = load(model), FileSource(file)
+    names, estimate = estimator_for(fitted, options, source)
     export = Export(chosen_format, source, keep or [])
     # A simultaneous band holds for all the rows together, so it needs them at once.
     batches = [read_columns(source, names)] if options.interval == "simultaneous" else read_batches(source, names)

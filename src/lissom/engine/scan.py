@@ -18,9 +18,10 @@ _SPACING = 0.4
 _WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well
 _DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
 _WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
-_HOPELESS = 30.0
+_HOPELESS = 30.0  # an exact start this far above the best is given up
+_SAME_EDF = 0.25  # minima whose degrees of freedom differ by less are one
 _MODEL_ERROR = 1.0  # how far a working model may misjudge a valley
-_ROWS_PER_COEFFICIENT = 30  # with fewer, a working model may not see a rougher valley at all
+_ROWS_PER_COEFFICIENT = 50  # with fewer, a working model may not see a rougher valley at all
 _MOST_RESTARTS = 10
 _MOST_PENALTIES_TO_SHUFFLE = 8
 
@@ -35,15 +36,24 @@ def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) ->
         if (rho := next(valleys, None)) is None:
             break
         start = np.append(rho, found.at[len(rho) :])
-        if other := objective.minimise(start, most_steps=40, ceiling=found.score.value + _HOPELESS):
-            iterations += other.iterations
-            # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
-            far_lower = objective.is_quadratic and other.score.value < found.score.value - _WITHIN_REACH
-            is_sound = (other.converged or far_lower or not found.converged) and not _memorises(other)
-            if is_sound and other.score.value < found.score.value - 1e-5:
+        rough = objective.minimise(start, tolerance=0.03, most_steps=25, ceiling=found.score.value + _HOPELESS)
+        if rough is None or rough.score.value > found.score.value + 0.05 or _memorises(rough):
+            continue
+        if np.abs(_signature(rough) - _signature(found)).sum() < _SAME_EDF and rough.score.value > found.score.value:
+            continue
+        if other := objective.minimise(rough.at, most_steps=40):
+            iterations += rough.iterations + other.iterations
+            if _is_better(other, found, objective):
                 visited.append(_signature(other))
                 found, valleys = other, _other_valleys(objective, other, middle, visited)
     return replace(found, iterations=iterations)
+
+
+def _is_better(other: Minimum[Trial], found: Minimum[Trial], objective: Objective) -> bool:
+    gain = found.score.value - other.score.value
+    # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
+    is_sound = other.converged or not found.converged or (objective.is_quadratic and gain > _WITHIN_REACH)
+    return bool(gain > 1e-5 and is_sound and not _memorises(other))
 
 
 def _other_valleys(
@@ -54,8 +64,9 @@ def _other_valleys(
     level = found.score.value
     if not objective.is_quadratic:
         scarce = objective.likelihood.n_rows < _ROWS_PER_COEFFICIENT * len(trial.mode.penalty)
-        if scarce and len(visited) == 1 and (rho > middle + 2).any():
-            yield middle - 3
+        if scarce and len(visited) == 1:
+            shifts = (-3, 0, -6) if objective.criterion.pilot.rugged else (-3, 0) * bool((rho > middle + 2).any())
+            yield from (middle + shift for shift in shifts)
         working = _working_model(objective, found)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
@@ -65,7 +76,7 @@ def _other_valleys(
         other = working.minimise(start, tolerance=1e-3, most_steps=25)
         if other and other.score.value < level and not _memorises(other):
             signature = _signature(other)
-            if all(np.abs(signature - known).sum() > 0.25 for known in visited):
+            if all(np.abs(signature - known).sum() > _SAME_EDF for known in visited):
                 visited.append(signature)
                 yield other.at
 

@@ -34,7 +34,7 @@ def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -
     except (NoMode, NotPositiveDefinite):
         raise FitError(
             f"No valid fit was found for the {problem.family.name} family with the {problem.family.link.name} link. "
-            "Try the family's default link, a smaller model, or look for extreme values in the response."
+            "Try the family's default link, a smaller model, or look for extreme values in the data."
         ) from None
 
 

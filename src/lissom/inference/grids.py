@@ -62,7 +62,8 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
 def _read(fit: Fit, term: Term, at: Any) -> Observations:
     """A variable such as log(x) is found under that name, or else computed from its columns."""
     free = free_variables(term)
-    is_table = is_lazy(at) or hasattr(at, "columns") or (hasattr(at, "keys") and table_kind(at) == "dict")
+    is_frame = isinstance(at, Columns) or is_lazy(at) or hasattr(at, "columns")
+    is_table = is_frame or (hasattr(at, "keys") and table_kind(at) == "dict")
     if not is_table:
         numbers_first = sorted(free, key=lambda variable: isinstance(variable, Categorical))
         at = {variable.name: at for variable in numbers_first[:1]}
@@ -76,4 +77,6 @@ def _read(fit: Fit, term: Term, at: Any) -> Observations:
     if not found:
         needed = ", ".join(repr(variable.name) for variable in free) or "none"
         raise InputError(f"`at` holds none of the variables of {term.label}, which are: {needed}.")
-    return observe_covariates(read_columns(at, dict.fromkeys(name for e in found for name in e.columns)), found, ())
+    columns = read_columns(at, dict.fromkeys(name for e in found for name in e.columns))
+    columns.check_dates({v.name: v.is_date for v in term.variables if isinstance(v, Numeric)})
+    return observe_covariates(columns, found, ())

@@ -72,6 +72,7 @@ def read_targets(x: Any, sample: Sample) -> Floats:
             f"The model was fitted to {len(sample.x_names)} column(s) of x, but this x has {len(columns.values)}. "
             "Give one row for each target and one column for each covariate."
         )
+    columns.check_dates(dict(zip(columns.values, sample.dates, strict=True)))
     targets = _matrix(columns)
     for name, values in zip(sample.x_names, targets.T, strict=True):
         _check_size(values, name)

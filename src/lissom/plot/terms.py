@@ -111,7 +111,8 @@ class TermView:
         points = points - self.origin
         at: dict[str, Column] = {v.name: np.tile(points[:, j], len(cells)) for j, v in enumerate(self.covariates)}
         at |= {f.name: Factor(codes.repeat(len(points)), f.levels) for f, codes in self._codes(cells)}
-        table: dict[str, Any] = effect_table(self.fit, self.term, at, **self.band)
+        rows = Columns(at, len(points) * len(cells), frozenset(v.name for v in self.covariates if v.is_date))
+        table: dict[str, Any] = effect_table(self.fit, self.term, rows, **self.band)
         return {name: table[name].reshape(len(cells), len(points)) for name in ("fit", "lower", "upper")}
 
     def contributions(self, rows: Observations) -> Floats:

@@ -45,6 +45,8 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     inside = all(low - 1 <= x <= high + 1 for x, (low, high) in zip(shape, family.shape_bounds, strict=True))
     record["shape_estimates"].require(inside, "within the family's bounds")
     record["criterion_gradient"].require(len(gradient) - n_estimated - len(shape) in (0, 1), "one for each parameter")
+    penalty = record["total_penalty"].floats(transform.size, low=0)
+    record["total_penalty"].require(bool(penalty[transform.core.shape[1] :].all()), "positive for grouped smooths")
     solution = Solution(
         coefficients=record["coefficients"].floats(transform.size),
         rho=record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG),
@@ -52,12 +54,12 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
         scale=record["criterion_scale"].result(),
         criterion=record["criterion"].result(),
         loss=record["loss"].result(),
-        penalty=record["total_penalty"].floats(transform.size, low=0),
+        penalty=penalty,
         information=_read_information(record["information"], transform),
         inverse=read_covariance(record["inverse"], transform),
         edf=record["edf"].floats(transform.size, low=-1e20, high=1e20),
         gradient=gradient,
-        hessian=record["criterion_hessian"].results(len(gradient), len(gradient)),
+        hessian=record["criterion_hessian"].floats(len(gradient), len(gradient)),
         iterations=record["iterations"].integer(),
         converged=record["converged"].flag(),
         diverging=record["diverging"].flag(),
