@@ -132,5 +132,7 @@ def orthonormal(columns: Floats) -> Floats:
     """Each column made orthogonal to the earlier ones, and of unit length."""
     if not columns.size:
         return columns
+    if columns.shape[1] == 1:
+        return columns / np.vdot(columns, columns) ** 0.5
     packed, reflectors, _, _ = lapack.dgeqrf(columns)
     return lapack.dorgqr(packed, reflectors)[0] * np.copysign(1.0, packed.diagonal())

@@ -85,7 +85,7 @@ def _smooth_terms(
     smooth: Smooth, predictor: int, copies: Integers, values: Floats, penalties: list[Floats], size: int
 ) -> list[Term]:
     """One term for each level of `by`, from the coefficients of each copy. Appends their penalties."""
-    terms, ranks = [], tuple(np.flatnonzero(values.any(axis=1)).tolist())
+    terms, ranks = [], tuple(rank for rank, row in enumerate(values.tolist()) if any(row))
     for j, level in enumerate(smooth.by.levels if smooth.by else [None]):
         own, seen = copies[j * smooth.n_random : (j + 1) * smooth.n_random], smooth.n_random - bool(smooth.random)
         rows = tuple(range(len(penalties), len(penalties) + len(ranks)))

@@ -62,7 +62,7 @@ def _product(margins: list[Spectrum]) -> Spectrum:
 def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
     """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
     vectors, values = spectrum
-    penalised, sums = np.count_nonzero(values, axis=0).tolist(), constraint @ vectors
+    penalised, sums = values.sum(axis=0).tolist(), constraint.dot(vectors)
     sizes, null = np.abs(sums).tolist(), [j for j, is_penalised in enumerate(penalised) if not is_penalised]
     # The constant comes first, and is the one to go unless another direction matters far more.
     pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
@@ -72,7 +72,7 @@ def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
     kept = null + [j for j, is_penalised in enumerate(penalised) if is_penalised]
     shifted = (vectors - vectors[:, pivot, None] * (sums / sums[pivot])).take(kept, axis=1)
     shifted[:, : len(null)] = free = orthonormal(shifted[:, : len(null)])
-    shifted[:, len(null) :] -= free @ (free.T @ shifted[:, len(null) :])
+    shifted[:, len(null) :] -= free.dot(free.T.dot(shifted[:, len(null) :]))
     return Spectrum(shifted, values.take(kept, axis=1))
 
 

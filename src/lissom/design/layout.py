@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -167,7 +168,7 @@ def _check_size(layout: Layout) -> None:
     for piece, _, _ in (slot for slots in layout.slots for slot in slots):
         raw += piece.width
         if isinstance(piece, Smooth):
-            coefficients += piece.n_copies * int(np.prod([float(basis.to_raw.shape[1]) for basis in piece.bases]))
+            coefficients += piece.n_copies * prod(basis.to_raw.shape[1] for basis in piece.bases)
             check_core_size(coefficients, piece.label)
         if not isinstance(piece, Plain):
             check_core_size(raw, piece.label, MOST_RAW_COLUMNS)

@@ -1,7 +1,6 @@
 """What a criterion for smoothing parameters provides, and the calculus that all of them share."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -13,7 +12,7 @@ from lissom.engine.path import PenaltyPath
 from lissom.engine.penalties import Penalties
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Trial:
     """The fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale."""
 
@@ -23,17 +22,13 @@ class Trial:
     mode: Mode
     log_scale: float | None  # None where it is not an outer parameter
     normaliser: Score | None
+    forces: Floats = field(init=False)  # rows: the derivative of the penalised gradient in each rho and shape parameter
+    drift: Floats = field(init=False)  # columns: the derivative of the coefficients in each of them
 
-    @cached_property
-    def forces(self) -> Floats:
-        """The derivative of the penalised gradient in each rho and shape parameter, as rows."""
+    def __post_init__(self) -> None:
         forces, mixed = self.weighted * self.mode.coefficients, self.mode.expansion.mixed
-        return forces if mixed is None else np.vstack([forces, mixed.T])
-
-    @cached_property
-    def drift(self) -> Floats:
-        """The derivative of the coefficients in each of them, as columns."""
-        return -(self.mode.inverse @ self.forces.T)
+        self.forces = forces if mixed is None else np.vstack([forces, mixed.T])
+        self.drift = -(self.mode.inverse @ self.forces.T)
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
@@ -85,7 +80,7 @@ class Criterion(Protocol):
 class Pilot(Criterion, Protocol):
     @property
     def rugged(self) -> bool:
-        """Whether it often has minima that no change of a single rho reveals."""
+        """Whether even a sharp minimum often has a rival."""
 
     def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
         """Its values along the path, up to a constant."""

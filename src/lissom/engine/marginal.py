@@ -37,7 +37,7 @@ class MarginalLikelihood:
 
     def score(self, trial: Trial) -> Score:
         likelihood, fit, volume = trial.likelihood, _penalised_loss(trial), self._log_volume(trial)
-        free, scale = self._n_integrated(trial.penalties), self._scale(trial)
+        free, scale = self._n_integrated(trial.penalties), self._scale(trial, fit.value)
         if isinstance(likelihood, Quadratic):
             value = fit.value / scale + likelihood.normaliser + likelihood.n_rows / 2 * log(scale)
             profiled = fit.gradient[:, None] * (fit.gradient / fit.value) if likelihood.scale is None else 0.0
@@ -46,7 +46,8 @@ class MarginalLikelihood:
             fit = trial.with_normaliser(fit)
         gradient, hessian, size = fit.gradient / self.gamma, fit.hessian / self.gamma, len(volume.gradient)
         gradient[:size] += volume.gradient / 2
-        gradient[size:] -= free / 2
+        if trial.log_scale is not None:
+            gradient[-1] -= free / 2
         hessian[:size, :size] += volume.hessian / 2
         value = fit.value / self.gamma + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
         return Score(value, gradient, hessian)
@@ -58,14 +59,14 @@ class MarginalLikelihood:
         return fit / likelihood.scale + volume / 2
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
-        return value, self._scale(trial)
+        return value, self._scale(trial, trial.mode.penalised_loss)
 
-    def _scale(self, trial: Trial) -> float:
+    def _scale(self, trial: Trial, penalised_loss: float) -> float:
         if trial.likelihood.scale is not None:
             return trial.likelihood.scale
         if trial.log_scale is not None:
             return exp(trial.log_scale)
-        return 2 * trial.mode.penalised_loss / self._residual_df(trial.likelihood.n_rows, trial.penalties)
+        return 2 * penalised_loss / self._residual_df(trial.likelihood.n_rows, trial.penalties)
 
     def _n_integrated(self, penalties: Penalties) -> int:
         return penalties.n_free if self.restricted else 0
@@ -82,8 +83,8 @@ class MarginalLikelihood:
         penalty = np.where(penalised, mode.penalty, 1.0)
         shares = weighted / penalty
         value = log_determinant - np.log(penalty).sum()
-        gradient = weighted @ inverse.diagonal() - shares.sum(axis=1)
-        hessian = shares @ shares.T - inverse.pair_traces(inverse, weighted)
+        gradient = weighted.dot(inverse.diagonal()) - shares.sum(axis=1)
+        hessian = shares.dot(shares.T) - inverse.pair_traces(inverse, weighted)
         _add_to_diagonal(hessian, gradient)
         if not isinstance(trial.likelihood, Exact):
             return Score(value, gradient, hessian)
@@ -96,7 +97,7 @@ class MarginalLikelihood:
 
 def _penalised_loss(trial: Trial) -> Score:
     mode, count = trial.mode, len(trial.weighted)
-    gradient, hessian = trial.forces[:count] @ mode.coefficients / 2, trial.forces @ trial.drift
+    gradient, hessian = trial.forces[:count].dot(mode.coefficients) / 2, trial.forces.dot(trial.drift)
     _add_to_diagonal(hessian, gradient)
     if in_shape := mode.expansion.in_shape:
         gradient = np.append(gradient, in_shape.gradient + trial.forces[count:] @ mode.step)

@@ -1,6 +1,7 @@
 """A criterion as a function of the outer parameters."""
 
 from dataclasses import dataclass
+from math import isfinite
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class Objective:
         """Whether it costs no passes over the rows. Its Hessian is then exact."""
         return isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
 
+    @property
+    def _is_gaussian(self) -> bool:
+        return isinstance(self.likelihood, Quadratic) and self.likelihood.scale is None
+
     def __call__(self, at: Floats) -> tuple[Score, Trial] | None:
         count = len(self.penalties)
         rho, shape, rest = at[:count], at[count : count + self.n_shape], at[count + self.n_shape :]
@@ -41,13 +46,13 @@ class Objective:
             mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted)
             if self.likelihood.scale is None and not mode.loss > 0:
                 return None
-            if np.minimum(mode.edf, 0).sum() < -_MOST_NEGATIVE_EDF:
+            if not self._is_gaussian and np.minimum(mode.edf, 0).sum() < -_MOST_NEGATIVE_EDF:
                 return None
             trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
             score = self.criterion.score(trial)
         except (NoMode, NotPositiveDefinite):
             return None
-        return (score, trial) if np.isfinite(score.value + score.gradient.sum() + score.hessian.sum()) else None
+        return (score, trial) if isfinite(score.value + score.gradient.dot(score.hessian).dot(score.gradient)) else None
 
     def minimise(
         self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100, ceiling: float = np.inf

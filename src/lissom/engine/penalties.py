@@ -35,7 +35,7 @@ class Penalties:
         return np.exp(rho)[:, None] * self.diagonals
 
     def total(self, rho: Floats) -> Floats:
-        return self.fixed + np.exp(rho) @ self.diagonals
+        return self.fixed + np.exp(rho).dot(self.diagonals)
 
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """Lower bounds, a middle and upper bounds for rho, set by the diagonal of H so that units do not matter."""

@@ -64,16 +64,15 @@ def _other_valleys(
     level = found.score.value
     if not objective.is_quadratic:
         scarce = objective.likelihood.n_rows < _ROWS_PER_COEFFICIENT * len(trial.mode.penalty)
-        if scarce and len(visited) == 1:
-            shifts = (-3, 0, -6) if objective.criterion.pilot.rugged else (-3, 0) * bool((rho > middle + 2).any())
-            yield from (middle + shift for shift in shifts)
+        if scarce and len(visited) == 1 and (objective.criterion.pilot.rugged or (rho > middle + 2).any()):
+            yield middle - 3
         working = _working_model(objective, found)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
         rho, trial, level = near.at, near.detail, near.score.value + _MODEL_ERROR
         visited.append(_signature(near))
     for start in _starts(working, trial, rho, found.score.hessian.diagonal(), middle):
-        other = working.minimise(start, tolerance=1e-3, most_steps=25)
+        other = working.minimise(start, tolerance=1e-2, most_steps=25)
         if other and other.score.value < level and not _memorises(other):
             signature = _signature(other)
             if all(np.abs(signature - known).sum() > _SAME_EDF for known in visited):
@@ -95,7 +94,6 @@ def _starts(working: Objective, trial: Trial, rho: Floats, bends: Floats, middle
     """Scans each smoothing parameter in turn over its whole range."""
     likelihood, penalties, pilot = working.likelihood, working.penalties, working.criterion.pilot
     assert isinstance(likelihood, Quadratic)
-    shuffle = pilot.rugged and 1 < len(rho) <= _MOST_PENALTIES_TO_SHUFFLE
     for j, diagonal in enumerate(penalties.diagonals):
         if np.count_nonzero(diagonal) > _WIDEST_PENALTY or not (pilot.rugged or bends[j] < _DECISIVE):
             continue
@@ -110,29 +108,26 @@ def _starts(working: Objective, trial: Trial, rho: Floats, bends: Floats, middle
             values = np.fmin(pilot.along(path, likelihood), np.inf)
         except NotPositiveDefinite:
             continue
-        for position in _promising(values, here, shuffle):
+        for position in _valleys(values, here):
             yield np.where(is_j, grid[position], rho)
-    if np.count_nonzero(flat := rho > middle + 8) > 1 and len(rho) <= _MOST_PENALTIES_TO_SHUFFLE:
+    if len(rho) > _MOST_PENALTIES_TO_SHUFFLE:
+        return
+    if np.count_nonzero(flat := rho > middle + 8) > 1:
         yield np.where(flat, middle - 2, rho)  # terms may be of use only together
-    if len(rho) <= _MOST_PENALTIES_TO_SHUFFLE:
-        for j, k in np.argwhere(np.triu(penalties.diagonals @ penalties.diagonals.T, 1)):
-            offsets = np.clip(rho - middle, None, 6)
+    for j, k in np.argwhere(penalties.diagonals @ penalties.diagonals.T).tolist():
+        if j < k:  # one margin of a tensor product may stand in for another
+            offsets = np.minimum(rho - middle, 6)
             offsets[[j, k]] = offsets[[k, j]]
-            yield middle + offsets  # one margin of a tensor product may stand in for another
-    if shuffle:
-        yield from (middle + shift for shift in (-3, 3))
+            yield middle + offsets
 
 
-def _promising(values: Floats, here: int, shuffle: bool) -> Iterator[int]:
-    """On each side of `here`: the lowest point beyond a ridge, or with `shuffle` the farthest within reach."""
+def _valleys(values: Floats, here: int) -> Iterator[int]:
+    """On each side of `here`, the lowest point beyond a ridge, if it is within reach."""
     for direction in (-1, 1):
         side = values[here::direction] - values[here]
         hidden = side < np.maximum.accumulate(side) - 1e-3
         if hidden.any() and side[lowest := int(np.where(hidden, side, np.inf).argmin())] < _WITHIN_REACH:
             yield here + direction * lowest
-        elif shuffle and (reachable := np.flatnonzero((side > 1e-2) & (side < _WITHIN_REACH))).size:
-            # Far out on a flat end there is no gradient left to follow.
-            yield here + direction * int(reachable[side[reachable] >= 0.9 * side[reachable].max()][0])
 
 
 def _signature(found: Minimum[Trial]) -> Floats:

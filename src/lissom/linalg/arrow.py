@@ -36,7 +36,7 @@ class Arrow:
 
     def __matmul__(self, right: Floats) -> Floats:
         if not self.blocks.size:
-            return self.core @ right
+            return self.core.dot(right)
         head, tail = np.split(right, [len(self.core)])
         border = self.flat_border
         return np.concatenate([self.core @ head + border.T @ tail, border @ head + times_blocks(self.blocks, tail)])

@@ -17,7 +17,7 @@ class Full:
     matrix: Floats
 
     def __matmul__(self, right: Floats) -> Floats:
-        return self.matrix @ right
+        return self.matrix.dot(right)
 
     def diagonal(self) -> Floats:
         return self.matrix.diagonal()
@@ -34,7 +34,7 @@ class Full:
 
     def pair_traces(self, other: Any, diagonals: Floats) -> Floats:
         """tr(self D_j other D_k), for the diagonal matrices D whose diagonals are the rows of `diagonals`."""
-        return diagonals @ (self.matrix * other.matrix) @ diagonals.T
+        return diagonals.dot(self.matrix * other.matrix).dot(diagonals.T)
 
 
 @dataclass(frozen=True, slots=True)
