@@ -16,6 +16,7 @@ import tempfile
 import time
 import timeit
 from functools import partial
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -108,7 +109,11 @@ def run_lissom(index, *rows):
 def ratio_rows(chosen):
     with tempfile.TemporaryDirectory() as folder:
         for index, workload in chosen:
-            yield table_row(workload, run_lissom(index), run_peers(index, workload, Path(folder)))
+            # The shortest runs feel every disturbance, so their contenders take turns, and each keeps its best.
+            turns = 3 if workload.rows <= 1000 else 1
+            rounds = [{"": run_lissom(index)} | run_peers(index, workload, Path(folder)) for _ in range(turns)]
+            best = {name: min((each[name] for each in rounds), key=itemgetter("seconds")) for name in rounds[0]}
+            yield table_row(workload, best.pop(""), best)
 
 
 def growth_rows(chosen):

@@ -140,4 +140,4 @@ def test_bad_options_are_named(options, message):
 
 def test_without_scikit_learn_the_message_names_the_extra():
     code = "import sys; sys.modules['sklearn'] = None; import lissom.sklearn"
-    assert "lissom[sklearn]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "install scikit-learn" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

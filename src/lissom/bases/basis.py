@@ -125,7 +125,7 @@ def diagonalise(root: Floats, null: Floats) -> Spectrum:
     _, singular, directions, _ = lapack.dgesvd(root, full_matrices=False)
     rank = size - nullity
     values[0, nullity:] = np.maximum(singular[:rank], 1e-15 * singular[0])[::-1] ** 2
-    return Spectrum(orthonormal(np.hstack([null, directions[:rank][::-1].T])), values)
+    return Spectrum(orthonormal(np.concatenate([null, directions[rank - 1 :: -1].T], axis=1)), values)
 
 
 def orthonormal(columns: Floats) -> Floats:

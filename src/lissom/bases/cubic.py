@@ -19,7 +19,7 @@ def cubic(request: Request) -> Basis:
             return straight_line(request.values)
         knots = _quantiles(request.values, size)
     size = len(knots)
-    columns = b_splines(np.concatenate([knots[:1]] * 3 + [knots] + [knots[-1:]] * 3), 3)
+    columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
     conditions, root = _conditions(columns)
     to_raw = lapack.dgesv(conditions, np.eye(size + 2, size))[2]
     null = np.ones((size, 2))

@@ -45,10 +45,20 @@ class Piecewise:
         table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
         table[:, :, :lanes] = self.table
         n_cells = 512 + 4 * pieces
-        cells = ((self.breaks - self.breaks[0]) * (n_cells / (self.breaks[-1] - self.breaks[0]))).astype(np.intp)
-        earlier = np.bincount(cells + 1, minlength=n_cells + 2).cumsum()
-        edges = np.concatenate([self.breaks[:1], self.breaks, [np.inf]])
-        return edges, earlier.astype(np.uint32), table, self.firsts.astype(np.int32)
+        edges, earlier = np.empty(pieces + 1), np.empty(n_cells + 2, np.uint32)
+        edges[0], edges[1:-1], edges[-1] = self.breaks[0], self.breaks, np.inf
+        _count_earlier(edges, earlier)
+        return edges, earlier, table, self.firsts.astype(np.int32)
+
+
+@kernel
+def _count_earlier(edges: Floats, earlier: Integers) -> None:
+    """It must place each break in a cell exactly as `_evaluate` places a point."""
+    cells_per_unit, count = (len(earlier) - 2) / (edges[-2] - edges[0]), 0
+    for cell in range(len(earlier)):
+        while count < len(edges) - 2 and (edges[count + 1] - edges[0]) * cells_per_unit < cell:
+            count += 1
+        earlier[cell] = count
 
 
 @kernel
@@ -97,7 +107,7 @@ def b_splines(knots: Floats, degree: int, cyclic: bool = False) -> Piecewise:
     breaks = knots[degree : len(knots) - degree]
     table = np.zeros((len(breaks) + 1, degree + 1, degree + 1))
     _cox_de_boor((knots - breaks[0]) / (breaks[-1] - breaks[0]), table)
-    firsts = np.minimum(np.maximum(np.arange(-1, len(breaks)), 0), len(breaks) - 2)
+    firsts = np.array([0, *range(len(breaks) - 1), len(breaks) - 2])
     return Piecewise(breaks, table, firsts, len(knots) - degree - 1, cyclic)
 
 

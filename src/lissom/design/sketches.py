@@ -114,7 +114,8 @@ class Distinct:
         new[1:] = points[1:, 0] != points[:-1, 0] if points.shape[1] == 1 else (points[1:] != points[:-1]).any(axis=1)
         size, most = np.count_nonzero(new), _MOST_VALUES if points.shape[1] == 1 else _MOST_POINTS
         if counted and size <= min(MOST_KNOTS, most):
-            counts = np.add.reduceat(np.ones(len(points), np.intp) if counts is None else counts, np.flatnonzero(new))
+            counts = np.ones(len(points), np.intp) if counts is None else counts
+            counts = np.add.reduceat(counts, np.flatnonzero(new)) if size < len(points) else counts
         else:
             counts = None
         if size < len(points):

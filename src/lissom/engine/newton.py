@@ -80,7 +80,8 @@ class Newton:
         in_tail = set()
         for j, (move, slope) in enumerate(zip(step.tolist(), slopes, strict=True)):
             if -1.25 < move < 0 and score.gradient[j] > 1:  # far too smooth: the gradient is like exp(rho) - c
-                step[j] = log(max(1 + move, 0.05))
+                root = log(max(1 + move, 0.05))
+                step[j] = root if score.gradient[j] > 10 else (root + move) / 2  # c varies too, near the minimum
             elif 0.85 < abs(move) < 1.25 and 0 < slope < 0.2:  # heading for zero: it decays like exp(-rho)
                 in_tail.add(j)
                 if j in receding:

@@ -4,7 +4,7 @@ try:
     import sklearn.base  # noqa: F401
 except ImportError as error:
     raise ModuleNotFoundError(
-        "lissom.sklearn needs scikit-learn. Install it with: pip install 'lissom[sklearn]'", name="sklearn"
+        "lissom.sklearn needs scikit-learn. Install it with: pip install scikit-learn", name="sklearn"
     ) from error
 
 from lissom.sklearn.gam import GAMClassifier, GAMRegressor
