@@ -6,7 +6,7 @@ Each step chooses rho for the current quadratic expansion, which costs no passes
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Criterion
+from lissom.engine.criterion import Criterion, add_normaliser
 from lissom.engine.expansion import Expansion, Score
 from lissom.engine.likelihood import Exact, NoMode, Quadratic
 from lissom.engine.newton import newton_step
@@ -70,10 +70,8 @@ def _objective(expansion: Expansion, normaliser: Score | None, penalty: Floats, 
 def _dispersion_step(expansion: Expansion, normaliser: Score, log_scale: float) -> Floats:
     """A Newton step on the likelihood in the shape parameters and an unknown scale, with the coefficients held."""
     assert expansion.in_shape is not None
-    _, slope, bend = expansion.in_shape
-    gradient = np.append(slope, -expansion.loss) * np.exp(-log_scale)
-    hessian = np.block([[bend, -slope[:, None]], [-slope, expansion.loss]]) * np.exp(-log_scale)
-    size = len(normaliser.gradient)
-    gradient[:size] += normaliser.gradient
-    hessian[:size, :size] += normaliser.hessian
-    return newton_step(gradient, hessian, list(range(size)), longest=1.5)
+    loss = expansion.in_shape._replace(value=expansion.loss)
+    scale_is_known = len(normaliser.gradient) == len(loss.gradient)
+    _, gradient, hessian = add_normaliser(loss, normaliser, None if scale_is_known else log_scale)
+    step = newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
+    return np.append(step, 0.0) if scale_is_known else step

@@ -42,14 +42,19 @@ class Trial:
     def with_normaliser(self, loss: Score) -> Score:
         """The negative log likelihood, loss / scale + normaliser, in all of the outer parameters."""
         assert self.normaliser is not None
-        weight, count = np.exp(-(self.log_scale or 0.0)), len(self.weighted)
-        value, gradient, hessian = (weight * part for part in loss)
-        if self.log_scale is not None:
-            hessian = np.block([[hessian, -gradient[:, None]], [-gradient, value]])
-            gradient = np.append(gradient, -value)
-        gradient[count:] += self.normaliser.gradient
-        hessian[count:, count:] += self.normaliser.hessian
-        return Score(value + self.normaliser.value, gradient, hessian)
+        return add_normaliser(loss, self.normaliser, self.log_scale)
+
+
+def add_normaliser(loss: Score, normaliser: Score, log_scale: float | None) -> Score:
+    """loss / scale + normaliser. A given log scale becomes the last parameter, and the normaliser's come last."""
+    value, gradient, hessian = (np.exp(-(log_scale or 0.0)) * part for part in loss)
+    if log_scale is not None:
+        hessian = np.block([[hessian, -gradient[:, None]], [-gradient, value]])
+        gradient = np.append(gradient, -value)
+    first = len(gradient) - len(normaliser.gradient)
+    gradient[first:] += normaliser.gradient
+    hessian[first:, first:] += normaliser.hessian
+    return Score(value + normaliser.value, gradient, hessian)
 
 
 class Criterion(Protocol):

@@ -1,7 +1,6 @@
 """The loss as a criterion uses it: a quadratic that costs no passes, or the exact one."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
 
 import numpy as np
 
@@ -20,20 +19,6 @@ _TETHER = 1e-9
 
 class NoMode(ArithmeticError):
     """The penalised loss could not be minimised."""
-
-
-class Likelihood(Protocol):
-    @property
-    def n_rows(self) -> int: ...
-    @property
-    def scale(self) -> float | None:
-        """None if it is to be estimated."""
-
-    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
-        """The penalised fit, and the normaliser if given a scale."""
-
-    def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
-        """The derivatives of tr(matrix H) in the coefficients and the shape parameters."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +76,7 @@ class Exact:
         return expansion, normaliser
 
     def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+        """The penalised fit, and the normaliser if given a scale."""
         guess = _descent(self.last, penalty, shape)[0].coefficients
         expansion, normaliser = self.expand(guess, shape, log_scale, observed=True, expected=self.needs_information)
         before = self.last.penalised_loss(penalty) if np.array_equal(shape, self.last.shape) else np.inf
@@ -108,6 +94,7 @@ class Exact:
         raise NoMode
 
     def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
+        """The derivatives of tr(matrix H) in the coefficients and the shape parameters."""
         problem, transform, at = self.problem, self.problem.transform, mode.expansion
         raw, in_shape = problem.shards.sum(
             curvature_sums, problem.family, transform.expand(at.at), at.shape, transform.expand_matrix(matrix), expected

@@ -49,9 +49,8 @@ def read_layout(record: Record, model: Specification) -> Layout:
     grouped = tuple(smooth for smooth, entry in pairs if entry["grouped"].flag())
     layout = Layout(known, response, tuple(predictors), grouped)
     for smooth in grouped:
-        dense = len(smooth.bases) < 2 and all(basis.columns.lanes == basis.columns.width for basis in smooth.bases)
         shared = smooth.random and smooth.random == grouped[0].random and not smooth.by
-        entries[0].require(dense and shared, "grouped only by the factors of its random terms")
+        entries[0].require(smooth.fills_its_runs and shared, "grouped only by the factors of its random terms")
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout
