@@ -73,8 +73,9 @@ def test_copies_keep_their_rows(model, clone):
     assert "not fitted" in repr(clone(ls.GAM("y ~ x")))
 
 
-def test_a_restored_model_has_all_but_the_rows(data, model):
-    restored = ls.GAM._restore(model._fit, model._statistics, "pandas")
+def test_a_restored_model_has_all_but_the_rows(model, tmp_path):
+    model.save(tmp_path / "model")
+    restored = ls.load(tmp_path / "model")
     assert str(restored.summary()) == str(model.summary())
     assert restored.effect("s(x)").equals(model.effect("s(x)"))
     for member in (lambda: restored.leverage, restored.residuals, restored.check, restored.concurvity):

@@ -84,7 +84,7 @@ def change_array(name, rng, path):
 def assert_runs_stay_inside(model):
     """The kernels would not notice."""
     layout = model._fit.design.layout
-    matrix = DataShard(model._whole.observe(table()), layout).matrix
+    matrix = DataShard(model._state.whole.observe(table()), layout).matrix
     for runs in filter(None, [*matrix.cores, matrix.grouped]):
         assert 0 <= runs.starts.min() <= runs.starts.max() <= runs.n_columns - 4
 

@@ -11,7 +11,6 @@ from storage.examples import GAMS, NAMES, answers, fitted, table
 from storage.write_version_1 import FOLDER
 
 import lissom as ls
-from lissom.storage import save_gam
 
 pytestmark = pytest.mark.filterwarnings("ignore::lissom.DataWarning")
 
@@ -56,8 +55,7 @@ def test_a_loaded_model_refits_as_the_first_did(tmp_path):
 @pytest.mark.parametrize(("weights", "kept"), [("share", "share"), (table()["share"], None)])
 def test_weights_are_kept_by_name_only(weights, kept, tmp_path):
     model = ls.GAM("y ~ x").fit(table(), weights=weights)
-    save_gam(tmp_path / "model", model._fit, model._statistics, "dict", weights)
-    assert ls.load(tmp_path / "model")._weights == kept
+    assert reloaded(model, tmp_path)._state.weights == kept
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,8 @@ from typing import Any, NamedTuple
 from lissom.cli.options import PredictOptions
 from lissom.data import Columns, Source, open_source, read_columns
 from lissom.errors import InputError
-from lissom.fitting import Selection
 from lissom.models.gam import GAM
 from lissom.models.local_polynomial import LocalPolynomial
-from lissom.models.row_weights import RowWeights
 
 
 class Estimator(NamedTuple):
@@ -39,10 +37,10 @@ def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> 
             table |= {f"term_{label}": values for label, values in model.predict_terms(batch).items()}
         return table
 
-    columns = Selection.excluding(model._fit, () if extras else shared["exclude"]).columns
+    columns = model._state.without(() if extras else shared["exclude"]).columns
     if options.weights:
         columns = [*columns, options.weights]
-    elif options.interval == "prediction" and (found := RowWeights.found_in(source, model._model, model._weights)):
+    elif options.interval == "prediction" and (found := model._state.weights_in(source)):
         columns = [*columns, *found.columns]
     return Estimator(list(dict.fromkeys(columns)), estimate)
 

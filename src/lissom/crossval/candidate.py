@@ -30,8 +30,8 @@ class Candidate:
             model = source._model
             if knots is not None or (family is not None and resolve_family(family) != model.family):
                 raise InputError("A GAM brings its own family and knots. Leave those options out, or pass a formula.")
-            if source._whole is not None:
-                inherited = asdict(source._fit.options) | {"weights": source._weights}
+            if fitted := source._fitted:
+                inherited = asdict(fitted.fit.options) | {"weights": fitted.weights}
                 if str(given.get("method", "NCV")).upper() != "NCV":
                     del inherited["neighbours"]
                 given = inherited | given

@@ -51,6 +51,7 @@ class Design:
     terms: tuple[Term, ...]  # in mgcv's order
     penalties: Floats  # (penalties, coefficients): the diagonal of each
     aliased: Booleans
+    saved_units: Floats | None = None  # the `penalty_units` of a model file
 
     @property
     def smooth_terms(self) -> list[Term]:
@@ -67,6 +68,8 @@ class Design:
     @cached_property
     def penalty_units(self) -> Floats:
         """What turns each of mgcv's smoothing parameters into the multiplier of a row of `penalties`."""
+        if self.saved_units is not None:
+            return self.saved_units
         units = np.ones(len(self.penalties))
         for term in self.terms:
             if isinstance(term.source, Smooth) and term.ranks:

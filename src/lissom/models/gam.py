@@ -1,26 +1,23 @@
 """The generalized additive model as users hold it."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, partial
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.backends import InMemory, Partitions
-from lissom.data import Column, TableKind, make_table, table_kind
-from lissom.design import Observations, Specification
+from lissom.data import table_kind
+from lissom.design import Specification
 from lissom.errors import InputError
-from lissom.families import Family
-from lissom.fitting import Fit, Options, Selection, fit_rows, open_rows
-from lissom.inference import coefficients, degrees, effects, residuals, responses
+from lissom.fitting import Options, fit_rows, open_rows
+from lissom.inference import coefficients, effects, responses
 from lissom.inference.arguments import check_choice
 from lissom.inference.intervals import SCALES, Coverage, interval_table
-from lissom.inference.labels import as_shown
-from lissom.inference.statistics import Statistics, information_criteria, measure
+from lissom.models.estimates import Estimates
+from lissom.models.fitted import Fitted, Labels
 from lissom.models.prediction import Prediction
-from lissom.models.row_weights import RowWeights
 from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
@@ -31,10 +28,8 @@ if TYPE_CHECKING:
     from lissom.inference.concurvity import Concurvity
     from lissom.inference.summary import Summary
 
-Labels = str | Iterable[str]
 
-
-class GAM:
+class GAM(Estimates):
     """A generalized additive model, written in mgcv's formula language.
 
     `formula` is text such as "y ~ s(x) + g", or a list of two for a location-scale family. `family` is a family or its
@@ -43,7 +38,6 @@ class GAM:
 
     def __init__(self, formula: str | Sequence[str], family: Any = None, *, knots: Mapping[str, Any] | None = None):
         self._model = Specification.of(formula, family, knots)
-        self._hold(None, None, None, "dict")
 
     def fit(
         self,
@@ -67,7 +61,7 @@ class GAM:
             rows = open_rows(data, self._model, weights, options.columns)
             fit = fit_rows(rows, self._model, options, bar)
         weights = weights if weights is None or isinstance(weights, str) else np.array(weights)
-        self._hold(Selection.excluding(fit), rows, weights, table_kind(data))
+        self._fitted = Fitted(fit, rows, weights, table_kind(data))
         return self
 
     # Predictions
@@ -78,7 +72,7 @@ class GAM:
         `exclude` lists terms to leave out, by label, or "offset". Columns that only they use need not be there.
         """
         check_choice("scale", scale, SCALES)
-        return Prediction(self._select(exclude), partial(responses.predicted_mean, scale=scale)).by_batch(data)
+        return Prediction(self._state.without(exclude), partial(responses.predicted_mean, scale=scale)).by_batch(data)
 
     def interval(
         self,
@@ -103,26 +97,26 @@ class GAM:
             raise InputError(f"weights describe a new response, so they need kind='prediction', not {kind!r}.")
         if kind == "prediction" and scale == "link" and self.family.link.name != "identity":
             raise InputError("A prediction interval covers a new response, so it needs scale='response'.")
-        weights = self._weights_in(data, weights) if kind == "prediction" else None
-        prediction = Prediction(self._select(exclude), function, weights)
+        weights = self._state.weights_in(data, weights) if kind == "prediction" else None
+        prediction = Prediction(self._state.without(exclude), function, weights)
         return prediction(data) if kind == "simultaneous" else prediction.by_batch(data)
 
     def predict_parameters(self, data: Any) -> Any:
         """A table of each parameter of the response's distribution: `mu`, and others such as `sigma` or `theta`."""
-        return Prediction(self._select(), responses.predicted_parameters).by_batch(data)
+        return Prediction(self._state.whole, responses.predicted_parameters).by_batch(data)
 
     def predict_terms(self, data: Any) -> Any:
         """A table of what each term, the intercept and the offset add to their linear predictor."""
-        return Prediction(self._select(), responses.predicted_terms).by_batch(data)
+        return Prediction(self._state.whole, responses.predicted_terms).by_batch(data)
 
     def design_matrix(self, data: Any) -> Floats:
         """The matrix that multiplies `coefficients` to give the linear predictor, less its offset."""
-        return coefficients.design_matrix(self._fit, self._select().observe(data))
+        return coefficients.design_matrix(self._fit, self._state.whole.observe(data))
 
     def simulate(self, data: Any, n: int = 1, seed: Any = None, *, weights: Any = None) -> Floats:
         """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns."""
         function = partial(responses.simulated_responses, n=n, seed=seed)
-        return Prediction(self._select(), function, self._weights_in(data, weights))(data)
+        return Prediction(self._state.whole, function, self._state.weights_in(data, weights))(data)
 
     # Single terms
 
@@ -143,7 +137,7 @@ class GAM:
         first variable, or a table. Variables that it lacks stay on the grid.
         """
         term = self._fit.design.term(label)
-        return self._table(effects.effect_table(self._fit, term, at, kind=kind, level=level, seed=seed, n=n))
+        return self._state.table(effects.effect_table(self._fit, term, at, kind=kind, level=level, seed=seed, n=n))
 
     @single_threaded_blas()
     def derivative(
@@ -159,7 +153,7 @@ class GAM:
     ) -> Any:
         """As `effect`, for the term's slope in `variable` (by default its first). For dates it is per day."""
         term, coverage = self._fit.design.term(label), Coverage(kind, level, seed)
-        return self._table(effects.derivative_table(self._fit, term, at, coverage, n, variable))
+        return self._state.table(effects.derivative_table(self._fit, term, at, coverage, n, variable))
 
     @single_threaded_blas()
     def difference(
@@ -175,29 +169,9 @@ class GAM:
         group_means: bool = False,
     ) -> Any:
         """As `effect`, for one term less another. `group_means` adds the main effect of their `by` factor."""
-        first, second, coverage = *map(self._fit.design.term, (label_a, label_b)), Coverage(kind, level, seed)
-        return self._table(effects.difference_table(self._fit, first, second, at, coverage, n, group_means))
-
-    # The rows that were fitted: one value for each input row, and NaN for those that were dropped
-
-    @property
-    def fitted_values(self) -> Floats:
-        """The fitted mean of each row."""
-        return self.family.mean(residuals.all_predictors(self._fit, self._rows_for("fitted_values")))
-
-    @property
-    def leverage(self) -> Floats:
-        """The diagonal of the influence matrix. It sums to `edf`."""
-        return residuals.leverage(self._fit, self._rows_for("leverage"))
-
-    def residuals(self, kind: str = "deviance", seed: Any = None) -> Floats:
-        """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises."""
-        return residuals.all_residuals(self._fit, self._rows_for("residuals()"), kind, seed)
-
-    def partial_residuals(self, label: str) -> Any:
-        """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one."""
-        term = self._fit.design.term(label)
-        return self._table(residuals.partial_residuals(self._fit, self._rows_for("partial_residuals()"), term))
+        first, second = self._fit.design.term(label_a), self._fit.design.term(label_b)
+        coverage = Coverage(kind, level, seed)
+        return self._state.table(effects.difference_table(self._fit, first, second, at, coverage, n, group_means))
 
     # Reports
 
@@ -206,21 +180,21 @@ class GAM:
         """Estimates, tests and measures of fit. It prints as text, and shows as HTML in a notebook."""
         from lissom.inference.summary import summarise_fit
 
-        return summarise_fit(self._fit, self._statistics, self._table_kind)
+        return summarise_fit(self._fit, self._state.statistics, self._state.table_kind)
 
     @single_threaded_blas()
     def check(self, seed: Any = None) -> "Check":
         """Whether the fit converged, whether to raise any k, and whether the residuals are autocorrelated."""
         from lissom.inference.check import check_fit
 
-        return check_fit(self._fit, self._rows_for("check()"), seed, self._table_kind)
+        return check_fit(self._fit, self._state.rows_for("check()"), seed, self._state.table_kind)
 
     @single_threaded_blas()
     def concurvity(self, *, pairwise: bool = False) -> "Concurvity":
         """How much of each term the others could mimic, from 0 to 1: all together, or `pairwise`."""
         from lissom.inference.concurvity import concurvity_of
 
-        return concurvity_of(self._fit, self._rows_for("concurvity()"), pairwise, self._table_kind)
+        return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
 
     def plot(self, terms: Labels | None = None, **options: Any) -> "Figure":
         """A figure with a panel for each term, or for those in `terms`."""
@@ -232,167 +206,21 @@ class GAM:
         """A figure of the residuals."""
         from lissom.plot.diagnostics import plot_diagnostics
 
-        return plot_diagnostics(self._fit, self._rows_for("plot_diagnostics()"), seed)
+        return plot_diagnostics(self._fit, self._state.rows_for("plot_diagnostics()"), seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lissom.load`. It holds no responses and no results for single rows."""
         from lissom.storage import save_gam
 
-        save_gam(path, self._fit, self._statistics, self._table_kind, self._weights)
-
-    # Estimates
-
-    @property
-    def formula(self) -> str | list[str]:
-        """As it was given."""
-        texts = [formula.text for formula in self._model.formulas]
-        return texts if len(texts) > 1 else texts[0]
-
-    @property
-    def family(self) -> Family:
-        """After a fit it holds the estimated parameters."""
-        return self._model.family if self._whole is None else self._fit.family
-
-    @property
-    def coefficients(self) -> Floats:
-        """In the order of `coefficient_names`. One that the others make redundant is zero."""
-        return coefficients.public_coefficients(self._fit)
-
-    @property
-    def coefficient_names(self) -> list[str]:
-        return coefficients.coefficient_names(self._fit)
-
-    @property
-    def covariance(self) -> Floats:
-        """The Bayesian covariance of `coefficients`, given the smoothing parameters."""
-        return coefficients.public_covariance(self._fit)
-
-    @property
-    def smoothing_parameters(self) -> Floats:
-        """One for each penalty, on the scale of `sp=`."""
-        return self._fit.multipliers / self._fit.design.penalty_units
-
-    @property
-    def scale(self) -> float:
-        """The dispersion: for a Gaussian model, the residual variance."""
-        return self._fit.scale
-
-    @property
-    def edf(self) -> float:
-        """The effective degrees of freedom of the whole model."""
-        return self._fit.edf
-
-    @property
-    def term_edf(self) -> dict[str, float]:
-        """The effective degrees of freedom of each smooth, by label."""
-        return degrees.term_edf(self._fit)
-
-    @property
-    def deviance(self) -> float:
-        return self._statistics.deviance
-
-    @property
-    def log_likelihood(self) -> float:
-        """At the fitted coefficients. It is NaN for a quasi family, and so are `aic` and `bic`."""
-        return self._statistics.log_likelihood
-
-    @property
-    def aic(self) -> float:
-        """After REML or ML, it allows for the uncertainty in the smoothing parameters."""
-        return self._criteria[0]
-
-    @property
-    def bic(self) -> float:
-        """With the same degrees of freedom as `aic`."""
-        return self._criteria[1]
-
-    @property
-    def method(self) -> str:
-        """What chose the smoothing parameters."""
-        return self._fit.options.method
-
-    @property
-    def criterion(self) -> float:
-        """The score that `method` minimised."""
-        return self._fit.solution.criterion
-
-    @property
-    def converged(self) -> bool:
-        return self._fit.solution.converged
-
-    @property
-    def n_obs(self) -> int:
-        """The number of rows that were used."""
-        return self._fit.n_obs
-
-    @property
-    def passes(self) -> int:
-        """How often the fit read the data."""
-        return self._fit.passes
-
-    # State
+        state = self._state
+        save_gam(path, state.fit, state.statistics, state.table_kind, state.weights)
 
     def __repr__(self) -> str:
-        state = "not fitted" if self._whole is None else f"{self.method}, {self.n_obs:,} rows, edf {self.edf:.2f}"
+        state = "not fitted" if self._fitted is None else f"{self.method}, {self.n_obs:,} rows, edf {self.edf:.2f}"
         return f"<GAM {self.formula!r}, {self.family!r}: {state}>"
 
-    def __getstate__(self) -> dict[str, Any]:
-        """Rows in memory travel with a copy. A connection to a lazy source cannot, so its statistics do."""
-        if self._rows is None or isinstance(self._rows, InMemory):
-            return vars(self)
-        return vars(self) | {"_rows": None, "_statistics": self._statistics}
-
     @classmethod
-    def _restore(cls, fit: Fit, statistics: Statistics, table_kind: TableKind) -> Self:
+    def _holding(cls, fitted: Fitted) -> Self:
         model = cls.__new__(cls)
-        model._model = fit.model
-        model._hold(Selection.excluding(fit), None, None, table_kind)
-        model._statistics = statistics
+        model._model, model._fitted = fitted.fit.model, fitted
         return model
-
-    def _hold(
-        self, whole: Selection | None, rows: Partitions[Observations] | None, weights: Any, kind: TableKind
-    ) -> None:
-        self._whole, self._rows, self._weights, self._table_kind = whole, rows, weights, kind
-        self._selections: dict[tuple[Any, ...], Selection] = {}
-        for cached in ("_statistics", "_criteria"):
-            vars(self).pop(cached, None)
-
-    @property
-    def _fit(self) -> Fit:
-        return self._select().fit
-
-    @cached_property
-    def _statistics(self) -> Statistics:
-        return measure(self._fit, self._rows_for("deviance"))
-
-    @cached_property
-    @single_threaded_blas()
-    def _criteria(self) -> tuple[float, float]:
-        return information_criteria(self._fit, self._statistics)
-
-    def _select(self, exclude: Labels | None = ()) -> Selection:
-        if self._whole is None:
-            raise InputError("This model has not been fitted. Call fit(data) first.")
-        if exclude is None or (isinstance(exclude, tuple) and not exclude):
-            return self._whole
-        # The last selection is kept, as a loop of small predictions would otherwise expand its covariance each time.
-        selection = Selection.excluding(self._whole.fit, exclude)
-        key = selection.terms, selection.with_offsets
-        self._selections = {key: (selection := self._selections.get(key, selection))}
-        return selection
-
-    def _rows_for(self, member: str) -> Partitions[Observations]:
-        self._select()
-        if self._rows is None:
-            raise InputError(
-                f"{member} needs the rows that were fitted, which a loaded model does not hold. "
-                "Fit the model again, or use predict(data)."
-            )
-        return self._rows
-
-    def _weights_in(self, data: Any, given: Any) -> Any:
-        return RowWeights.found_in(data, self._model, self._weights) if given is None else given
-
-    def _table(self, columns: Mapping[str, Column]) -> Any:
-        return make_table(as_shown(self._fit, columns), self._table_kind)

@@ -4,8 +4,10 @@ import os
 
 import numpy as np
 
+from lissom.models.fitted import Fitted
 from lissom.models.gam import GAM
-from lissom.models.local_polynomial import LocalFit, LocalPolynomial
+from lissom.models.local_fit import LocalFit
+from lissom.models.local_polynomial import LocalPolynomial
 from lissom.storage import open_model, read_gam, read_local
 
 
@@ -15,8 +17,6 @@ def load(path: str | os.PathLike[str]) -> GAM | LocalPolynomial:
     with open_model(path) as document:
         if document["kind"].text(["gam", "local_polynomial"]) == "gam":
             fit, statistics, table_kind, weights_column = read_gam(document)
-            model = GAM._restore(fit, statistics, table_kind)
-            model._weights = weights_column
-            return model
+            return GAM._holding(Fitted(fit, None, weights_column, table_kind, statistics))
         arguments, sample, setting, robustness, curve = read_local(document)
         return LocalPolynomial(**arguments)._holding(LocalFit(sample, setting, robustness, curve))

@@ -1,8 +1,6 @@
 """Local polynomial regression and loess."""
 
 import os
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
@@ -11,51 +9,15 @@ from lissom.arrays import Booleans, Floats
 from lissom.data import make_table, table_kind
 from lissom.errors import InputError, warn
 from lissom.local import inputs
-from lissom.local.bands import Bands
 from lissom.local.choice import BANDWIDTH_KERNEL, SPAN_KERNEL, choose_span, choose_window
 from lissom.local.rows import Rows, unsort
 from lissom.local.search import Curve
 from lissom.local.smoother import Setting, Smoother
+from lissom.models.local_fit import LocalFit, LocalResults, with_gaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True, eq=False)
-class LocalFit:
-    """All that a fitted model is, as plain arrays and scalars. Everything else is computed from it on demand."""
-
-    sample: inputs.Sample
-    setting: Setting
-    robustness: Floats | None
-    """The robustness weight of each of the sample's rows, if any robust pass was made."""
-    curve: Curve | None
-    """The scores from which the bandwidth or span was chosen, if it was."""
-
-
-class _Results:
-    """What has been computed from a fit so far."""
-
-    def __init__(self, fit: LocalFit, smoother: Smoother | None = None) -> None:
-        if smoother is None:
-            rows = Rows(fit.sample.x, fit.sample.y, fit.sample.weights)
-            smoother = Smoother(rows, fit.setting, None if fit.robustness is None else fit.robustness[rows.order])
-        self.fit, self.smoother = fit, smoother
-
-    def __reduce__(self) -> tuple[type["_Results"], tuple[LocalFit]]:
-        return _Results, (self.fit,)
-
-    @cached_property
-    def deleted(self) -> tuple[Floats, float]:
-        return self.smoother.deleted_residuals()
-
-    @cached_property
-    def bands(self) -> Bands:
-        return Bands(self.smoother)
-
-    def by_input_row(self, values: Floats) -> Floats:
-        return _with_gaps(unsort(values, self.smoother.rows.order), self.fit.sample.kept)
 
 
 class LocalPolynomial:
@@ -88,7 +50,7 @@ class LocalPolynomial:
         self._bandwidth = None if bandwidth is None else inputs.read_bandwidth(bandwidth)
         self._span = span if span is None or span == "cv" else float(span)
         self.robust = bool(robust)
-        self._fitted: _Results | None = None
+        self._fitted: LocalResults | None = None
 
     def fit(self, x: Any, y: Any, weights: Any = None) -> Self:
         """x is a vector of numbers or dates, or a matrix or frame of up to three. Weights are inverse variances."""
@@ -103,7 +65,7 @@ class LocalPolynomial:
             setting = self._asked
         smoother = Smoother(rows, setting).made_robust() if self.robust else Smoother(rows, setting)
         robustness = None if smoother.robustness is None else unsort(smoother.robustness, rows.order)
-        self._fitted = _Results(LocalFit(sample, setting, robustness, curve), smoother)
+        self._fitted = LocalResults(LocalFit(sample, setting, robustness, curve), smoother)
         return self
 
     @classmethod
@@ -175,7 +137,7 @@ class LocalPolynomial:
     @property
     def robustness_weights(self) -> Floats:
         robustness = self.state.robustness
-        return _with_gaps(np.ones(self.n_obs) if robustness is None else robustness, self.state.sample.kept)
+        return with_gaps(np.ones(self.n_obs) if robustness is None else robustness, self.state.sample.kept)
 
     def predict(self, x: Any, derivative: int | tuple[int, ...] = 0) -> Floats:
         """The fit at x, or a derivative of the local polynomial there: (1, 0) is the slope in the first of two
@@ -183,7 +145,7 @@ class LocalPolynomial:
         targets, orders, known = self._read_request(x, derivative)
         values = self._results.smoother.predict(targets, orders).value
         _warn_of_gaps(values, orders)
-        return _with_gaps(values, known)
+        return with_gaps(values, known)
 
     def interval(self, x: Any, level: float = 0.95, *, derivative: int | tuple[int, ...] = 0) -> Any:
         """A table of `fit`, `se`, `lower` and `upper`: pointwise confidence limits that ignore smoothing bias."""
@@ -194,7 +156,7 @@ class LocalPolynomial:
         if np.isnan(self._results.bands.noise_variance):
             warn("The fit passes through every row, so the noise is unknown and the limits are NaN. Widen the window.")
         kind = self.state.sample.table_kind if table_kind(x) == "dict" else table_kind(x)
-        return make_table({name: _with_gaps(values, known) for name, values in columns.items()}, kind, index_from=x)
+        return make_table({name: with_gaps(values, known) for name, values in columns.items()}, kind, index_from=x)
 
     def plot(self, level: float = 0.95, *, ax: "Axes | None" = None) -> "Figure":
         """The rows, the fit and its band. Two covariates give a surface; three give slices along the third."""
@@ -221,11 +183,11 @@ class LocalPolynomial:
         return f"LocalPolynomial(degree={self.degree}, kernel={self.kernel!r}{window}{', robust=True' * self.robust})"
 
     def _holding(self, state: LocalFit) -> Self:
-        self._fitted = _Results(state)
+        self._fitted = LocalResults(state)
         return self
 
     @property
-    def _results(self) -> _Results:
+    def _results(self) -> LocalResults:
         if self._fitted is None:
             raise InputError("This LocalPolynomial has not been fitted; call fit(x, y) first.")
         return self._fitted
@@ -244,12 +206,6 @@ class LocalPolynomial:
         known = ~np.isnan(targets.sum(axis=1))
         orders = inputs.read_derivative(derivative, targets.shape[1], self.degree)
         return targets if known.all() else targets[known], orders, known
-
-
-def _with_gaps(values: Floats, present: Booleans) -> Floats:
-    result = np.full(len(present), np.nan)
-    result[present] = values
-    return result
 
 
 def _warn_of_gaps(values: Floats, derivative: tuple[int, ...]) -> None:

@@ -2,8 +2,6 @@
 
 from typing import Any, Literal, Self
 
-import numpy as np
-from scipy.spatial import KDTree
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -11,8 +9,6 @@ from lissom.arrays import Floats
 from lissom.data import Columns, read_columns
 from lissom.errors import InputError, warn
 from lissom.local.inputs import MOST_COVARIATES, read_targets
-from lissom.local.rows import unsort
-from lissom.local.smoother import Smoother
 from lissom.models.local_polynomial import LocalPolynomial
 from lissom.sklearn import inputs
 
@@ -58,11 +54,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         """Where the window is empty, the fitted value of the nearest row, so that every fold can be scored."""
         check_is_fitted(self, "model_")
         features = inputs.read_features(self, X, reset=False, used=self.columns_)
-        smoother, targets = self.model_._results.smoother, read_targets(features.values, self.model_.state.sample)
-        values = smoother.predict(targets).value
-        if len(empty := np.flatnonzero(np.isnan(values))):
-            values[empty] = _nearest_fit(smoother, targets[empty])
-        return values
+        return self.model_._results.predict_or_nearest(read_targets(features.values, self.model_.state.sample))
 
 
 def _screened(features: Columns, response: Floats, weights: Floats | None) -> Columns:
@@ -78,9 +70,3 @@ def _screened(features: Columns, response: Floats, weights: Floats | None) -> Co
         "predict y best on their own. Choose the columns yourself, or use GAMRegressor for all of them."
     )
     return read_columns(features, kept)
-
-
-def _nearest_fit(smoother: Smoother, targets: Floats) -> Floats:
-    rows = smoother.rows
-    order, scaled = rows.arrange(targets)
-    return unsort(smoother.fitted[KDTree(rows.x).query(scaled)[1]], order) + rows.level

@@ -1,5 +1,6 @@
 """Each smooth's constraint and penalties. They are stored by smooth, so a file knows nothing of how runs are packed."""
 
+from dataclasses import replace
 from typing import Any
 
 from lissom.design import Design, Layout, Smooth
@@ -27,9 +28,7 @@ def read_design(record: Record, layout: Layout) -> Design:
     count = sum(int(c.penalties.any(axis=1).sum()) * (s.n_copies // s.n_random) for s, c in constrained.items())
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
     units = record["penalty_units"].floats(count, low=5e-324)
-    design = assemble(layout, constrained).with_aliased(aliased)
-    vars(design)["penalty_units"] = units  # the units in which the smoothing parameters were reported when it was saved
-    return design
+    return replace(assemble(layout, constrained).with_aliased(aliased), saved_units=units)
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:

@@ -1,0 +1,146 @@
+"""The numbers that users read off a `GAM`."""
+
+from typing import Any
+
+from lissom.arrays import Floats
+from lissom.backends import Partitions
+from lissom.design import Observations, Specification
+from lissom.errors import InputError
+from lissom.families import Family
+from lissom.fitting import Fit
+from lissom.inference import coefficients, degrees, residuals
+from lissom.models.fitted import Fitted
+
+
+class Estimates:
+    """The base of `GAM`. It holds the model as it was stated and, once there is one, its fit."""
+
+    _model: Specification
+    _fitted: Fitted | None = None
+
+    @property
+    def _state(self) -> Fitted:
+        if self._fitted is None:
+            raise InputError("This model has not been fitted. Call fit(data) first.")
+        return self._fitted
+
+    @property
+    def _fit(self) -> Fit:
+        return self._state.fit
+
+    @property
+    def _rows(self) -> Partitions[Observations] | None:
+        return self._state.rows
+
+    # The model as a whole
+
+    @property
+    def formula(self) -> str | list[str]:
+        """As it was given."""
+        texts = [formula.text for formula in self._model.formulas]
+        return texts if len(texts) > 1 else texts[0]
+
+    @property
+    def family(self) -> Family:
+        """After a fit it holds the estimated parameters."""
+        return self._model.family if self._fitted is None else self._fit.family
+
+    @property
+    def coefficients(self) -> Floats:
+        """In the order of `coefficient_names`. One that the others make redundant is zero."""
+        return coefficients.public_coefficients(self._fit)
+
+    @property
+    def coefficient_names(self) -> list[str]:
+        return coefficients.coefficient_names(self._fit)
+
+    @property
+    def covariance(self) -> Floats:
+        """The Bayesian covariance of `coefficients`, given the smoothing parameters."""
+        return coefficients.public_covariance(self._fit)
+
+    @property
+    def smoothing_parameters(self) -> Floats:
+        """One for each penalty, on the scale of `sp=`."""
+        return self._fit.multipliers / self._fit.design.penalty_units
+
+    @property
+    def scale(self) -> float:
+        """The dispersion: for a Gaussian model, the residual variance."""
+        return self._fit.scale
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom of the whole model."""
+        return self._fit.edf
+
+    @property
+    def term_edf(self) -> dict[str, float]:
+        """The effective degrees of freedom of each smooth, by label."""
+        return degrees.term_edf(self._fit)
+
+    @property
+    def deviance(self) -> float:
+        return self._state.statistics.deviance
+
+    @property
+    def log_likelihood(self) -> float:
+        """At the fitted coefficients. It is NaN for a quasi family, and so are `aic` and `bic`."""
+        return self._state.statistics.log_likelihood
+
+    @property
+    def aic(self) -> float:
+        """After REML or ML, it allows for the uncertainty in the smoothing parameters."""
+        return self._state.aic_and_bic[0]
+
+    @property
+    def bic(self) -> float:
+        """With the same degrees of freedom as `aic`."""
+        return self._state.aic_and_bic[1]
+
+    @property
+    def method(self) -> str:
+        """What chose the smoothing parameters."""
+        return self._fit.options.method
+
+    @property
+    def criterion(self) -> float:
+        """The score that `method` minimised."""
+        return self._fit.solution.criterion
+
+    @property
+    def converged(self) -> bool:
+        return self._fit.solution.converged
+
+    @property
+    def n_obs(self) -> int:
+        """The number of rows that were used."""
+        return self._fit.n_obs
+
+    @property
+    def passes(self) -> int:
+        """How often the fit read the data."""
+        return self._fit.passes
+
+    # The rows that were fitted: one value for each input row, and NaN for those that were dropped
+
+    @property
+    def fitted_values(self) -> Floats:
+        """The fitted mean of each row."""
+        return self.family.mean(residuals.all_predictors(self._fit, self._state.rows_for("fitted_values")))
+
+    @property
+    def leverage(self) -> Floats:
+        """The diagonal of the influence matrix. It sums to `edf`."""
+        return residuals.leverage(self._fit, self._state.rows_for("leverage"))
+
+    def residuals(self, kind: str = "deviance", seed: Any = None) -> Floats:
+        """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises."""
+        return residuals.all_residuals(self._fit, self._state.rows_for("residuals()"), kind, seed)
+
+    def partial_residuals(self, label: str) -> Any:
+        """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one."""
+        term = self._fit.design.term(label)
+        return self._state.table(
+            residuals.partial_residuals(self._fit, self._state.rows_for("partial_residuals()"), term)
+        )
