@@ -18,6 +18,8 @@ from lissom.errors import InputError
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_FEWEST_ROWS_FOR_THREADS = 20_000
+
 _serial = ContextVar("serial", default=False)
 
 
@@ -51,6 +53,16 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     finally:
         for future in pending:
             future.cancel()
+
+
+def worth_threads(n_rows: int) -> bool:
+    """Whether a few array operations on so many rows repay the cost of handing them to threads."""
+    return n_rows >= _FEWEST_ROWS_FOR_THREADS
+
+
+def map_if_worth(n_rows: int, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map_threads` if work on `n_rows` rows is worth it, and otherwise `map`."""
+    return map_threads(function, items) if worth_threads(n_rows) else map(function, items)
 
 
 @contextmanager

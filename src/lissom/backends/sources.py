@@ -8,11 +8,9 @@ from lissom.backends.partitions import InMemory, Partitions, Steps
 from lissom.backends.row_arrays import RowArrays
 from lissom.backends.stream import Reader, Stream, batch_rows
 from lissom.data import Column, Columns, Factor, Source, concatenate, is_dask, is_lazy, open_source, read_columns
-from lissom.parallel import map_threads
+from lissom.parallel import map_if_worth
 
 MOST_VALUES_IN_MEMORY = 25_000_000  # rows times columns of a lazy source: 200 MB
-
-_FEWEST_ROWS_FOR_THREADS = 100_000
 
 
 def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) -> Partitions[Columns]:
@@ -46,7 +44,7 @@ def _read_if_small(source: Source, names: Sequence[str]) -> Columns | None:
 
 def _copies(values: dict[str, Column], n_rows: int = 0) -> dict[str, Column]:
     """A model computes per-row results on request, by when the user may have changed the originals."""
-    copies = (map_threads if n_rows >= _FEWEST_ROWS_FOR_THREADS else map)(_copy, values.values())
+    copies = map_if_worth(n_rows // 5, _copy, values.values())  # a copy is about a fifth of the usual work
     return dict(zip(values, copies, strict=True))
 
 

@@ -12,9 +12,8 @@ from lissom.backends import DataShard, Partitions, add, blocks_of
 from lissom.crossval.plan import Round
 from lissom.data import Columns
 from lissom.design import Layout, Observations
-from lissom.parallel import map_threads, single_threaded_blas
+from lissom.parallel import map_if_worth, map_threads, single_threaded_blas, worth_threads
 
-_FEWEST_ROWS_FOR_THREADS = 20_000
 _BYTES_OF_SUMS = 64_000_000
 
 
@@ -42,7 +41,7 @@ class Arranged:
 
     def each(self, function: Callable[..., Any], tasks: list[Any]) -> Iterator[Any]:
         """`function` of each task, on threads if the rows are many."""
-        return (map_threads if len(self.rows) >= _FEWEST_ROWS_FOR_THREADS else map)(function, tasks)
+        return map_if_worth(len(self.rows), function, tasks)
 
 
 def training_sums(
@@ -78,7 +77,7 @@ def _sums_between(
 
 def _gathered(rows: Observations, order: Integers) -> Observations:
     """`rows.take(order)`, with the columns shared among threads."""
-    if len(rows) < _FEWEST_ROWS_FOR_THREADS:
+    if not worth_threads(len(rows)):
         return rows.take(order)
     variables = rows.variables
     rest = replace(rows, variables=Columns({}, len(rows)))

@@ -12,10 +12,9 @@ from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification
 from lissom.errors import InputError
 from lissom.formula import Margin
-from lissom.parallel import map_threads
+from lissom.parallel import map_if_worth
 
 HIGHEST_DEGREE = 10
-_FEWEST_ROWS_FOR_THREADS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,7 @@ class Summary:
             return Summary(*totals, dates, filled.response, filled.variables, filled.margins)
         response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
         variables = _merge(self.variables, other.variables)
-        margins = _merge(self.margins, other.margins, threaded=totals[0] >= _FEWEST_ROWS_FOR_THREADS)
+        margins = _merge(self.margins, other.margins, totals[0])
         return Summary(*totals, dates, response, variables, margins)
 
 
@@ -65,8 +64,7 @@ def summarise(rows: Observations, model: Specification) -> Summary:
     jobs: dict[Any, Callable[[], Any]] = {names: partial(Distinct.of, [columns[n] for n in names]) for names in margins}  # type: ignore[misc]
     jobs |= {v.text: partial(_describe, columns[v.text], 1 if v.raw else v.degree or 1) for v in described}
     jobs[None] = partial(_describe, rows.response, 1)
-    run = map_threads if len(rows) >= _FEWEST_ROWS_FOR_THREADS else map
-    results = dict(zip(jobs, run(lambda job: job(), jobs.values()), strict=True))
+    results = dict(zip(jobs, map_if_worth(len(rows), lambda job: job(), jobs.values()), strict=True))
     variables = {variable.text: results[variable.text] for variable in described}
     return Summary(*totals, results[None], variables, {names: results[names] for names in margins})
 
@@ -81,9 +79,9 @@ def _describe(column: Column, degree: int) -> Moments | LevelCounts:
     return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column, 2 * degree)
 
 
-def _merge(ours: dict[Any, Any], theirs: dict[Any, Any], threaded: bool = False) -> dict[Any, Any]:
+def _merge(ours: dict[Any, Any], theirs: dict[Any, Any], n_rows: int = 0) -> dict[Any, Any]:
     for name in ours.keys() | theirs.keys():
         if type(ours.get(name)) is not type(theirs.get(name)):
             raise InputError(f"{name} holds numbers in some parts of the data and text in others. Give it one type.")
-    sums = (map_threads if threaded else map)(lambda name: ours[name] + theirs[name], ours)
+    sums = map_if_worth(n_rows, lambda name: ours[name] + theirs[name], ours)
     return dict(zip(ours, sums, strict=True))
