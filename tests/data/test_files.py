@@ -11,6 +11,8 @@ from numpy.testing import assert_array_equal
 from lissom.data import column_names, concatenate, open_source, read_batches, read_columns
 from lissom.errors import DataWarning, InputError
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*taken to be Windows-1252")
+
 CLEAN = "x,site,day\n1234.5,Köln,2024-01-31\nNA,São Paulo,2024-02-01\n-0.25,Köln,2024-03-15\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 HEADER, *ROWS = CLEAN.splitlines()
@@ -36,6 +38,7 @@ SAME_TABLE = {
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("\n", "\r\n", 1),
     "title": "Survey, 2024\n\n" + CLEAN,
+    "comments with many commas": "# Köln, Bonn, Ulm, Trier\n" + CLEAN,
     "padded titles": "Survey;;\nExported;;\n;;\n" + EUROPEAN,
     "group names": "Measures,Place,\n" + CLEAN,
     "separator hint": "sep=;\n" + EUROPEAN,
@@ -90,9 +93,21 @@ def test_a_long_utf_16_file(save):
     assert read_columns(path, ["g"])["g"].levels == ("東京👍",)
 
 
-def test_another_code_page_keeps_numbers_and_groups(save):
-    columns = read_columns(save("x,g\n1,Москва\n2,Казань\n3,Москва\n".encode("cp1251")), ["x", "g"])
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("São Paulo", "cp1252"), ("Łódź", "cp1250"), ("Москва", "cp1251"), ("はい", "shift_jis")]
+)
+def test_a_code_page_is_never_assumed_in_silence(save, label, encoding):
+    shown = label.encode(encoding).decode("cp1252")
+    with pytest.warns(DataWarning, match=f"Windows-1252, which gives '{shown}'.*UTF-8"):
+        columns = read_columns(save(f"x,g\n1,{label}\n2,Bonn\n3,{label}\n".encode(encoding)), ["x", "g"])
     assert (columns["x"].tolist(), columns["g"].codes.tolist()) == ([1, 2, 3], [1, 0, 1])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+def test_unicode_needs_no_warning(save, encoding):
+    labels = ("Łódź", "Москва")
+    assert read_columns(save("\n".join(["g", *labels]).encode(encoding)), ["g"])["g"].levels == labels
 
 
 @pytest.mark.parametrize("library", ["pandas", "enum", "categorical"])
@@ -176,7 +191,11 @@ def test_codes_with_a_common_word_are_a_factor_with_a_warning(save):
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' can be read day first or month first"),
         ("x;y\n1.234;1\n2.500;2\n", "'1.234' can be read with a decimal point or with a decimal comma"),
         ("x,y\n1,2,5\n2,3,5\n", "Expected Number of Columns: 2 Found: 3"),
-        ("x,y\n1,2\n3\n4,5\n", "Line: 3"),
+        ("x,y\n1,2\n3\n4,5\n", "Line: 3.*Correct or delete that line"),
+        ('"x" "y"\n"1" 1.5 2\n', "commas, semicolons or tabs between its columns"),
+        ("x,y\n" + "".join(f"1/{day}/24,1\n" for day in range(1, 20)), "dates that lack their century"),
+        ("x,g\n1,大阪\n".encode("shift_jis"), "another encoding"),
+        pytest.param(("x,g\n" + "1,Köln\n" * 200_000).encode() + b"2,K\xf6ln\n", "another encoding", id="mixed"),
         ("g,x\na,1\nb,2\nTotal,3\n", "summary"),
         ("x,x\n1,2\n", "2 columns called 'x'"),
         ("1.5,2.5\n3,4\n", "no header"),

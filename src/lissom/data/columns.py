@@ -19,6 +19,7 @@ MISSING = -1
 UNKNOWN = -2
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
 
+_FEW_NUMBERS = 64
 _PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
 _TRUTH = {"FALSE": Decimal(0), "TRUE": Decimal(1)}
 
@@ -66,13 +67,8 @@ class Factor:
     @classmethod
     def of_numbers(cls, numbers: Floats | Integers) -> Self:
         """One level for each distinct number, in numerical order. NaN is missing."""
-        if len(numbers) > 64 and -(2**31) < (low := float(numbers.min())) <= (high := float(numbers.max())) < 2**31:
-            whole = numbers.astype(np.intp)
-            if high - low < len(numbers) and (whole == numbers).all():  # counting is cheaper than sorting
-                whole -= int(low)
-                used = np.bincount(whole) > 0
-                levels = tuple(map(str, (np.flatnonzero(used) + int(low)).tolist()))
-                return cls((np.cumsum(used, dtype=np.int32) - 1)[whole], levels, "number")
+        if len(numbers) > _FEW_NUMBERS and (counted := _by_counting(numbers)):
+            return cls(*counted, "number")
         distinct = np.unique(numbers)
         codes = np.searchsorted(distinct, numbers).astype(np.int32)
         if len(distinct) and np.isnan(distinct[-1]):
@@ -162,11 +158,26 @@ def _join(parts: list[Column]) -> Column:
     if not factors:
         return np.concatenate([part for part in parts if not isinstance(part, Factor)])
     # A batch in which every value is missing has no type of its own, and arrives as numbers.
-    factors, order = [p if isinstance(p, Factor) else Factor.of_numbers(p) for p in parts], factors[0].order
+    order = factors[0].order
+    factors = [part if isinstance(part, Factor) else Factor.of_numbers(part) for part in parts]
     levels: tuple[str, ...] = ()
     for factor in factors:
         levels = merge_levels(levels, factor.levels, order)
     return Factor(np.concatenate([factor.recode(levels) for factor in factors]), levels, order)
+
+
+def _by_counting(numbers: Floats | Integers) -> tuple[Integers, tuple[str, ...]] | None:
+    """Codes and levels without a sort, if the numbers are whole and lie close together."""
+    low, high = float(numbers.min()), float(numbers.max())
+    if not (abs(low) < 2**31 and high - low < len(numbers)):
+        return None
+    whole = numbers.astype(np.intp)
+    if not (whole == numbers).all():
+        return None
+    whole -= int(low)
+    used = np.bincount(whole) > 0
+    levels = np.flatnonzero(used) + int(low)
+    return (np.cumsum(used, dtype=np.int32) - 1)[whole], tuple(map(str, levels.tolist()))
 
 
 def _translate(codes: Integers, table: list[int]) -> Integers:

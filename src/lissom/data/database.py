@@ -145,4 +145,5 @@ def reading(source: object) -> Iterator[None]:
         yield
     except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
         cause = re.split(r"\n\s*(?:Possible|LINE )", str(error))[0].removeprefix("Invalid Input Error: ")
-        raise InputError(f"Cannot read {source}: {' '.join(cause.split())[:500]}") from None
+        remedy = ". Correct or delete that line." if cause.startswith("CSV Error on Line") else ""
+        raise InputError(f"Cannot read {source}: {' '.join(cause.split())[:500].rstrip('.')}{remedy}") from None

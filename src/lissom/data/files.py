@@ -66,17 +66,24 @@ class FileSource(Source):
                 self._check_unchanged(file.path)
                 by_file[file.path] = file.fields(names)
         for name in names:
-            typed = {path: fields[name] for path, fields in by_file.items() if fields[name].kind != "nothing"}
-            for path, fields in by_file.items() if typed else ():
-                first_path, first = next(iter(typed.items()))
-                if path not in typed:
-                    fields[name] = first._replace(sql="NULL::VARCHAR" if first.kind == "text" else "NULL::DOUBLE")
-                elif fields[name].kind != first.kind:
-                    raise InputError(
-                        f"Column {name!r} holds {fields[name].kind} in {path}, but {first.kind} in {first_path}. "
-                        "Give it one type in all files."
-                    )
+            _agree_on_kind(name, by_file)
         return list(by_file.values())
+
+
+def _agree_on_kind(name: str, by_file: dict[Path, Fields]) -> None:
+    """Where a file has no values in the column, its field takes the kind that the other files have."""
+    first_path = next((path for path, fields in by_file.items() if fields[name].kind != "nothing"), None)
+    if first_path is None:
+        return
+    first = by_file[first_path][name]
+    for path, fields in by_file.items():
+        if fields[name].kind == "nothing":
+            fields[name] = first._replace(sql="NULL::VARCHAR" if first.kind == "text" else "NULL::DOUBLE")
+        elif fields[name].kind != first.kind:
+            raise InputError(
+                f"Column {name!r} holds {fields[name].kind} in {path}, but {first.kind} in {first_path}. "
+                "Give it one type in all files."
+            )
 
 
 def _find_files(pattern: str) -> list[Path]:

@@ -90,7 +90,13 @@ def _key_of(name: str, keys: Collection[Any]) -> Any:
             return key
     if name in OPTIONAL_NAMES:
         return None
-    raise InputError(unknown_name("column", name, map(str, keys)))
+    names = list(map(str, keys))
+    if len(names) == 1 and name in names[0].replace('"', " ").split():
+        raise InputError(
+            f"Unknown column {name!r}: the only column is {names[0][:100]!r}. "
+            "A file needs commas, semicolons or tabs between its columns, not spaces."
+        )
+    raise InputError(unknown_name("column", name, names))
 
 
 def _common_length(data: Mapping[Any, Any], values: dict[str, Column]) -> int:

@@ -1,4 +1,7 @@
-"""Where the table lies in a text file: its separator, its header, and the title rows above it."""
+"""Where the table lies in a text file: its separator, its header, and the title rows above it.
+
+DuckDB's own sniffer takes padded titles for the header, R's header for a title, and a row of #N/A for a comment.
+"""
 
 import csv
 import io
@@ -29,6 +32,13 @@ class Layout:
     names: list[str]
     decimal_marks: frozenset[str]
 
+    @property
+    def point_is_decimal(self) -> bool:
+        """Whether 1.234 can be taken for a decimal, because nothing hints at a European spreadsheet."""
+        if self.separator == "," or self.decimal_marks == {"."}:
+            return True
+        return self.separator != ";" and "," not in self.decimal_marks
+
 
 def find_layout(head: str, tail: str, source: str) -> Layout:
     """The layout of a file that starts with `head` and ends with `tail`."""
@@ -43,15 +53,20 @@ def find_layout(head: str, tail: str, source: str) -> Layout:
     header, body = records[skip], [record for line, record in records.items() if line > skip]
     if all(_NUMBER.fullmatch(cell) for cell in header if cell) and header[-1] not in map(str, range(width)[-2:]):
         raise InputError(f"{source} has no header: line {skip} holds numbers. Add a line of column names above it.")
-    names = header[:width] if not any(header[width:]) else header
-    if not any(any(record[len(names) :]) for record in body):
-        names = names + [""] * (width - len(names))
-    elif len(names) == width - 1 and (separator != "," or head.split("\n")[skip].startswith('"')):
-        names = ["", *names]  # R writes no name above its row names
+    first_row = head.split("\n", skip + 1)[skip] if body else ""
+    names = _names(header, body, width, may_be_from_r=separator != "," or first_row.startswith('"'))
     if len(body) > 1:
         _refuse_totals(tail, separator, source)
     marks = {match[2] for record in body[:100] for cell in record if (match := _DECIMAL.fullmatch(cell))}
     return Layout(separator, skip, names, frozenset(marks))
+
+
+def _names(header: Record, body: list[Record], width: int, may_be_from_r: bool) -> list[str]:
+    """One for each cell of a row. A column without a heading has an empty name."""
+    names = header if any(header[width:]) else header[:width]
+    if not any(any(record[len(names) :]) for record in body):
+        return names + [""] * (width - len(names))
+    return ["", *names] if may_be_from_r and len(names) == width - 1 else names  # R has no name above its row names
 
 
 def _refuse_totals(tail: str, separator: str, source: str) -> None:
@@ -85,11 +100,12 @@ def _regularity(records: list[Record]) -> int:
 
 
 def _header_line(records: dict[int, Record], width: int) -> int:
-    """The fullest row above the first row of numbers. Titles and names of groups of columns leave cells empty."""
+    """The fullest row above the first row of numbers. Titles and group names fill too few cells, or too many."""
     filled = {line: 1 + sum(map(bool, record[1:width])) for line, record in records.items()}
     most = max(filled.values())
     wide = [line for line in records if 2 * filled[line] > most]
     for index, line in enumerate(wide):
         if len(records[line]) == width and any(map(_NUMBER.fullmatch, records[line])):
-            return max(wide[:index], key=filled.__getitem__, default=line)
+            fitting = [above for above in wide[:index] if not any(records[above][width:])]
+            return max(fitting or wide[:index], key=filled.__getitem__, default=line)
     return wide[0]

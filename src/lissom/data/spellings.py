@@ -1,5 +1,6 @@
 """What the cells of a text column mean. Every cell is looked at, and nothing ambiguous is guessed."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -11,7 +12,8 @@ from lissom.errors import InputError, warn
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
 _NO_NUMBER = (*_NO_TEXT, "na", "None", "NaT", "#NV", ".", "-", "--", "?")  # among words, these may be levels
 _FEW_LEVELS = 12
-# Numbers with ornaments, such as 12%, $5, (3.5) or <0.1, and dates with short years.
+_SHORT_DATE = re.compile(r"\d\d?/\d\d?/\d\d")
+# Numbers with ornaments, such as 12%, $5, (3.5) or <0.1, and dates with slashes.
 _LOOKALIKE = r"[-+(<>~$€£¥ ]*\p{Nd}[\p{Nd},]*[.,\x{FF0E}]?\p{Nd}*[-)%$€£¥ ]*|\d\d?/\d\d?/\d+"
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 
@@ -89,11 +91,9 @@ def infer_fields(database: Database, table: str, cells: dict[str, str], layout: 
         for name, cell in cells.items()
     ]
     counts = database.rows(f"SELECT {', '.join(tallies)} FROM {table}")[0]
-    point_is_decimal = layout.decimal_marks == {"."} or layout.separator == ","
-    point_is_decimal |= layout.separator != ";" and "," not in layout.decimal_marks
     fields = {}
     for (name, cell), (n_numbers, n_others, n_points) in zip(cells.items(), counts, strict=True):
-        if n_others or (n_points and n_numbers and not point_is_decimal):
+        if n_others or (n_points and n_numbers and not layout.point_is_decimal):
             fields[name] = _Column(database, table, cell, f"Column {name!r} of {source}").infer(layout.decimal_marks)
         else:
             fields[name] = Field(numbers[name], "numbers" if n_numbers else "nothing")
@@ -145,20 +145,24 @@ class _Column(NamedTuple):
         are_bands = n_words > 0 and n_strays == n_rows and n_values <= _FEW_LEVELS  # such as <25, 25-35, >35
         if 2 * n_words > n_values or are_bands:
             return
-        row = self.database.rows(
-            f"SELECT min(i) FROM (SELECT row_number() OVER () AS i, trim({self.cell}) AS v FROM {self.table}) "
-            f"WHERE hex(v) = '{example.encode().hex().upper()}'"
-        )[0][0]
+        row = self._first_row_of(example)
         found = (
             f"{self.title} looks like {nearest.kind}, but data row {row:,} holds {example[:60]!r} "
             f"({n_strays:,} of {n_rows:,} values cannot be read as {nearest.kind})."
         )
+        remedy = "Correct them, or write NA for a missing value."
+        if _SHORT_DATE.fullmatch(example):
+            found = f"{self.title} holds dates that lack their century, such as {example!r} in data row {row:,}."
+            remedy = "Write dates as 2024-01-31."
         if n_values - n_words > _FEW_LEVELS or n_strays <= max(1, n_rows / 50):
-            raise InputError(
-                f"{found} Correct them, or write NA for a missing value. "
-                "If the column is a factor, pass a data frame that holds it as text."
-            )
+            raise InputError(f"{found} {remedy} If the column is a factor, pass a data frame that holds it as text.")
         warn(f"{found} It is read as a factor.")
+
+    def _first_row_of(self, value: str) -> int:
+        """Compared in hexadecimal, since SQL text cannot hold every character."""
+        numbered = f"SELECT row_number() OVER () AS i, trim({self.cell}) AS v FROM {self.table}"
+        query = f"SELECT min(i) FROM ({numbered}) WHERE hex(v) = '{value.encode().hex().upper()}'"
+        return self.database.rows(query)[0][0]
 
     def _over_values(self, aggregates: str) -> list[tuple]:
         """Aggregates over the distinct values v, of which each fills n rows."""
