@@ -10,6 +10,7 @@ from pathlib import Path
 
 _PACKAGE = str(Path(__file__).parent)
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class LissomError(Exception):
@@ -42,6 +43,9 @@ class ConvergenceWarning(LissomWarning):
 
 def warn(message: str, category: type[LissomWarning] = DataWarning) -> None:
     """Warn at the caller's line, however deep in lissom the cause lies."""
+    if category is ConvergenceWarning and (held := _held.get()) is not None:
+        held.append(message)
+        return
     if (given := _given.get()) is not None:
         if message in given:
             return
@@ -60,6 +64,16 @@ def each_warning_once() -> Iterator[None]:
         yield
     finally:
         _given.reset(token)
+
+
+@contextmanager
+def holding_convergence_warnings() -> Iterator[list[str]]:
+    """For a caller that has a remedy: their messages go to the list. Other threads' warnings are left alone."""
+    token = _held.set(held := list[str]())
+    try:
+        yield held
+    finally:
+        _held.reset(token)
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

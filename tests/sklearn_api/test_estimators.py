@@ -6,7 +6,8 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_classifiers_train, check_regressors_train, parametrize_with_checks
@@ -106,6 +107,31 @@ def test_two_classes_are_the_binomial_model():
     data = {"x": X[:, 0], "high": y > 0.5}
     expected = ls.GAM("high ~ s(x)", "binomial").fit(data, method="REML").predict(data)
     np.testing.assert_allclose(GAMClassifier("s(x0)").fit(X, y > 0.5).predict_proba(X)[:, 1], expected, atol=1e-12)
+
+
+def test_separated_classes_get_probabilities_that_score_well():
+    """Unsoftened, three of these folds have a log loss above that of guessing."""
+    folds = StratifiedKFold(5, shuffle=True, random_state=0)
+    scores = cross_val_score(GAMClassifier(), *load_iris(return_X_y=True), cv=folds, scoring="neg_log_loss")
+    assert -scores.min() < 0.2
+
+
+def test_a_separated_class_has_the_odds_of_the_rule_of_succession():
+    X, y = np.repeat([[0.0], [1.0]], [8, 18], axis=0), np.repeat(["a", "b"], [8, 18])
+    with pytest.warns(ls.ConvergenceWarning, match="Separation.*class b") as caught:
+        model = GAMClassifier().fit(np.r_[X, [[1.0]]], np.r_[y, ["a"]], np.r_[np.ones(26), 0])
+    assert len(caught) == 1
+    np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [1 / 10, 19 / 20], rtol=1e-6)
+
+
+@pytest.mark.parametrize("estimator", [GAMRegressor(), LocalPolynomialRegressor()])
+def test_a_weight_for_all_rows_or_for_each(estimator):
+    X, y, weights = sample()
+    np.testing.assert_allclose(estimator.fit(X, y, 2).predict(X), estimator.fit(X, y, np.full(240, 2)).predict(X))
+    with pytest.raises(ls.InputError, match="sample_weight has 5 values, but X has 240 rows"):
+        estimator.fit(X, y, weights[:5])
+    with pytest.raises(ls.InputError, match="X is a dict"):
+        estimator.fit({"x": X[:, 0]}, y)
 
 
 def test_an_empty_window_takes_the_nearest_fitted_value():

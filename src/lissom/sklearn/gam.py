@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.data import Columns, to_column
-from lissom.errors import InputError
+from lissom.errors import ConvergenceWarning, InputError, holding_convergence_warnings, warn
 from lissom.families import resolve_family
 from lissom.models.gam import GAM
 from lissom.sklearn import formulas, inputs
@@ -99,7 +99,7 @@ class GAMRegressor(RegressorMixin, _Additive):
         family = resolve_family(self.family)
         features = self._read_training(X, family.n_predictors)
         response = inputs.read_numeric_target(y, features.n_rows)
-        self.model_ = self._fit_gam(features, response, family, inputs.read_weights(sample_weight))
+        self.model_ = self._fit_gam(features, response, family, inputs.read_weights(sample_weight, features.n_rows))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -121,7 +121,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         features = self._read_training(X)
-        labels, weights = inputs.read_target(y, features.n_rows), inputs.read_weights(sample_weight)
+        labels, weights = inputs.read_target(y, features.n_rows), inputs.read_weights(sample_weight, features.n_rows)
         if labels.dtype.kind not in "biuU":
             inputs.check_complete(to_column(labels, "y"), "y")
             check_classification_targets(labels)
@@ -129,9 +129,22 @@ class GAMClassifier(ClassifierMixin, _Additive):
         if len(classes) < 2:
             raise InputError(f"y holds one class or none ({classes.tolist()}), but a classifier needs two or more.")
         modelled = classes[1:] if len(classes) == 2 else classes
-        self.models_ = [self._fit_gam(features, 1.0 * (labels == label), "binomial", weights) for label in modelled]
+        self.models_ = [self._fit_class(features, labels == label, label, weights) for label in modelled]
         self.classes_ = classes
         return self
+
+    def _fit_class(self, features: Columns, is_member: Booleans, label: Any, weights: Floats | None) -> GAM:
+        """A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong."""
+        with holding_convergence_warnings() as troubles:
+            model = self._fit_gam(features, 1.0 * is_member, "binomial", weights)
+        if not troubles:
+            return model
+        warn(
+            f"Separation: the model of class {label} has no finite optimum, so it was fitted to softened labels. "
+            "Its probabilities are usable, but its tests and intervals are not.",
+            ConvergenceWarning,
+        )
+        return self._fit_gam(features, _softened(is_member, weights), "binomial", weights)
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of each class against the rest; with two classes, of the second alone."""
@@ -153,3 +166,10 @@ class GAMClassifier(ClassifierMixin, _Additive):
     def _log_odds(self, X: Any) -> Floats:
         odds = self.decision_function(X)
         return np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
+
+
+def _softened(is_member: Booleans, weights: Floats | None) -> Floats:
+    """Platt's (1999) targets, which are Laplace's rule of succession. A row that has any weight counts once or more."""
+    trials = np.ones(len(is_member)) if weights is None else np.ceil(weights)
+    members, others = trials[is_member].sum(), trials[~is_member].sum()
+    return np.where(is_member, (members + 1) / (members + 2), 1 / (others + 2))

@@ -15,6 +15,8 @@ from lissom.errors import InputError, unknown_name
 
 def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collection[str] | None = None) -> Columns:
     """The `used` columns, or all of them. They have the names that they had in `fit`: a frame's own, or x0, x1, ..."""
+    if type(X) is dict:
+        raise InputError("X is a dict, which scikit-learn cannot split into folds. Give a data frame or a 2-D array.")
     is_frame = hasattr(X, "columns")
     if not is_frame and not (type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size):
         X = check_array(X, dtype=float, ensure_all_finite=False, estimator=estimator, input_name="X")
@@ -63,10 +65,14 @@ def read_numeric_target(y: Any, n_rows: int) -> Floats:
     return _finite_numbers(read_target(y, n_rows), "y")
 
 
-def read_weights(sample_weight: Any) -> Floats | None:
+def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     weights = _finite_numbers(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if len(weights) != n_rows:
+        raise InputError(f"sample_weight has {len(weights):,} values, but X has {n_rows:,} rows. Give one for each.")
     if not weights.any():
         raise InputError("Every sample_weight is zero, so there is nothing to fit. Give some rows a positive weight.")
     return weights

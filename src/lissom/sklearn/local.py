@@ -41,7 +41,8 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust)
         features = inputs.read_features(self, X, reset=True)
-        response, weights = inputs.read_numeric_target(y, features.n_rows), inputs.read_weights(sample_weight)
+        response = inputs.read_numeric_target(y, features.n_rows)
+        weights = inputs.read_weights(sample_weight, features.n_rows)
         if features.n_rows < 2:
             raise InputError(f"X has {features.n_rows} sample(s), but local regression needs two or more.")
         if len(features.values) > MOST_COVARIATES:
