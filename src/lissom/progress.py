@@ -1,7 +1,10 @@
 """A progress bar that appears only if the work turns out to be long."""
 
 import sys
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import TracebackType
 from typing import Any, Self
 
@@ -37,17 +40,32 @@ class Progress:
         if self._bar is None and time.monotonic() >= self._due:
             self._bar = _start_bar()
         if self._bar is not None:
-            task = self._bar.task_ids[0]
-            self._bar.update(task, description=self._description, total=self._total, completed=self._done)
+            count = f"{self._done:,}/{self._total:,}" if self._total else str(self._done or "")
+            state = {"description": self._description, "total": self._total, "completed": self._done, "count": count}
+            self._bar.update(self._bar.task_ids[0], **state)
+
+
+@contextmanager
+def waiting(description: str, show: bool | None = None) -> Iterator[None]:
+    """A bar with a clock, for work that has no steps to count."""
+    with Progress(description, show=show) as progress:
+        progress.advance(0)
+        timer = threading.Timer(_PATIENCE_SECONDS, progress.advance, [0])
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
+            timer.join()
 
 
 def _start_bar() -> Any:
     from rich import progress
     from rich.console import Console
 
-    label = progress.TextColumn("{task.description}", markup=False)
-    columns = label, progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    label, count = progress.TextColumn("{task.description}", markup=False), progress.TextColumn("{task.fields[count]}")
+    columns = label, progress.BarColumn(), count, progress.TimeElapsedColumn()
     bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    bar.add_task("", total=None)
+    bar.add_task("", total=None, count="")
     bar.start()
     return bar

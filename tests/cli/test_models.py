@@ -1,11 +1,14 @@
 """fit, cv and smooth give the library's numbers, whatever the options."""
 
 import shlex
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import lissom as ls
+from lissom import progress
 
 
 @pytest.mark.parametrize(
@@ -100,3 +103,24 @@ def test_progress_and_warnings_stay_off_standard_output(lissom):
     assert [line for line in run.err.splitlines() if line.strip()] == [
         "Warning: Dropped 37 of 153 rows for missing values (Ozone: 37)."
     ]
+
+
+@pytest.mark.parametrize(("flags", "is_shown"), [(["--progress"], True), (["--no-progress"], False), ([], False)])
+def test_smooth_shows_a_bar(lissom, monkeypatch, flags, is_shown):
+    monkeypatch.setenv("FORCE_COLOR", "1")  # so that Rich draws, though nothing here is a terminal
+    monkeypatch.setenv("TERM", "xterm")
+    run = lissom("smooth", "d.csv", "--x", "x", "--y", "y", "--json", *flags)
+    assert (run.json["n_obs"], "Smoothing" in run.err) == (120, is_shown)
+
+
+def test_a_bar_appears_during_a_step_that_is_long(monkeypatch):
+    started = threading.Event()
+    monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(progress, "_start_bar", started.set)
+    monkeypatch.setattr("sys.stderr", SimpleNamespace(isatty=lambda: True))
+    with progress.waiting("Smoothing"):
+        assert started.wait(30)
+
+
+def test_smooth_refuses_a_column_given_twice(lissom):
+    assert "'x' is given twice" in lissom("smooth", "d.csv", "--x", "x", "--x", "x", "--y", "y").error

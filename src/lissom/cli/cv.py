@@ -6,10 +6,11 @@ from typer import Argument
 
 from lissom.cli import terminal
 from lissom.cli.destinations import Drawing, check_destinations, write_figure
-from lissom.cli.options import DataFile, FoldOptions, Json, ModelOptions, Plot, Report, ShowProgress
+from lissom.cli.fold_options import FoldOptions
+from lissom.cli.model_options import ModelOptions
+from lissom.cli.options import DataFile, Json, Plot, Report, ShowProgress, refuse_repeats
 from lissom.cli.report import Page
 from lissom.cli.sections import add_model, score_facts
-from lissom.errors import InputError
 
 if TYPE_CHECKING:
     from lissom.data import Source
@@ -45,8 +46,7 @@ def cv(
     check_destinations([file], files=[report], images=[plot])
     from lissom.data import open_source
 
-    if len(set(formulas)) < len(formulas):
-        raise InputError(f"The formula {max(formulas, key=formulas.count)!r} is given twice. Give each one once.")
+    refuse_repeats("formula", formulas)
     models = {formula: options.build(formula) for formula in formulas}
     fitting = options.fit_arguments(progress)
     arguments, source = fitting | folds.arguments, open_source(file)

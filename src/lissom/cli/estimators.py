@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from lissom.cli.options import PredictOptions
+from lissom.cli.predict_options import PredictOptions
 from lissom.data import Columns, Source, open_source, read_columns
 from lissom.errors import InputError
 from lissom.models.gam import GAM

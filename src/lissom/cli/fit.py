@@ -6,18 +6,9 @@ from typer import Argument
 
 from lissom.cli import terminal
 from lissom.cli.destinations import check_destinations, write_figure
-from lissom.cli.options import (
-    DataFile,
-    FoldOptions,
-    Json,
-    Level,
-    ModelOptions,
-    Plot,
-    Report,
-    Save,
-    ShowProgress,
-    output,
-)
+from lissom.cli.fold_options import FoldOptions
+from lissom.cli.model_options import ModelOptions
+from lissom.cli.options import DataFile, Json, Level, Plot, Report, Save, ShowProgress, output
 from lissom.cli.report import Page
 from lissom.cli.sections import add_model, add_score, score_facts
 

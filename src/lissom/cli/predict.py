@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument
 
 from lissom.cli.destinations import check_destinations
-from lissom.cli.options import DataFile, PredictOptions, ShowProgress, output
+from lissom.cli.options import DataFile, ShowProgress, output
+from lissom.cli.predict_options import PredictOptions
 from lissom.errors import InputError, unknown_name
 from lissom.progress import Progress
 
@@ -56,10 +57,12 @@ def predict(
 
 
 def _choose_format(name: str | None, destination: Path | None) -> str:
-    if name is not None and name.lower() not in _FORMATS:
+    if name is None:
+        name = destination.suffix[1:] if destination and destination.suffix else "csv"
+        if name.lower() not in _FORMATS:
+            raise InputError(f"Cannot tell the format of {destination}. End its name with .csv, .tsv or .parquet.")
+    if (chosen := _FORMATS.get(name.lower())) is None:
         raise InputError(unknown_name("format", name, dict.fromkeys(_FORMATS.values())))
-    if chosen := _FORMATS.get((name or (destination.suffix[1:] if destination else "") or "csv").lower()):
-        if chosen == "parquet" and destination is None and sys.stdout.isatty():
-            raise InputError("Parquet is not for a terminal. Give --output, or redirect it to a file.")
-        return chosen
-    raise InputError(f"Cannot tell the format of {destination}. End its name with .csv, .tsv or .parquet.")
+    if chosen == "parquet" and destination is None and sys.stdout.isatty():
+        raise InputError("Parquet is not for a terminal. Give --output, or redirect it to a file.")
+    return chosen

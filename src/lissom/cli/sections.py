@@ -14,9 +14,9 @@ def score_facts(result: "CVResult") -> dict[str, Any]:
         "CV score": result.cv_score,
         "standard error": result.cv_se,
         "metric": result.metric,
-        "folds": f"{result.n_folds:,}" + f", drawn {result.repeats} times" * (result.repeats > 1),
+        "folds": f"{result.n_folds:,}" + (f", drawn {result.repeats} times" if result.repeats > 1 else ""),
         "rows": result.n_obs,
-        "refit": result.refit + ", by one Newton step" * (not result.exact),
+        "refit": result.refit if result.exact else f"{result.refit}, by one Newton step",
     }
 
 

@@ -6,8 +6,9 @@ from typer import Option
 
 from lissom.cli import terminal
 from lissom.cli.destinations import check_destinations, write_figure
-from lissom.cli.options import DataFile, Json, Level, Plot, Report, Save, read_number
+from lissom.cli.options import DataFile, Json, Level, Plot, Report, Save, ShowProgress, read_number, refuse_repeats
 from lissom.cli.report import Page
+from lissom.progress import waiting
 
 if TYPE_CHECKING:
     from lissom.data import Columns, Source
@@ -42,24 +43,28 @@ def smooth(
     plot: Plot = None,
     report: Report = None,
     level: Level = 0.95,
+    progress: ShowProgress = None,
 ) -> None:
     """Fit a local polynomial, with its bandwidth chosen by exact leave-one-out."""
     check_destinations([file], files=[save, report], images=[plot])
+    refuse_repeats("column", [*x, y])
     from lissom.data import read_columns
     from lissom.models.local_polynomial import LocalPolynomial
 
     share: Any = span if span in (None, "cv") else read_number(str(span), "--span")
     model = LocalPolynomial(degree, kernel, bandwidth, share, robust)
-    columns = read_columns(file, [*x, y] if weights is None else [*x, y, weights])
-    model.fit(_part(columns, x), _part(columns, [y]), None if weights is None else _part(columns, [weights]))
-    result = _describe(model)
+    with waiting("Smoothing", progress):
+        columns = read_columns(file, [*x, y] if weights is None else [*x, y, weights])
+        model.fit(_part(columns, x), _part(columns, [y]), None if weights is None else _part(columns, [weights]))
+        result = _describe(model)
     facts = {_TITLES.get(name, name): value for name, value in result.items() if value is not None}
     if save:
         model.save(save)
     if plot:
         write_figure(plot, lambda: model.plot(level))
+    title = f"Local regression of {y} on {', '.join(x)}"
     if report:
-        page = Page(f"Local regression of {y} on {', '.join(x)}", file)
+        page = Page(title, file)
         page.add_facts("Summary", facts)
         page.add_figure("Fit", lambda: model.plot(level))
         if model.state.curve is not None:
@@ -68,7 +73,7 @@ def smooth(
     if as_json:
         terminal.show_json({"x": x, "y": y} | result)
     else:
-        terminal.show(f"Local regression of {y} on {', '.join(x)}\n")
+        terminal.show(f"{title}\n")
         terminal.show_facts(facts)
 
 

@@ -1,0 +1,107 @@
+"""The options that state a model and its fit, and their translation into the library's arguments."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from lissom.cli.options import read_number
+from lissom.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from lissom.families import Family
+    from lissom.models.gam import GAM
+
+_model = partial(Option, rich_help_panel="Model")
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    family: Annotated[
+        str,
+        _model(
+            metavar="NAME",
+            help="gaussian, binomial, poisson, gamma, inverse_gaussian, quasi_binomial, quasi_poisson, tweedie, "
+            "negative_binomial, beta, scaled_t, gaussian_location_scale or gamma_location_scale.",
+        ),
+    ] = "gaussian"
+    link: Annotated[
+        str | None, _model(metavar="NAME", help="identity, log, logit, probit, cloglog, inverse or sqrt.")
+    ] = None
+    parameter: Annotated[
+        list[str] | None,
+        _model(metavar="NAME=VALUE", help="A family's parameter, as in theta=2 or p=estimate. Repeatable."),
+    ] = None
+    scale_formula: Annotated[
+        str | None, _model(metavar="FORMULA", help='The second formula of a location-scale family: "~ s(x)".')
+    ] = None
+    knots: Annotated[
+        list[str] | None,
+        _model(metavar="COLUMN=A,B", help="Knots, or a cyclic smooth's two ends: month=0.5,12.5. Repeatable."),
+    ] = None
+    method: Annotated[str, _model(metavar="NAME", help="How smoothness is chosen: GCV, REML, ML or NCV.")] = "GCV"
+    weights: Annotated[str | None, _model(metavar="COLUMN", help="Precisions, exposures or trials.")] = None
+    select: Annotated[bool, _model("--select", help="Let a smooth shrink to nothing.")] = False
+    gamma: Annotated[float, _model(metavar="NUMBER", help="Above 1, favour smoother fits.")] = 1.0
+    neighbours: Annotated[
+        str | None,
+        _model(metavar="COLUMN", help="What NCV leaves out with a row: its group (site), or all within reach (t=4)."),
+    ] = None
+
+    def build(self, formula: str) -> "GAM":
+        from lissom.models.gam import GAM
+
+        formulas = formula if self.scale_formula is None else [formula, self.scale_formula]
+        family = self._family()
+        if family.n_predictors > 1 and self.scale_formula is None:
+            raise InputError(f'The {family.name} family needs a second formula, as in --scale-formula "~ s(x)".')
+        if family.n_predictors == 1 and self.scale_formula is not None:
+            raise InputError("--scale-formula needs --family gaussian_location_scale or gamma_location_scale.")
+        given = _assignments(self.knots, "--knots", "month=0.5,12.5")
+        knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
+        return GAM(formulas, family, knots=knots or None)
+
+    def fit_arguments(self, progress: bool | None) -> dict[str, Any]:
+        neighbours: Any = self.neighbours
+        if neighbours and "=" in neighbours:
+            column, _, distance = neighbours.rpartition("=")
+            neighbours = column, read_number(distance, "--neighbours")
+        arguments = {"method": self.method, "select": self.select, "weights": self.weights, "gamma": self.gamma}
+        return arguments | {"neighbours": neighbours, "progress": progress}
+
+    def _family(self) -> "Family":
+        from lissom.families import resolve_family
+
+        family = resolve_family(self.family)
+        values = family.to_dict()["parameters"]
+        for name, text in _assignments(self.parameter, "--parameter", "theta=2").items():
+            if not values:
+                raise InputError(f"The {family.name} family has no parameters; leave out --parameter.")
+            if name not in values:
+                raise InputError(unknown_name(f"{family.name} parameter", name, values))
+            values[name] = None if text.lower() in ("estimate", "none") else read_number(text, f"--parameter {name}")
+        return type(family)(link=self.link, **values)
+
+
+def _knot(text: str) -> float:
+    """A number, or an ISO date in days."""
+    with suppress(ValueError):
+        return float(text)
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        raise InputError(f"--knots needs numbers, or dates such as 2024-01-31, but got {text!r}.") from None
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
+
+
+def _assignments(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    values = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.rpartition("="))
+        if not name or name in values:
+            raise InputError(f"{option} got {text!r}. Give each name once, as in {option} {example}.")
+        values[name] = value
+    return values
