@@ -1,107 +1,20 @@
-"""The functions that a formula may call, and the value of a syntax tree on data.
+"""The value of a syntax tree on data.
 
 A value is a column. A constant is a column of one row, which broadcasts; a Boolean is a factor.
 """
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
-from functools import reduce
-from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor, to_column
-from lissom.errors import InputError, unknown_name
+from lissom.errors import InputError
+from lissom.formula.functions import ARITHMETIC, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
 
-CONSTANTS = {"pi": np.pi}
-
-_OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
-    "log10": np.log10,
-    "log2": np.log2,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "sign": np.sign,
-    "sin": np.sin,
-    "cos": np.cos,
-    "tan": np.tan,
-    "asin": np.arcsin,
-    "acos": np.arccos,
-    "atan": np.arctan,
-    "tanh": np.tanh,
-    "floor": np.floor,
-    "ceiling": np.ceil,
-    "as.numeric": np.asarray,
-}
-# Each function's parameters, and how many of them are required.
-_SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
-    **dict.fromkeys([*_OF_ONE_NUMBER, "I", "as.factor"], (("x",), 1)),
-    "log": (("x", "base"), 1),
-    "factor": (("x", "levels"), 1),
-    "pmin": (("x", "y"), 2),
-    "pmax": (("x", "y"), 2),
-    "ifelse": (("test", "yes", "no"), 3),
-}
-_ARITHMETIC: dict[str, np.ufunc] = {
-    "+": np.add,
-    "-": np.subtract,
-    "*": np.multiply,
-    "/": np.divide,
-    "^": np.power,
-    "%%": np.mod,
-    "%/%": np.floor_divide,
-}
-_LOGIC: dict[str, np.ufunc] = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    "<=": np.less_equal,
-    ">": np.greater,
-    ">=": np.greater_equal,
-    "&": np.logical_and,
-    "|": np.logical_or,
-}
-_TERM_FUNCTIONS = ("s", "te", "ti", "offset", "poly")
-_MISPLACED = {
-    **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
-    "t2": "t2() is not supported; use te(), or ti() beside the main effects.",
-    "cbind": "cbind(successes, failures) can only be the whole response.",
-    "c": "A vector cannot stand here.",
-    "C": "Unknown function 'C'. Write factor() for a categorical column.",
-    "relevel": "relevel() is not supported; write factor(g, levels=c(...)) with the reference level first.",
-}
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
-
-
-def check_expression(node: Node) -> None:
-    """Refuse, before any data are read, whatever `evaluate` has no meaning for."""
-    children = list(node.children)
-    if isinstance(node, Call):
-        if node.function not in _SIGNATURES:
-            unknown = unknown_name("function", node.function, [*_TERM_FUNCTIONS, *reversed(_SIGNATURES)])
-            raise Mistake(_MISPLACED.get(node.function, unknown), node.position)
-        arguments = node.bind(*_SIGNATURES[node.function])
-        if "levels" in arguments:
-            _levels(arguments.pop("levels"))
-        children = list(arguments.values())
-    elif isinstance(node, Chain):
-        if node.links[0][0] == ":":
-            raise Mistake("':' joins terms, and cannot be part of an expression; multiply with '*'.", node.position)
-        children = [node.first]
-        for operator, operand in node.links:
-            if operator == "%in%":
-                _levels(operand)
-            else:
-                children.append(operand)
-    elif isinstance(node, Name) and node.name == ".":
-        raise Mistake("'.' for all other columns is not supported; name the columns.", node.position)
-    for child in children:
-        check_expression(child)
 
 
 def evaluate(node: Node, columns: Columns) -> Column:
@@ -128,25 +41,25 @@ def evaluate(node: Node, columns: Columns) -> Column:
                 value = _operate(operator, value, first, operand, columns)
             return value
     assert isinstance(node, Call)
-    return _call(node.function, node.bind(*_SIGNATURES[node.function]), columns)
+    return _call(node.function, node.bind(*SIGNATURES[node.function]), columns)
 
 
 def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:
     if operator == "%in%":
-        codes = _factor(left, left_node).recode(_levels(right_node))
+        codes = _factor(left, left_node).recode(read_levels(right_node))
         return Factor.of_booleans(codes >= 0, codes == -1)
     right = evaluate(right_node, columns)
     if operator in ("==", "!=") and (_is_text(left) or _is_text(right)):
-        is_date = not isinstance(left, Factor) and _days(right_node) is not None
-        if not (is_date or (not isinstance(right, Factor) and _days(left_node) is not None)):
+        compares_dates = _is_date_for(right_node, left) or _is_date_for(left_node, right)
+        if not compares_dates:
             a, b = _factor(left, left_node), _factor(right, right_node)
-            a, b = (b, a) if isinstance(left_node, Text | Number) else (a, b)
+            a, b = (b, a) if isinstance(left_node, Text | Number) else (a, b)  # a literal's level is the one to match
             codes = a.recode(b.levels)
-            return Factor.of_booleans(_LOGIC[operator](codes, b.codes), (codes == -1) | (b.codes == -1))
+            return Factor.of_booleans(LOGIC[operator](codes, b.codes), (codes == -1) | (b.codes == -1))
     x, y = _numbers(left, left_node), _numbers(right, right_node)
-    if operator in _ARITHMETIC:
-        return np.square(x) if operator == "^" and right_node == Number(0, 2) else _ARITHMETIC[operator](x, y)
-    return Factor.of_booleans(_LOGIC[operator](x, y), np.isnan(x) | np.isnan(y))
+    if operator in ARITHMETIC:
+        return np.square(x) if operator == "^" and right_node == Number(0, 2) else ARITHMETIC[operator](x, y)
+    return Factor.of_booleans(LOGIC[operator](x, y), np.isnan(x) | np.isnan(y))
 
 
 def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
@@ -156,7 +69,7 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
         factor = _factor(evaluate(arguments["x"], columns), arguments["x"])
         if "levels" not in arguments:
             return factor
-        levels = _levels(arguments["levels"])
+        levels = read_levels(arguments["levels"])
         return Factor(np.maximum(factor.recode(levels), -1), levels, "declared")
     values = {name: _numbers(evaluate(node, columns), node) for name, node in arguments.items()}
     if function == "log":
@@ -164,12 +77,17 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
     if function == "ifelse":
         return np.where(np.isnan(values["test"]), np.nan, np.where(values["test"], values["yes"], values["no"]))
     if function in ("pmin", "pmax"):
-        return reduce(np.minimum if function == "pmin" else np.maximum, values.values())
-    return _OF_ONE_NUMBER[function](values["x"])
+        return (np.minimum if function == "pmin" else np.maximum)(values["x"], values["y"])
+    return OF_ONE_NUMBER[function](values["x"])
 
 
 def _is_text(value: Column) -> bool:
     return isinstance(value, Factor) and not value.is_boolean
+
+
+def _is_date_for(node: Node, other: Column) -> bool:
+    """Text such as "2024-03-01" is a date beside numbers, and a level beside a factor."""
+    return not isinstance(other, Factor) and _days(node) is not None
 
 
 def _numbers(value: Column, node: Node) -> Floats:
@@ -202,7 +120,8 @@ def _factor(value: Column, node: Node) -> Factor:
     return Factor.of_numbers(value)
 
 
-def _levels(vector: Node) -> tuple[str, ...]:
+def read_levels(vector: Node) -> tuple[str, ...]:
+    """The labels in a vector such as c("low", "high")."""
     labels = []
     for entry in entries(vector):
         literal = entry.operand if isinstance(entry, Prefix) and entry.operator == "-" else entry

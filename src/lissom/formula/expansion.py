@@ -35,17 +35,21 @@ class Expansion:
             if mask.bit_count() > MAX_INTERACTION:
                 raise Mistake(f"A term joins too many variables; the limit is {MAX_INTERACTION}.", side.position)
             members = [entries[bit] for bit in _set_bits(mask)]
-            for variable, is_offset in members if len(members) > 1 else ():
-                if is_offset:
-                    raise Mistake("An offset cannot be part of an interaction.", self.positions[variable])
-                if isinstance(variable, SmoothTerm):
-                    message = f"{variable.label} cannot be part of an interaction; use by=, as in s(x, by=g), or te()."
-                    raise Mistake(message, self.positions[variable])
+            if len(members) > 1:
+                self._check_interaction(members)
             first, is_offset = members[0]
             if is_offset and isinstance(first, Expression):
                 self.offsets.append(first)
             else:
                 self.terms.append(tuple(variable for variable, _ in members))
+
+    def _check_interaction(self, members: list[tuple[Variable, bool]]) -> None:
+        for variable, is_offset in members:
+            if is_offset:
+                raise Mistake("An offset cannot be part of an interaction.", self.positions[variable])
+            if isinstance(variable, SmoothTerm):
+                message = f"{variable.label} cannot be part of an interaction; use by=, as in s(x, by=g), or te()."
+                raise Mistake(message, self.positions[variable])
 
     def _expand(self, node: Node, adding: bool) -> list[int]:
         """`adding` is false under an odd number of minus signs, where 1 removes the intercept and 0 restores it."""

@@ -7,7 +7,8 @@ import numpy as np
 from lissom.arrays import Booleans
 from lissom.data import Column, Columns, Factor, number_label
 from lissom.errors import InputError
-from lissom.formula.evaluation import check_expression, evaluate
+from lissom.formula.checks import check_expression
+from lissom.formula.evaluation import evaluate
 from lissom.formula.nodes import Call, Mistake, Name, Node, walk, without_parentheses
 from lissom.formula.options import read_integer, read_truth
 
@@ -37,14 +38,14 @@ class Expression:
         if len(value) != columns.n_rows:
             value = value[np.zeros(columns.n_rows, np.intp)]
         gaps = _gaps(value)
-        if (undefined := gaps > missing).any():
+        if (undefined := gaps & ~missing).any():
             row = undefined.argmax()
             where = " and ".join(f"{name} = {_show(column, row)}" for name, column in inputs.items())
             raise InputError(
                 f"{self.text} is undefined{' where ' if where else ''}{where} ({undefined.sum():,} of "
                 f"{columns.n_rows:,} rows). Change the expression, or remove those rows."
             )
-        if not (missing > gaps).any():  # a gap can get lost, as in NaN^0
+        if not (missing & ~gaps).any():  # a gap can get lost, as in NaN^0
             return value
         if isinstance(value, Factor):
             return Factor(np.where(missing, -1, value.codes), value.levels, value.order)

@@ -6,7 +6,8 @@ import numpy as np
 
 from lissom.data import Columns, Factor
 from lissom.errors import InputError
-from lissom.formula.evaluation import check_expression, evaluate
+from lissom.formula.checks import check_expression
+from lissom.formula.evaluation import evaluate
 from lissom.formula.nodes import Mistake, Name, Node, Truth, walk
 
 

@@ -179,8 +179,14 @@ class LocalPolynomial:
 
     def __repr__(self) -> str:
         span = self.span or self._span
-        window = f", span={span!r}" if span else f", bandwidth={self.bandwidth:.6g}" if self.bandwidth else ""
-        return f"LocalPolynomial(degree={self.degree}, kernel={self.kernel!r}{window}{', robust=True' * self.robust})"
+        parts = [f"degree={self.degree}", f"kernel={self.kernel!r}"]
+        if span:
+            parts.append(f"span={span!r}")
+        elif self.bandwidth:
+            parts.append(f"bandwidth={self.bandwidth:.6g}")
+        if self.robust:
+            parts.append("robust=True")
+        return f"LocalPolynomial({', '.join(parts)})"
 
     def _holding(self, state: LocalFit) -> Self:
         self._fitted = LocalResults(state)

@@ -37,7 +37,7 @@ def plot_scores(scores: Floats, mean: float, error: float, metric: str, title: s
         line(mean, color=style.LINE, linewidth=1.7, label=f"mean, {mean:.4g}")
         if np.isfinite(error):
             name = f"one standard error, {error:.2g}"
-            band(mean - error, mean + error, color=style.LINE, alpha=0.22, linewidth=0, label=name)
+            band(mean - error, mean + error, color=style.LINE, alpha=style.BAND_ALPHA, linewidth=0, label=name)
         style.legend(ax)
     style.label(ax, title=shorten(title, 70, placeholder=" ..."))
     return figure
@@ -52,12 +52,12 @@ def plot_ranking(
     if is_own:
         figure.set_size_inches(7.0, min(1.7 + 0.38 * len(names), 40))
     places, scores = np.arange(len(names)), np.where(np.isfinite(scores), scores, np.nan)
-    light = {"color": style.LINE, "alpha": 0.22, "linewidth": 9, "label": "standard error"}
-    ax.hlines(places, scores - errors, scores + errors, **light)  # type: ignore[arg-type]
+    low, high = scores - errors, scores + errors
+    ax.hlines(places, low, high, color=style.LINE, alpha=style.BAND_ALPHA, linewidth=9, label="standard error")
     ax.hlines(places, scores - paired_errors, scores + paired_errors, color=style.LINE, label="paired with the best")
     ax.plot(scores, places, "o", color=style.LINE, markersize=5)
-    if np.isfinite(scores + errors).any():
-        limit = (scores + errors)[np.nanargmin(scores)]
+    if np.isfinite(high).any():
+        limit = high[np.nanargmin(scores)]
         ax.axvline(limit, color=style.ACCENT, linestyle="--", linewidth=1.2, label="best + one standard error")
     ax.set_yticks(places, [style.literal(name if len(name) <= 45 else f"{name[:42]}...") for name in map(str, names)])
     ax.set_ylim(len(names) - 0.4, -0.6)

@@ -21,13 +21,14 @@ def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int 
     grid = np.linspace(covariate.low, covariate.high, n or _grid_size(view))
     cells = spread(view.n_cells, _MOST_CURVES)
     table = view.table(grid[:, None], cells)
-    x = None if view.points is None else view.points[:, 0]
+    x = None if view.points is None or not len(view.points) else view.points[:, 0]
     shown, x_label = [table["fit"].ravel()], view.axis_label(covariate)
 
-    ax.axhline(0, color=style.POINTS, linewidth=0.6, linestyle=":")
+    style.draw_zero(ax)
     if len(cells) > _MOST_COLOURED:
         _draw_bundle(ax, grid, table["fit"])
-        x_label += f" ({f'{len(cells)} of ' * (len(cells) < view.n_cells)}{view.n_cells:,} levels)"
+        share = f"{len(cells)} of " if len(cells) < view.n_cells else ""
+        x_label += f" ({share}{view.n_cells:,} levels)"
     else:
         for cell, colour in zip(cells, style.PALETTE, strict=False):
             # Without the space, Matplotlib would leave a level such as "_other" out of the legend.
@@ -35,15 +36,11 @@ def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int 
             style.draw_band(ax, grid, table["lower"][cell], table["upper"][cell], colour=colour)
             style.draw_curve(ax, grid, table["fit"][cell], colour=colour, name=name)
         # A band flares where the term has no rows, and must not flatten the rest.
-        inside = (
-            slice(None)
-            if x is None or not len(x)
-            else slice(grid.searchsorted(x.min()), grid.searchsorted(x.max()) + 1)
-        )
+        inside = slice(None) if x is None else slice(grid.searchsorted(x.min()), grid.searchsorted(x.max()) + 1)
         shown += [table[edge][:, inside].ravel() for edge in ("lower", "upper")]
         if view.factors:
             style.legend(ax)
-    if x is not None and len(x):
+    if x is not None:
         if rug:
             style.draw_rug(ax, x)
         if residuals and not (view.factors or view.multipliers or view.term.predictor):
@@ -52,7 +49,8 @@ def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int 
     if covariate.is_date:
         style.show_dates(ax)
     heights = np.concatenate(shown)
-    return float(heights[np.isfinite(heights)].min()), float(heights[np.isfinite(heights)].max())
+    heights = heights[np.isfinite(heights)]
+    return float(heights.min()), float(heights.max())
 
 
 def _grid_size(view: TermView) -> int:

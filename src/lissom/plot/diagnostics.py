@@ -43,7 +43,8 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     _draw_histogram(histogram, residuals[known])
     style.label(histogram, name, "density", "Histogram, with normal density")
     mean = fit.family.mean(eta)
-    agreement.plot(*[[mean.min(), mean.max()]] * 2, color=style.LINE, linewidth=1)
+    ends = [mean.min(), mean.max()]
+    agreement.plot(ends, ends, color=style.LINE, linewidth=1)
     _draw_with_means(agreement, mean, response, sample.weights)
     style.label(agreement, "fitted value", fit.model.response_label, "Response, with binned means")
     if len(sample) < fit.n_obs:

@@ -29,14 +29,14 @@ def _draw_named(ax: Axes, view: TermView, names: list[str], fit: Floats, lower: 
     """Names go along the bottom if they fit there, and else down the side."""
     places, labels = np.arange(len(names)), list(map(style.literal, names))
     if len(names) * (max(map(len, names)) + 1) <= _MOST_CHARACTERS_ACROSS:
-        ax.axhline(0, color=style.POINTS, linewidth=0.6, linestyle=":")
+        style.draw_zero(ax)
         ax.vlines(places, lower, upper, color=style.LINE, linewidth=1.4)
         ax.plot(places, fit, "o", color=style.LINE, markersize=5)
         ax.set_xticks(places, labels)
         ax.set_xlim(-0.5, len(names) - 0.5)
         style.label(ax, view.factor_label, view.quantity, view.title)
     else:
-        ax.axvline(0, color=style.POINTS, linewidth=0.6, linestyle=":")
+        style.draw_zero(ax, upright=True)
         ax.hlines(places, lower, upper, color=style.LINE, linewidth=1.4)
         ax.plot(fit, places, "o", color=style.LINE, markersize=4)
         ax.set_yticks(places, labels, size=min(style.TICK_SIZE, 130 / len(names)))
@@ -48,7 +48,7 @@ def _draw_ranked(ax: Axes, view: TermView, fit: Floats, lower: Floats, upper: Fl
     """Every level has its dot. Intervals that would only paint over one another are thinned."""
     ranks, bars, is_crowded = np.arange(1, len(fit) + 1), spread(len(fit), _MOST_BARS), len(fit) > 500
     width, size = np.clip(90 / len(bars), 0.25, 1.4), np.clip(25 / len(fit) ** 0.5, 1.6, 4)
-    ax.axhline(0, color=style.POINTS, linewidth=0.6, linestyle=":")
+    style.draw_zero(ax)
     ax.vlines(ranks[bars], lower[bars], upper[bars], color=style.LINE, lw=width, alpha=0.3, rasterized=is_crowded)
     ax.plot(ranks, fit, "o", color=style.LINE, markersize=size, markeredgewidth=0, rasterized=is_crowded)
     style.label(ax, f"{view.factor_label}: {len(fit):,} levels, by rank", view.quantity, view.title)

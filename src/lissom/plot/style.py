@@ -22,6 +22,7 @@ LINE, ACCENT = PALETTE[:2]
 INK, POINTS, GRID = "#222222", "#555555", "#E8E8E8"
 SEQUENTIAL, DIVERGING = "viridis", "RdBu_r"
 LABEL_SIZE, TICK_SIZE = 10, 9
+BAND_ALPHA = 0.22
 
 MOST_POINTS = 20_000
 """Beyond this a scatter is drawn as its density, which is quicker and shows more."""
@@ -121,7 +122,14 @@ def draw_curve(ax: Axes, x: Floats, y: Floats, *, colour: str = LINE, name: str 
 def draw_band(
     ax: Axes, x: Floats, lower: Floats, upper: Floats, *, colour: str = LINE, name: str | None = None
 ) -> None:
-    ax.fill_between(x, lower, upper, color=colour, alpha=0.22, linewidth=0, zorder=2.5, label=name and literal(name))
+    ax.fill_between(
+        x, lower, upper, color=colour, alpha=BAND_ALPHA, linewidth=0, zorder=2.5, label=name and literal(name)
+    )
+
+
+def draw_zero(ax: Axes, *, upright: bool = False) -> None:
+    """The line of no effect."""
+    (ax.axvline if upright else ax.axhline)(0, color=POINTS, linewidth=0.6, linestyle=":")
 
 
 def draw_rug(ax: Axes, x: Floats) -> None:

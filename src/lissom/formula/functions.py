@@ -1,0 +1,57 @@
+"""The constants, functions and operators that an expression may use."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+CONSTANTS = {"pi": np.pi}
+
+OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
+    "log10": np.log10,
+    "log2": np.log2,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "expm1": np.expm1,
+    "sqrt": np.sqrt,
+    "abs": np.abs,
+    "sign": np.sign,
+    "sin": np.sin,
+    "cos": np.cos,
+    "tan": np.tan,
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "tanh": np.tanh,
+    "floor": np.floor,
+    "ceiling": np.ceil,
+    "as.numeric": np.asarray,
+}
+# Each function's parameters, and how many of them are required.
+SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
+    **dict.fromkeys([*OF_ONE_NUMBER, "I", "as.factor"], (("x",), 1)),
+    "log": (("x", "base"), 1),
+    "factor": (("x", "levels"), 1),
+    "pmin": (("x", "y"), 2),
+    "pmax": (("x", "y"), 2),
+    "ifelse": (("test", "yes", "no"), 3),
+}
+ARITHMETIC: dict[str, np.ufunc] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "^": np.power,
+    "%%": np.mod,
+    "%/%": np.floor_divide,
+}
+LOGIC: dict[str, np.ufunc] = {
+    "==": np.equal,
+    "!=": np.not_equal,
+    "<": np.less,
+    "<=": np.less_equal,
+    ">": np.greater,
+    ">=": np.greater_equal,
+    "&": np.logical_and,
+    "|": np.logical_or,
+}
