@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+_MOST_LISTED = 40
 _PACKAGE = str(Path(__file__).parent)
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
@@ -83,4 +84,5 @@ def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)
     if close:
         return f"Unknown {kind} {name!r}. Did you mean {' or '.join(repr(by_lower_case[c]) for c in close)}?"
-    return f"Unknown {kind} {name!r}. Choose from: {', '.join(names[:20])}{', ...' if len(names) > 20 else ''}."
+    more = f" and {len(names) - _MOST_LISTED:,} more" if len(names) > _MOST_LISTED else ""
+    return f"Unknown {kind} {name!r}. Choose from: {', '.join(names[:_MOST_LISTED])}{more}."

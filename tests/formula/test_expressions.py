@@ -3,7 +3,7 @@ import pytest
 from numpy import nan
 
 from lissom.data import read_columns
-from lissom.errors import InputError
+from lissom.errors import FormulaError, InputError
 from lissom.formula import parse_formula
 
 DATA = {
@@ -93,3 +93,8 @@ def test_a_column_called_pi_wins():
 def test_errors_name_their_cause(text, message):
     with pytest.raises(InputError, match=message):
         value_of(text)
+
+
+def test_an_unknown_function_lists_all_the_known_ones():
+    with pytest.raises(FormulaError, match=r"Choose from: s, te, .*log10.*sqrt.*ifelse\.\n"):
+        parse_formula("y ~ cut(x, 3)")

@@ -21,7 +21,7 @@ def check_expression(node: Node) -> None:
     children = list(node.children)
     if isinstance(node, Call):
         if node.function not in SIGNATURES:
-            unknown = unknown_name("function", node.function, [*_TERM_FUNCTIONS, *reversed(SIGNATURES)])
+            unknown = unknown_name("function", node.function, [*_TERM_FUNCTIONS, *SIGNATURES])
             raise Mistake(_MISPLACED.get(node.function, unknown), node.position)
         arguments = node.bind(*SIGNATURES[node.function])
         if "levels" in arguments:

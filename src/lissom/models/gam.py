@@ -197,7 +197,11 @@ class GAM(Estimates):
         return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
 
     def plot(self, terms: Labels | None = None, **options: Any) -> "Figure":
-        """A figure with a panel for each term, or for those in `terms`."""
+        """A figure with a panel for each term, or for those in `terms`.
+
+        The options are `kind`, `level`, `seed`, `residuals`, `rug`, `same_scale`, `too_far`, `n`, `columns` and `ax`.
+        `lissom.plot.effects.plot_effects` explains them.
+        """
         from lissom.plot.effects import plot_effects
 
         return plot_effects(self._fit, self._rows, terms, **options)
