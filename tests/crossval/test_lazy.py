@@ -86,7 +86,7 @@ def test_compare_conformal_and_own_metrics_stream(data, streamed):
     assert_allclose(lazy, eager)
 
 
-@pytest.mark.parametrize("options", [{"n_folds": "loo"}, {"folds": "blocked"}])
+@pytest.mark.parametrize("options", [{"n_folds": "loo"}, {"folds": "stratified"}, {"folds": "blocked", "groups": "g"}])
 def test_rules_that_need_all_rows_say_so(data, streamed, options):
     with pytest.raises(ls.InputError, match="in memory"):
         ls.cross_validate("y ~ x", streamed(data), **options)

@@ -10,7 +10,7 @@ from lissom.engine import solve
 from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.objective import Objective
 from lissom.engine.path import PenaltyPath
-from lissom.fitting import Options, criterion_for, open_rows, set_up
+from lissom.fitting import Options, criterion_for, open_neighbours, open_rows, set_up
 
 SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"
 GROUPED = "s(x, k=6) + s(plot, bs='re') + s(plot, z, bs='re')"
@@ -44,7 +44,8 @@ def objective_at(response, family, terms, options):
     formulas = [f"{response} ~ {terms}", "~ 1" if terms == GROUPED else "~ s(x, k=4)"][: family.n_predictors]
     model, options = Specification.of(formulas, family), Options.of(family, **options)
     setup = set_up(open_rows(sample(250), model, "w", options.columns), model, options)
-    problem, criterion = setup.problem, criterion_for(setup, options)
+    with open_neighbours(setup, options) as neighbours:  # which in memory outlast the context
+        problem, criterion = setup.problem, criterion_for(setup, options, neighbours)
     at = problem.penalties.search_range(problem.opening.curvatures)[1] + 1
     if family.constant_curvature:
         likelihood = Quadratic(problem.opening, problem.n_rows, None)

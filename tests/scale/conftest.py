@@ -1,6 +1,9 @@
+import dask
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client, LocalCluster
 
 from lissom.backends import sources, stream
 
@@ -10,6 +13,37 @@ def streamed(monkeypatch):
     """Every lazy source counts as large, and comes in small batches."""
     monkeypatch.setattr(sources, "MOST_VALUES_IN_MEMORY", 0)
     monkeypatch.setattr(stream, "BATCH_ROWS", 400)
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
+        yield workers
+
+
+@pytest.fixture
+def client(workers):
+    with Client(workers) as client:
+        yield client
+
+
+@pytest.fixture
+def frame_of():
+    def frame(parts, read=lambda part: part):
+        """Partitions exactly as `read` returns them."""
+        with dask.config.set({"dataframe.convert-string": False}):
+            delayed = [dask.delayed(read)(part) for part in parts]
+            return dd.from_delayed(delayed, meta=parts[-1][:0], verify_meta=False)
+
+    return frame
+
+
+@pytest.fixture(params=["stream", "scheduler", "cluster"])
+def source_of(request, streamed, write_parts, frame_of):
+    """Each kind of source that is not in memory, from its parts."""
+    if request.param == "cluster":
+        request.getfixturevalue("client")
+    return write_parts if request.param == "stream" else frame_of
 
 
 @pytest.fixture

@@ -1,38 +1,21 @@
 """Dask frames, on the local scheduler and on a cluster."""
 
+import contextlib
+import itertools
 import os
 import pickle
 import threading
 
-import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client
 
 import lissom as ls
 from lissom.backends import cluster, open_partitions
 from lissom.models.lazy_prediction import predict_lazily
 from lissom.parallel import map_threads
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
-        yield workers
-
-
-@pytest.fixture
-def client(workers):
-    with Client(workers) as client:
-        yield client
-
-
-def frame_of(parts, read=lambda part: part):
-    """Partitions exactly as `read` returns them."""
-    with dask.config.set({"dataframe.convert-string": False}):
-        return dd.from_delayed([dask.delayed(read)(part) for part in parts], meta=parts[-1][:0], verify_meta=False)
 
 
 @pytest.mark.parametrize(
@@ -42,26 +25,26 @@ def frame_of(parts, read=lambda part: part):
         ("answer ~ s(x, k=5) + I(g == 'b') + sqrt(x) + s(g, bs='re')", "binomial"),
     ],
 )
-def test_awkward_partitions_give_the_fit_in_memory(awkward_parts, assert_same_fit, formula, family):
+def test_awkward_partitions_give_the_fit_in_memory(frame_of, awkward_parts, assert_same_fit, formula, family):
     whole = pd.concat(awkward_parts).astype({"x": float})
     with pytest.warns(ls.DataWarning, match="Dropped 300 of 1,500 rows"):
         lazy, eager = (ls.GAM(formula, family).fit(d, method="REML") for d in (frame_of(awkward_parts), whole))
     assert_same_fit(lazy, eager)
 
 
-def test_an_array_of_weights_follows_the_rows(data, assert_same_fit):
+def test_an_array_of_weights_follows_the_rows(frame_of, data, assert_same_fit):
     frame = frame_of([data[:100], data[:0], data[100:]])
     assert_same_fit(*(ls.GAM("y ~ s(x)").fit(d, weights=data.w.to_numpy()) for d in (frame, data)))
     with pytest.raises(ls.InputError, match="has 9 values, but the data have 1,500 rows"):
         ls.GAM("y ~ s(x)").fit(frame, weights=np.ones(9))
 
 
-def test_a_column_that_changes_type_is_named(data):
+def test_a_column_that_changes_type_is_named(frame_of, data):
     with pytest.raises(ls.InputError, match="z holds numbers in some parts of the data and text in others"):
         ls.GAM("y ~ z").fit(frame_of([data[:700].assign(z="high"), data[700:]]))
 
 
-def test_a_partition_that_changes_is_named(streamed, data):
+def test_a_partition_that_changes_is_named(frame_of, streamed, data):
     noise = np.random.default_rng(0)
     frame = frame_of([data[:700], data[700:]], lambda part: part.assign(y=noise.random()) if part.index[0] else part)
     with pytest.raises(ls.InputError, match="partition 1 of the Dask DataFrame changed"):
@@ -83,7 +66,7 @@ def test_sums_and_maps_keep_the_order_of_the_rows(data):
     np.testing.assert_array_equal(np.concatenate(list(parts.map(np.asarray))), data.x)
 
 
-def test_prediction_is_lazy_and_aligned(data):
+def test_prediction_is_lazy_and_aligned(frame_of, data):
     model, new = ls.GAM("y ~ s(x) + g").fit(data), data.set_axis(data.index[::-1] // 2)
     new.iloc[5, 0], reads = np.nan, []
     frame = frame_of([new[:0], new[:700], new[700:]], lambda part: reads.append(1) or part)
@@ -104,7 +87,7 @@ def test_prediction_takes_unknown_categories_and_no_columns(data):
         np.testing.assert_allclose(predict_lazily(model.predict, frame, columns).compute(), model.predict(data))
 
 
-def test_a_cluster_reads_each_partition_once(client, data, tmp_path, assert_same_fit):
+def test_a_cluster_reads_each_partition_once(frame_of, client, data, tmp_path, assert_same_fit):
     def read(part):
         with (tmp_path / "reads").open("a") as log:
             print(os.getpid(), file=log)
@@ -136,22 +119,48 @@ def test_a_model_outlives_its_client(workers, data, write_parts):
     assert list(pickle.loads(pickled_rows).map(len)) == [700, 800]
 
 
-def test_a_worker_killed_in_the_middle_of_a_fit_changes_nothing(client, monkeypatch, data, write_parts, tmp_path):
+@pytest.fixture
+def kill_a_worker(monkeypatch, tmp_path):
+    """The first task of the first pass that `is_fatal`, given its partitions and the number of passes before, dies."""
+
+    def arrange(is_fatal):
+        run, start_pass, passes, grave = cluster.run, cluster.Cluster._pass, itertools.count(), tmp_path / "died"
+
+        def run_or_die(held, steps, expectation):
+            with contextlib.suppress(FileExistsError):
+                grave.touch(exist_ok=False)
+                os._exit(1)
+            return run(held, steps, expectation)
+
+        def watched_pass(self, *arguments, **options):
+            monkeypatch.setattr(cluster, "run", run_or_die if is_fatal(self, next(passes)) else run)
+            return start_pass(self, *arguments, **options)
+
+        monkeypatch.setattr(cluster.Cluster, "_pass", watched_pass)
+        return grave
+
+    return arrange
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "options", "is_fatal"),
+    [
+        ("count ~ s(x) + g", "poisson", {"method": "REML"}, lambda parts, passes: passes == 2),
+        (
+            "y ~ s(x, k=5)",
+            "gaussian",
+            {"method": "NCV", "neighbours": ("z", 0.002)},
+            lambda parts, passes: isinstance(parts.store, cluster.Exchanged) and passes > 5,
+        ),
+    ],
+)
+def test_a_worker_killed_in_the_middle_of_a_fit_changes_nothing(
+    client, kill_a_worker, data, write_parts, formula, family, options, is_fatal
+):
     frame = dd.read_parquet(write_parts([data[start : start + 300] for start in range(0, 1500, 300)]))
-    undisturbed = ls.GAM("count ~ s(x) + g", "poisson").fit(frame, method="REML")
-    run, passes, grave = cluster.run, iter(range(10**6)), tmp_path / "died"
-
-    def run_or_die(held, steps, expectation):
-        if expectation._index == 0 and not grave.exists():
-            grave.touch()
-            os._exit(1)
-        return run(held, steps, expectation)
-
-    def compute(graph, keys):
-        monkeypatch.setattr(cluster, "run", run_or_die if next(passes) == 1 else run)  # for the third pass
-        return client.get(graph, keys)
-
-    monkeypatch.setattr(cluster, "_compute", compute)
-    disturbed = ls.GAM("count ~ s(x) + g", "poisson").fit(frame, method="REML")
+    undisturbed = ls.GAM(formula, family).fit(frame, **options)
+    grave = kill_a_worker(is_fatal)
+    disturbed = ls.GAM(formula, family).fit(frame, **options)
     assert grave.exists()
     np.testing.assert_array_equal(disturbed.coefficients, undisturbed.coefficients)
+    np.testing.assert_array_equal(disturbed.interval(data), undisturbed.interval(data))

@@ -50,3 +50,17 @@ def test_moments_of_parts_add_up_to_those_of_the_whole():
     merged = merged_at_random([Moments.of(part, 4) for part in np.split(values, [1, 90, 400])], rng)
     assert (merged.low, merged.high) == (values[0], values[-1])
     np.testing.assert_allclose(merged.sums[2:], [((values - values.mean()) ** j).sum() for j in (2, 3, 4)], rtol=1e-8)
+
+
+@pytest.mark.parametrize("dimensions", [1, 2])
+def test_thinning_before_sorting_keeps_what_thinning_afterwards_would(monkeypatch, dimensions):
+    for name in ("_MOST_VALUES", "_MOST_POINTS", "_POINTS_AT_ONCE"):
+        monkeypatch.setattr(sketches, name, 20)
+    rng = np.random.default_rng(0)
+    for decimals in [0, 1, 2, 9] * 5:
+        points = rng.normal(size=(2000, dimensions)).round(decimals)
+        truth, level = np.unique(points + 0.0, axis=0), 0
+        while len(expected := sketches._thin(truth, level)) > 20:
+            level += 1
+        for start in range(level + 1):
+            np.testing.assert_array_equal(Distinct.of(list(points.T), start).points, expected)

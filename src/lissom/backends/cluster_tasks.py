@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from lissom.backends.fingerprints import Fingerprint
-from lissom.backends.partitions import Steps, total
+from lissom.backends.partitions import Steps, join, total
 from lissom.backends.row_arrays import RowArrays
 from lissom.data import read_columns
 from lissom.parallel import no_threads, single_threaded_blas
@@ -28,14 +28,16 @@ class Held:
 
 
 class Expectation:
-    """What one partition must hold, once the first pass has seen it."""
+    """What one partition must hold, and where it starts, once the first pass has seen it."""
 
-    def __init__(self, index: int, first: Fingerprint | None, ordered: bool) -> None:
-        self._index, self._first, self._ordered = index, first, ordered
+    def __init__(
+        self, first: Fingerprint | None = None, index: int = 0, first_row: int | None = None, ordered: bool = False
+    ) -> None:
+        self._first, self.index, self.first_row, self._ordered = first, index, first_row, ordered
 
     def check(self, held: Held) -> None:
         if self._first is not None:
-            held.fingerprints[0].check(self._first, f"partition {self._index} of {SOURCE}", self._ordered)
+            held.fingerprints[0].check(self._first, f"partition {self.index} of {SOURCE}", self._ordered)
 
 
 class Loading:
@@ -52,13 +54,22 @@ class Loading:
 
 def run(held: Held, steps: Steps, expectation: Expectation) -> Held:
     expectation.check(held)
+    assert expectation.first_row is not None or not steps.need_order
     with one_core():
-        return Held(steps(held.value), held.fingerprints)
+        return Held(steps(held.value, expectation.first_row or 0), held.fingerprints)
 
 
 def combine(*results: Held) -> Held:
     with one_core():
         return Held(total(held.value for held in results), [mark for held in results for mark in held.fingerprints])
+
+
+def pick_pieces(pieces: Held, first: int, last: int) -> Held:
+    return Held([(number, piece) for number, piece in pieces.value if first <= number < last], [])
+
+
+def join_pieces(*pieces: Held) -> Held:
+    return Held(join(combine(*pieces).value), [])
 
 
 @contextmanager

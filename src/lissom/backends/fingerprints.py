@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 
-from lissom.data import Columns, Factor
+from lissom.backends.hashes import row_hashes
+from lissom.data import Columns
 from lissom.errors import InputError
 
-_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
 _MODULUS = 2**64
 
 
@@ -23,14 +22,8 @@ class Fingerprint:
 
     @classmethod
     def of(cls, columns: Columns) -> Self:
-        hashes, shifted = np.zeros((2, columns.n_rows), np.uint64)
-        for column in columns.values.values():
-            if isinstance(column, Factor):  # by label, as codes differ from batch to batch
-                column = column.lookup([crc32(level.encode(errors="replace")) for level in column.levels])
-            hashes ^= column.view(np.uint64)
-            hashes ^= np.right_shift(hashes, 32, out=shifted)
-            hashes *= _MULTIPLIER
-        hashes ^= np.right_shift(hashes, 32, out=shifted)
+        hashes = row_hashes(columns.values.values(), columns.n_rows)
+        hashes ^= hashes >> 32  # or the sum would be linear in the last multiplication
         return cls(columns.n_rows, int(hashes.sum()), int(hashes @ np.arange(columns.n_rows, dtype=np.uint64)))
 
     def __add__(self, later: "Fingerprint") -> "Fingerprint":
@@ -48,6 +41,6 @@ class Fingerprint:
             )
         if ordered and self.order != first.order:
             raise InputError(
-                f"The rows of {source} changed their order after they were first read, so values for each row cannot "
-                "be matched with them. Sort the source, or write it to a Parquet file, and fit again."
+                f"The rows of {source} changed their order after they were first read, so values or folds for each "
+                "row cannot be matched with them. Sort the source, or write it to a Parquet file, and fit again."
             )

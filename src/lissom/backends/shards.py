@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from lissom.arrays import Floats
 from lissom.backends.partitions import Partitions, total
-from lissom.backends.stream import Stream, watched
+from lissom.backends.passes import Passes
 from lissom.design import Layout, Observations
 from lissom.matrices import ModelMatrix
 from lissom.parallel import map_threads, single_threaded_blas
@@ -86,20 +86,15 @@ class DataShards:
     def __init__(
         self, rows: Partitions[Observations], layout: Layout, keep: bool = False, progress: Progress | None = None
     ) -> None:
-        self._parts = watched(rows, progress).derive(_Sharded, layout, keep and rows.keeps_parts)
-        self._progress = None if isinstance(rows, Stream) else progress  # a stream counts rows, not passes
-        self.passes = 0
+        self._passes = Passes(rows.derive(_Sharded, layout, keep and rows.keeps_parts), progress)
+
+    @property
+    def passes(self) -> int:
+        return self._passes.count
 
     def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        self._count_pass()
-        return self._parts.sum(_Sharded.sum, function, *arguments)
+        return self._passes.sum(_Sharded.sum, function, *arguments)
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         """`function` of each shard, in the order of the rows."""
-        self._count_pass()
-        return (result for part in self._parts.map(_Sharded.map, function, *arguments) for result in part)
-
-    def _count_pass(self) -> None:
-        self.passes += 1
-        if self._progress:
-            self._progress.advance()
+        return (result for part in self._passes.map(_Sharded.map, function, *arguments) for result in part)

@@ -2,22 +2,23 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from lissom.backends.fingerprints import Fingerprint
 from lissom.backends.handles import Handle
-from lissom.backends.partitions import Part, Partitions, Steps, total
+from lissom.backends.partitions import Part, Partitions, Pieces, Regrouped, Steps, total
 from lissom.backends.row_arrays import RowArrays
+from lissom.backends.spill import Spill
 from lissom.data import Columns, Source, concatenate
+from lissom.data.batches import BATCH_ROWS
 from lissom.errors import LissomError
 from lissom.progress import Progress
 
 Result = TypeVar("Result")
 
 BATCH_VALUES = 2**22
-BATCH_ROWS = 2**19
 
 
 def batch_rows(n_columns: int) -> int:
@@ -26,6 +27,8 @@ def batch_rows(n_columns: int) -> int:
 
 class Reader:
     """Passes over some columns of a source, each checked against the first."""
+
+    subject = "the rows"
 
     def __init__(self, source: Source, names: Sequence[str], arrays: RowArrays) -> None:
         self._handle, self._names, self._arrays = Handle(source, source.name), names, arrays
@@ -51,10 +54,11 @@ class Reader:
 
 @dataclass(frozen=True, eq=False)
 class Stream(Generic[Part]):
-    reader: Reader
+    reader: Reader | Spill
     steps: Steps
     progress: Progress | None = None
     keeps_parts = False
+    is_remote = False
 
     def derive(self, function: Callable[..., Result], *arguments: Any) -> Partitions[Result]:
         return Stream(self.reader, self.steps.then(function, arguments), self.progress)
@@ -65,26 +69,36 @@ class Stream(Generic[Part]):
     def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return self._pass(self.steps.then(function, arguments), ordered=True)
 
+    def regroup(self, cut: Callable[[Part], Pieces], count: int) -> Regrouped:
+        return regroup_on_disk(self, cut, count)
+
     def _pass(self, steps: Steps, ordered: bool) -> Iterator[Any]:
         if self.progress:
-            self.progress.restart(f"Pass {self.reader.passes + 1} over the rows", self.reader.n_rows)
-        with closing(_read_ahead(self.reader.batches(ordered))) as batches:
+            self.progress.restart(f"Pass {self.reader.passes + 1} over {self.reader.subject}", self.reader.n_rows)
+        first_row = 0
+        with closing(_read_ahead(self.reader.batches(ordered or steps.need_order))) as batches:
             for batch in batches:
                 try:
-                    result = steps(batch)
+                    result = steps(batch, first_row)
                 except LissomError:
                     # Rows that once were fine have probably changed, and the end of the pass will say so.
                     for _ in batches if self.reader.was_read else ():
                         pass
                     raise
+                first_row += batch.n_rows
                 if self.progress:
                     self.progress.advance(batch.n_rows)
                 yield result
 
 
-def watched(partitions: Partitions[Part], progress: Progress | None) -> Partitions[Part]:
-    """The same partitions. If they are streamed, their passes show on `progress`, row by row."""
-    return replace(partitions, progress=progress) if progress and isinstance(partitions, Stream) else partitions
+@contextmanager
+def regroup_on_disk(
+    partitions: Partitions[Part], cut: Callable[[Part], Pieces], count: int
+) -> Iterator[Partitions[Columns]]:
+    """`regroup`, for partitions whose passes run in this process."""
+    with closing(Spill(count)) as spill:
+        spill.fill(partitions, cut)
+        yield Stream(spill, Steps())
 
 
 def _joined(batches: Iterable[Columns], fewest_rows: int) -> Iterator[Columns]:

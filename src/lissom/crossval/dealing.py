@@ -1,9 +1,13 @@
 """Rules that deal rows, or groups of rows, to folds."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.crossval.plan import Round, cell_type, known_cells
+from lissom.design import Observations
 from lissom.errors import InputError
 
 
@@ -26,8 +30,13 @@ def stratified(responses: Floats, n_folds: int, rng: np.random.Generator) -> Int
     return folds
 
 
-def in_order(times: Floats, n_folds: int, gap: int, forward: bool) -> Round:
-    """Blocks of consecutive rows. No cut parts rows with the same time, so a gap may grow to take in ties."""
+def in_order(
+    times: Floats, n_folds: int, gap: int, forward: bool, time_of: Callable[[Observations], Floats] | None = None
+) -> Round:
+    """Blocks of consecutive rows. No cut parts rows with the same time, so a gap may grow to take in ties.
+
+    `times` are those of the rows in memory, unless `time_of` is given to read them from each part.
+    """
     ordered, count, n_blocks = np.sort(times), len(times), n_folds + forward
     firsts = np.flatnonzero(np.append(True, np.diff(ordered) > 0))
     if len(firsts) < n_blocks:
@@ -52,8 +61,17 @@ def in_order(times: Floats, n_folds: int, gap: int, forward: bool) -> Round:
     if len(starved := np.flatnonzero(dropped[:, 1] - dropped[:, 0] == count)):
         raise InputError(f"gap={gap:,} leaves fold {starved[0]} no rows to train on. Use a smaller gap.")
     edges = np.unique([0, *tested.ravel(), *dropped.ravel()])
-    cells = ordered[edges[1:-1]].searchsorted(times, "right").astype(cell_type(len(edges)))
-    return Round(known_cells(cells), len(edges) - 1, edges.searchsorted(tested), edges.searchsorted(dropped))
+    starts = ordered[edges[1:-1]]
+    cells = partial(_cells_of_rows, starts, time_of) if time_of else known_cells(_cells_of_times(starts, times))
+    return Round(cells, len(edges) - 1, edges.searchsorted(tested), edges.searchsorted(dropped))
+
+
+def _cells_of_times(starts: Floats, times: Floats) -> Integers:
+    return starts.searchsorted(times, "right").astype(cell_type(len(starts) + 2))
+
+
+def _cells_of_rows(starts: Floats, time_of: Callable[[Observations], Floats], rows: Observations) -> Integers:
+    return _cells_of_times(starts, time_of(rows))
 
 
 def _cuts(count: int, n_blocks: int) -> Integers:

@@ -10,18 +10,19 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
+from lissom.crossval.carried import PLACE, carried, fold_of_level, gather_times, label_codes, used_levels
 from lissom.crossval.dealing import in_order, shuffled, stratified
 from lissom.crossval.hashing import HashedCells, Hashes
 from lissom.crossval.plan import Plan, Round, cell_type, known_cells
 from lissom.crossval.splitters import plan_of_splitter
 from lissom.data import Column, Factor
 from lissom.design import Observations
-from lissom.design.sketches import LevelCounts
 from lissom.errors import InputError
 
 MOST_REPEATS = 1000
 _ORDERED = ("blocked", "forward")
 _FEWEST_HASHED_GROUPS = 10_000  # fewer are listed, and dealt as they are in memory
+_MOST_GATHERED_TIMES = 25_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,12 @@ class FoldRule:
             return ()
         return tuple(sorted(used)) if self.groups is None else (self._name("groups"),)
 
+    def needs_places(self, hashes: Hashes | None) -> bool:
+        """Whether rows that are not in memory must carry their places in the source."""
+        if self.kind in _ORDERED:
+            return self.order is None
+        return hashes is not None and self.groups is None and hashes.are_heavily_tied
+
     def plan(self, rows: Partitions[Observations], n_rows: int, hashes: Hashes | None) -> Plan:
         """`hashes` are those of the `columns_to_hash`, if there are any."""
         try:
@@ -79,6 +86,8 @@ class FoldRule:
             raise InputError(f"seed must be a whole number of 0 or more, or None, not {self.seed!r}.") from None
         if self.kind == "labels":
             rounds = [self._labelled(rows)]
+        elif not isinstance(rows, InMemory) and self.kind in _ORDERED and self.groups is None:
+            rounds = [self._ordered_outside_memory(rows, n_rows)]
         elif not isinstance(rows, InMemory):
             rounds = self._outside_memory(rows, n_rows, hashes, rng)
         elif self.kind == "splitter":
@@ -92,7 +101,7 @@ class FoldRule:
         if self.groups is None:
             return None
         name = self._name("groups")
-        return np.concatenate(list(rows.map(_codes, name, _levels(rows, name))))
+        return np.concatenate(list(rows.map(label_codes, name, used_levels(rows, name))))
 
     @property
     def _leaves_one_out(self) -> bool:
@@ -109,12 +118,15 @@ class FoldRule:
             raise InputError(f"n_folds is {self.n_folds!r}, but must run from 2 to the number of {units}, {n_units:,}.")
         return n_folds
 
+    def _count_blocks(self, times: Floats) -> int:
+        return self._count(len(np.unique(times) if self._leaves_one_out else times))
+
     def _labelled(self, rows: Partitions[Observations]) -> Round:
         name = self._name("folds")
-        levels = _levels(rows, name)
+        levels = used_levels(rows, name)
         if len(levels) < 2:
             raise InputError(f"folds needs two or more labels, but every usable row has {levels[0]!r}.")
-        cells = partial(_fold_of_level, name, levels, np.arange(len(levels), dtype=cell_type(len(levels))))
+        cells = partial(fold_of_level, name, levels, np.arange(len(levels), dtype=cell_type(len(levels))))
         if (groups := self.group_codes(rows)) is not None:
             folds, of_group = np.concatenate(list(rows.map(cells))), np.zeros(groups.max() + 1, np.intp)
             of_group[groups] = folds
@@ -136,63 +148,42 @@ class FoldRule:
             return values if groups is None else values[groups]
 
         if self.kind in _ORDERED:
-            times = by_unit(np.arange(float(len(part))) if self.order is None else _carried(part, self._name("order")))
-            if self._leaves_one_out:
-                n_folds = self._count(len(np.unique(times)))
-            return [in_order(by_row(times), n_folds, self.gap, self.kind == "forward")]
+            times = by_unit(np.arange(float(len(part))) if self.order is None else carried(part, self._name("order")))
+            return [in_order(by_row(times), self._count_blocks(times), self.gap, self.kind == "forward")]
         deal = partial(shuffled, n_units) if self.kind == "random" else partial(stratified, by_unit(part.response))
         return [Round.of_partition(known_cells(by_row(deal(n_folds, rng))), n_folds) for _ in range(self.repeats)]
+
+    def _ordered_outside_memory(self, rows: Partitions[Observations], n_rows: int) -> Round:
+        if n_rows > _MOST_GATHERED_TIMES:
+            raise InputError(
+                f"folds={self.folds!r} sorts one number for each row in memory, and {n_rows:,} rows are over the limit "
+                f"of {_MOST_GATHERED_TIMES:,}. Use a column of fold labels."
+            )
+        times, time_of = gather_times(rows, PLACE if self.order is None else self._name("order"))
+        return in_order(times, self._count_blocks(times), self.gap, self.kind == "forward", time_of)
 
     def _outside_memory(
         self, rows: Partitions[Observations], n_rows: int, hashes: Hashes | None, rng: np.random.Generator
     ) -> list[Round]:
         if hashes is None or (self._leaves_one_out and self.groups is None):
             asked = "n_folds='loo'" if self.kind == "random" else f"folds={self.folds!r}"
+            asked += " with groups" if self.kind in _ORDERED else ""
             raise InputError(
                 f"{asked} needs all rows in memory. Load the data first, or use random folds, groups, or a column of "
                 "fold labels."
             )
-        columns = hashes.columns
+        columns = (*hashes.columns, PLACE) if self.needs_places(hashes) else hashes.columns
         cells: list[Any]
         if self.groups is not None and (self._leaves_one_out or hashes.fewest_distinct < _FEWEST_HASHED_GROUPS):
-            levels = _levels(rows, columns[0])
+            levels = used_levels(rows, columns[0])
             n_folds = self._count(len(levels))
             dealt = (shuffled(len(levels), n_folds, rng) for _ in range(self.repeats))
-            cells = [partial(_fold_of_level, columns[0], levels, folds) for folds in dealt]
+            cells = [partial(fold_of_level, columns[0], levels, folds) for folds in dealt]
         else:
-            n_folds, by_position = self._count(n_rows), self.groups is None and hashes.are_heavily_tied
-            salts = rng.integers(2**63, size=self.repeats).tolist()
-            cells = [HashedCells(columns, n_folds, salt, by_position) for salt in salts]
+            n_folds, salts = self._count(n_rows), rng.integers(2**63, size=self.repeats).tolist()
+            cells = [HashedCells(columns, n_folds, salt) for salt in salts]
         return [Round.of_partition(each, n_folds) for each in cells]
 
 
 def _is_whole(value: Any, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
-
-
-def _carried(rows: Observations, name: str) -> Column:
-    assert rows.carried is not None
-    return rows.carried[name]
-
-
-def _labels(rows: Observations, name: str) -> Factor:
-    column = _carried(rows, name)
-    return column if isinstance(column, Factor) else Factor.of_numbers(column)
-
-
-def _level_counts(rows: Observations, name: str) -> LevelCounts | None:
-    return LevelCounts.of(_labels(rows, name)) if len(rows) else None
-
-
-def _levels(rows: Partitions[Observations], name: str) -> tuple[str, ...]:
-    counts = rows.sum(_level_counts, name)
-    assert counts is not None
-    return tuple(counts.used)
-
-
-def _codes(rows: Observations, name: str, levels: tuple[str, ...]) -> Integers:
-    return _labels(rows, name).recode(levels)
-
-
-def _fold_of_level(name: str, levels: tuple[str, ...], folds: Integers, rows: Observations) -> Integers:
-    return folds[_codes(rows, name, levels)]

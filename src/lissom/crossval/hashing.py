@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from typing import Self
-from zlib import crc32
 
 import numpy as np
 
 from lissom.arrays import Integers
+from lissom.backends.hashes import row_hashes
+from lissom.crossval.carried import carried
 from lissom.crossval.plan import cell_type
-from lissom.data import Column, Factor
+from lissom.data import Factor
 from lissom.design import Observations
 
 _BUCKET_BITS = 16
@@ -16,17 +17,12 @@ _BUCKET_BITS = 16
 
 @dataclass(frozen=True)
 class HashedCells:
-    """With `by_position`, a row's place in its partition counts as one of its values."""
-
     columns: tuple[str, ...]
     n_folds: int
     salt: int
-    by_position: bool = False
 
     def __call__(self, rows: Observations) -> Integers:
         hashes = _hashes(rows, self.columns, self.salt)
-        if self.by_position:
-            hashes = _mixed(_mixed(hashes ^ np.arange(len(rows), dtype=np.uint64)))
         return ((hashes >> 32) * self.n_folds >> 32).astype(cell_type(self.n_folds))
 
 
@@ -60,22 +56,6 @@ class Hashes:
 
 
 def _hashes(rows: Observations, columns: tuple[str, ...], salt: int) -> Integers:
-    assert rows.carried is not None
-    hashes = np.full(len(rows), salt, np.uint64)
-    for name in columns:
-        hashes ^= _bits(rows.carried[name])
-        _mixed(hashes)
-    return _mixed(hashes)
-
-
-def _bits(column: Column) -> Integers:
-    if isinstance(column, Factor):
-        return np.array([crc32(level.encode()) for level in column.levels], np.uint64)[column.codes]
-    return (column + 0.0).view(np.uint64)  # adding zero turns -0.0 into 0.0
-
-
-def _mixed(hashes: Integers) -> Integers:
-    """One round of a shift and a multiplication, in place."""
-    hashes ^= hashes >> 32
-    hashes *= np.uint64(0xBF58476D1CE4E5B9)
-    return hashes
+    values = (carried(rows, name) for name in columns)
+    # Adding zero turns -0.0 into 0.0.
+    return row_hashes((each if isinstance(each, Factor) else each + 0.0 for each in values), len(rows), salt)

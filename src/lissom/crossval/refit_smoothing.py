@@ -11,13 +11,14 @@ from lissom.crossval.plan import Round
 from lissom.crossval.refitting import Refitter
 from lissom.crossval.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
-from lissom.design import Design, build_design, lay_out, summarise
+from lissom.design import Design, build_design, lay_out
+from lissom.fitting.first_pass import summarise_all
 
 
 class RefitSmoothing(Refitter):
     def __init__(self, study: Study, with_scale: bool) -> None:
         super().__init__(study, with_scale)
-        self._summary = study.rows.sum(summarise, self.model)
+        self._summary, _ = summarise_all(study.rows, self.model)
         self._layout = lay_out(self.model, self._summary)
         self._design: Design | None = None
         self._pilot: Floats | None = None

@@ -13,7 +13,7 @@ from lissom.crossval.plan import Round
 from lissom.crossval.study import Study
 from lissom.engine import Solution
 from lissom.errors import FitError
-from lissom.fitting import Setup, choose_smoothing
+from lissom.fitting import Setup, choose_smoothing, open_neighbours
 from lissom.parallel import map_threads
 
 Item = TypeVar("Item")
@@ -46,9 +46,10 @@ class Refitter(ABC):
 
     def _solve(self, setup: Setup, start: Floats | None) -> Solution:
         """A warm start counts only if it leads to a finite optimum, as other results may depend on the path."""
-        if start is not None:
-            with suppress(FitError):
-                solution = choose_smoothing(setup, self.options, start)[1]
-                if solution.converged and not solution.diverging:
-                    return solution
-        return choose_smoothing(setup, self.options)[1]
+        with open_neighbours(setup, self.options) as neighbours:
+            if start is not None:
+                with suppress(FitError):
+                    solution = choose_smoothing(setup, self.options, neighbours, start)[1]
+                    if solution.converged and not solution.diverging:
+                        return solution
+            return choose_smoothing(setup, self.options, neighbours)[1]

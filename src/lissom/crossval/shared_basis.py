@@ -1,11 +1,9 @@
 """The problem of one fold's training rows, in a basis that was learned from all rows."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
-from lissom.backends import DataShard, DataShards, Partitions
-from lissom.backends.partitions import Steps
+from lissom.backends import DataShard, DataShards, Partitions, deferred
 from lissom.crossval.arrangement import Arranged
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.fold_fit import level_counts
@@ -26,24 +24,7 @@ def training_setup(
     """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass."""
     (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
     needs_rows = needs_passes(family, candidate.options)
-    rows = (parts if needs_rows else _Deferred(parts, Steps())).derive(Arranged.without, *map(int, dropped))
+    # A Gaussian fit returns to the rows only if its sums cancel.
+    rows = (parts if needs_rows else deferred(parts)).derive(Arranged.without, *map(int, dropped))
     shards = DataShards(rows, design.layout, keep=needs_rows)
     return pose(rows, replace(summary, n_rows=n_rows), design, shards, family, opening, normaliser)
-
-
-@dataclass(frozen=True, eq=False)
-class _Deferred:
-    """Partitions that are derived only if a pass asks for them. A Gaussian fit does so when its sums cancel."""
-
-    source: Partitions[Any]
-    steps: Steps
-    keeps_parts = False
-
-    def derive(self, function: Callable[..., Any], *arguments: Any) -> Partitions[Any]:
-        return _Deferred(self.source, self.steps.then(function, arguments))
-
-    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        return self.source.sum(self.steps.then(function, arguments))
-
-    def map(self, function: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
-        return self.source.map(self.steps.then(function, arguments))

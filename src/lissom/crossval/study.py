@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from lissom.backends import InMemory, Partitions, open_partitions
-from lissom.backends.stream import watched
+from lissom.backends import FIRST_ROW, InMemory, Partitions, open_partitions, watched
 from lissom.crossval.candidate import Candidate
+from lissom.crossval.carried import with_places
 from lissom.crossval.folds import FoldRule
 from lissom.crossval.hashing import Hashes
 from lissom.crossval.plan import Plan
@@ -55,6 +55,8 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     assert isinstance(census.response, LevelCounts)
     levels = response_levels(models[0], census) if census.response.counts else None
     views = [rows.derive(_settled, levels) for rows in views]
+    if not isinstance(columns, InMemory) and rule.needs_places(hashes):
+        views = [rows.derive(with_places, FIRST_ROW) for rows in views]
     plan = rule.plan(views[0], census.n_rows, hashes)
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
     return [Study(candidate, rows, census.n_rows, plan) for candidate, rows in zip(candidates, views, strict=True)]

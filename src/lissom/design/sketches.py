@@ -2,17 +2,20 @@
 
 from dataclasses import dataclass
 from math import comb
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases.thin_plate import MOST_KNOTS
 from lissom.data import Factor, merge_levels
 from lissom.data.columns import Order
 
 _MOST_VALUES = 2**20
 _MOST_POINTS = 2**16
+_MOST_IN_SKETCH = 2**12
+_SKETCH_MARGIN = 0.9  # over four standard errors of the count that a sketch estimates
+_POINTS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,37 +85,50 @@ class Distinct:
 
     points: Floats  # (points, covariates)
     counts: Integers | None  # rows at each point, while all of them can be knots
-    thinning: int = 0
+    thinning: int
+    most: int
 
     @classmethod
-    def of(cls, covariates: list[Floats]) -> "Distinct":
-        if len(covariates) == 1:
-            return cls._of_sorted(np.sort(covariates[0])[:, None], None, 0, counted=True)
-        points = np.column_stack(covariates)
-        return cls._of_sorted(points[_sort_order(points)], None, 0, counted=True)
+    def of(cls, covariates: list[Floats], thinning: int = 0, is_sketch: bool = False) -> "Distinct":
+        """From `thinning` upwards. A sketch has a far lower limit."""
+        most = min(_limit(len(covariates)), _MOST_IN_SKETCH) if is_sketch else _limit(len(covariates))
+        points = covariates[0][:, None] if len(covariates) == 1 else np.column_stack(covariates)
+        # Hashing is cheaper than sorting. A guess that has to be raised was not too high, and only ties make it so.
+        guess = (len(points) // most).bit_length() - 2
+        if guess > thinning + 2 and (guessed := cls._of_points(points, guess, most)).thinning > guess:
+            return guessed
+        return cls._of_points(points, thinning, most)
+
+    @property
+    def safe_thinning(self) -> int:
+        """From a sketch, a level at which the points are all but sure to be still over the full limit."""
+        fewest = _SKETCH_MARGIN * len(self.points) * 2**self.thinning
+        return max(int(fewest / _limit(self.points.shape[1])).bit_length() - 1, 0)
 
     def __add__(self, other: "Distinct") -> "Distinct":
         if self.counts is not None and other.counts is not None:
             points, counts = np.concatenate([self.points, other.points]), np.concatenate([self.counts, other.counts])
             order = _sort_order(points)
-            return self._of_sorted(points[order], counts[order], 0, counted=True)
+            return self._of_sorted(points[order], counts[order], 0, self.most, counted=True)
         # The ends of the parts were kept whatever their hash, but only the ends of the whole may be.
         thinning = max(self.thinning, other.thinning)
-        ends = np.concatenate([self.points[[0, -1]], other.points[[0, -1]]])
-        pieces = [_thin(ends[_sort_order(ends)], thinning)]
+        pieces = [_thin(_sorted(np.concatenate([self.points[[0, -1]], other.points[[0, -1]]])), thinning)]
         pieces += [(d.points if d.thinning == thinning else _thin(d.points, thinning))[1:-1] for d in (self, other)]
-        points = np.concatenate(pieces)
-        if points.shape[1] == 1:
-            points[:, 0].sort(kind="stable")  # which merges sorted runs in one pass
-        else:
-            points = points[_sort_order(points)]
-        return self._of_sorted(points, None, thinning, counted=False)
+        points = _sorted(np.concatenate(pieces), "stable")  # which merges sorted runs in one pass
+        return self._of_sorted(points, None, thinning, self.most, counted=False)
+
+    @classmethod
+    def _of_points(cls, points: Floats, thinning: int, most: int) -> "Distinct":
+        if thinning:
+            first = points[:, 0]
+            points = points.compress(_is_sampled(points, thinning) | (first == first.min()) | (first == first.max()), 0)
+        return cls._of_sorted(_thin(_sorted(points), thinning), None, thinning, most, counted=not thinning)
 
     @staticmethod
-    def _of_sorted(points: Floats, counts: Integers | None, thinning: int, counted: bool) -> "Distinct":
+    def _of_sorted(points: Floats, counts: Integers | None, thinning: int, most: int, counted: bool) -> "Distinct":
         new = np.ones(len(points), bool)
         new[1:] = points[1:, 0] != points[:-1, 0] if points.shape[1] == 1 else (points[1:] != points[:-1]).any(axis=1)
-        size, most = np.count_nonzero(new), _MOST_VALUES if points.shape[1] == 1 else _MOST_POINTS
+        size = np.count_nonzero(new)
         if counted and size <= min(MOST_KNOTS, most):
             counts = np.ones(len(points), np.intp) if counts is None else counts
             counts = np.add.reduceat(counts, np.flatnonzero(new)) if size < len(points) else counts
@@ -123,7 +139,15 @@ class Distinct:
         while len(points) > most:
             thinning += 1
             points = _thin(points, thinning)
-        return Distinct(points, counts, thinning)
+        return Distinct(points, counts, thinning, most)
+
+
+def _limit(n_covariates: int) -> int:
+    return _MOST_VALUES if n_covariates == 1 else _MOST_POINTS
+
+
+def _sorted(points: Floats, kind: Literal["stable"] | None = None) -> Floats:
+    return np.sort(points[:, 0], kind=kind)[:, None] if points.shape[1] == 1 else points[_sort_order(points)]
 
 
 def _sort_order(points: Floats) -> Integers:
@@ -132,15 +156,24 @@ def _sort_order(points: Floats) -> Integers:
 
 
 def _thin(points: Floats, thinning: int) -> Floats:
-    """The first point, the last, and those whose hash starts with `thinning` zero bits."""
+    """The first point, the last, and those that are sampled."""
     if not thinning:
         return points
-    hashes, spare = np.zeros((2, len(points)), np.uint64)
-    for column in points.T:
-        hashes ^= np.add(column, 0.0, out=spare.view(float)).view(np.uint64)  # adding zero turns -0.0 into 0.0
-        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-            hashes ^= np.right_shift(hashes, 31, out=spare)
-            hashes *= np.uint64(multiplier)
-    sampled = hashes < np.uint64(1 << (64 - thinning))
-    sampled[[0, -1]] = True
-    return points.compress(sampled, axis=0)
+    kept = _is_sampled(points, thinning)
+    kept[[0, -1]] = True
+    return points.compress(kept, axis=0)
+
+
+def _is_sampled(points: Floats, thinning: int) -> Booleans:
+    """Whether each point's hash starts with `thinning` zero bits. It is taken in blocks that stay in the cache."""
+    sampled = np.empty(len(points), bool)
+    for first in range(0, len(points), _POINTS_AT_ONCE):
+        block = points[first : first + _POINTS_AT_ONCE]
+        hashes, spare = np.zeros((2, len(block)), np.uint64)
+        for column in block.T:
+            hashes ^= np.add(column, 0.0, out=spare.view(float)).view(np.uint64)  # adding zero turns -0.0 into 0.0
+            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+                hashes ^= np.right_shift(hashes, 31, out=spare)
+                hashes *= np.uint64(multiplier)
+        sampled[first : first + len(block)] = hashes < np.uint64(1 << (64 - thinning))
+    return sampled

@@ -48,7 +48,13 @@ class Summary:
         return Summary(*totals, dates, response, variables, margins)
 
 
-def summarise(rows: Observations, model: Specification) -> Summary:
+def summarise(
+    rows: Observations,
+    model: Specification,
+    thinning: dict[tuple[str, ...], int] | None = None,
+    is_sketch: bool = False,
+) -> Summary:
+    """`thinning`, by margin, and `is_sketch` are as for `Distinct.of`."""
     totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates
     if not len(rows) or rows.response is None:
         return Summary(*totals)
@@ -61,7 +67,10 @@ def summarise(rows: Observations, model: Specification) -> Summary:
         if (variable.degree or 1) > HIGHEST_DEGREE:
             raise InputError(f"{variable}: the degree is over the limit of {HIGHEST_DEGREE}. Use a smooth instead.")
 
-    jobs: dict[Any, Callable[[], Any]] = {names: partial(Distinct.of, [columns[n] for n in names]) for names in margins}  # type: ignore[misc]
+    jobs: dict[Any, Callable[[], Any]] = {}
+    for names in margins:
+        covariates: list[Any] = [columns[name] for name in names]
+        jobs[names] = partial(Distinct.of, covariates, thinning[names] if thinning else 0, is_sketch)
     jobs |= {v.text: partial(_describe, columns[v.text], 1 if v.raw else v.degree or 1) for v in described}
     jobs[None] = partial(_describe, rows.response, 1)
     results = dict(zip(jobs, map_if_worth(len(rows), lambda job: job(), jobs.values()), strict=True))
@@ -75,6 +84,10 @@ def numeric_names(margin: Margin, columns: dict[str, Column]) -> tuple[str, ...]
     return () if margin.basis == "re" else tuple(name for name in names if not isinstance(columns[name], Factor))
 
 
+def mixed_types(name: str) -> InputError:
+    return InputError(f"{name} holds numbers in some parts of the data and text in others. Give it one type.")
+
+
 def _describe(column: Column, degree: int) -> Moments | LevelCounts:
     return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column, 2 * degree)
 
@@ -82,6 +95,6 @@ def _describe(column: Column, degree: int) -> Moments | LevelCounts:
 def _merge(ours: dict[Any, Any], theirs: dict[Any, Any], n_rows: int = 0) -> dict[Any, Any]:
     for name in ours.keys() | theirs.keys():
         if type(ours.get(name)) is not type(theirs.get(name)):
-            raise InputError(f"{name} holds numbers in some parts of the data and text in others. Give it one type.")
+            raise mixed_types(name)
     sums = map_if_worth(n_rows, lambda name: ours[name] + theirs[name], ours)
     return dict(zip(ours, sums, strict=True))

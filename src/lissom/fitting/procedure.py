@@ -9,8 +9,9 @@ from lissom.design import Observations, Specification
 from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Solution, solve
 from lissom.errors import ConvergenceWarning, FitError, warn
 from lissom.fitting.aftermath import estimate_scale, find_trouble
+from lissom.fitting.covariance import dependent_covariance
 from lissom.fitting.fit import Fit
-from lissom.fitting.neighbours import NeighbourShards, dependent_covariance
+from lissom.fitting.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.options import Options
 from lissom.fitting.setup import Setup, set_up
 from lissom.parallel import single_threaded_blas
@@ -22,17 +23,22 @@ def fit_rows(
 ) -> Fit:
     with single_threaded_blas():
         setup = set_up(rows, model, options, progress)
-        options, solution = choose_smoothing(setup, options)
-        if trouble := find_trouble(setup.problem, solution):
-            warn(trouble.value.format(""), ConvergenceWarning)
-        scale, summary = estimate_scale(setup.problem, solution), setup.summary
-        fit = Fit(
-            model, options, setup.design, solution, summary.n_rows, summary.n_missing, scale, setup.shards.passes + 1
-        )
-        return replace(fit, dependent_covariance=dependent_covariance(fit, rows)) if options.neighbours else fit
+        with open_neighbours(setup, options, progress) as neighbours:
+            options, solution = choose_smoothing(setup, options, neighbours)
+            if trouble := find_trouble(solution):
+                warn(trouble.value.format(""), ConvergenceWarning)
+            scale, summary = estimate_scale(setup.problem, solution), setup.summary
+            passes = setup.summary_passes + setup.shards.passes
+            fit = Fit(model, options, setup.design, solution, summary.n_rows, summary.n_missing, scale, passes)
+            if neighbours is None:
+                return fit
+            covariance = dependent_covariance(fit, neighbours)
+            return replace(fit, dependent_covariance=covariance, passes=passes + neighbours.passes)
 
 
-def choose_smoothing(setup: Setup, options: Options, start: Floats | None = None) -> tuple[Options, Solution]:
+def choose_smoothing(
+    setup: Setup, options: Options, neighbours: NeighbourShards | None, start: Floats | None = None
+) -> tuple[Options, Solution]:
     """The solution, and the options that gave it. `start` are coefficients to begin from."""
     problem = setup.problem
     can_interpolate = options.gamma * problem.transform.size > problem.n_rows - 1
@@ -43,13 +49,13 @@ def choose_smoothing(setup: Setup, options: Options, start: Floats | None = None
                 return options, solution
         warn(f"With only {problem.n_rows} rows, GCV would pass through every one of them, so REML was used instead.")
         options = replace(options, method="REML")
-    return options, solve(problem, criterion_for(setup, options), start)
+    return options, solve(problem, criterion_for(setup, options, neighbours), start)
 
 
-def criterion_for(setup: Setup, options: Options) -> Criterion:
+def criterion_for(setup: Setup, options: Options, neighbours: NeighbourShards | None = None) -> Criterion:
     if options.method == "NCV":
-        neighbours = options.neighbours and NeighbourShards(setup.rows, setup.design.layout, options.neighbours)
-        return NeighbourhoodCV(setup.problem, neighbours or None, options.gamma)
+        assert (neighbours is None) == (not options.neighbours)
+        return NeighbourhoodCV(setup.problem, neighbours, options.gamma)
     if options.method == "GCV":
         return PredictionError(options.gamma)
     return MarginalLikelihood(options.method == "REML", options.gamma)

@@ -7,11 +7,12 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
-from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out, summarise
+from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out
 from lissom.engine import Expansion, Penalties, Problem, opening_sums
 from lissom.engine.shards import normaliser_sums
 from lissom.errors import FitError
 from lissom.families import Family
+from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.options import Options
 from lissom.fitting.rows import report_missing
 from lissom.linalg import Arrow
@@ -27,19 +28,21 @@ class Setup:
     design: Design
     shards: DataShards
     problem: Problem
+    summary_passes: int
 
 
 def set_up(
     rows: Partitions[Observations], model: Specification, options: Options, progress: Progress | None = None
 ) -> Setup:
-    summary = watched(rows, progress).sum(summarise, model)
+    summary, passes = summarise_all(watched(rows, progress), model)
     report_missing(summary)
     layout = lay_out(model, summary)
     shards = DataShards(rows, layout, needs_passes(model.family, options), progress)
     sums, normaliser, centring = shards.sum(opening_pass, model.family, summary.response_moments)
     if not np.isfinite(sums[0] + sums[2].core.sum()):
         raise FitError("The model's sums of squares overflow. Rescale the largest columns, or the weights.")
-    return pose(rows, summary, build_design(layout, centring, options.select), shards, model.family, sums, normaliser)
+    design = build_design(layout, centring, options.select)
+    return pose(rows, summary, design, shards, model.family, sums, normaliser, passes)
 
 
 def needs_passes(family: Family, options: Options) -> bool:
@@ -62,6 +65,7 @@ def pose(
     family: Family,
     sums: tuple[float, Floats, Arrow],
     normaliser: float,
+    summary_passes: int = 0,
 ) -> Setup:
     """The problem that the opening sums of these rows define. It costs no pass."""
     design, (mean, sd) = design.without_aliases(sums[2]), summary.response_moments
@@ -81,4 +85,4 @@ def pose(
         neutral=neutral,
         shape=np.array(family.start_shape(mean, sd)),
     )
-    return Setup(rows, summary, design, shards, problem)
+    return Setup(rows, summary, design, shards, problem, summary_passes)
