@@ -76,28 +76,32 @@ def measure_stream(case: str, pattern: str) -> Figures:
 
 
 def measure_cluster(case: str, pattern: str, n_workers: int) -> Figures:
-    """Traffic is all that crosses the loopback interface, so nothing else should be using it."""
+    """Traffic is all that crosses the loopback interface, Dask's own messages too, so nothing else should use it."""
     import dask.dataframe as dd
     import pandas as pd
     from distributed import Client, LocalCluster
 
-    from lissom.backends import cluster
+    from lissom.fitting import setup
 
-    compute, traffic = cluster._compute, []
+    summarise_all, knots = setup.summarise_all, {}
 
-    def counted(graph: Any, keys: list[Any]) -> Any:
-        before = loopback_bytes()
-        results = compute(graph, keys)
-        traffic.append(loopback_bytes() - before)
-        return results
+    def counted(rows: Any, model: Any) -> Any:
+        summary, knots["passes"] = summarise_all(rows, model)
+        knots["end"] = loopback_bytes()
+        return summary, knots["passes"]
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=n_workers, **options) as workers, Client(workers):
         run_case(case, dd.from_pandas(pd.DataFrame(simulate(50_000, seed=0)), npartitions=4))
-        cluster._compute = counted
+        setup.summarise_all, start = counted, loopback_bytes()
         figures = timed(case, frame := dd.read_parquet(pattern))
-        sent = {"first pass MB": traffic[0] / 1e6, "each later pass MB": np.mean(traffic[1:]) / 1e6}
-        return figures | {"partitions": frame.optimize().npartitions} | sent
+        later = (loopback_bytes() - knots["end"]) / (figures["passes"] - knots["passes"])
+        return figures | {
+            "partitions": frame.optimize().npartitions,
+            "passes for knots": knots["passes"],
+            "MB in all of those": (knots["end"] - start) / 1e6,
+            "MB in each later pass": later / 1e6,
+        }
 
 
 def loopback_bytes() -> int:
