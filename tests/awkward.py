@@ -13,6 +13,11 @@ from lissom.engine import search
 from lissom.fitting import Options, criterion_for, open_rows, set_up
 
 _EQUAL = 0.01
+_REPORTS = {
+    "Separation": "separation reported",
+    "unstable": "instability reported",
+    "converge": "non-convergence reported",
+}
 FAMILIES = (
     ["gaussian()"] * 6
     + ["poisson()", "binomial()"] * 3
@@ -119,16 +124,17 @@ def outcome(case, data, theirs):
         except ls.LissomError:
             return "refused"
     if trouble := [str(w.message) for w in caught if not issubclass(w.category, ls.DataWarning)]:
-        return "separation reported" if "Separation" in trouble[0] else "non-convergence reported"
+        return next(verdict for word, verdict in _REPORTS.items() if word in trouble[0])
     if theirs is None or theirs["criterion"] is None or model.method != case["method"]:
         return "not comparable"
     excess = _excess(model, theirs["criterion"])
     if excess <= _EQUAL:
         return "better" if excess < -_EQUAL else "equal"
-    nearby = _solution_from(case, data, theirs["sp"])
+    problem, nearby = _solution_from(case, data, theirs["sp"])
     if _excess(model, nearby.criterion) <= _EQUAL:
         return "mgcv's score in error"
-    return "mgcv's fit separates the rows" if model.family.discrete and nearby.loss < nearby.edf.sum() / 2 else "worse"
+    certain = [problem.rows_at_boundary(solution.coefficients) for solution in (nearby, model._fit.solution)]
+    return "mgcv's fit separates the rows" if nearby.diverging or certain[0] > certain[1] else "worse"
 
 
 def _excess(model, other):
@@ -149,4 +155,4 @@ def _solution_from(case, data, sp):
         return objective.minimise(np.append(rho, start[len(rho) :])) or descend(objective, start, middle)
 
     with mock.patch.object(search, "_search", from_mgcv):
-        return search.solve(setup.problem, criterion_for(setup, options))
+        return setup.problem, search.solve(setup.problem, criterion_for(setup, options))

@@ -35,7 +35,7 @@ class FoldFit:
         """The scale may cost a pass over the rows, and only the log score needs it."""
         family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
         scale = estimate_scale(problem, solution) if with_scale else np.nan
-        return cls(layout, raw, family, scale, factors, find_trouble(problem, solution))
+        return cls(layout, raw, family, scale, factors, find_trouble(solution))
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
         """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""

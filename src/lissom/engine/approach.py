@@ -3,10 +3,12 @@
 Each step chooses rho for the current quadratic expansion, which costs no passes, and then moves the coefficients.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Criterion, add_normaliser
+from lissom.engine.criterion import Criterion, Trial, add_normaliser
 from lissom.engine.expansion import Expansion, Score
 from lissom.engine.likelihood import Exact, NoMode, Quadratic
 from lissom.engine.newton import newton_step
@@ -17,61 +19,75 @@ _MOST_HALVINGS = 20
 _CLOSE = 3e-3  # the root mean square move of the predictors, in standard deviations, at which exact steps take over
 
 
+class _Point(NamedTuple):
+    """The likelihood at some coefficients and a dispersion: the shape parameters, and then the log scale."""
+
+    expansion: Expansion
+    normaliser: Score | None  # wanted only where there are shape parameters
+    dispersion: Floats
+
+    def objective(self, penalty: Floats) -> float:
+        loss = self.expansion.penalised_loss(penalty)
+        return loss * np.exp(-self.dispersion[-1]) + self.normaliser.value if self.normaliser else loss
+
+
 def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floats) -> tuple[Floats, Floats, float]:
     """Starting values of rho, the shape parameters and the log scale. Leaves its last expansion in `exact`."""
     problem, penalties = exact.problem, exact.problem.penalties
-    n_shape, n_rows = len(problem.shape), problem.n_rows
-    bounds = np.array([*problem.family.shape_bounds, (-np.inf, np.inf)]).T
-    origin, previous = problem.neutral, None
-    dispersion = settled = np.append(problem.shape, 0.0)  # the shape parameters, then the log scale
-    edf = float(penalties.n_free)
-    for _ in range(_MOST_STEPS):
-        penalty = penalties.total(rho)
-        for _ in range(_MOST_HALVINGS):
-            log_scale = dispersion[-1] if n_shape else None
-            point = exact.expand(coefficients, dispersion[:-1], log_scale, observed=False, expected=True)
-            now = _objective(*point, penalty, dispersion[-1] if n_shape else 0.0)
-            before = np.inf if previous is None else _objective(*previous, penalty, settled[-1] if n_shape else 0.0)
-            if now < np.inf and now <= before + 1e-6 * abs(before):
-                break
-            coefficients, dispersion = (coefficients + origin) / 2, (dispersion + settled) / 2
-        else:
-            if previous is None:
+    dispersion, edf, last = np.append(problem.shape, 0.0), float(penalties.n_free), None
+    for step in range(_MOST_STEPS):
+        if (point := _step_towards(exact, coefficients, dispersion, last, penalties.total(rho))) is None:
+            if last is None:
                 raise NoMode
-            return rho, settled[:-1], settled[-1]
-        (expansion, normaliser), origin, settled = point, coefficients, dispersion
-        exact.last, is_first, previous = expansion, previous is None, point
-
-        if exact.scale is None and (is_first or not n_shape):
-            log_scale = np.log(max(2 * expansion.loss, 1e-300) / max(n_rows - edf, 1))
-            dispersion, previous = np.append(dispersion[:-1], log_scale), None if n_shape else point
-        elif normaliser and n_shape:
-            dispersion = np.clip(dispersion + _dispersion_step(expansion, normaliser, dispersion[-1]), *bounds)
-        scale = float(np.exp(dispersion[-1]))
-        working = Quadratic(Expansion(origin, expansion.loss, expansion.gradient, expansion.hessian), n_rows, scale)
-        lower, _, upper = penalties.search_range(expansion.curvatures)
-        objective = Objective(working, criterion.pilot, penalties, lower, upper)
-        found = objective.minimise(rho, tolerance=1e-2, most_steps=3)
-        if found is None:
+            return rho, last.dispersion[:-1], last.dispersion[-1]
+        exact.last, dispersion = point.expansion, _next_dispersion(exact, point, edf, is_first=not step)
+        last, objective = point, _working_model(exact, criterion, float(np.exp(dispersion[-1])))
+        if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
             break
-        rho, mode = found.at, found.detail.mode
-        coefficients, edf = mode.coefficients, mode.edf.sum()
-        steady = not n_shape or np.abs(dispersion - settled).max() < 0.05
-        if mode.decrement < _CLOSE**2 * n_rows * scale and steady:
+        rho, coefficients, edf = found.at, found.detail.mode.coefficients, found.detail.mode.edf.sum()
+        is_steady = not len(problem.shape) or np.abs(dispersion - point.dispersion).max() < 0.05
+        if is_steady and _is_close(found.detail):
             rho = (objective.minimise(rho, most_steps=20) or found).at
             break
     return rho, dispersion[:-1], dispersion[-1]
 
 
-def _objective(expansion: Expansion, normaliser: Score | None, penalty: Floats, log_scale: float) -> float:
-    return expansion.penalised_loss(penalty) * np.exp(-log_scale) + (normaliser.value if normaliser else 0.0)
+def _step_towards(
+    exact: Exact, coefficients: Floats, dispersion: Floats, last: _Point | None, penalty: Floats
+) -> _Point | None:
+    """The first point on the way back to `last` that is no worse than it. With no `last`, the first that is valid."""
+    ceiling = last.objective(penalty) if last else np.inf
+    back = (last.expansion.at, last.dispersion) if last else (exact.problem.neutral, dispersion)
+    for _ in range(_MOST_HALVINGS):
+        shape, log_scale = dispersion[:-1], dispersion[-1] if dispersion[:-1].size else None
+        point = _Point(*exact.expand(coefficients, shape, log_scale, observed=False, expected=True), dispersion)
+        if (value := point.objective(penalty)) < np.inf and value <= ceiling + 1e-6 * abs(ceiling):
+            return point
+        coefficients, dispersion = (coefficients + back[0]) / 2, (dispersion + back[1]) / 2
+    return None
 
 
-def _dispersion_step(expansion: Expansion, normaliser: Score, log_scale: float) -> Floats:
-    """A Newton step on the likelihood in the shape parameters and an unknown scale, with the coefficients held."""
-    assert expansion.in_shape is not None
+def _next_dispersion(exact: Exact, point: _Point, edf: float, is_first: bool) -> Floats:
+    """A Newton step on the likelihood with the coefficients held. A scale alone, or at first, follows the loss."""
+    expansion, normaliser, dispersion = point
+    if exact.scale is None and (is_first or not normaliser):
+        return np.append(dispersion[:-1], np.log(max(2 * expansion.loss, 1e-300) / max(exact.n_rows - edf, 1)))
+    if not (normaliser and expansion.in_shape):
+        return dispersion
     loss = expansion.in_shape._replace(value=expansion.loss)
-    scale_is_known = len(normaliser.gradient) == len(loss.gradient)
-    _, gradient, hessian = add_normaliser(loss, normaliser, None if scale_is_known else log_scale)
-    step = newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
-    return np.append(step, 0.0) if scale_is_known else step
+    _, gradient, hessian = add_normaliser(loss, normaliser, None if exact.scale else dispersion[-1])
+    moved = dispersion.copy()
+    moved[: len(gradient)] += newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
+    moved[:-1] = moved[:-1].clip(*np.transpose(exact.problem.family.shape_bounds))
+    return moved
+
+
+def _working_model(exact: Exact, criterion: Criterion, scale: float) -> Objective:
+    last, penalties = exact.last, exact.problem.penalties
+    likelihood = Quadratic(Expansion(last.at, last.loss, last.gradient, last.hessian), exact.n_rows, scale)
+    lower, _, upper = penalties.search_range(last.curvatures)
+    return Objective(likelihood, criterion.pilot, penalties, lower, upper)
+
+
+def _is_close(trial: Trial) -> bool:
+    return trial.mode.decrement < _CLOSE**2 * trial.likelihood.n_rows * (trial.likelihood.scale or 1.0)

@@ -36,7 +36,7 @@ class Trial:
         hessian = np.zeros((len(gradient), len(gradient)))
         hessian[:count] = -(self.weighted * (self.mode.inverse @ pull)) @ self.drift
         hessian = hessian + hessian.T
-        hessian[range(count), range(count)] += gradient[:count]
+        add_to_diagonal(hessian, gradient[:count])
         return gradient, hessian
 
     def with_normaliser(self, loss: Score) -> Score:
@@ -55,6 +55,10 @@ def add_normaliser(loss: Score, normaliser: Score, log_scale: float | None) -> S
     gradient[first:] += normaliser.gradient
     hessian[first:, first:] += normaliser.hessian
     return Score(value + normaliser.value, gradient, hessian)
+
+
+def add_to_diagonal(matrix: Floats, leading: Floats) -> None:
+    matrix.reshape(-1)[:: len(matrix) + 1][: len(leading)] += leading
 
 
 class Criterion(Protocol):

@@ -10,9 +10,11 @@ from lissom.engine.problem import Problem
 from lissom.engine.shards import curvature_sums, expansion_sums
 from lissom.linalg import Arrow, NotPositiveDefinite
 
-_MOST_STEPS = 100
+_MOST_STEPS = 60
 _MOST_HALVINGS = 25
+_DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
+_ROUGH_DECREMENT = 0.02  # in units of log likelihood
 # A prior on the unpenalised coefficients, as a share of what the data say. It keeps a separated fit finite.
 _TETHER = 1e-9
 
@@ -30,7 +32,7 @@ class Quadratic:
     scale: float | None
     normaliser: float = 0.0  # at unit scale
 
-    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None, rough: bool) -> tuple[Mode, Score | None]:
         return self.expansion.mode(penalty), None
 
 
@@ -75,7 +77,7 @@ class Exact:
             expansion = replace(expansion, in_shape=Score(*in_shape), mixed=transform.reduce(mixed))
         return expansion, normaliser
 
-    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None) -> tuple[Mode, Score | None]:
+    def mode(self, penalty: Floats, shape: Floats, log_scale: float | None, rough: bool) -> tuple[Mode, Score | None]:
         """The penalised fit, and the normaliser if given a scale."""
         guess = _descent(self.last, penalty, shape)[0].coefficients
         expansion, normaliser = self.expand(guess, shape, log_scale, observed=True, expected=self.needs_information)
@@ -83,8 +85,8 @@ class Exact:
         expansion = self._backtrack(expansion, self.last.at, penalty, before)
         for _ in range(_MOST_STEPS):
             mode, is_minimum = _descent(expansion, penalty)
-            spread = self.n_rows if self.scale else 2 * abs(expansion.loss)
-            if mode.decrement <= _STEP_TOLERANCE**2 * spread:
+            scale = self.scale or 2 * abs(expansion.loss) / self.n_rows
+            if mode.decrement <= scale * (_ROUGH_DECREMENT if rough else _STEP_TOLERANCE**2 * self.n_rows):
                 if not is_minimum:
                     break
                 self.last = expansion
@@ -101,6 +103,12 @@ class Exact:
         )
         return transform.reduce(raw), in_shape
 
+    def separates(self, mode: Mode, suspect: bool = False) -> bool:
+        """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
+        is_tethered = self.tether.dot(mode.inverse.diagonal()) > 1e-3
+        is_too_good = self.problem.family.discrete and mode.loss < mode.edf.sum()
+        return bool(suspect or is_tethered or is_too_good) and self.problem.rows_at_boundary(mode.coefficients) > 0
+
     def _expand_again(self, like: Expansion, coefficients: Floats) -> Expansion:
         return self.expand(coefficients, like.shape, observed=True, expected=self.needs_information)[0]
 
@@ -115,10 +123,10 @@ class Exact:
 
 def _descent(expansion: Expansion, penalty: Floats, shape: Floats | None = None) -> tuple[Mode, bool]:
     """The Newton step and True, or a damped step and False if the Hessian is indefinite."""
-    damped, sizes = expansion, np.abs(expansion.curvatures)
-    for damping in np.geomspace(1e-8, 1e4, 13).tolist():
+    damped = expansion
+    for damping in _DAMPINGS:
         try:
             return damped.mode(penalty, shape), damped is expansion
         except NotPositiveDefinite:
-            damped = replace(expansion, hessian=expansion.hessian.plus_diagonal(3 * damping * sizes))
+            damped = replace(expansion, hessian=expansion.hessian.plus_diagonal(damping * np.abs(expansion.curvatures)))
     raise NoMode

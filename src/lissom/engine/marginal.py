@@ -9,12 +9,12 @@ ML integrates out only the penalised coefficients: it takes log|H + S| over thos
 
 from dataclasses import dataclass
 from math import exp, log, pi
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial
+from lissom.engine.criterion import Trial, add_to_diagonal
 from lissom.engine.expansion import Score
 from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.path import PenaltyPath
@@ -85,7 +85,7 @@ class MarginalLikelihood:
         value = log_determinant - np.log(penalty).sum()
         gradient = weighted.dot(inverse.diagonal()) - shares.sum(axis=1)
         hessian = shares.dot(shares.T) - inverse.pair_traces(inverse, weighted)
-        _add_to_diagonal(hessian, gradient)
+        add_to_diagonal(hessian, gradient)
         if not isinstance(trial.likelihood, Exact):
             return Score(value, gradient, hessian)
         pull, in_shape = trial.likelihood.curvature_gradient(mode, inverse.pattern(), expected=False)
@@ -98,12 +98,8 @@ class MarginalLikelihood:
 def _penalised_loss(trial: Trial) -> Score:
     mode, count = trial.mode, len(trial.weighted)
     gradient, hessian = trial.forces[:count].dot(mode.coefficients) / 2, trial.forces.dot(trial.drift)
-    _add_to_diagonal(hessian, gradient)
+    add_to_diagonal(hessian, gradient)
     if in_shape := mode.expansion.in_shape:
         gradient = np.append(gradient, in_shape.gradient + trial.forces[count:] @ mode.step)
         hessian[count:, count:] += in_shape.hessian
     return Score(mode.penalised_loss, gradient, hessian)
-
-
-def _add_to_diagonal(matrix: Any, leading: Floats) -> None:
-    matrix.reshape(-1)[:: len(matrix) + 1][: len(leading)] += leading

@@ -17,6 +17,7 @@ Function = Callable[[Floats], tuple[Score, Detail] | None]  # None where it is u
 TOLERANCE = 1e-6
 _ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
 _LONGEST_STEP = 3.0
+_LEAST_STRIDE = 1e-3  # a steep descent in shorter steps has met the edge of where the criterion is defined
 _MOST_HALVINGS = 10
 _PATIENCE = 8  # steps, after which an approximate Hessian has had its chance
 
@@ -28,6 +29,7 @@ class Minimum(Generic[Detail]):
     detail: Detail
     iterations: int
     slope: float  # the largest gradient that is not held by a bound
+    undercut: bool = False  # another descent went lower, but met no minimum
 
     @property
     def converged(self) -> bool:
@@ -36,7 +38,7 @@ class Minimum(Generic[Detail]):
 
 @dataclass(frozen=True)
 class Newton:
-    """An approximate Hessian is used while it predicts the gradient well, and then differences of the gradient."""
+    """An approximate Hessian learns from each step. Should it still fail, differences of the gradient replace it."""
 
     lower: Floats
     upper: Floats
@@ -46,25 +48,33 @@ class Newton:
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
-        (score, detail), strikes = point, 0
+        score, detail = point
         slopes, receding = self._slopes(score, at), set[int]()
+        correction, measure = np.zeros_like(score.hessian), False
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
             moving = [j for j, slope in enumerate(slopes) if slope > self.tolerance / 100]
-            # Measuring costs an evaluation for each parameter, so it waits until as many have been ill spent.
-            measure = not self.exact_hessian and (strikes >= len(moving) or iteration > _PATIENCE + len(moving))
-            hessian = _measured_hessian(function, at, score, slopes, self.tolerance / 10) if measure else score.hessian
+            hessian = score.hessian
+            if not self.exact_hessian:
+                if measure := measure or iteration > _PATIENCE + len(moving):
+                    hessian = _measured_hessian(function, at, score, slopes, self.tolerance / 10)
+                else:
+                    hessian = hessian + correction * np.outer(units := _units(score), units)
             step = newton_step(score.gradient, hessian, moving)
             receding = self._lengthen(step, score, slopes, receding)
             if found := self._search_line(function, at, step, score, max(slopes)):
-                strikes += not (self.exact_hessian or _foresaw(score, found[1], found[0] - at))
+                if not self.exact_hessian:
+                    correction = _corrected(correction, score, found[1], found[0] - at)
+                stride = np.abs(found[0] - at).max()
                 at, score, detail = found
                 slopes = self._slopes(score, at)
+                if stride < _LEAST_STRIDE and max(slopes) > 1 and not self.exact_hessian:
+                    break
             elif measure or self.exact_hessian:
                 break
             else:
-                strikes += len(at)
+                measure = True
         return Minimum(at, score, detail, iteration, max(slopes, default=0))
 
     def _slopes(self, score: Score, at: Floats) -> list[float]:
@@ -113,12 +123,21 @@ def newton_step(gradient: Floats, hessian: Floats, moving: list[int], longest: f
     return vectors @ [-slope / max(abs(bend), abs(slope) / longest, 1e-300) for slope, bend in pairs]
 
 
-def _foresaw(old: Score, new: Score, step: Floats) -> bool:
-    """Whether the Hessians at the two ends account for the change in gradient. A long step is no test of that."""
-    units = np.sqrt(np.maximum(old.hessian.diagonal(), 1))
-    slopes = np.abs(old.gradient) / units
-    surprises = np.abs(new.gradient - old.gradient - (old.hessian + new.hessian) @ step / 2) / units
-    return bool(np.abs(step[slopes > 0.1 * slopes.max()]).max() > 1.5 or surprises.max() < 0.25 * slopes.max())
+def _units(score: Score) -> Floats:
+    """In these the Hessian's diagonal is about one, even on a flat end."""
+    return np.sqrt(np.abs(score.hessian.diagonal()) + np.abs(score.gradient) + 1e-300)
+
+
+def _corrected(correction: Floats, old: Score, new: Score, step: Floats) -> Floats:
+    """Powell's (1970) least change to `correction` after which the Hessians account for the change in gradient."""
+    units = np.sqrt(_units(old) * _units(new))
+    scaled = step * units
+    if np.abs(step) @ scaled**2 >= 0.5 * scaled @ scaled:  # a long step is no test of the Hessians at its ends
+        return correction
+    surprise = (new.gradient - old.gradient - (old.hessian + new.hessian) @ step / 2) / units - correction @ scaled
+    direction = scaled / (scaled @ scaled)
+    half = np.outer(surprise - surprise @ scaled / 2 * direction, direction)
+    return correction + half + half.T
 
 
 def _measured_hessian(

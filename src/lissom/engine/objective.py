@@ -1,6 +1,6 @@
 """A criterion as a function of the outer parameters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
@@ -27,6 +27,7 @@ class Objective:
     lower: Floats
     upper: Floats
     n_shape: int = 0
+    rough: bool = False  # whether values to about two decimals will do
 
     @property
     def is_quadratic(self) -> bool:
@@ -43,7 +44,7 @@ class Objective:
         log_scale = float(rest[0]) if len(rest) else None
         wanted = (log_scale or 0.0) if self.criterion.needs_normaliser else None
         try:
-            mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted)
+            mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted, self.rough)
             if self.likelihood.scale is None and not mode.loss > 0:
                 return None
             if not self._is_gaussian and np.minimum(mode.edf, 0).sum() < -_MOST_NEGATIVE_EDF:
@@ -53,6 +54,15 @@ class Objective:
         except (NoMode, NotPositiveDefinite):
             return None
         return (score, trial) if isfinite(score.value + score.gradient.dot(score.hessian).dot(score.gradient)) else None
+
+    def exploring_from(self, found: Minimum[Trial]) -> "Objective":
+        """A rough copy, whose next fit starts from that of `found`."""
+        if isinstance(self.likelihood, Exact):
+            self.likelihood.last = found.detail.mode.expansion
+        return replace(self, rough=True)
+
+    def scale_at(self, found: Minimum[Trial]) -> float:
+        return self.criterion.report(found.detail, found.score.value, found.detail.mode.edf.sum())[1]
 
     def minimise(
         self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100, ceiling: float = np.inf

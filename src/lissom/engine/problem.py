@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lissom.arrays import Floats
 from lissom.engine.expansion import Expansion
 from lissom.engine.penalties import Penalties
-from lissom.engine.shards import Shards
+from lissom.engine.shards import Shards, count_at_boundary
 from lissom.families import Family
 from lissom.linalg import Arrow, Inverse
 from lissom.matrices import Transform
@@ -22,6 +22,10 @@ class Problem:
     normaliser: float  # at unit scale; used only where the curvature is constant
     neutral: Floats  # coefficients that are sure to be valid, such as the intercept alone
     shape: Floats  # starting values
+
+    def rows_at_boundary(self, coefficients: Floats) -> int:
+        """How many responses the fit takes for certain, such as a 1 that it gives a probability of 1."""
+        return self.shards.sum(count_at_boundary, self.family, self.transform.expand(coefficients))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,5 +44,6 @@ class Solution:
     hessian: Floats
     iterations: int
     converged: bool
-    diverging: bool  # the likelihood alone would send some coefficient to infinity
+    diverging: bool  # the rows are separated, so that the likelihood alone would send some coefficient to infinity
     observed_inverse: Inverse | None = None  # of the observed H + S, for deleting rows; a saved model lacks it
+    undercut: bool = False  # the criterion is lower elsewhere, but has no minimum there; a saved model lacks it too

@@ -12,13 +12,14 @@ from lissom.engine.likelihood import Exact, NoMode, Quadratic
 from lissom.engine.newton import Minimum
 from lissom.engine.objective import Objective
 from lissom.engine.problem import Problem, Solution
-from lissom.engine.scan import best_minimum
+from lissom.engine.restarts import best_minimum
 from lissom.engine.shards import expansion_sums
 from lissom.errors import FitError
 from lissom.linalg import NotPositiveDefinite, invert
 
 _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recomputed from the rows
 _NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cannot be told from zero
+_FRESH_STARTS = (8, 3, -3)  # shifts of rho from the middle of its range, for when a descent fails
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
 
@@ -90,7 +91,7 @@ def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Flo
     expansion = mode.expansion
     if not family.canonical and family.n_predictors == 1 and expansion.information is None:
         expansion = exact.expand(mode.coefficients, expansion.shape, observed=False, expected=True)[0]
-    return _solution(problem, criterion, found, expansion, diverging=exact.tether.dot(mode.inverse.diagonal()) > 1e-3)
+    return _solution(problem, criterion, found, expansion, exact.separates(mode, suspect=not found.converged))
 
 
 def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Trial]:
@@ -102,13 +103,12 @@ def _search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Tria
         rho, rest = np.split(start, [len(middle)])
         starts = [np.append(np.minimum(rho + shift, middle + 7), rest) for shift in (0, *criterion.detours)]
     minima = [found for found in map(objective.minimise, starts) if found]
-    for shift in (3, 8) if len(middle) else ():  # a smoother fit is better behaved
-        if not any(found.converged for found in minima):
-            minima += filter(None, [objective.minimise(np.append(middle + shift, start[len(middle) :]), most_steps=40)])
+    if len(middle) and not any(found.converged for found in minima):
+        afresh = (np.append(middle + shift, start[len(middle) :]) for shift in _FRESH_STARTS)
+        minima += filter(None, (objective.minimise(at, most_steps=40) for at in afresh))
     if not minima:
         raise NoMode
-    best = min(minima, key=lambda found: (not found.converged, found.score.value))
-    return best_minimum(objective, best, middle)
+    return best_minimum(objective, minima, middle)
 
 
 def _solution(
@@ -136,4 +136,5 @@ def _solution(
         converged=found.converged,
         diverging=bool(diverging),
         observed_inverse=mode.inverse,
+        undercut=found.undercut,
     )

@@ -20,13 +20,19 @@ class Trouble(Enum):
         "effect or fewer terms."
     )
     UNCONVERGED = "The smoothing parameters did not converge{}. Try method='REML', a lower k or fewer terms."
+    UNDERCUT = (
+        "The smoothing parameters are the best stable choice{}, but the criterion is lower where the fit turns "
+        "unstable. That happens when a few extreme rows can be fitted in two ways. Check the plots for such rows, and "
+        "transform or remove them."
+    )
 
 
-def find_trouble(problem: Problem, solution: Solution) -> Trouble | None:
-    suspect = solution.diverging or (problem.family.discrete and solution.loss < solution.edf.sum())
-    if (suspect or not solution.converged) and problem.shards.sum(_count_at_boundary, *_fitted(problem, solution)):
+def find_trouble(solution: Solution) -> Trouble | None:
+    if solution.diverging:
         return Trouble.SEPARATED
-    return None if solution.converged else Trouble.UNCONVERGED
+    if not solution.converged:
+        return Trouble.UNCONVERGED
+    return Trouble.UNDERCUT if solution.undercut else None
 
 
 def estimate_scale(problem: Problem, solution: Solution) -> float:
@@ -38,18 +44,11 @@ def estimate_scale(problem: Problem, solution: Solution) -> float:
         return np.nan
     if family.constant_curvature:
         return float(2 * solution.loss / residual_df)
-    pearson, skew = problem.shards.sum(_pearson_sums, *_fitted(problem, solution))
+    raw = problem.transform.expand(solution.coefficients)
+    pearson, skew = problem.shards.sum(_pearson_sums, family.with_shape(solution.shape), raw)
     return float(pearson / residual_df / (1 + max(skew / problem.n_rows, -0.9)))
-
-
-def _fitted(problem: Problem, solution: Solution) -> tuple[Family, Floats]:
-    return problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
 
 
 @np.errstate(all="ignore")
 def _pearson_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[float, float]:
     return family.pearson_terms(shard.response, shard.weights, linear_predictors(shard, raw))
-
-
-def _count_at_boundary(shard: DataShard, family: Family, raw: Floats) -> int:
-    return int(family.at_boundary(shard.response, linear_predictors(shard, raw)).sum())
