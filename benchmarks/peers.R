@@ -2,9 +2,9 @@
 # The expression gives a function to time, which returns another that gives the answer to compare.
 suppressMessages({library(mgcv); library(jsonlite)})
 arguments <- commandArgs(trailingOnly = TRUE)
-d <- data.table::fread(arguments[1], data.table = FALSE)
-d$g <- factor(d$g)
-compared <- 1:200
+d <- data.table::fread(arguments[1], data.table = FALSE, stringsAsFactors = TRUE)
+if ("g" %in% names(d)) d$g <- factor(d$g)
+compared <- seq_len(min(nrow(d), 200))
 
 afresh <- function(call, answer) function() {
   result <- eval(call, globalenv())

@@ -20,7 +20,8 @@ from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
-from workloads import WORKLOADS, simulate
+from datasets import simulate
+from workloads import WORKLOADS
 from workloads import smooths as standard_smooths
 
 import lissom as ls
@@ -45,10 +46,10 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
 
 
-def measure(contender, rows):
+def measure(contender, data, rows):
     """The median time after the first run, and that run's peak memory beyond the input."""
-    contender(simulate(min(rows, 5000), seed=1))()  # loads libraries and kernels
-    run, times = contender(simulate(rows)), []
+    contender(data(min(rows, 5000), seed=1))()  # loads libraries and kernels
+    run, times = contender(data(rows)), []
     Path("/proc/self/clear_refs").write_text("5")
     before = megabytes("VmRSS")
     while sum(times) < SECONDS or (len(times) < 3 and sum(times) < 10):
@@ -71,8 +72,8 @@ def run_peers(index, workload, folder):
     results = {name: in_new_process([sys.executable, __file__, "--one", str(index), name]) for name in workload.python}
     if rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript")):
         for name, expression in workload.r.items():
-            if not (path := folder / f"{workload.rows}.csv").exists():
-                simulate(workload.rows).to_csv(path, index=False)
+            if not (path := folder / f"{id(workload.data)}-{workload.rows}.csv").exists():
+                workload.data(workload.rows).to_csv(path, index=False)
             command = [rscript, Path(__file__).with_name("peers.R"), path, expression, str(SECONDS)]
             results[name] = in_new_process(command, OPENBLAS_NUM_THREADS="1")
     return results
@@ -109,8 +110,8 @@ def run_lissom(index, *rows):
 def ratio_rows(chosen):
     with tempfile.TemporaryDirectory() as folder:
         for index, workload in chosen:
-            # The shortest runs feel every disturbance, so their contenders take turns, and each keeps its best.
-            turns = 3 if workload.rows <= 1000 else 1
+            # Short runs and close races feel every disturbance, so their contenders take turns, and each keeps its best.
+            turns = 3 if workload.rows <= 1000 or workload.target < 1 else 1
             rounds = [{"": run_lissom(index)} | run_peers(index, workload, Path(folder)) for _ in range(turns)]
             best = {name: min((each[name] for each in rounds), key=itemgetter("seconds")) for name in rounds[0]}
             yield table_row(workload, best.pop(""), best)
@@ -150,7 +151,9 @@ def main():
     if options.one:
         index, name, *rows = options.one
         workload = WORKLOADS[int(index)]
-        print(json.dumps(measure(workload.python.get(name, workload.lissom), int(*rows) or workload.rows)))
+        print(
+            json.dumps(measure(workload.python.get(name, workload.lissom), workload.data, int(*rows) or workload.rows))
+        )
         return
     words = [word.lower() for word in options.words or [""]]
     chosen = [(j, workload) for j, workload in enumerate(WORKLOADS) if any(w in workload.name.lower() for w in words)]

@@ -8,41 +8,16 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-import pandas as pd
+from datasets import COVARIATES, MANY, irregular, simulate
 
 import lissom as ls
 
-COVARIATES = ["a", "b", "c", "d"]
 COMPARED = 200  # rows
 BANDWIDTHS = np.geomspace(0.005, 0.3, 30)
 
 
 def smooths(basis="cr"):
     return " + ".join(f"s({name}, bs='{basis}', k=10)" for name in COVARIATES)
-
-
-def simulate(n_rows, seed=0):
-    """Gu and Wahba's four test functions, of which the last is zero, with a response for each family."""
-    rng = np.random.default_rng(seed)
-    a, b, c, d = x = rng.uniform(size=(4, n_rows))
-    signal = 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
-    mean, chance, level = np.exp(signal / 7), 1 / (1 + np.exp(2.5 - signal / 3)), rng.integers(1000, size=n_rows)
-    noise = rng.normal(size=n_rows)
-    responses = {
-        "y": signal + 2 * noise,
-        "surface": 3 * np.sin(4 * a) * np.cos(5 * c) + np.exp(2 * b) + 2 * noise,
-        "grouped": signal + rng.normal(size=1000)[level] + 2 * noise,
-        "wave": np.sin(8 * a) + 0.5 * noise,
-        "uneven": signal + np.exp(d) * noise,
-        "heavy": signal + rng.standard_t(5, n_rows),
-        "count": rng.poisson(mean),
-        "spread": rng.negative_binomial(3, 3 / (3 + mean)),
-        "hit": rng.binomial(1, chance),
-        "amount": rng.gamma(4, mean / 4),
-        "claim": rng.gamma(rng.poisson(mean**0.5), mean**0.5),
-        "share": rng.beta(20 * chance, 20 * (1 - chance)).clip(1e-6, 1 - 1e-6),
-    }
-    return pd.DataFrame(dict(zip(COVARIATES, x, strict=True)) | responses | {"g": pd.Categorical(level)})
 
 
 @dataclass
@@ -53,6 +28,7 @@ class Workload:
     lissom: object
     python: dict = field(default_factory=dict)
     r: dict = field(default_factory=dict)
+    data: object = simulate
 
 
 def fit(formula, family, data, method="REML"):
@@ -186,6 +162,12 @@ def against_bam(name, formula, target, family=None, r_family="gaussian()", **pee
     return Workload(name, 10**5, target, partial(fit, formula, family), r=with_bam(formula, r_family), **peers)
 
 
+def untuned(name, formula, family="gaussian", rows=10**5, wide=False):
+    """Default bases on irregular data, where lissom must at least keep up."""
+    peers, data = with_bam(formula, f"{family}()"), partial(irregular, wide=wide)
+    return Workload(f"Irregular: {name}", rows, 1, partial(fit, formula, family), r=peers, data=data)
+
+
 def location_scale(response, family, r_family):
     formulas = [f"{response} ~ {smooths()}", "~ s(d, bs='cr')"]
     call = f"linked(gam(list({', '.join(formulas)}), family = {r_family}, data = d, optimizer = 'efs'))"
@@ -208,6 +190,7 @@ FAMILIES = [
     ("heavy", ls.ScaledT(), "scat()"),
 ]
 LCV = "leave_one_out(d, '{}')"
+MIXED, TWENTY = "s(income) + s(age) + s(hour) + kind", " + ".join(f"s({name})" for name in MANY)
 WORKLOADS = [
     *(standard("y", "gaussian", 10**power, target) for power, target in ((3, 0.5), (4, 2), (5, 5), (6, 10))),
     against_bam("Gaussian fit, tp basis", f"y ~ {smooths('tp')}", 4),
@@ -255,4 +238,10 @@ WORKLOADS = [
     *(against_bam(f"{family!r} fit", f"{y} ~ {smooths()}", 2, family, r_family) for y, family, r_family in FAMILIES),
     location_scale("uneven", ls.GaussianLocationScale(), "gaulss()"),
     location_scale("amount", ls.GammaLocationScale(), "gammals()"),
+    untuned("Gaussian", f"cost ~ {MIXED}", rows=10**6),
+    *(untuned("Poisson", f"claims ~ {MIXED}", "poisson", 10**power) for power in (2, 4, 6)),
+    untuned("s(east, north)", "cost ~ s(east, north) + s(age)"),
+    untuned("k=100", "cost ~ s(income, k=100) + s(east, k=100)"),
+    untuned("20 smooths", f"cost ~ {TWENTY}", wide=True),
+    untuned("20 smooths, binomial", f"lapsed ~ {TWENTY}", "binomial", wide=True),
 ]

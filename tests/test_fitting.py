@@ -1,6 +1,7 @@
 """What must hold of every fit: invariances, degenerate data, clear errors, threads."""
 
 import os
+import re
 import signal
 import threading
 import time
@@ -216,7 +217,7 @@ def test_ncv_is_the_loss_of_really_leaving_the_neighbours_out(terms, neighbours)
         ("y ~ te(x, z, v, k=40)", {}, "limit"),
         ("y ~ plot:site:g:factor(count)", {}, "limit"),
         ("y ~ x", {"weights": "z"}, "negative"),
-        ("y ~ x", {"weights": np.ones(3)}, "400"),
+        ("y ~ x", {"weights": np.ones(3)}, "^weights has 3 values.* 400"),
         ("y ~ x", {"weights": np.zeros(400)}, "no usable rows"),
         ("y ~ x", {"method": "RMEL"}, "REML"),
         ("y ~ x", {"gamma": 0}, "gamma"),
@@ -228,6 +229,13 @@ def test_ncv_is_the_loss_of_really_leaving_the_neighbours_out(terms, neighbours)
 def test_bad_input_names_its_cause(formula, options, message):
     with pytest.raises(ls.InputError, match=message):
         ls.GAM(formula).fit(DATA, **options)
+
+
+@pytest.mark.parametrize("term", ["te(x, z)", "ti(z, x)", "s(x, z)", "s(z, x)", "te(x, z, v, d=c(2, 1))"])
+@pytest.mark.parametrize("code", [-99999, 1e9])
+def test_a_smooth_of_several_variables_refuses_a_code_for_missing(term, code):
+    with pytest.raises(ls.InputError, match=re.escape(f"'x' holds {code:g}")):
+        ls.GAM(f"y ~ {term}").fit(DATA | {"x": np.append(DATA["x"][1:], code)})
 
 
 def test_numbers_are_not_taken_for_dates():

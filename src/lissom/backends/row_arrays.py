@@ -24,7 +24,7 @@ class RowArrays:
     def check_length(self, n_rows: int) -> None:
         for name, column in self.values.items():
             if len(column) != n_rows:
-                raise InputError(f"{name} has {len(column):,} values, but the data have {n_rows:,} rows.")
+                raise InputError(f"{name.strip('()')} has {len(column):,} values, but the data have {n_rows:,} rows.")
 
     def between(self, start: int, stop: int) -> "RowArrays":
         return RowArrays({name: column[start:stop] for name, column in self.values.items()})

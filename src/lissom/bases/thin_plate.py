@@ -94,9 +94,8 @@ def _evenly_ranked(points: Floats, count: int) -> Floats:
 def _sample(request: Request) -> tuple[Floats, Floats]:
     """Points and shares that stand for the rows: exactly, unless there are more points than knots."""
     sample = _evenly_ranked(request.points, MOST_KNOTS)
-    return sample, np.full(
-        len(sample), 1 / len(sample)
-    ) if request.counts is None else request.counts / request.counts.sum()
+    counts = np.ones(len(sample)) if request.counts is None else request.counts
+    return sample, counts / counts.sum()
 
 
 def _largest_eigenpairs(knots: Floats, order: int, count: int) -> tuple[Floats, Floats]:

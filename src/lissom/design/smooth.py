@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.bases import BASES, BY_LEVEL, Basis, Request
 from lissom.data import Columns
+from lissom.design.limits import check_stretch
 from lissom.design.summary import Summary
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
@@ -138,6 +139,9 @@ def learn_smooth(
         else:
             distinct = summary.margins[tuple(variable.name for variable in numeric)]
             points, counts, variables, random = distinct.points, distinct.counts, numeric, factors
+            if len(numeric) > 1 or len(stated.margins) > 1:
+                for variable, values in zip(numeric, points.T, strict=True):
+                    check_stretch(np.unique(values) if len(numeric) > 1 else values, variable.name, label)
         default_k = None if stated.kind == "s" else 5 ** len(variables)
         given = _given_knots(label, variables, knots)
         bases.append(BASES[margin.basis](Request(label, points, counts, margin.k, default_k, margin.m, given)))

@@ -40,16 +40,17 @@ class RunMatrix:
     def write(self, run: int, start: Integers | int, entries: list[Floats | float]) -> None:
         """Fill runs from `run` on with adjacent entries, the first of them in column `start`."""
         for offset in range(runs_for(len(entries))):
-            first, *rest = entries[RUN * offset : RUN * (offset + 1)]
-            constant, shared = isinstance(first, float), isinstance(start, int)
-            column = RUN * offset + (start if isinstance(start, int) else 0)
-            kernels.clear_run(
-                self.starts, self.values, run + offset, column, first if isinstance(first, float) else 0.0
-            )
-            if not shared:
+            own, column = entries[RUN * offset : RUN * (offset + 1)], RUN * offset
+            # The kernel writes what all rows share, in one sweep. The rest is written over that.
+            lead = own[0] if isinstance(own[0], float) else 0.0
+            if isinstance(start, int):
+                kernels.clear_run(self.starts, self.values, run + offset, column + start, lead)
+            else:
+                kernels.clear_run(self.starts, self.values, run + offset, column, lead)
                 self.starts[:, run + offset] += start
-            for lane, entry in enumerate(rest if constant else [first, *rest], int(constant)):
-                self.values[:, run + offset, lane] = entry
+            for lane, entry in enumerate(own):
+                if lane or entry is not lead:
+                    self.values[:, run + offset, lane] = entry
 
     def take(self, rows: slice | Integers | Booleans) -> "RunMatrix":
         return RunMatrix(self.starts[rows], self.values[rows], self.n_columns, self.n_dense)

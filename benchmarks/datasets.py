@@ -1,0 +1,54 @@
+"""The benchmarks' simulated data."""
+
+import numpy as np
+import pandas as pd
+
+COVARIATES = ["a", "b", "c", "d"]
+MANY = [f"x{j}" for j in range(20)]
+
+
+def simulate(n_rows, seed=0):
+    """Gu and Wahba's four test functions, of which the last is zero, with a response for each family."""
+    rng = np.random.default_rng(seed)
+    a, b, c, d = x = rng.uniform(size=(4, n_rows))
+    signal = 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
+    mean, chance, level = np.exp(signal / 7), 1 / (1 + np.exp(2.5 - signal / 3)), rng.integers(1000, size=n_rows)
+    noise = rng.normal(size=n_rows)
+    responses = {
+        "y": signal + 2 * noise,
+        "surface": 3 * np.sin(4 * a) * np.cos(5 * c) + np.exp(2 * b) + 2 * noise,
+        "grouped": signal + rng.normal(size=1000)[level] + 2 * noise,
+        "wave": np.sin(8 * a) + 0.5 * noise,
+        "uneven": signal + np.exp(d) * noise,
+        "heavy": signal + rng.standard_t(5, n_rows),
+        "count": rng.poisson(mean),
+        "spread": rng.negative_binomial(3, 3 / (3 + mean)),
+        "hit": rng.binomial(1, chance),
+        "amount": rng.gamma(4, mean / 4),
+        "claim": rng.gamma(rng.poisson(mean**0.5), mean**0.5),
+        "share": rng.beta(20 * chance, 20 * (1 - chance)).clip(1e-6, 1 - 1e-6),
+    }
+    return pd.DataFrame(dict(zip(COVARIATES, x, strict=True)) | responses | {"g": pd.Categorical(level)})
+
+
+def irregular(n_rows, seed=0, wide=False):
+    """Like an insurer's file: skewed and tied covariates, clustered places and a text factor. `wide` adds 20 more."""
+    rng = np.random.default_rng(seed)
+    income, age, hour = (
+        rng.lognormal(10, 0.8, n_rows),
+        rng.binomial(70, 0.35, n_rows) + 18,
+        rng.integers(24, size=n_rows),
+    )
+    east, north = rng.uniform(size=(2, 30))[:, rng.integers(30, size=n_rows)] + rng.normal(0, 0.08, (2, n_rows))
+    kind = rng.choice(8, n_rows, p=np.arange(1, 9) / 36)
+    columns = {"income": income, "age": age, "hour": hour, "east": east, "north": north}
+    signal = np.tanh(np.log(income) - 10) + ((age - 45) / 15) ** 2 + np.sin(hour / 4) + kind / 8
+    if wide:
+        columns |= {name: rng.gamma(1 + j, size=n_rows) for j, name in enumerate(MANY)}
+        signal = sum(np.sin(columns[name] / np.sqrt(1 + j)) for j, name in enumerate(MANY[:12]))
+    responses = {
+        "cost": signal + np.sin(5 * east) * north + rng.normal(size=n_rows),
+        "claims": rng.poisson(np.exp(signal / 2 - 1)),
+        "lapsed": rng.binomial(1, 1 / (1 + np.exp(1 - signal))),
+    }
+    return pd.DataFrame(columns | responses | {"kind": np.array([f"kind {letter}" for letter in "ABCDEFGH"])[kind]})
