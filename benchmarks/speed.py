@@ -110,7 +110,7 @@ def run_lissom(index, *rows):
 def ratio_rows(chosen):
     with tempfile.TemporaryDirectory() as folder:
         for index, workload in chosen:
-            # Short runs and close races feel every disturbance, so their contenders take turns, and each keeps its best.
+            # Short runs and close races feel every disturbance, so contenders take turns and keep their best.
             turns = 3 if workload.rows <= 1000 or workload.target < 1 else 1
             rounds = [{"": run_lissom(index)} | run_peers(index, workload, Path(folder)) for _ in range(turns)]
             best = {name: min((each[name] for each in rounds), key=itemgetter("seconds")) for name in rounds[0]}

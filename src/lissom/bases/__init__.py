@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from lissom.bases.basis import Basis, Request, Spectrum
-from lissom.bases.cubic import cubic, cyclic_cubic, shrunk_cubic
+from lissom.bases.cubic import cubic, cyclic_cubic, in_b_splines, shrunk_cubic
 from lissom.bases.levels import Indicator, level_indicators
 from lissom.bases.piecewise import Piecewise
 from lissom.bases.pspline import cyclic_pspline, pspline
@@ -24,4 +24,4 @@ BASES: dict[str, Callable[[Request], Basis]] = {
 MULTIVARIATE = ("tp", "ts", "fs", "re")
 BY_LEVEL = ("re", "fs")
 
-__all__ = ["BASES", "BY_LEVEL", "MULTIVARIATE", "Basis", "Indicator", "Piecewise", "Radial", "Request", "Spectrum"]
+__all__ = ["BASES", "BY_LEVEL", "MULTIVARIATE", "Basis", "Indicator", "Piecewise", "Radial", "Request", "Spectrum", "in_b_splines"]

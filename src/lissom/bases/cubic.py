@@ -10,6 +10,8 @@ from lissom.bases.basis import Basis, Request, diagonalise
 from lissom.bases.piecewise import Piecewise, b_splines, straight_line
 from lissom.compiled import kernel
 
+_MOST_SHARED_KNOTS = 120
+
 
 def cubic(request: Request) -> Basis:
     knots = _given_knots(request, least=3)
@@ -18,6 +20,22 @@ def cubic(request: Request) -> Basis:
         if size < 3:
             return straight_line(request.values)
         knots = _quantiles(request.values, size)
+    return _natural_spline(knots)
+
+
+def in_b_splines(basis: Basis, request: Request) -> Basis:
+    """The same natural cubic splines, from four raw columns a row, if many rows share a few well-spaced knots."""
+    columns = basis.columns
+    if not isinstance(columns, Piecewise) or columns.table.shape[1] != 4 or columns.lanes <= 4:
+        return basis
+    knots, n_rows = columns.breaks, 0 if request.counts is None else request.counts.sum()
+    if len(knots) > _MOST_SHARED_KNOTS or n_rows < 50 * len(knots) or np.diff(knots).min() < 1e-4 * np.ptp(knots):
+        return basis
+    spline = _natural_spline(knots)
+    return replace(basis, columns=spline.columns, to_raw=spline.to_raw @ basis.at(knots[:, None]))
+
+
+def _natural_spline(knots: Floats) -> Basis:
     size = len(knots)
     columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
     conditions, root = _conditions(columns)

@@ -11,7 +11,9 @@ from lissom.arrays import Floats, Integers
 from lissom.bases.basis import Basis, diagonalise
 from lissom.compiled import kernel
 from lissom.matrices import RUN, RunMatrix, runs_for
-from lissom.matrices.lanes import load, multiply_add, spread, store
+from lissom.matrices.lanes import load, multiply_add, prefetch, spread, store
+
+_ROWS_AHEAD = 6
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,11 @@ class Piecewise:
         x, low = covariates[0], self.breaks[0]
         if self.cyclic:
             x = low + (x - low) % (self.breaks[-1] - low)
-        _evaluate(x if x.flags.writeable else x.copy(), *self._prepared, out.starts, out.values, run, column)
+        x, pieces = x if x.flags.writeable else x.copy(), np.empty(len(x), np.uint32)
+        edges, earlier, table, firsts = self._prepared
+        # In two loops, so that a mispredicted search does not hold up the reading of a table that is not in cache.
+        _locate(x, edges, earlier, pieces)
+        _evaluate(x, pieces, edges, table, firsts, out.starts, out.values, run, column)
 
     @cached_property
     def _prepared(self) -> tuple[Floats, Integers, Floats, Integers]:
@@ -44,7 +50,7 @@ class Piecewise:
         pieces, powers, lanes = self.table.shape
         table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
         table[:, :, :lanes] = self.table
-        n_cells = 512 + 4 * pieces
+        n_cells = 512 + 16 * pieces
         edges, earlier = np.empty(pieces + 1), np.empty(n_cells + 2, np.uint32)
         edges[0], edges[1:-1], edges[-1] = self.breaks[0], self.breaks, np.inf
         _count_earlier(edges, earlier)
@@ -53,7 +59,7 @@ class Piecewise:
 
 @kernel
 def _count_earlier(edges: Floats, earlier: Integers) -> None:
-    """It must place each break in a cell exactly as `_evaluate` places a point."""
+    """It must place each break in a cell exactly as `_locate` places a point."""
     cells_per_unit, count = (len(earlier) - 2) / (edges[-2] - edges[0]), 0
     for cell in range(len(earlier)):
         while count < len(edges) - 2 and (edges[count + 1] - edges[0]) * cells_per_unit < cell:
@@ -62,10 +68,25 @@ def _count_earlier(edges: Floats, earlier: Integers) -> None:
 
 
 @kernel
+def _locate(x: Floats, edges: Floats, earlier: Integers, pieces: Integers) -> None:
+    low, n_cells, one = edges[0], len(earlier) - 2, numba.uintp(1)
+    cells_per_unit = n_cells / (edges[-2] - low)
+    for i in range(len(x)):
+        position = (x[i] - low) * cells_per_unit
+        cell = numba.uintp(numba.intp(min(position, n_cells))) if position > 0 else numba.uintp(0)
+        piece, count = numba.uintp(earlier[cell]), numba.uintp(earlier[cell + one] - earlier[cell])
+        while count > one:  # bisection without a branch on the data
+            half = count >> one
+            piece += half * numba.uintp(x[i] >= edges[piece + half])
+            count -= half
+        pieces[i] = piece + count * numba.uintp(x[i] >= edges[piece + one])
+
+
+@kernel
 def _evaluate(
     x: Floats,
+    pieces: Integers,
     edges: Floats,
-    earlier: Integers,
     table: Floats,
     firsts: Integers,
     starts: Integers,
@@ -74,18 +95,9 @@ def _evaluate(
     column: int,
 ) -> None:
     _, powers, lanes = table.shape
-    low, span, n_cells, runs = edges[0], edges[-2] - edges[0], len(earlier) - 2, starts.shape[1]
-    cells_per_unit, per_unit, one = n_cells / span, 1 / span, numba.uintp(1)
+    runs, per_unit = starts.shape[1], 1 / (edges[-2] - edges[0])
     for i in range(len(x)):
-        position = (x[i] - low) * cells_per_unit
-        cell = numba.uintp(numba.intp(min(position, n_cells))) if position > 0 else numba.uintp(0)
-        piece, last = numba.uintp(earlier[cell]), numba.uintp(earlier[cell + one])
-        while piece < last:
-            middle = (piece + last) >> one
-            if x[i] >= edges[middle + one]:
-                piece = middle + one
-            else:
-                last = middle
+        piece = numba.uintp(pieces[i])
         t = spread((x[i] - edges[piece]) * per_unit)
         if powers == 4 and lanes == 4:  # a cubic B-spline, without the loops' overhead
             at = 16 * numba.intp(piece)
@@ -93,6 +105,9 @@ def _evaluate(
             store(values, 4 * (i * runs + run), multiply_add(value, t, load(table, at)))
             starts[i, numba.uintp(run)] = column + firsts[piece]
             continue
+        coming = numba.intp(pieces[numba.uintp(min(i + _ROWS_AHEAD, len(x) - 1))]) * powers * lanes
+        for line in range(0, powers * lanes, 8):
+            prefetch(table, coming + line)
         for offset in range(lanes >> 2):
             at = numba.intp(piece) * powers * lanes + 4 * offset
             value = load(table, at + (powers - 1) * lanes)

@@ -4,13 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 
+import numba
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.compiled import kernel
 from lissom.matrices import RUN, RunMatrix, runs_for
 
-_ENTRIES_IN_CACHE = 40_000
+_ENTRIES_IN_CACHE = 100_000
+_TINY, _LOG_2, _MANTISSA = float(np.finfo(float).tiny), float(np.log(2)), np.uint64(2**52 - 1)
+_BITS_OF_ONE, _BITS_OF_ROOT_HALF, _BITS_OF_2_TO_52 = np.array([1.0, 0.5**0.5, 2.0**52]).view(np.uint64)
+_SERIES = tuple((2 / power, 2 / (power + 2)) for power in range(17, 0, -4))
 
 
 @dataclass(frozen=True)
@@ -41,22 +45,49 @@ class Radial:
 
 def kernel_matrix(points: Floats, knots: Floats, order: int) -> Floats:
     """Up to a positive factor: r^(2m - d), times log r if d is even, with the sign that makes the penalty positive."""
-    dimension = knots.shape[1]
-    squares = np.full((len(points), len(knots)), np.finfo(float).tiny)
-    _add_squared_distances(np.ascontiguousarray(points), np.ascontiguousarray(knots.T), squares)
-    whole_powers = (2 * order - dimension) // 2
-    values = np.sqrt(squares) if dimension % 2 else np.log(squares)
-    for _ in range(whole_powers):
-        values *= squares
-    return values if whole_powers % 2 else np.negative(values, out=values)
+    out = np.empty((len(points), len(knots)))
+    _fill_kernels(np.ascontiguousarray(points), np.ascontiguousarray(knots.T), (2 * order - knots.shape[1]) // 2, out)
+    return out
 
 
 @kernel
-def _add_squared_distances(points: Floats, knots: Floats, out: Floats) -> None:
+def _fill_kernels(points: Floats, knots: Floats, whole_powers: int, out: Floats) -> None:
+    """Each loop over the knots is simple enough to be vectorised."""
+    dimension, count = knots.shape
+    squares, sign = np.empty(count), 1.0 if whole_powers % 2 else -1.0
     for i in range(len(points)):
-        for axis in range(len(knots)):
-            for j in range(knots.shape[1]):
-                out[i, j] += (points[i, axis] - knots[axis, j]) ** 2
+        row = out[i]
+        for j in range(count):
+            squares[j] = _TINY
+        for axis in range(dimension):
+            point, line = points[i, axis], knots[axis]
+            for j in range(count):
+                squares[j] += (point - line[j]) ** 2
+        if dimension % 2:
+            for j in range(count):
+                row[j] = sign * np.sqrt(squares[j])
+        else:
+            for j in range(count):
+                row[j] = sign * _log(squares[j])
+        for _ in range(whole_powers):
+            for j in range(count):
+                row[j] *= squares[j]
+
+
+@numba.njit(inline="always")
+def _log(x: float) -> float:
+    """The logarithm of a positive number, to rounding. Unlike the C library's it can be vectorised.
+
+    With x = 2^e m and m within a factor of root two of one, log m is an odd series in (m - 1) / (m + 1).
+    """
+    bits = np.float64(x).view(np.uint64) + (_BITS_OF_ONE - _BITS_OF_ROOT_HALF)
+    exponent = np.uint64(bits >> np.uint64(52) | _BITS_OF_2_TO_52).view(np.float64) - (2.0**52 + 1023)
+    mantissa = np.uint64((bits & _MANTISSA) + _BITS_OF_ROOT_HALF).view(np.float64)
+    ratio = (mantissa - 1) / (mantissa + 1)
+    square, low, high = ratio * ratio, 0.0, 0.0
+    for of_low, of_high in _SERIES:  # two short chains, which the processor runs side by side
+        low, high = low * square**2 + of_low, high * square**2 + of_high
+    return exponent * _LOG_2 + ratio * (low + square * high)
 
 
 def polynomials(points: Floats, order: int) -> Floats:

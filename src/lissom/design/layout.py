@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
 from lissom.data import Column, Columns, Factor
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
@@ -68,13 +68,13 @@ class Layout:
         return tuple(slots)
 
     @cached_property
-    def core_shapes(self) -> tuple[tuple[int, int, int], ...]:
-        """Each core's runs, columns and dense runs. Spare columns at the end keep the last run inside."""
+    def core_shapes(self) -> tuple[tuple[int, int, Integers], ...]:
+        """Each core's runs, its columns, and those that dense pieces fill. Spare columns keep the last run inside."""
         return tuple(
             (
                 sum(piece.n_runs for piece, _, _ in slots),
                 sum(piece.width for piece, _, _ in slots) + RUN - 1,
-                sum(piece.n_runs for piece, _, _ in slots if piece.dense),
+                np.array([first + j for piece, _, first in slots if piece.dense for j in range(piece.lanes)], np.intp),
             )
             for slots in self.slots
         )

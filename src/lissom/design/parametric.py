@@ -85,8 +85,12 @@ class Plain:
     dense = True
 
     @property
+    def lanes(self) -> int:
+        return max(sum(term.lanes for term in self.terms), 1)
+
+    @property
     def n_runs(self) -> int:
-        return max(runs_for(sum(term.lanes for term in self.terms)), 1)
+        return runs_for(self.lanes)
 
     @property
     def width(self) -> int:

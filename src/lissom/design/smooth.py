@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.bases import BASES, BY_LEVEL, Basis, Request
+from lissom.bases import BASES, BY_LEVEL, Basis, Request, in_b_splines
 from lissom.data import Columns
 from lissom.design.limits import check_stretch
 from lissom.design.summary import Summary
@@ -55,6 +55,11 @@ class Smooth:
     @cached_property
     def copy_width(self) -> int:
         return prod(basis.columns.width for basis in self.bases)
+
+    @property
+    def lanes(self) -> int:
+        """How many columns one row uses."""
+        return prod(basis.columns.lanes for basis in self.bases)
 
     @cached_property
     def n_runs(self) -> int:
@@ -144,7 +149,9 @@ def learn_smooth(
                     check_stretch(np.unique(values) if len(numeric) > 1 else values, variable.name, label)
         default_k = None if stated.kind == "s" else 5 ** len(variables)
         given = _given_knots(label, variables, knots)
-        bases.append(BASES[margin.basis](Request(label, points, counts, margin.k, default_k, margin.m, given)))
+        request = Request(label, points, counts, margin.k, default_k, margin.m, given)
+        basis, has_copies = BASES[margin.basis](request), factors or stated.by or len(stated.margins) > 1
+        bases.append(basis if has_copies else in_b_splines(basis, request))  # copies would multiply its many columns
         covariates.append(variables)
     by = known[stated.by.text] if stated.by else None
     if isinstance(by, Numeric):

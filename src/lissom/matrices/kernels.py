@@ -18,6 +18,14 @@ def clear_run(starts: Integers, values: Floats, run: int, start: int, first: flo
 
 
 @kernel
+def gather(values: Floats, columns: Integers, factors: Floats, out: Floats) -> None:
+    """Some entries of each row, whose runs are laid end to end, times the row's factor."""
+    for i in range(len(values)):
+        for j in range(len(columns)):
+            out[i, j] = factors[i] * values[i, numba.uintp(columns[j])]
+
+
+@kernel
 def times(starts: Integers, values: Floats, vector: Floats, out: Floats) -> None:
     rows, runs = starts.shape
     for i in range(rows):

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 _VECTOR = ir.VectorType(ir.DoubleType(), 4)
@@ -50,6 +51,19 @@ def store(typing_context: Any, array: Any, offset: Any, value: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
 
     return (types.none(array, types.intp, _lanes), generate) if _is_flat(array) else None
+
+
+@intrinsic
+def prefetch(typing_context: Any, array: Any, offset: Any) -> Any:
+    """Asks for the cache line, and does not wait for it."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, number = _address(context, builder, signature, arguments), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, number(0), number(3), number(1)])  # for reading, to keep, of data
+
+    return (types.none(array, types.intp), generate) if _is_flat(array) else None
 
 
 @intrinsic
