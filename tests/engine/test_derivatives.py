@@ -58,14 +58,15 @@ def objective_at(response, family, terms, options):
     return Objective(likelihood, criterion, problem.penalties, at - 50, at + 50, family.n_shape), at
 
 
-def settled_score(objective, at):
-    objective(at)  # a second call takes one more Newton step on the coefficients
-    return objective(at)[0]
+@pytest.fixture(autouse=True)
+def coefficients_settle_fully(monkeypatch):
+    """Differences magnify what is left of the coefficients' error."""
+    monkeypatch.setattr("lissom.engine.likelihood._STEP_TOLERANCE", 1e-11)
 
 
 def differences(objective, at, part):
     steps = 1e-4 * np.eye(len(at))
-    ends = [[getattr(settled_score(objective, at + sign * step), part) for step in steps] for sign in (1, -1)]
+    ends = [[getattr(objective(at + sign * step)[0], part) for step in steps] for sign in (1, -1)]
     return np.subtract(*ends) / 2e-4
 
 
@@ -74,7 +75,7 @@ def differences(objective, at, part):
 def test_gradient(response, family, options):
     objective, at = objective_at(response, family, SMOOTHS, options)
     expected = differences(objective, at, "value")
-    np.testing.assert_allclose(settled_score(objective, at).gradient, expected, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(objective(at)[0].gradient, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("options", CRITERIA, ids=str)
@@ -82,7 +83,7 @@ def test_gradient(response, family, options):
 def test_gradient_with_a_grouped_random_effect(response, family, options):
     objective, at = objective_at(response, family, GROUPED, options)
     expected = differences(objective, at, "value")
-    np.testing.assert_allclose(settled_score(objective, at).gradient, expected, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(objective(at)[0].gradient, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("options", CRITERIA[:3], ids=str)

@@ -24,4 +24,15 @@ BASES: dict[str, Callable[[Request], Basis]] = {
 MULTIVARIATE = ("tp", "ts", "fs", "re")
 BY_LEVEL = ("re", "fs")
 
-__all__ = ["BASES", "BY_LEVEL", "MULTIVARIATE", "Basis", "Indicator", "Piecewise", "Radial", "Request", "Spectrum", "in_b_splines"]
+__all__ = [
+    "BASES",
+    "BY_LEVEL",
+    "MULTIVARIATE",
+    "Basis",
+    "Indicator",
+    "Piecewise",
+    "Radial",
+    "Request",
+    "Spectrum",
+    "in_b_splines",
+]

@@ -23,7 +23,7 @@ class _Point(NamedTuple):
     """The likelihood at some coefficients and a dispersion: the shape parameters, and then the log scale."""
 
     expansion: Expansion
-    normaliser: Score | None  # wanted only where there are shape parameters
+    normaliser: Score | None  # wanted only where the criterion estimates a dispersion
     dispersion: Floats
 
     def objective(self, penalty: Floats) -> float:
@@ -35,8 +35,9 @@ def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floa
     """Starting values of rho, the shape parameters and the log scale. Leaves its last expansion in `exact`."""
     problem, penalties = exact.problem, exact.problem.penalties
     dispersion, edf, last = np.append(problem.shape, 0.0), float(penalties.n_free), None
+    estimates = criterion.needs_normaliser and (len(problem.shape) > 0 or exact.scale is None)
     for step in range(_MOST_STEPS):
-        if (point := _step_towards(exact, coefficients, dispersion, last, penalties.total(rho))) is None:
+        if (point := _step_towards(exact, coefficients, dispersion, last, penalties.total(rho), estimates)) is None:
             if last is None:
                 raise NoMode
             return rho, last.dispersion[:-1], last.dispersion[-1]
@@ -45,7 +46,7 @@ def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floa
         if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
             break
         rho, coefficients, edf = found.at, found.detail.mode.coefficients, found.detail.mode.edf.sum()
-        is_steady = not len(problem.shape) or np.abs(dispersion - point.dispersion).max() < 0.05
+        is_steady = not estimates or np.abs(dispersion - point.dispersion).max() < 0.05
         if is_steady and _is_close(found.detail):
             rho = (objective.minimise(rho, most_steps=20) or found).at
             break
@@ -53,13 +54,13 @@ def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floa
 
 
 def _step_towards(
-    exact: Exact, coefficients: Floats, dispersion: Floats, last: _Point | None, penalty: Floats
+    exact: Exact, coefficients: Floats, dispersion: Floats, last: _Point | None, penalty: Floats, estimates: bool
 ) -> _Point | None:
     """The first point on the way back to `last` that is no worse than it. With no `last`, the first that is valid."""
     ceiling = last.objective(penalty) if last else np.inf
     back = (last.expansion.at, last.dispersion) if last else (exact.problem.neutral, dispersion)
     for _ in range(_MOST_HALVINGS):
-        shape, log_scale = dispersion[:-1], dispersion[-1] if dispersion[:-1].size else None
+        shape, log_scale = dispersion[:-1], dispersion[-1] if estimates else None
         point = _Point(*exact.expand(coefficients, shape, log_scale, observed=False, expected=True), dispersion)
         if (value := point.objective(penalty)) < np.inf and value <= ceiling + 1e-6 * abs(ceiling):
             return point
@@ -72,13 +73,13 @@ def _next_dispersion(exact: Exact, point: _Point, edf: float, is_first: bool) ->
     expansion, normaliser, dispersion = point
     if exact.scale is None and (is_first or not normaliser):
         return np.append(dispersion[:-1], np.log(max(2 * expansion.loss, 1e-300) / max(exact.n_rows - edf, 1)))
-    if not (normaliser and expansion.in_shape):
+    if not normaliser:
         return dispersion
-    loss = expansion.in_shape._replace(value=expansion.loss)
+    loss = (expansion.in_shape or Score(0.0, np.empty(0), np.empty((0, 0))))._replace(value=expansion.loss)
     _, gradient, hessian = add_normaliser(loss, normaliser, None if exact.scale else dispersion[-1])
     moved = dispersion.copy()
     moved[: len(gradient)] += newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
-    moved[:-1] = moved[:-1].clip(*np.transpose(exact.problem.family.shape_bounds))
+    moved[:-1] = moved[:-1].clip(*np.reshape(exact.problem.family.shape_bounds, (-1, 2)).T)
     return moved
 
 

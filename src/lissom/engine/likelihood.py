@@ -7,7 +7,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.expansion import Expansion, Mode, Score
 from lissom.engine.problem import Problem
-from lissom.engine.shards import curvature_sums, expansion_sums
+from lissom.engine.shards import curvature_sums, expansion_sums, normaliser_sums
 from lissom.linalg import Arrow, NotPositiveDefinite
 
 _MOST_STEPS = 60
@@ -15,6 +15,7 @@ _MOST_HALVINGS = 25
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
 _ROUGH_DECREMENT = 0.02  # in units of log likelihood
+_SAME_EDF = 3e-3
 # A prior on the unpenalised coefficients, as a share of what the data say. It keeps a separated fit finite.
 _TETHER = 1e-9
 
@@ -37,7 +38,7 @@ class Quadratic:
 
 
 class Exact:
-    """The family's own likelihood. It remembers its last fit, from which the next is usually one pass away."""
+    """The family's own likelihood. It remembers its last fit, from which the next is one pass away, or none."""
 
     def __init__(self, problem: Problem, start: Mode, needs_information: bool) -> None:
         self.problem, self.n_rows = problem, problem.n_rows
@@ -47,6 +48,8 @@ class Exact:
         self.anchor = start.coefficients
         self.tether = np.where(problem.penalties.penalised, 0.0, _TETHER / start.inverse.diagonal())
         self._fixed_normaliser: Score | None = None
+        self._settled: Expansion | None = None  # the last that `mode` ended on, which has all that a criterion needs
+        self._curvature: tuple[Mode, tuple[Floats, Floats]] | None = None
 
     def expand(
         self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool, expected: bool
@@ -79,35 +82,58 @@ class Exact:
 
     def mode(self, penalty: Floats, shape: Floats, log_scale: float | None, rough: bool) -> tuple[Mode, Score | None]:
         """The penalised fit, and the normaliser if given a scale."""
-        guess = _descent(self.last, penalty, shape)[0].coefficients
-        expansion, normaliser = self.expand(guess, shape, log_scale, observed=True, expected=self.needs_information)
-        before = self.last.penalised_loss(penalty) if np.array_equal(shape, self.last.shape) else np.inf
+        guess, is_minimum = _descent(self.last, penalty, shape)
+        same_shape = np.array_equal(shape, self.last.shape)
+        if self.last is self._settled and same_shape and is_minimum and self._is_settled(guess, rough):
+            return guess, self._normaliser(shape, log_scale)
+        expansion, normaliser = self.expand(
+            guess.coefficients, shape, log_scale, observed=True, expected=self.needs_information
+        )
+        before = self.last.penalised_loss(penalty) if same_shape else np.inf
         expansion = self._backtrack(expansion, self.last.at, penalty, before)
         for _ in range(_MOST_STEPS):
             mode, is_minimum = _descent(expansion, penalty)
-            scale = self.scale or 2 * abs(expansion.loss) / self.n_rows
-            if mode.decrement <= scale * (_ROUGH_DECREMENT if rough else _STEP_TOLERANCE**2 * self.n_rows):
+            if self._is_settled(mode, rough):
                 if not is_minimum:
                     break
-                self.last = expansion
+                self.last = self._settled = expansion
                 return mode, normaliser
             trial = self._expand_again(expansion, mode.coefficients)
             expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
         raise NoMode
 
     def curvature_gradient(self, mode: Mode, matrix: Arrow, expected: bool) -> tuple[Floats, Floats]:
-        """The derivatives of tr(matrix H) in the coefficients and the shape parameters."""
+        """The derivatives of tr(matrix H) in the coefficients and the shape parameters.
+
+        A criterion always makes `matrix` from `mode` in the same way, so the last answer serves for the same fit.
+        """
         problem, transform, at = self.problem, self.problem.transform, mode.expansion
+        if (
+            (known := self._curvature)
+            and known[0].expansion is at
+            and np.abs(known[0].edf - mode.edf).sum() < _SAME_EDF
+        ):
+            return known[1]
         raw, in_shape = problem.shards.sum(
             curvature_sums, problem.family, transform.expand(at.at), at.shape, transform.expand_matrix(matrix), expected
         )
-        return transform.reduce(raw), in_shape
+        self._curvature = mode, (transform.reduce(raw), in_shape)
+        return self._curvature[1]
 
     def separates(self, mode: Mode, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
         is_tethered = self.tether.dot(mode.inverse.diagonal()) > 1e-3
         is_too_good = self.problem.family.discrete and mode.loss < mode.edf.sum()
         return bool(suspect or is_tethered or is_too_good) and self.problem.rows_at_boundary(mode.coefficients) > 0
+
+    def _is_settled(self, mode: Mode, rough: bool) -> bool:
+        scale = self.scale or 2 * abs(mode.expansion.loss) / self.n_rows
+        return mode.decrement <= scale * (_ROUGH_DECREMENT if rough else _STEP_TOLERANCE**2 * self.n_rows)
+
+    def _normaliser(self, shape: Floats, log_scale: float | None) -> Score | None:
+        if self._fixed_normaliser or log_scale is None:
+            return self._fixed_normaliser
+        return Score(*self.problem.shards.sum(normaliser_sums, self.problem.family, shape, log_scale))
 
     def _expand_again(self, like: Expansion, coefficients: Floats) -> Expansion:
         return self.expand(coefficients, like.shape, observed=True, expected=self.needs_information)[0]
