@@ -30,6 +30,17 @@ def test_equals_deleting_each_row(kernel, dimension, degree):
             np.testing.assert_allclose(model.loo_residuals[i], expected, rtol=1e-6, atol=1e-8)
 
 
+@pytest.mark.parametrize("kernel", ["epanechnikov", "biweight", "triweight"])
+@pytest.mark.parametrize(("dimension", "degree"), [(2, 0), (2, 1), (2, 2), (3, 0), (3, 1)])
+@pytest.mark.parametrize("window", [{"bandwidth": 0.8}, {"bandwidth": 3}, {"bandwidth": 50}, {"span": 0.4}], ids=str)
+def test_sums_over_wide_windows_equal_direct_fits(kernel, dimension, degree, window, monkeypatch):
+    x, y, weights = surface(700, dimension)
+    quick = ls.LocalPolynomial(degree, kernel, **window).fit(x, y, weights).loo_residuals
+    monkeypatch.setattr("lissom.local.space._FEWEST_FOR_SUMS", np.inf)
+    direct = ls.LocalPolynomial(degree, kernel, **window).fit(x, y, weights).loo_residuals
+    np.testing.assert_allclose(quick, direct, rtol=0, atol=1e-9)
+
+
 def test_partial_derivatives_are_in_the_units_of_x():
     x = np.random.default_rng(0).normal(size=(200, 2)) * [1, 50]
     a, b = x.T

@@ -13,6 +13,8 @@ from lissom.engine.expansion import Expansion, Score
 from lissom.engine.likelihood import Exact, NoMode, Quadratic
 from lissom.engine.newton import newton_step
 from lissom.engine.objective import Objective
+from lissom.engine.restarts import best_minimum
+from lissom.engine.walk import FEW_ROWS
 
 _MOST_STEPS = 15
 _MOST_HALVINGS = 20
@@ -48,7 +50,10 @@ def approach(exact: Exact, criterion: Criterion, coefficients: Floats, rho: Floa
         rho, coefficients, edf = found.at, found.detail.mode.coefficients, found.detail.mode.edf.sum()
         is_steady = not estimates or np.abs(dispersion - point.dispersion).max() < 0.05
         if is_steady and _is_close(found.detail):
-            rho = (objective.minimise(rho, most_steps=20) or found).at
+            found = objective.minimise(rho, most_steps=20) or found
+            if exact.n_rows > FEW_ROWS and criterion.pilot.rugged:  # so that no passes go to the wrong valley
+                found = best_minimum(objective, [found], penalties.search_range(exact.last.curvatures)[1])
+            rho = found.at
             break
     return rho, dispersion[:-1], dispersion[-1]
 

@@ -12,11 +12,11 @@ from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.newton import Minimum
 from lissom.engine.objective import Objective
 from lissom.engine.scan import WITHIN_REACH, scan
-from lissom.engine.walk import needs_walk, walk
+from lissom.engine.walk import FEW_ROWS, needs_walk, walk
 
 _HOPELESS = 30.0  # an exact start this far above the best is given up
 _SAME_EDF = 0.25  # minima whose degrees of freedom differ by less are one
-_MODEL_ERROR = 1.0  # how far a working model may misjudge a valley
+_MODEL_ERROR = 1.0  # how far a working model of few rows may misjudge a valley
 _UNDERCUT = 1.0  # a criterion that is lower by this, the price of one degree of freedom, is worth telling of
 _MOST_RESTARTS = 10
 _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
@@ -71,7 +71,8 @@ def _other_valleys(
         working = _working_model(objective, found)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
-        rho, trial, level = near.at, near.detail, near.score.value + _MODEL_ERROR
+        error = _MODEL_ERROR * min(FEW_ROWS / objective.likelihood.n_rows, 1) ** 0.5
+        rho, trial, level = near.at, near.detail, near.score.value + error
         visited.append(_signature(near))
     for start in scan(working, trial, rho, found.score.hessian.diagonal(), middle):
         other = working.minimise(start, tolerance=1e-2, most_steps=25)

@@ -20,7 +20,7 @@ from lissom.engine.shards import count_far_from_quadratic
 from lissom.linalg import NotPositiveDefinite, invert
 
 # A walk takes tens of passes for each parameter, and what a few rows can gain matters only among few rows.
-_MOST_ROWS = 5000
+FEW_ROWS = 5000
 _MOST_PARAMETERS = 12
 _ROWS_PER_COEFFICIENT = 50  # with more, leverages are too small to part a criterion from its pilot
 _LARGEST_ERROR = 0.04  # of a quadratic in any one row, in units of log likelihood
@@ -32,7 +32,7 @@ _LEVEL = 2e-3  # a rise or slope under this is none
 def needs_walk(objective: Objective, found: Minimum[Trial], middle: Floats) -> bool:
     """Whether a working model could misjudge the roughest fits that are in question. It takes one pass at most."""
     likelihood, mode = objective.likelihood, found.detail.mode
-    if likelihood.n_rows > _MOST_ROWS or not 0 < len(middle) <= _MOST_PARAMETERS:
+    if likelihood.n_rows > FEW_ROWS or not 0 < len(middle) <= _MOST_PARAMETERS:
         return False
     if not isinstance(likelihood, Exact):
         return likelihood.n_rows < _ROWS_PER_COEFFICIENT * len(mode.penalty)

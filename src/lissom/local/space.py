@@ -11,16 +11,33 @@ from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
 from lissom.local.pivoted_fit import DISTANCE, OFFSET, RESPONSE, WEIGHT, Plan, fit_window, make_plan
 from lissom.local.sites import NO_REPLACEMENT, Estimates, Recipe, Sites
+from lissom.local.wide_windows import WideWindows
 from lissom.parallel import map_threads
 
 _TILE = 128
+_CHUNK = 2500
+_FEWEST_FOR_SUMS = 400
 _MOST_DISTANCES = 200_000
 """Held at once by a thread, unless a single window needs more."""
 
 
 class Space(Sites):
     def estimate(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Estimates:
-        return self.estimate_directly(targets, bandwidths, recipe, NO_REPLACEMENT)
+        if min(len(self.points), len(targets)) < _FEWEST_FOR_SUMS or not WideWindows.serve(recipe, targets.shape[1]):
+            return self.estimate_directly(targets, bandwidths, recipe, NO_REPLACEMENT)
+        if recipe not in self._wide:
+            self._wide[recipe] = WideWindows(self, recipe)
+        windows, estimates, done = self._wide[recipe], Estimates.empty(len(targets)), np.zeros(len(targets), bool)
+
+        def fill(chunk: Integers) -> None:
+            part, done[chunk] = windows.fit(targets[chunk], bandwidths[chunk])
+            estimates.put(chunk, part)
+
+        wide = np.flatnonzero(windows.are_wide(bandwidths))
+        list(map_threads(fill, (wide[first : first + _CHUNK] for first in range(0, len(wide), _CHUNK))))
+        rest = np.flatnonzero(~done)
+        estimates.put(rest, self.estimate_directly(targets[rest], bandwidths[rest], recipe, NO_REPLACEMENT))
+        return estimates
 
     def estimate_directly(self, targets: Floats, bandwidths: Floats, recipe: Recipe, own: Floats) -> Estimates:
         estimates, plan, tree = Estimates.empty(len(targets)), make_plan(recipe, targets.shape[1]), self._tree
@@ -51,6 +68,10 @@ class Space(Sites):
 
         list(map_threads(fill, _tiles(targets)))
         return result
+
+    @cached_property
+    def _wide(self) -> dict[Recipe, WideWindows]:
+        return {}
 
     @cached_property
     def _tree(self) -> KDTree:

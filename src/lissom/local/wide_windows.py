@@ -1,0 +1,86 @@
+"""Local fits in wide windows of two or three covariates, for kernels that are polynomials inside the window.
+
+z are the monomials about the sites' centre. With M the sum of K w z z' over a window, and e the monomials at its
+target, the estimate is e' M^-1 times the sum of K z times the response. Those sums follow from sums without K.
+"""
+
+from itertools import product
+
+import numpy as np
+
+from lissom.arrays import Booleans, Floats
+from lissom.local.ball_sums import BallTree
+from lissom.local.sites import Estimates, Recipe, Sites
+
+Moments = dict[tuple[int, ...], Floats]  # by the exponents of a monomial
+
+_SMALLEST_EIGENVALUE = 1e-6  # of M, as a share of the terms that made it. Above this, about ten digits survive
+_MOST_TERMS = 100
+
+
+class WideWindows:
+    def __init__(self, sites: Sites, recipe: Recipe) -> None:
+        self._recipe, self._tree, self._centre = recipe, BallTree(sites.points), sites.points.mean(axis=0)
+        self._unit = np.abs(sites.points - self._centre).max()
+        self._of_weight, self._of_response = _needed(recipe, len(self._centre))
+        offsets = (sites.points - self._centre) / self._unit
+        weighted = _monomials(offsets, self._of_weight) * sites.weight[:, None]
+        terms = np.hstack([weighted, _monomials(offsets, self._of_response) * sites.response[:, None]])
+        self._running, self._sizes = self._tree.running_sums(terms), np.abs(weighted).sum(axis=0)
+
+    @staticmethod
+    def serve(recipe: Recipe, dimension: int) -> bool:
+        """The uniform kernel is left out, because a site on its edge must count exactly as it does elsewhere."""
+        is_polynomial = recipe.kernel.inner == 2 and recipe.kernel.outer > 0
+        is_plain = not (any(recipe.derivative) or recipe.with_variance)
+        return is_polynomial and is_plain and sum(map(len, _needed(recipe, dimension))) <= _MOST_TERMS
+
+    def are_wide(self, bandwidths: Floats) -> Booleans:
+        return bandwidths > self._unit / 12
+
+    @np.errstate(all="ignore")
+    def fit(self, targets: Floats, bandwidths: Floats) -> tuple[Estimates, Booleans]:
+        """The estimates, and which of them are safe from rounding."""
+        sums = self._tree.sums(self._running, targets, bandwidths).T
+        offsets, curvature = (targets - self._centre) / self._unit, (self._unit / bandwidths) ** 2
+        moments = dict(zip(self._of_weight, sums, strict=False))
+        loads = dict(zip(self._of_response, sums[len(moments) :], strict=True))
+        gross = dict(zip(self._of_weight, self._sizes, strict=True))
+        for _ in range(self._recipe.kernel.outer):
+            moments, loads = _weighed(moments, offsets, curvature), _weighed(loads, offsets, curvature)
+            gross = _weighed(gross, -np.abs(offsets), -curvature)
+
+        fitted = list(loads)
+        matrix = np.transpose([[moments[tuple(np.add(a, b))] for a in fitted] for b in fitted])
+        sizes = np.sqrt(np.transpose([gross[tuple(np.add(a, a))] for a in fitted]))[:, :, None]
+        values, vectors = np.linalg.eigh(np.nan_to_num(matrix / sizes / sizes.mT, posinf=0, neginf=0))
+        own, load = (
+            np.einsum("tjk,tj->tk", vectors / sizes, side)
+            for side in (_monomials(offsets, fitted), np.transpose(list(loads.values())))
+        )
+        value, influence = (own * load / values).sum(axis=1), (own**2 / values).sum(axis=1)
+        degree = np.full(len(targets), self._recipe.degree, np.int8)
+        return Estimates(value, influence, np.empty(len(targets)), degree), values[:, 0] > _SMALLEST_EIGENVALUE
+
+
+def _needed(recipe: Recipe, dimension: int) -> list[list[tuple[int, ...]]]:
+    """The exponents that are summed with the weight, and with the response."""
+    highest = [times * recipe.degree + 2 * recipe.kernel.outer for times in (2, 1)]
+    return [[e for e in product(range(most + 1), repeat=dimension) if sum(e) <= most] for most in highest]
+
+
+def _monomials(offsets: Floats, exponents: list[tuple[int, ...]]) -> Floats:
+    powers = [np.vander(column, np.max(exponents) + 1, increasing=True) for column in offsets.T]
+    return np.prod([each[:, chosen] for each, chosen in zip(powers, np.transpose(exponents), strict=True)], axis=0)
+
+
+def _weighed(moments: Moments, targets: Floats, curvature: Floats) -> Moments:
+    """The moments with each site's term multiplied by 1 - curvature |site - target|^2. That uses up two degrees."""
+    highest, steps, squares = max(map(sum, moments)), np.eye(targets.shape[1], dtype=int), (targets**2).sum(axis=1)
+
+    def times_square(exponent: tuple[int, ...]) -> Floats:
+        axes = zip(steps, targets.T, strict=True)
+        parts = (moments[tuple(exponent + 2 * step)] - 2 * at * moments[tuple(exponent + step)] for step, at in axes)
+        return sum(parts, squares * moments[exponent])
+
+    return {e: moments[e] - curvature * times_square(e) for e in moments if sum(e) <= highest - 2}
