@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import BSpline, CubicSpline
 
-from lissom.bases import BASES, Request
+from lissom.bases import BASES, Request, in_b_splines
 from lissom.bases.piecewise import b_splines
 from lissom.bases.radial import kernel_matrix, kernel_pieces
 
@@ -48,6 +48,21 @@ def test_extrapolation_continues_the_tangent(name):
         inside, edge, near, far = smooth.at(end + direction * np.array([[-1e-6], [0], [1], [1e4]]))
         np.testing.assert_allclose(near - edge, (edge - inside) * 1e6, atol=1e-3)
         np.testing.assert_allclose(far - edge, 1e4 * (near - edge), atol=1e-6)
+
+
+def test_the_kernel_of_two_covariates_to_rounding():
+    points = np.column_stack([np.geomspace(1e-70, 1e70, 5001), np.zeros(5001)])
+    squares = points[:, 0] ** 2
+    np.testing.assert_allclose(kernel_matrix(points, np.zeros((1, 2)), 2)[:, 0], squares * np.log(squares), rtol=1e-15)
+
+
+def test_b_splines_give_the_same_functions_where_rows_share_their_values():
+    values = np.cumsum(rng.uniform(0.1, 3, 40))
+    request = Request("s(x)", values[:, None], np.full(40, 500), None, None, None, None)
+    dense, grid = BASES["tp"](request), np.linspace(-50, 150, 999)[:, None]
+    sparse = in_b_splines(dense, request)
+    assert sparse.columns.lanes == 4
+    np.testing.assert_allclose(sparse.at(grid), dense.at(grid), atol=1e-10)
 
 
 @pytest.mark.parametrize("order", [1, 2, 3])

@@ -90,7 +90,8 @@ class Basis:
         return out
 
     def raw_at(self, points: Floats) -> Floats:
-        return self.raw_matrix([np.array(column) for column in points.T]).dense()[:, : self.columns.width]
+        matrix, width = self.raw_matrix([np.array(column) for column in points.T]), self.columns.width
+        return (matrix.values.reshape(len(points), -1) if self.columns.lanes == width else matrix.dense())[:, :width]
 
     def at(self, points: Floats) -> Floats:
         """The k functions at each of a few points."""

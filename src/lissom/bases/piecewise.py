@@ -25,14 +25,14 @@ class Piecewise:
     """
 
     breaks: Floats
-    table: Floats  # (breaks + 1, degree + 1, lanes)
+    table: Floats  # (breaks + 1, degree + 1, lanes), perhaps with zeros that make the lanes up to whole runs
     firsts: Integers
     width: int
     cyclic: bool = False
 
     @property
     def lanes(self) -> int:
-        return self.table.shape[2]
+        return min(self.table.shape[2], self.width)
 
     def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
         x, low = covariates[0], self.breaks[0]
@@ -47,9 +47,10 @@ class Piecewise:
     @cached_property
     def _prepared(self) -> tuple[Floats, Integers, Floats, Integers]:
         """The table in whole runs, and for each of many even cells the number of breaks in the cells before it."""
-        pieces, powers, lanes = self.table.shape
-        table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
-        table[:, :, :lanes] = self.table
+        table, (pieces, powers, lanes) = self.table, self.table.shape
+        if lanes % RUN or not (table.flags.c_contiguous and table.flags.writeable):
+            table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
+            table[:, :, :lanes] = self.table
         n_cells = 512 + 16 * pieces
         edges, earlier = np.empty(pieces + 1), np.empty(n_cells + 2, np.uint32)
         edges[0], edges[1:-1], edges[-1] = self.breaks[0], self.breaks, np.inf

@@ -6,6 +6,7 @@ from itertools import product
 
 import numba
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from lissom.arrays import Floats
 from lissom.compiled import kernel
@@ -101,32 +102,34 @@ def polynomials(points: Floats, order: int) -> Floats:
     return monomials.T
 
 
-def kernel_pieces(knots: Floats, weights: Floats, order: int) -> Floats:
-    """For one covariate: the weighted sums of kernels as a Piecewise table, in time linear in the knots."""
-    table = np.zeros((len(knots) + 1, 2 * order, weights.shape[1]))
-    _sweep(knots, np.ascontiguousarray(weights if order % 2 == 0 else -weights), table, np.zeros((2, 2 * order)))
+def kernel_pieces(knots: Floats, weights: Floats, order: int, spare: int = 0) -> Floats:
+    """For one covariate: the weighted sums of kernels as a Piecewise table, in time linear in the knots.
+
+    The table ends in `spare` lanes of zeros.
+    """
+    table = np.zeros((len(knots) + 1, 2 * order, weights.shape[1] + spare))
+    signed = np.ascontiguousarray(weights if order % 2 == 0 else -weights)
+    for upward in (True, False):
+        _sweep(knots, signed, upward, table, (0.0,) * 2 * order)
     return table
 
 
 @kernel
-def _sweep(knots: Floats, weights: Floats, table: Floats, carried: Floats) -> None:
-    """Carries the Taylor series of the kernels on the left rightwards, and of those on the right leftwards."""
-    count, degree = len(knots), table.shape[1] - 1
+def _sweep(knots: Floats, weights: Floats, upward: bool, table: Floats, zeros: tuple[float, ...]) -> None:
+    """Carries along the Taylor series of the kernels that it has passed. As a tuple, the series stays in registers."""
+    count, degree = len(knots), len(zeros) - 1
     for column in range(weights.shape[1]):
-        for side in range(2):
-            for power in range(degree + 1):
-                carried[side, power] = 0
+        series, last = zeros, knots[0] if upward else knots[-1]
         for step in range(count):
-            up, down = step, count - 1 - step
-            rise, fall = knots[up] - knots[max(up - 1, 0)], knots[down] - knots[min(down + 1, count - 1)]
+            at = numba.uintp(step if upward else count - 1 - step)
+            move, last = knots[at] - last, knots[at]
             for lowest in range(degree):
                 for power in range(degree - 1, lowest - 1, -1):
-                    carried[0, power] += rise * carried[0, power + 1]
-                    carried[1, power] += fall * carried[1, power + 1]
-            carried[0, degree] += weights[up, column]
+                    series = tuple_setitem(series, power, series[power] + move * series[power + 1])
+            passed = series[degree] + (weights[at, column] if upward else -weights[at, column])
+            series = tuple_setitem(series, degree, passed if upward else series[degree])
             for power in range(degree + 1):
-                table[up + 1, power, column] += carried[0, power]
-                table[down + 1, power, column] += carried[1, power]
-            carried[1, degree] -= weights[down, column]
-        for power in range(degree + 1):
-            table[0, power, column] = carried[1, power]
+                table[at + numba.uintp(1), power, column] += series[power]
+            series = tuple_setitem(series, degree, passed)
+        for power in range(0 if upward else degree + 1):
+            table[0, power, column] = series[power]

@@ -12,6 +12,7 @@ from lissom.bases.cubic import cubic
 from lissom.bases.piecewise import Piecewise, straight_line
 from lissom.bases.radial import Radial, kernel_matrix, kernel_pieces, polynomials
 from lissom.linalg import symmetric_eigen
+from lissom.matrices import RUN, runs_for
 
 MOST_KNOTS = 2000
 _HIGHEST_ORDER = 6
@@ -102,7 +103,7 @@ def _largest_eigenpairs(knots: Floats, order: int, count: int) -> tuple[Floats, 
     """The kernel matrix's eigenvalues of largest magnitude, in descending order, and their vectors."""
     if knots.shape[1] == 1:
         line = np.ascontiguousarray(knots[:, 0])
-        values, vectors = _lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0], len(knots), count)
+        values, vectors = _lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(knots), count)
     elif len(knots) <= max(600, 4 * count):
         values, vectors = symmetric_eigen(kernel_matrix(knots, knots, order))
     else:
@@ -122,9 +123,9 @@ def _lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[
         space = np.vstack([space, np.empty((steps + 1 - len(space), size))])
         for step in range(len(diagonal), steps):
             known, vector = space[: step + 1], times(space[step])
-            overlaps = known @ vector
-            vector = vector - overlaps @ known
-            for _ in range(5):  # once is enough, unless the space has run out and only rounding error is left
+            overlaps = known[-2:] @ vector  # the others are zero, but for rounding
+            vector = vector - overlaps @ known[-2:]
+            for _ in range(6):  # once is enough, unless the space has run out and only rounding error is left
                 leftover = known @ vector
                 vector -= leftover @ known
                 if leftover @ leftover <= vector @ vector:
@@ -147,12 +148,12 @@ def _null_space(constraints: Floats) -> Floats:
 
 
 def _pieces(knots: Floats, shifted: Floats, weights: Floats, order: int) -> Piecewise:
-    bending = kernel_pieces(np.ascontiguousarray(shifted), weights, order)
-    bending[[0, -1], order:] = 0  # the constraints make these zero, and rounding must not bend the extrapolation
+    """The bending functions, and then the monomials of the null space."""
+    bending, width = weights.shape[1], weights.shape[1] + order
+    table = kernel_pieces(np.ascontiguousarray(shifted), weights, order, spare=RUN * runs_for(width) - bending)
+    table[[0, -1], order:] = 0  # the constraints make these zero, and rounding must not bend the extrapolation
     origins = np.concatenate([shifted[:1], shifted])
-    null = np.zeros((len(origins), 2 * order, order))
     for degree in range(order):
         for power in range(degree + 1):
-            null[:, power, degree] = comb(degree, power) * origins ** (degree - power)
-    table = np.concatenate([bending, null], axis=2)
-    return Piecewise(knots.copy(), table, np.zeros(len(origins), np.int32), table.shape[2])
+            table[:, power, bending + degree] = comb(degree, power) * origins ** (degree - power)
+    return Piecewise(knots.copy(), table, np.zeros(len(origins), np.int32), width)

@@ -1,5 +1,7 @@
 """The subcommands, and how a run ends."""
 
+import atexit
+import gc
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -23,6 +25,7 @@ _COMMANDS: dict[Callable[..., None], list[str]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Typer ends quietly on Ctrl-C and on a closed pipe."""
+    atexit.register(gc.freeze)  # collecting Numba's objects on the way out would take a quarter of a short run
     with warnings.catch_warnings():
         warnings.simplefilter("always", LissomWarning)
         tell_once = cache(terminal.tell)  # folds and batches repeat their warnings

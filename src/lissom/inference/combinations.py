@@ -1,7 +1,7 @@
 """Linear combinations of the coefficients, one for each row: their values, errors and joint distribution."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from lissom.fitting import Selection
 from lissom.linalg import Arrow
 from lissom.linalg.arrow import times_blocks
 from lissom.matrices import RUN, ModelMatrix, Transform
+from lissom.parallel import map_threads
 
 _BLOCK_ENTRIES = 500_000
 _DRAW_ENTRIES = 10_000_000
@@ -89,13 +90,9 @@ class Combination:
         units = np.sqrt(self._fit.scale) / np.where(se > 0, se, np.inf)
         largest = []
         for root, normal, by_level in self._draws(rng):
-            largest.append(worst := np.zeros(normal.shape[1]))
-            normal, by_level = normal.astype(np.float32), by_level.astype(np.float32)
-            for block in self._blocks(len(worst) * max(by_level.shape[1], 1)):
-                unit = units[block.rows, None]
-                core, within = ((entries * unit).astype(np.float32) for entries in (block.core @ root, block.within))
-                errors = block._replace(core=core, within=within).times(normal, by_level)
-                np.maximum(worst, np.abs(errors, out=errors).max(axis=0), out=worst)
+            errors = partial(_largest_errors, units, root, normal.astype(np.float32), by_level.astype(np.float32))
+            blocks = self._blocks(normal.shape[1] * max(by_level.shape[1], 1))
+            largest.append(reduce(np.maximum, map_threads(errors, blocks), np.zeros(normal.shape[1])))
         return np.concatenate(largest)
 
     @cached_property
@@ -141,6 +138,13 @@ class Combination:
             return _Block(rows, core, np.zeros(len(core), int), core[:, :0])
         levels = matrix.grouped.starts[:, 0] // (RUN * matrix.grouped.starts.shape[1])
         return _Block(rows, core, levels, weight * (matrix.grouped.values.reshape(len(core), -1) @ block))
+
+
+def _largest_errors(units: Floats, root: Floats, normal: Floats, by_level: Floats, block: _Block) -> Floats:
+    unit = units[block.rows, None]
+    core, within = ((entries * unit).astype(np.float32) for entries in (block.core @ root, block.within))
+    errors = block._replace(core=core, within=within).times(normal, by_level)
+    return np.maximum(errors.max(axis=0), -errors.min(axis=0))
 
 
 def _roots(covariances: Floats) -> tuple[Floats, Floats]:

@@ -43,7 +43,7 @@ def _write_functions(columns: RawColumns) -> dict[str, Any]:
             "kind": "piecewise",
             "count": int(columns.width),
             "breaks": columns.breaks,
-            "polynomials": columns.table,
+            "polynomials": columns.table[:, :, : columns.lanes],
             "first_function": columns.firsts,
             "cyclic": bool(columns.cyclic),
         }
