@@ -3,15 +3,15 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from itertools import chain, islice
-from typing import Any, TypeVar
+from itertools import chain, islice, repeat
+from typing import TypeVar
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from lissom.errors import InputError
 
@@ -19,8 +19,49 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FEWEST_ROWS_FOR_THREADS = 20_000
+_SECONDS_BETWEEN_LOOKS = 0.1
 
 _serial = ContextVar("serial", default=False)
+_job: "ContextVar[Job | None]" = ContextVar("job", default=None)
+
+
+class Job:
+    """Work in other threads. Ctrl-C reaches only the thread that waits for it, which then abandons the job."""
+
+    def __init__(self) -> None:
+        self.is_abandoned = False
+        self.interrupts: list[Callable[[], None]] = []
+        self.lock = threading.Lock()
+
+    def enter(self) -> None:
+        """From here on, the calling thread works for this job."""
+        _job.set(self)
+
+    def abandon(self) -> None:
+        with self.lock:
+            self.is_abandoned = True
+            for interrupt in self.interrupts:
+                interrupt()
+
+
+def stop_if_abandoned() -> None:
+    """For loops that may run for long in one of lissom's threads."""
+    if (job := _job.get()) and job.is_abandoned:
+        raise CancelledError
+
+
+@contextmanager
+def interrupted_by(interrupt: Callable[[], None]) -> Iterator[None]:
+    """For a long call into a library, which another thread can end by calling `interrupt`."""
+    job = _job.get() or Job()
+    with job.lock:
+        stop_if_abandoned()
+        job.interrupts.append(interrupt)
+    try:
+        yield
+    finally:
+        with job.lock:
+            job.interrupts.remove(interrupt)
 
 
 def thread_count() -> int:
@@ -37,22 +78,35 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> It
     remaining = iter(items)
     first = list(islice(remaining, 2))
     if len(first) < 2 or _serial.get() or (threads := thread_count()) == 1:
-        yield from map(function, chain(first, remaining))
+        for item in chain(first, remaining):
+            stop_if_abandoned()
+            yield function(item)
         return
-    pool = _pool(threads, os.getpid())
+    pool, job = _pool(threads, os.getpid()), Job()
     pending: deque[Future[Result]] = deque()
     items = chain(iter(first), remaining)
     del first
     try:
         for item in items:
-            pending.append(pool.submit(copy_context().run, _alone, function, item))
+            pending.append(pool.submit(copy_context().run, _work, job, function, item))
             if len(pending) > 2 * threads:
-                yield pending.popleft().result()
+                yield _next_result(pending)
         while pending:
-            yield pending.popleft().result()
-    finally:
-        for future in pending:
-            future.cancel()
+            yield _next_result(pending)
+    except BaseException as error:
+        job.abandon()
+        running = [future for future in pending if not future.cancel()]
+        if not isinstance(error, GeneratorExit):  # which the garbage collector may raise in one of those very threads
+            wait(running)
+        raise
+
+
+def result_of(future: Future[Result]) -> Result:
+    """Waits in short spells, because a Ctrl-C that the system hands to another thread does not end a wait."""
+    while not future.done():
+        with suppress(TimeoutError):
+            future.exception(_SECONDS_BETWEEN_LOOKS)
+    return future.result()
 
 
 def worth_threads(n_rows: int) -> bool:
@@ -75,9 +129,17 @@ def no_threads() -> Iterator[None]:
         _serial.reset(token)
 
 
-def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+def _work(job: Job, function: Callable[[Item], Result], item: Item) -> Result:
+    job.enter()
     with no_threads():
         return function(item)
+
+
+def _next_result(pending: deque[Future[Result]]) -> Result:
+    """A future stays pending until it is done, so that an interrupt does not lose sight of it."""
+    result = result_of(pending[0])
+    pending.popleft()
+    return result
 
 
 @cache
@@ -91,14 +153,22 @@ class _BlasLimit:
 
     lock = threading.Lock()
     holders = 0
-    limiter: Any = None
+    before: Sequence[int] = ()
 
 
 @cache
-def _blas_libraries() -> ThreadpoolController:
+def _blas_libraries() -> list[LibController]:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: Iterable[int]) -> None:
+    """threadpoolctl obeys only the thread that set the last limit, but fits may start and end in any thread."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas_libraries(), counts, strict=False):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 @contextmanager
@@ -106,7 +176,8 @@ def single_threaded_blas() -> Iterator[None]:
     """Hold BLAS to one thread, and restore the caller's setting afterwards."""
     with _BlasLimit.lock:
         if _BlasLimit.holders == 0:
-            _BlasLimit.limiter = _blas_libraries().limit(limits=1)
+            _BlasLimit.before = [library.num_threads for library in _blas_libraries()]
+            _set_blas_threads(repeat(1))
         _BlasLimit.holders += 1
     try:
         yield
@@ -114,4 +185,4 @@ def single_threaded_blas() -> Iterator[None]:
         with _BlasLimit.lock:
             _BlasLimit.holders -= 1
             if _BlasLimit.holders == 0:
-                _BlasLimit.limiter.restore_original_limits()
+                _set_blas_threads(_BlasLimit.before)

@@ -15,9 +15,11 @@ def streamed(monkeypatch):
     monkeypatch.setattr(stream, "BATCH_ROWS", 400)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def workers():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as workers:
+    """Even without a dashboard the scheduler serves HTTP, by default on a fixed port."""
+    no_dashboard = {"dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", **no_dashboard) as workers:
         yield workers
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
 from typing import Any
 from uuid import uuid4
@@ -63,10 +63,12 @@ def current_client() -> Any:
 
 
 def in_this_process() -> AbstractContextManager[Any]:
-    """A local scheduler whose tasks can share an open file."""
+    """A local scheduler whose tasks can share an open file. Dask's settings are global, so they change only if they must."""
     import dask.local
+    import dask.threaded
 
-    return dask.config.set(scheduler="sync" if _scheduler() is dask.local.get_sync else "threads")
+    is_here = _scheduler() in (dask.local.get_sync, dask.threaded.get)
+    return nullcontext() if is_here else dask.config.set(scheduler="threads")
 
 
 def _scheduler() -> Callable[..., Any]:

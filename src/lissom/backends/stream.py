@@ -14,6 +14,7 @@ from lissom.backends.spill import Spill
 from lissom.data import Columns, Source, concatenate
 from lissom.data.batches import BATCH_ROWS
 from lissom.errors import LissomError
+from lissom.parallel import Job, result_of
 from lissom.progress import Progress
 
 Result = TypeVar("Result")
@@ -64,7 +65,8 @@ class Stream(Generic[Part]):
         return Stream(self.reader, self.steps.then(function, arguments), self.progress)
 
     def sum(self, function: Callable[..., Result], *arguments: Any) -> Result:
-        return total(self._pass(self.steps.then(function, arguments), ordered=False))
+        with closing(self._pass(self.steps.then(function, arguments), ordered=False)) as results:
+            return total(results)
 
     def map(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         return self._pass(self.steps.then(function, arguments), ordered=True)
@@ -72,7 +74,7 @@ class Stream(Generic[Part]):
     def regroup(self, cut: Callable[[Part], Pieces], count: int) -> Regrouped:
         return regroup_on_disk(self, cut, count)
 
-    def _pass(self, steps: Steps, ordered: bool) -> Iterator[Any]:
+    def _pass(self, steps: Steps, ordered: bool) -> Generator[Any, None, None]:
         if self.progress:
             self.progress.restart(f"Pass {self.reader.passes + 1} over {self.reader.subject}", self.reader.n_rows)
         first_row = 0
@@ -116,8 +118,12 @@ def _joined(batches: Iterable[Columns], fewest_rows: int) -> Iterator[Columns]:
 
 def _read_ahead(batches: Generator[Columns, None, None]) -> Generator[Columns, None, None]:
     """A thread reads the next batch while the caller works on this one."""
-    with closing(batches), ThreadPoolExecutor(1, thread_name_prefix="lissom-reader") as thread:
-        coming = thread.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
+    job = Job()
+    with closing(batches), ThreadPoolExecutor(1, "lissom-reader", initializer=job.enter) as thread:
+        try:
             coming = thread.submit(next, batches, None)
-            yield batch
+            while (batch := result_of(coming)) is not None:
+                coming = thread.submit(next, batches, None)
+                yield batch
+        finally:
+            job.abandon()

@@ -16,7 +16,7 @@ import numpy as np
 
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Columns, Factor
 from lissom.errors import InputError
-from lissom.parallel import thread_count
+from lissom.parallel import interrupted_by, thread_count
 
 # "nothing" is the kind of a column without values, which goes with any other.
 Kind = Literal["numbers", "dates", "text", "categories", "Booleans", "nothing"]
@@ -61,7 +61,7 @@ class Database:
     @contextmanager
     def cursor(self) -> Iterator[Any]:
         """A connection for one thread."""
-        with self._connection.cursor() as cursor:
+        with self._connection.cursor() as cursor, interrupted_by(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             yield cursor
 
@@ -143,6 +143,10 @@ def reading(source: object) -> Iterator[None]:
     """Report a failure to read as bad input that names its source."""
     try:
         yield
+    except RuntimeError as error:
+        if str(error) == "Query interrupted":  # how DuckDB passes on a Ctrl-C
+            raise KeyboardInterrupt from None
+        raise
     except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
         cause = re.split(r"\n\s*(?:Possible|LINE )", str(error))[0].removeprefix("Invalid Input Error: ")
         remedy = ". Correct or delete that line." if cause.startswith("CSV Error on Line") else ""

@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.linalg import Arrow, Inverse, invert
 from lissom.matrices import Transform
+from lissom.parallel import stop_if_abandoned
 
 
 class Score(NamedTuple):
@@ -53,6 +54,7 @@ class Expansion:
 
     def mode(self, penalty: Floats, shape: Floats | None = None) -> "Mode":
         """One Newton step. Given other shape parameters, it allows for their first-order effect."""
+        stop_if_abandoned()
         inverse, log_determinant = invert(self.hessian.plus_diagonal(penalty))
         gradient = (
             self.gradient if self.mixed is None or shape is None else self.gradient + self.mixed @ (shape - self.shape)
