@@ -1,6 +1,5 @@
 """Thin plate regression splines: the best rank-k approximation to the full spline (Wood 2003)."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from math import comb
 
@@ -12,6 +11,7 @@ from lissom.bases.cubic import cubic
 from lissom.bases.piecewise import Piecewise, straight_line
 from lissom.bases.radial import Radial, kernel_matrix, kernel_pieces, polynomials
 from lissom.linalg import symmetric_eigen
+from lissom.linalg.lanczos import lanczos, largest_in_magnitude
 from lissom.matrices import RUN, runs_for
 
 MOST_KNOTS = 2000
@@ -103,42 +103,13 @@ def _largest_eigenpairs(knots: Floats, order: int, count: int) -> tuple[Floats, 
     """The kernel matrix's eigenvalues of largest magnitude, in descending order, and their vectors."""
     if knots.shape[1] == 1:
         line = np.ascontiguousarray(knots[:, 0])
-        values, vectors = _lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(knots), count)
+        values, vectors = lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(knots), count)
     elif len(knots) <= max(600, 4 * count):
         values, vectors = symmetric_eigen(kernel_matrix(knots, knots, order))
     else:
-        values, vectors = _lanczos(kernel_matrix(knots, knots, order).__matmul__, len(knots), count)
-    largest = np.sort(np.argsort(np.abs(values))[-count:])[::-1]
+        values, vectors = lanczos(kernel_matrix(knots, knots, order).__matmul__, len(knots), count)
+    largest = largest_in_magnitude(values, count)[::-1]
     return values[largest], vectors[:, largest]
-
-
-def _lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats]:
-    """Eigenpairs from a Krylov space that grows until the `count` largest have settled."""
-    space = np.random.default_rng(0).standard_normal((1, size))
-    space /= np.linalg.norm(space)
-    diagonal: list[float] = []
-    beside: list[float] = []
-    steps = min(size, 8 + 3 * count // 2)
-    while True:
-        space = np.vstack([space, np.empty((steps + 1 - len(space), size))])
-        for step in range(len(diagonal), steps):
-            known, vector = space[: step + 1], times(space[step])
-            overlaps = known[-2:] @ vector  # the others are zero, but for rounding
-            vector = vector - overlaps @ known[-2:]
-            for _ in range(6):  # once is enough, unless the space has run out and only rounding error is left
-                leftover = known @ vector
-                vector -= leftover @ known
-                if leftover @ leftover <= vector @ vector:
-                    break
-            diagonal.append(overlaps[-1])
-            beside.append(max(float(vector @ vector) ** 0.5, np.finfo(float).tiny))
-            space[step + 1] = vector / beside[-1]
-        values, vectors = symmetric_eigen(np.diag(diagonal) + np.diag(beside[:-1], 1))
-        largest = np.sort(np.argsort(np.abs(values))[-count:])
-        errors = beside[-1] * np.abs(vectors[-1, largest])
-        if steps == size or (errors <= 1e-10 * np.abs(values[largest]) + 1e-17 * np.abs(values).max()).all():
-            return values[largest], space[:steps].T @ vectors[:, largest]
-        steps = min(size, steps + 4 + count // 3)
 
 
 def _null_space(constraints: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """Response distributions. Each writes its density once, on the linear predictor, and jets differentiate it."""
 
-from lissom.families.base import ExponentialFamily, Family
+from lissom.families.base import Family
 from lissom.families.beta import Beta
 from lissom.families.binomial import Binomial
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, lgamma, log, log1p, log_ndtr, softplus
 from lissom.families.gamma import Gamma
 from lissom.families.gaussian import Gaussian

@@ -7,60 +7,29 @@ density is `loss / scale + row_normaliser`.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lissom.arrays import Booleans, Floats
-from lissom.errors import InputError, unknown_name
-from lissom.families.functions import exp, log
+from lissom.errors import InputError
 from lissom.families.jets import Jet, Real, as_jet, sum_rows, value_of, weighted
 from lissom.families.links import LINKS, Link
-from lissom.families.shapes import ShapeParameter
+from lissom.families.settings import FamilySettings
 
 
-class Family(ABC):
+class Family(FamilySettings, ABC):
     """The distribution of a response, with its link. Families are immutable and compare by value."""
 
-    name: ClassVar[str]
     aliases: ClassVar[tuple[str, ...]] = ()  # other names, such as mgcv's
-    link_names: ClassVar[tuple[str, ...]]  # the default comes first
     canonical_link: ClassVar[str | None] = None
-    shape_parameters: ClassVar[tuple[ShapeParameter, ...]] = ()
     support: ClassVar[str] = "finite"  # completes "the response must be ..."
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     known_scale: ClassVar[bool] = False
     has_density: ClassVar[bool] = True
     discrete: ClassVar[bool] = False
     accepts_trials: ClassVar[bool] = False
-
-    link: Link
-    _estimated: tuple[ShapeParameter, ...]
-    _shape: tuple[float, ...] | None
-
-    def __init__(self, link: str | Link | None = None, **fixed: float | None) -> None:
-        values = {parameter: fixed.pop(parameter.name) for parameter in self.shape_parameters}
-        if fixed:
-            raise TypeError(f"{type(self).__name__} takes no argument {next(iter(fixed))!r}.")
-        estimated = tuple(parameter for parameter, value in values.items() if value is None)
-        vars(self).update(
-            {p.name: None if value is None else p.checked(value) for p, value in values.items()},
-            link=self._find_link(link),
-            _estimated=estimated,
-            _shape=None if estimated else (),
-        )
-
-    def _find_link(self, link: str | Link | None) -> Link:
-        name = self.link_names[0] if link is None else link.name if isinstance(link, Link) else str(link).lower()
-        if name not in LINKS:
-            raise InputError(unknown_name("link", link, self.link_names))
-        if name not in self.link_names:
-            raise InputError(
-                f"The {name} link does not suit the {self.name} family. Choose from: {', '.join(self.link_names)}."
-            )
-        return LINKS[name]
 
     # What a family defines
 
@@ -130,10 +99,6 @@ class Family(ABC):
         if not self.known_scale:
             scalars["scale"] = scale
         return {"mu": mu} | {name: np.full(np.shape(mu), value) for name, value in scalars.items()}
-
-    def _start_values(self, mean: float, sd: float) -> dict[str, float]:
-        """Starting values of the shape parameters, on the working scale."""
-        return {}
 
     def _dispersion(self, w: Floats | None, scale: float) -> Any:
         """What multiplies the variance function. By default weights count rows, and leave the distribution alone."""
@@ -213,98 +178,6 @@ class Family(ABC):
                 f"The response {name!r} must be {self.support} for the {self.name} family, but it holds "
                 f"{outside[0]:.10g}{others}. Correct or drop those rows, or choose another family."
             )
-
-    # Shape parameters
-
-    @property
-    def n_shape(self) -> int:
-        return len(self._estimated)
-
-    @property
-    def shape_bounds(self) -> tuple[tuple[float, float], ...]:
-        return tuple(parameter.working_bounds for parameter in self._estimated)
-
-    @property
-    def shape(self) -> tuple[float, ...]:
-        """The estimates on the working scale."""
-        if self._shape is None:
-            name = self._estimated[0].name
-            raise InputError(
-                f"{self!r} has no value for {name} yet. Give one, as in {type(self).__name__}({name}=...), "
-                "or use the `family` of a fitted model."
-            )
-        return self._shape
-
-    def start_shape(self, mean: float, sd: float) -> list[float]:
-        values = self._start_values(mean, sd)
-        return [float(np.clip(values[p.name], *p.working_bounds)) for p in self._estimated]
-
-    def with_shape(self, shape: Sequence[float] | Floats) -> Self:
-        """A copy that holds these estimates. A fit with it estimates them again."""
-        working = tuple(map(float, shape))
-        estimates = {p.name: float(value_of(p.natural(x))) for p, x in zip(self._estimated, working, strict=True)}
-        return self._replace(_shape=working, **estimates)
-
-    def _natural(self, name: str, shape: Sequence[Real]) -> Any:
-        """A shape parameter, whether it is fixed or estimated."""
-        for parameter, working in zip(self._estimated, shape, strict=True):
-            if parameter.name == name:
-                return parameter.natural(working)
-        return getattr(self, name)
-
-    def _logarithm(self, name: str, shape: Sequence[Real]) -> Any:
-        """The logarithm of a shape parameter whose working scale is the log scale."""
-        names = [parameter.name for parameter in self._estimated]
-        return shape[names.index(name)] if name in names else log(getattr(self, name))
-
-    # Behaviour as a value
-
-    def to_dict(self) -> dict[str, Any]:
-        """Plain JSON values, which `family_from_dict` reads."""
-        arguments = {p.name: None if p in self._estimated else getattr(self, p.name) for p in self.shape_parameters}
-        shape = None if self._shape is None else list(self._shape)
-        return {"name": self.name, "link": self.link.name, "parameters": arguments, "shape": shape}
-
-    def _replace(self, **attributes: Any) -> Self:
-        changed = copy(self)
-        vars(changed).update(attributes)
-        return changed
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"A family cannot be changed; make a new {type(self).__name__} instead.")
-
-    def __eq__(self, other: object) -> bool:
-        return type(self) is type(other) and vars(self) == vars(other)
-
-    def __hash__(self) -> int:
-        return hash((type(self), frozenset(vars(self).items())))
-
-    def __repr__(self) -> str:
-        parts = []
-        for parameter in self.shape_parameters:
-            value = getattr(self, parameter.name)
-            note = " (estimated)" if parameter in self._estimated else ""
-            parts.append(f"{parameter.name}=None" if value is None else f"{parameter.name}={value:.6g}{note}")
-        return f"{type(self).__name__}({', '.join([*parts, f'link={self.link.name!r}'])})"
-
-
-class ExponentialFamily(Family):
-    """A family whose loss is half its deviance, and whose weights are precisions: the variance is scale V(mu) / w."""
-
-    def _log_variance(self, eta: Real, shape: Sequence[Real]) -> Real:
-        """log V(mu). A family overrides it where V(mu) can overflow or underflow."""
-        return log(self.variance_function(self.link.mean(eta)))
-
-    def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
-        log_slope = self.link.log_slope(eta[0])
-        return [weighted(exp(log_slope if self.canonical else 2.0 * log_slope - self._log_variance(eta[0], shape)), w)]
-
-    def _dispersion(self, w: Floats | None, scale: float) -> Any:
-        return scale if w is None else scale / w
-
-    @staticmethod
-    def _log_dispersion(w: Floats | None, log_scale: Real) -> Real:
-        return log_scale if w is None else log_scale - np.log(w)
 
 
 def _deviance_rows(y: ArrayLike, mu: ArrayLike, weights: ArrayLike | None) -> tuple[Floats, Floats, Floats]:

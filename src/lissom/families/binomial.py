@@ -7,8 +7,8 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.families import kernels
-from lissom.families.base import ExponentialFamily
 from lissom.families.counts import below_count, count_quantile, poisson_normaliser
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.jets import Real, weighted
 from lissom.families.links import PROBABILITY_LINKS
 from lissom.families.supports import BOUNDARY

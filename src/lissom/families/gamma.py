@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.base import ExponentialFamily
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import HALF_LOG_TWO_PI, exp, expm1, stirling_error
 from lissom.families.jets import Real, weighted
 from lissom.families.supports import PositiveFamily

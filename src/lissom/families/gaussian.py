@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.base import ExponentialFamily
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import HALF_LOG_TWO_PI, ndtr
 from lissom.families.jets import Real, weighted
 from lissom.families.links import LINKS

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 
 from lissom.arrays import Floats
 from lissom.errors import InputError
-from lissom.families.base import ExponentialFamily, Family
+from lissom.families.base import Family
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, stirling_curvature
 from lissom.families.gamma import Gamma
 from lissom.families.gaussian import Gaussian

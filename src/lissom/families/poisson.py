@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.base import ExponentialFamily
 from lissom.families.counts import below_count, count_quantile, poisson_normaliser
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import log_or_zero
 from lissom.families.jets import Real, weighted
 from lissom.families.supports import NonNegativeFamily

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lissom.arrays import Floats
-from lissom.families.base import ExponentialFamily
 from lissom.families.binomial import Binomial
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.jets import Real
 from lissom.families.poisson import Poisson
 

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.base import ExponentialFamily
 from lissom.families.compound_poisson import CompoundPoisson
+from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, log_or_zero
 from lissom.families.jets import Real, weighted
 from lissom.families.links import Link

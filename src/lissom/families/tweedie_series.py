@@ -15,7 +15,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.compiled import kernel
 from lissom.families import kernels
-from lissom.families.functions import HALF_LOG_TWO_PI, exp, log
+from lissom.families.functions import HALF_LOG_TWO_PI, exp, log, stirling_error
 from lissom.families.jets import Jet, Real, as_jet, value_of
 
 _SADDLEPOINT_BELOW = math.log(1e-3)  # in the squared coefficient of variation; the expansion's error is then 3e-12
@@ -51,7 +51,7 @@ def _series(log_spread: Real, p: Real) -> Real:
         return t.value * np.nan
     largest = math.exp(t.value.max())
     j = np.arange(1.0, largest + 10.0 * math.sqrt(largest) + 40.0)
-    [own] = kernels.run(kernels.stirling_error, j, 4)[:1]
+    own = stirling_error(j)
     s0, s1, s2, s3 = kernels.run(kernels.stirling_error, j * alpha.value, 4)
     table = np.column_stack([np.log(j), own + s0, j * s1, j**2 * s2, j**3 * s3])
     peak, sums = np.empty(t.value.size), np.empty((len(_DERIVATIVES), t.value.size))
