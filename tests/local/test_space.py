@@ -75,3 +75,18 @@ def test_a_far_row_does_not_hide_the_rank_of_the_rest():
 def test_search_is_as_good_as_a_dense_grid():
     x, y, _ = surface(150, 2)
     assert ls.select_bandwidth(x, y).cv_score <= 1.002 * ls.select_bandwidth(x, y, np.geomspace(0.3, 8, 150)).cv_score
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("huge", [1e12, 1e30])
+@pytest.mark.parametrize("window", [{"bandwidth": 1.5}, {"span": 0.3}], ids=str)
+def test_a_huge_response_does_not_reach_windows_that_lack_it(dimension, huge, window):
+    x, y, weights = surface(700, dimension)
+    scaled = (x - x.min(axis=0)) / trimmed_deviations(x)
+    corner = scaled.sum(axis=1).argmin()
+    y[corner] = huge
+    model = ls.LocalPolynomial(1, "epanechnikov", **window).fit(x, y, weights)
+    for i in np.flatnonzero(np.linalg.norm(scaled - scaled[corner], axis=1) > 3)[::10]:
+        h = model.bandwidth or span_bandwidth(scaled, scaled[i], model.span)
+        fit = coefficients_in_space(scaled, y, weights, scaled[i], h, 1, "epanechnikov")
+        assert model.fitted_values[i] == pytest.approx(fit[(0,) * dimension], abs=1e-9)

@@ -15,24 +15,22 @@ class BallTree:
     """Node 1 holds all sites, and node k is cut in the middle into 2k and 2k + 1."""
 
     def __init__(self, points: Floats) -> None:
-        self.order, ranges, boxes = (
-            np.arange(len(points)),
-            [np.zeros((1, 2), np.intp)],
-            [np.zeros((1, 2, points.shape[1]))],
-        )
+        self._order = np.arange(len(points))
+        ranges, boxes = [np.zeros((1, 2), np.intp)], [np.zeros((1, 2, points.shape[1]))]  # there is no node 0
         for level in range(max(int(np.log2(len(points) / _LEAF)), 0) + 1):
-            cuts, ordered = np.arange(2**level + 1) * len(points) >> level, points[self.order]
+            cuts = np.arange(2**level + 1) * len(points) // 2**level
+            ordered = points[self._order]
             low, high = np.minimum.reduceat(ordered, cuts[:-1]), np.maximum.reduceat(ordered, cuts[:-1])
             ranges.append(np.column_stack([cuts[:-1], cuts[1:]]))
             boxes.append(np.stack([low, high], axis=1))
             node = np.repeat(np.arange(2**level), np.diff(cuts))
             along_widest = ordered[np.arange(len(points)), (high - low).argmax(axis=1)[node]]
-            self.order = self.order[np.lexsort([along_widest, node])]
-        self._arrays = points[self.order], np.concatenate(ranges), np.concatenate(boxes)
+            self._order = self._order[np.lexsort([along_widest, node])]
+        self._arrays = points[self._order], np.concatenate(ranges), np.concatenate(boxes)
 
     def running_sums(self, terms: Floats) -> Floats:
         """Of `terms`, which have a row for each site."""
-        return np.cumsum(np.vstack([np.zeros_like(terms[:1]), terms[self.order]]), axis=0)
+        return np.cumsum(np.vstack([np.zeros_like(terms[:1]), terms[self._order]]), axis=0)
 
     def sums(self, running: Floats, targets: Floats, reaches: Floats) -> Floats:
         """For each target, the sum of the terms of the sites within its reach."""

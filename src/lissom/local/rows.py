@@ -44,15 +44,17 @@ class Rows:
 
     def merge(self, weight: Floats) -> Sites:
         """The sites that have positive weight, given a weight for each row."""
-        parts = [weight, weight * self.y]
-        parts = [self.points, *(np.add.reduceat(part, self.bounds[:-1]) if self._has_ties else part for part in parts)]
-        if not parts[1].all():
-            parts = [part[parts[1] > 0] for part in parts]
+        points, response = self.points, weight * self.y
+        if self._has_ties:
+            weight, response = np.add.reduceat(weight, self.bounds[:-1]), np.add.reduceat(response, self.bounds[:-1])
+        if not weight.all():
+            kept = weight > 0
+            points, weight, response = points[kept], weight[kept], response[kept]
         if self.dimension == 1:
-            return Line(*parts)
+            return Line(points, weight, response)
         from lissom.local.space import Space  # SciPy's k-d tree is slow to import
 
-        return Space(*parts)
+        return Space(points, weight, response)
 
     def spread(self, by_site: Floats) -> Floats:
         """Each row's entry of an array that has one for each site."""

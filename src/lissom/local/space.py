@@ -23,7 +23,8 @@ _MOST_DISTANCES = 200_000
 
 class Space(Sites):
     def estimate(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Estimates:
-        if min(len(self.points), len(targets)) < _FEWEST_FOR_SUMS or not WideWindows.serve(recipe, targets.shape[1]):
+        few = min(len(self.points), len(targets)) < _FEWEST_FOR_SUMS
+        if few or not WideWindows.can_serve(recipe, targets.shape[1]):
             return self.estimate_directly(targets, bandwidths, recipe, NO_REPLACEMENT)
         if recipe not in self._wide:
             self._wide[recipe] = WideWindows(self, recipe)

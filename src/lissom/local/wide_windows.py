@@ -16,9 +16,12 @@ Moments = dict[tuple[int, ...], Floats]  # by the exponents of a monomial
 
 _SMALLEST_EIGENVALUE = 1e-6  # of M, as a share of the terms that made it. Above this, about ten digits survive
 _MOST_TERMS = 100
+_HARMLESS_RESPONSES = 100  # the mean size of all responses may be this many times that of a window's own
 
 
 class WideWindows:
+    """The running sums for one recipe, about the centre of all sites and in units of their extent."""
+
     def __init__(self, sites: Sites, recipe: Recipe) -> None:
         self._recipe, self._tree, self._centre = recipe, BallTree(sites.points), sites.points.mean(axis=0)
         self._unit = np.abs(sites.points - self._centre).max()
@@ -27,9 +30,12 @@ class WideWindows:
         weighted = _monomials(offsets, self._of_weight) * sites.weight[:, None]
         terms = np.hstack([weighted, _monomials(offsets, self._of_response) * sites.response[:, None]])
         self._running, self._sizes = self._tree.running_sums(terms), np.abs(weighted).sum(axis=0)
+        responses = np.abs(sites.response)
+        self._mean_response = responses.sum() / sites.weight.sum()
+        self._usual_response = np.median(responses / sites.weight)
 
     @staticmethod
-    def serve(recipe: Recipe, dimension: int) -> bool:
+    def can_serve(recipe: Recipe, dimension: int) -> bool:
         """The uniform kernel is left out, because a site on its edge must count exactly as it does elsewhere."""
         is_polynomial = recipe.kernel.inner == 2 and recipe.kernel.outer > 0
         is_plain = not (any(recipe.derivative) or recipe.with_variance)
@@ -50,6 +56,7 @@ class WideWindows:
             moments, loads = _weighed(moments, offsets, curvature), _weighed(loads, offsets, curvature)
             gross = _weighed(gross, -np.abs(offsets), -curvature)
 
+        # M is scaled by the size of its terms, so that its least eigenvalue tells how many digits survive.
         fitted = list(loads)
         matrix = np.transpose([[moments[tuple(np.add(a, b))] for a in fitted] for b in fitted])
         sizes = np.sqrt(np.transpose([gross[tuple(np.add(a, a))] for a in fitted]))[:, :, None]
@@ -60,7 +67,13 @@ class WideWindows:
         )
         value, influence = (own * load / values).sum(axis=1), (own**2 / values).sum(axis=1)
         degree = np.full(len(targets), self._recipe.degree, np.int8)
-        return Estimates(value, influence, np.empty(len(targets)), degree), values[:, 0] > _SMALLEST_EIGENVALUE
+        safe = values[:, 0] > _SMALLEST_EIGENVALUE * self._swamping(value)
+        return Estimates(value, influence, np.empty(len(targets)), degree), safe
+
+    def _swamping(self, estimates: Floats) -> Floats:
+        """Running sums carry the rounding error of a huge response into windows that lack it: this many times more."""
+        own_size = np.maximum(np.abs(estimates), self._usual_response)
+        return np.fmax(self._mean_response / (_HARMLESS_RESPONSES * own_size), 1.0)
 
 
 def _needed(recipe: Recipe, dimension: int) -> list[list[tuple[int, ...]]]:
