@@ -120,12 +120,12 @@ def _evaluate(columns: Columns, expressions: Iterable[Expression]) -> Columns:
     return Columns(values, columns.n_rows, columns.dates)
 
 
-def _numbers(column: Column, subject: str) -> Floats:
+def _numbers(column: Column, subject: str, advice: str = "") -> Floats:
     if not isinstance(column, Factor):
         return column
     if column.is_boolean or not column.levels:
         return column.lookup([0.0, 1.0][: len(column.levels)])
-    raise InputError(f"{subject} must be numeric, but holds text or categories such as {column.levels[0]!r}.")
+    raise InputError(f"{subject} must be numeric, but holds text or categories such as {column.levels[0]!r}.{advice}")
 
 
 def _weights(column: Column, name: str) -> Floats:
@@ -153,7 +153,9 @@ def _response(columns: Columns, model: Specification, weights: Floats | None) ->
     column, failures = model.response.evaluate(columns), model.formulas[0].failures
     if isinstance(column, Factor) and model.family.accepts_trials and not column.is_boolean and not failures:
         return column, weights
-    response = _numbers(column, f"For the {model.family.name} family, the response {model.response.text!r}")
+    is_binary = isinstance(column, Factor) and len(column.levels) == 2 and not failures
+    advice = ' For a response with two levels, use family="binomial".' if is_binary else ""
+    response = _numbers(column, f"For the {model.family.name} family, the response {model.response.text!r}", advice)
     if not model.response.is_column:
         _check_size(response, f"The response {model.response}")
     if failures is None:
