@@ -1,5 +1,7 @@
 """Every product of the run-structured matrix, and of the arrow-shaped sums, with the dense array as truth."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from simulated import sample
@@ -13,6 +15,7 @@ MODELS = {
     "dense": (["y ~ s(x) + s(z, k=7) + s(v, by=g, k=5) + s(x, z, k=13) + poly(v, 5)"], None),
     "grouped": (["y ~ s(x) + s(plot, bs='re') + s(z, plot, bs='fs', k=5)"], None),
     "two predictors": (["y ~ s(x) + s(v) + s(plot, bs='re')", "~ s(z) + s(x) + g"], "gaulss"),
+    "two wide predictors": (["y ~ s(x, k=70) + s(v, k=61) + s(plot, bs='re')", "~ g + s(z, k=67)"], "gaulss"),
 }
 rng = np.random.default_rng(0)
 
@@ -78,3 +81,16 @@ def test_later_columns_are_the_dependent_ones():
     columns = np.column_stack([a, 1e6 * a, b, 0 * a, a - b, b + 1e-4 * rng.normal(size=50)])
     gram = columns.T @ columns
     assert dependent_columns(gram, gram.diagonal()).tolist() == [False, True, False, True, True, False]
+
+
+@pytest.mark.parametrize("lowest", [0, -1])
+def test_dense_columns_over_several_tiles_and_panels(lowest):
+    model = Specification.of(*MODELS["two wide predictors"])
+    rows = open_rows(sample(1300), model, None)
+    cores = set_up(rows, model, Options()).design.layout.matrix(rows.part.variables).cores
+    weights = rng.uniform(lowest, 1, 1300)
+    for left, right in product(cores, repeat=2):
+        x, z, middle = left.dense(), right.dense(), rng.normal(size=(left.n_columns, right.n_columns))
+        middle = middle + middle.T if left is right else middle
+        np.testing.assert_allclose(left.cross(weights, right), x.T * weights @ z, atol=1e-9)
+        np.testing.assert_allclose(left.quadratic(middle, right), np.einsum("ij,ij->i", x @ middle, z), atol=1e-9)

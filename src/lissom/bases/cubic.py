@@ -11,6 +11,8 @@ from lissom.bases.piecewise import Piecewise, b_splines, straight_line
 from lissom.compiled import kernel
 
 _MOST_SHARED_KNOTS = 120
+_FEWEST_ROWS_PER_KNOT = 50
+_NARROWEST_GAP = 1e-4  # between knots, as a share of their range
 
 
 def cubic(request: Request) -> Basis:
@@ -21,28 +23,6 @@ def cubic(request: Request) -> Basis:
             return straight_line(request.values)
         knots = _quantiles(request.values, size)
     return _natural_spline(knots)
-
-
-def in_b_splines(basis: Basis, request: Request) -> Basis:
-    """The same natural cubic splines, from four raw columns a row, if many rows share a few well-spaced knots."""
-    columns = basis.columns
-    if not isinstance(columns, Piecewise) or columns.table.shape[1] != 4 or columns.lanes <= 4:
-        return basis
-    knots, n_rows = columns.breaks, 0 if request.counts is None else request.counts.sum()
-    if len(knots) > _MOST_SHARED_KNOTS or n_rows < 50 * len(knots) or np.diff(knots).min() < 1e-4 * np.ptp(knots):
-        return basis
-    spline = _natural_spline(knots)
-    return replace(basis, columns=spline.columns, to_raw=spline.to_raw @ basis.at(knots[:, None]))
-
-
-def _natural_spline(knots: Floats) -> Basis:
-    size = len(knots)
-    columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
-    conditions, root = _conditions(columns)
-    to_raw = lapack.dgesv(conditions, np.eye(size + 2, size))[2]
-    null = np.ones((size, 2))
-    null[:, 1] = knots - knots[0]
-    return Basis(columns, to_raw, diagonalise(root @ to_raw, null), by_values=True)
 
 
 def shrunk_cubic(request: Request) -> Basis:
@@ -65,6 +45,29 @@ def cyclic_cubic(request: Request) -> Basis:
     return Basis(columns, to_raw, diagonalise(root @ to_raw, np.ones((size, 1))), by_values=True)
 
 
+def in_b_splines(basis: Basis, request: Request) -> Basis:
+    """The same natural cubic splines, from four raw columns a row, if many rows share a few well-spaced knots."""
+    columns = basis.columns
+    if not isinstance(columns, Piecewise) or columns.table.shape[1] != 4 or columns.lanes <= 4:
+        return basis
+    knots, n_rows = columns.breaks, 0 if request.counts is None else request.counts.sum()
+    shared = len(knots) <= _MOST_SHARED_KNOTS and n_rows >= _FEWEST_ROWS_PER_KNOT * len(knots)
+    if not shared or np.diff(knots).min() < _NARROWEST_GAP * np.ptp(knots):
+        return basis
+    spline = _natural_spline(knots)
+    return replace(basis, columns=spline.columns, to_raw=spline.to_raw @ basis.at(knots[:, None]))
+
+
+def _natural_spline(knots: Floats) -> Basis:
+    size = len(knots)
+    columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
+    conditions, root = _conditions(columns)
+    to_raw = lapack.dgesv(conditions, np.eye(size + 2, size))[2]
+    null = np.ones((size, 2))
+    null[:, 1] = knots - knots[0]
+    return Basis(columns, to_raw, diagonalise(root @ to_raw, null), by_values=True)
+
+
 def _given_knots(request: Request, least: int) -> Floats | None:
     if request.knots is None:
         return None
@@ -75,9 +78,10 @@ def _given_knots(request: Request, least: int) -> Floats | None:
 
 
 def _quantiles(distinct: Floats, size: int) -> Floats:
-    places = [divmod(j * (len(distinct) - 1), size - 1) for j in range(size)]
-    value = distinct.item
-    return np.array([value(i) + (rest and rest / (size - 1) * (value(i + 1) - value(i))) for i, rest in places])
+    """Evenly spaced ones of sorted values. For so few, plain Python is quicker than np.quantile."""
+    steps, value = size - 1, distinct.item
+    places = [divmod(j * (len(distinct) - 1), steps) for j in range(size)]
+    return np.array([value(i) + rest / steps * (value(i + 1) - value(i)) if rest else value(i) for i, rest in places])
 
 
 def _conditions(columns: Piecewise) -> tuple[Floats, Floats]:

@@ -63,7 +63,8 @@ def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
     """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
     vectors, values = spectrum
     penalised, sums = values.sum(axis=0).tolist(), constraint.dot(vectors)
-    sizes, null = np.abs(sums).tolist(), [j for j, is_penalised in enumerate(penalised) if not is_penalised]
+    sizes = np.abs(sums).tolist()
+    null = [j for j, is_penalised in enumerate(penalised) if not is_penalised]
     # The constant comes first, and is the one to go unless another direction matters far more.
     pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
     if pivot is None or sizes[pivot] <= 1e-9 * max(sizes):

@@ -58,11 +58,10 @@ class Check(Report):
 def check_fit(fit: Fit, rows: Partitions[Observations], seed: Any, table_kind: TableKind) -> Check:
     sample, solution = sample_rows(rows, _SAMPLE, seed), fit.solution
     residuals = row_residuals(fit, sample, "deviance")
-    basis = [
-        (term.label, np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum(), *index)
-        for term in fit.design.smooth_terms
-        for index in [_k_index(term, sample, residuals)]
-    ]
+    basis = []
+    for term in fit.design.smooth_terms:
+        k, edf = np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum()
+        basis.append((term.label, k, edf, *_k_index(term, sample, residuals)))
     correlation = _autocorrelation(fit, rows)
     # Fitting makes successive residuals less alike, by up to about edf / n.
     excess = max(correlation, -correlation - 2 * fit.edf / fit.n_obs, 0.0)

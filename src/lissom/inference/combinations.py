@@ -13,7 +13,7 @@ from lissom.design.variables import Categorical
 from lissom.fitting import Selection
 from lissom.linalg import Arrow
 from lissom.linalg.arrow import times_blocks
-from lissom.matrices import RUN, ModelMatrix, Transform
+from lissom.matrices import ModelMatrix, Transform
 from lissom.parallel import map_threads
 
 _BLOCK_ENTRIES = 500_000
@@ -136,7 +136,7 @@ class Combination:
         core = weight * Transform(to_core, block, 0).rows(ModelMatrix(matrix.cores), predictor)
         if matrix.grouped is None or not self._grouped:
             return _Block(rows, core, np.zeros(len(core), int), core[:, :0])
-        levels = matrix.grouped.starts[:, 0] // (RUN * matrix.grouped.starts.shape[1])
+        levels = matrix.grouped.blocks()
         return _Block(rows, core, levels, weight * (matrix.grouped.values.reshape(len(core), -1) @ block))
 
 

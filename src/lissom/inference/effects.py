@@ -106,7 +106,8 @@ def _table(points: Observations, band: dict[str, Floats]) -> dict[str, Column]:
 def labelled(rows: Observations, variables: dict[str, Column], results: dict[str, Floats]) -> dict[str, Column]:
     """Variables and results side by side, for each input row. A variable named like a result gains an underscore."""
     table: dict[str, Column] = {}
-    for name, column in (*((name + "_" * (name in results), c) for name, c in variables.items()), *results.items()):
+    renamed = {f"{name}_" if name in results else name: column for name, column in variables.items()}
+    for name, column in (renamed | results).items():
         if isinstance(column, Factor):
             table[name] = Factor(rows.aligned(column.codes, -1), column.levels, column.order)
         else:

@@ -97,7 +97,8 @@ class _NewResponse:
 
     def _shape(self, z: float, tilt: Floats, y: Floats, v: Floats) -> tuple[Floats, Floats]:
         """The boundary's tilt and curvature at v. Where it lies at infinity, the old tilt stands."""
-        inner, outer = (self.family.cdf, self.family.cdf_below)[:: 1 if z < 0 else -1]
+        at_or_below, below_only = self.family.cdf, self.family.cdf_below
+        inner, outer = (at_or_below, below_only) if z < 0 else (below_only, at_or_below)
         centre, step = self._boundary(inner, y, v), np.maximum(1 / _length(tilt), 1e-4)
         # A count has a boundary on each side. The one that faces the mean is used, if there is a count beyond it.
         has_inner = np.isfinite(centre)

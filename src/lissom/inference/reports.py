@@ -21,23 +21,12 @@ class Section:
     table: Mapping[str, Any] | None = None
 
     def text(self) -> str:
-        columns = [
-            [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
-            for is_text, cells in self._columns()
-            for width in [max(map(len, cells))]
-        ]
+        columns = [_padded(cells, is_text) for is_text, cells in self._columns()]
         rows = ["  " + "  ".join(row).rstrip() for row in zip(*columns, strict=True)]
         return "\n".join(map(_printable, [self.title, *rows, *(f"  {line}" for line in self._notes())]))
 
     def html(self) -> str:
-        columns = [
-            [
-                f'<{tag} style="text-align: {"left" if is_text else "right"}">{escape(cell)}</{tag}>'
-                for row, cell in enumerate(cells)
-                for tag in ["td" if row else "th"]
-            ]
-            for is_text, cells in self._columns()
-        ]
+        columns = [_tagged(cells, is_text) for is_text, cells in self._columns()]
         rows = "".join(f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True))
         notes = "<br>".join(map(escape, self._notes()))
         return f"<h4>{escape(self.title)}</h4>" + (rows and f"<table>{rows}</table>") + (notes and f"<p>{notes}</p>")
@@ -93,6 +82,17 @@ def _cell(name: str, value: Any) -> str:
     if name == "p_value":
         return f"<{_SMALLEST_P:g}" if value < _SMALLEST_P else f"{value:.3g}"
     return f"{value:.2f}" if name in ("edf", "ref_df", "statistic") and abs(value) < 1e9 else f"{value:.4g}"
+
+
+def _padded(cells: list[str], is_text: bool) -> list[str]:
+    width = max(map(len, cells))
+    return [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
+
+
+def _tagged(cells: list[str], is_text: bool) -> list[str]:
+    style = f'style="text-align: {"left" if is_text else "right"}"'
+    heading, *entries = map(escape, cells)
+    return [f"<th {style}>{heading}</th>", *(f"<td {style}>{entry}</td>" for entry in entries)]
 
 
 def _printable(line: str) -> str:

@@ -1,5 +1,6 @@
 """A bounded sample of rows, for plots and checks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,6 @@ def _sample(rows: Observations, share: float, entropy: int) -> Observations:
     return rows.take(np.sort(np.random.default_rng(entropy).choice(len(rows), count, replace=False)))
 
 
-def _join(columns: list[Column | None] | tuple[Column | None, ...]) -> Any:
+def _join(columns: Sequence[Column | None]) -> Any:
     present = [Columns({"": column}, len(column)) for column in columns if column is not None]
     return concatenate(present)[""] if present else None

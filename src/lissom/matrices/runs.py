@@ -101,6 +101,10 @@ class RunMatrix:
                 out[tile] += np.einsum("ij,ij->i", left[:, above] @ matrix[above, panel], right[:, panel])
         return out
 
+    def blocks(self) -> Integers:
+        """Which block of columns each row fills, in a matrix whose rows each fill one."""
+        return self.starts[:, 0] // (RUN * self.starts.shape[1])
+
     def dense(self) -> Floats:
         out = np.zeros((len(self), self.n_columns))
         rows = np.arange(len(self))[:, None]

@@ -7,7 +7,6 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.linalg import Arrow
 from lissom.matrices.model_matrix import ModelMatrix
-from lissom.matrices.runs import RUN
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,7 @@ class Transform:
         out[:, : self.core.shape[1]] = core.dense() @ self.core[first : first + core.n_columns]
         if matrix.grouped is not None and predictor == 0:
             raw_width, width = self.block.shape
-            levels = matrix.grouped.starts[:, :1] // (RUN * matrix.grouped.starts.shape[1])
+            levels = matrix.grouped.blocks()[:, None]
             columns = self.core.shape[1] + levels * width + np.arange(width)
             np.put_along_axis(out, columns, matrix.grouped.values.reshape(-1, raw_width) @ self.block, axis=1)
         return out
