@@ -4,13 +4,29 @@ import json
 from collections import Counter
 from pathlib import Path
 
-from awkward import outcome, random_model
+import numpy as np
+import pytest
+from awkward import SAMPLE, outcome, random_model
+from mgcv_runner import fit_lissom
+
+STORED = dict(zip(SAMPLE, json.loads(Path(__file__).with_name("awkward.json").read_text()), strict=True))
+UNSTABLE = (605, 3607)  # the Laplace approximation falls without limit, beside an outlier
 
 
 def test_awkward_models_reach_a_criterion_as_good_as_mgcv():
-    stored = json.loads(Path(__file__).with_name("awkward.json").read_text())
-    verdicts = {seed: outcome(*random_model(seed), theirs) for seed, theirs in enumerate(stored[:100])}
+    verdicts = {seed: outcome(*random_model(seed), STORED[seed]) for seed in range(100)}
     assert [seed for seed, verdict in verdicts.items() if verdict in ("worse", "refused")] == []
     counts = Counter(verdicts.values())
     assert counts["non-convergence reported"] == 0
     assert counts["equal"] >= 80
+
+
+@pytest.mark.parametrize("seed", SAMPLE[100:])
+def test_a_hidden_minimum_is_found_or_its_instability_reported(seed):
+    expected = ["instability reported"] if seed in UNSTABLE else ["equal", "better"]
+    assert outcome(*random_model(seed), STORED[seed]) in expected
+
+
+def test_a_lower_score_is_not_bought_by_taking_responses_for_certain():
+    case, data = random_model(4864)  # its lowest UBRE has linear predictors in the hundreds
+    assert np.abs(fit_lissom(case, data).predict(data, scale="link")[1:]).max() < 6

@@ -15,7 +15,7 @@ _MOST_HALVINGS = 25
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
 _ROUGH_DECREMENT = 0.02  # in units of log likelihood
-_SAME_EDF = 3e-3
+_SAME_EDF = 3e-3  # fits that differ by less share the small part of a gradient that comes through the weights
 # A prior on the unpenalised coefficients, as a share of what the data say. It keeps a separated fit finite.
 _TETHER = 1e-9
 
@@ -108,11 +108,8 @@ class Exact:
         A criterion always makes `matrix` from `mode` in the same way, so the last answer serves for the same fit.
         """
         problem, transform, at = self.problem, self.problem.transform, mode.expansion
-        if (
-            (known := self._curvature)
-            and known[0].expansion is at
-            and np.abs(known[0].edf - mode.edf).sum() < _SAME_EDF
-        ):
+        known = self._curvature
+        if known and known[0].expansion is at and np.abs(known[0].edf - mode.edf).sum() < _SAME_EDF:
             return known[1]
         raw, in_shape = problem.shards.sum(
             curvature_sums, problem.family, transform.expand(at.at), at.shape, transform.expand_matrix(matrix), expected

@@ -16,9 +16,10 @@ from lissom.engine.walk import FEW_ROWS, needs_walk, walk
 
 _HOPELESS = 30.0  # an exact start this far above the best is given up
 _SAME_EDF = 0.25  # minima whose degrees of freedom differ by less are one
+_CLEAR_GAIN = 5e-3  # unless one is lower by this
 _MODEL_ERROR = 1.0  # how far a working model of few rows may misjudge a valley
 _UNDERCUT = 1.0  # a criterion that is lower by this, the price of one degree of freedom, is worth telling of
-_MOST_RESTARTS = 10
+_MOST_RESTARTS = 20
 _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
 
 
@@ -64,21 +65,22 @@ def _other_valleys(
 ) -> Iterator[Floats]:
     """Starts that a working model would overlook, and then each of its new minima that is worth exact steps."""
     (rho, rest), trial, working = np.split(found.at, [len(middle)]), found.detail, objective
-    level = found.score.value
+    level, error = found.score.value, 0.0
     if not objective.is_quadratic:
         if needs_walk(objective, found, middle):
             yield from walk(objective, found, middle)
         working = _working_model(objective, found)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
+        rho, trial, level = near.at, near.detail, near.score.value
         error = _MODEL_ERROR * min(FEW_ROWS / objective.likelihood.n_rows, 1) ** 0.5
-        rho, trial, level = near.at, near.detail, near.score.value + error
         visited.append(_signature(near))
     for start in scan(working, trial, rho, found.score.hessian.diagonal(), middle):
         other = working.minimise(start, tolerance=1e-2, most_steps=25)
-        if other and other.score.value < level and not _memorises(other):
+        if other and other.score.value < level + error and not _memorises(other):
             signature = _signature(other)
-            if all(np.abs(signature - known).sum() > _SAME_EDF for known in visited):
+            is_new = all(np.abs(signature - known).sum() > _SAME_EDF for known in visited)
+            if is_new or other.score.value < level - _CLEAR_GAIN:
                 visited.append(signature)
                 yield np.append(other.at, rest)
 

@@ -5,7 +5,6 @@ change greatly with the smoothing.
 """
 
 from collections.abc import Iterator
-from operator import itemgetter
 
 import numpy as np
 
@@ -48,7 +47,7 @@ def needs_walk(objective: Objective, found: Minimum[Trial], middle: Floats) -> b
 
 
 def walk(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iterator[Floats]:
-    """The lowest point beyond a ridge, each way along each smoothing or shape parameter. Then all terms set free."""
+    """A point in each valley, each way along each smoothing or shape parameter. Then all terms free, and all stiff."""
     count = len(middle)
     narrow = np.count_nonzero(objective.penalties.diagonals, axis=1) <= WIDEST_PENALTY
     for j in [*np.flatnonzero(narrow), *range(count, count + objective.n_shape)]:
@@ -56,24 +55,26 @@ def walk(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iterato
         low, high = (low + 6, high - 17) if j < count else (low, min(high, 6))  # past these the fit hardly changes
         here = np.clip(found.at[j], low - _STRIDE, high + _STRIDE)
         for stops in np.arange(here - _STRIDE, low, -_STRIDE), np.arange(here + _STRIDE, high, _STRIDE):
-            if beyond := list(_beyond_ridges(objective.exploring_from(found), found, j, stops)):
-                yield min(beyond, key=itemgetter(0))[1]
-    yield np.append(middle - _ROUGH, found.at[count:])
+            yield from _valleys(objective.exploring_from(found), found, j, stops)
+    for shift in (-_ROUGH, _ROUGH):
+        yield np.append(middle + shift, found.at[count:])
 
 
-def _beyond_ridges(
-    objective: Objective, found: Minimum[Trial], j: int, stops: Floats
-) -> Iterator[tuple[float, Floats]]:
-    """The values and places of those stops of parameter j from which the way downhill does not lead back."""
-    at, score, ridge = found.at, found.score, found.score.value
+def _valleys(objective: Objective, found: Minimum[Trial], j: int, stops: Floats) -> list[Floats]:
+    """Those stops of parameter j at which a fall ends."""
+    at, score, floors, is_falling = found.at, found.score, list[Floats](), False
     for stop in stops:
         at = np.clip(at + _adaptation(score, j), objective.lower, objective.upper)
         at[j] = stop
-        if not (point := objective(at)) or (score := point[0]).value > found.score.value + WITHIN_REACH:
-            return
-        if score.value < ridge - _LEVEL or score.gradient[j] * np.sign(stop - found.at[j]) < -_LEVEL:
-            yield score.value, at
-        ridge = max(ridge, score.value)
+        if not (point := objective(at)) or point[0].value > found.score.value + WITHIN_REACH:
+            break
+        rise, score = point[0].value - score.value, point[0]
+        if is_falling and rise < 0:
+            floors.pop()
+        elif not (is_falling := rise < -_LEVEL or score.gradient[j] * np.sign(stop - found.at[j]) < -_LEVEL):
+            continue
+        floors.append(at)
+    return floors
 
 
 def _adaptation(score: Score, j: int) -> Floats:
