@@ -63,7 +63,7 @@ def current_client() -> Any:
 
 
 def in_this_process() -> AbstractContextManager[Any]:
-    """A local scheduler whose tasks can share an open file. Dask's settings are global, so they change only if they must."""
+    """A local scheduler whose tasks can share an open file. Dask's setting is global, and changes only if it must."""
     import dask.local
     import dask.threaded
 

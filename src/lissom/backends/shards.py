@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from math import ceil
 from typing import Any, TypeVar
 
 from lissom.arrays import Floats
@@ -50,12 +51,14 @@ class DataShard:
 
 def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     """The split depends on the model and the number of rows alone, so that results do not depend on the threads."""
-    # A shard must also be worth the cross-products that it allocates.
-    size = max(_SHARD_BYTES // (_BYTES_PER_RUN * max(layout.n_runs, 5)), 2 * layout.gram_size // layout.n_runs**2, 1000)
-    size = min(size, 2000) if layout.is_costly and layout.gram_size < 100_000 else size
+    in_cache = _SHARD_BYTES // (_BYTES_PER_RUN * max(layout.n_runs, 5))
+    worth_its_sums = 2 * layout.gram_size // layout.n_runs**2  # each shard allocates cross-products of its own
+    size = max(in_cache, worth_its_sums, 1000)
+    if layout.is_costly and layout.gram_size < 100_000:
+        size = min(size, 2000)
     if len(rows) <= size:
         return [rows] if len(rows) else []
-    count = 2 * -(-len(rows) // (2 * size))
+    count = 2 * ceil(len(rows) / (2 * size))  # even, so that two threads end together
     return [rows.take(slice(j * len(rows) // count, (j + 1) * len(rows) // count)) for j in range(count)]
 
 

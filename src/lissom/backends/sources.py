@@ -18,8 +18,8 @@ def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) 
     given = RowArrays.of(arrays)
     if not is_lazy(data):
         columns = given.beside(read_columns(data, names))
-        return InMemory(Columns(_copies(columns.values, columns.n_rows), columns.n_rows, columns.dates))
-    given = RowArrays(_copies(given.values))
+        return InMemory(_copied(columns))
+    given = RowArrays({name: _copy(column) for name, column in given.values.items()})
     if is_dask(data):
         return open_cluster(data, names, given, MOST_VALUES_IN_MEMORY)
     source = open_source(data)
@@ -39,13 +39,13 @@ def _read_if_small(source: Source, names: Sequence[str]) -> Columns | None:
         batches.append(batch)
         if (room := room - batch.n_rows) < 0:
             return None
-    return concatenate(batches) if batches[1:] else Columns(_copies(batch.values), batch.n_rows, batch.dates)
+    return concatenate(batches) if batches[1:] else _copied(batch)
 
 
-def _copies(values: dict[str, Column], n_rows: int = 0) -> dict[str, Column]:
+def _copied(columns: Columns) -> Columns:
     """A model computes per-row results on request, by when the user may have changed the originals."""
-    copies = map_if_worth(n_rows // 5, _copy, values.values())  # a copy is about a fifth of the usual work
-    return dict(zip(values, copies, strict=True))
+    copies = map_if_worth(columns.n_rows // 5, _copy, columns.values.values())  # a copy is a fifth of the usual work
+    return Columns(dict(zip(columns.values, copies, strict=True)), columns.n_rows, columns.dates)
 
 
 def _copy(column: Column) -> Column:

@@ -95,15 +95,13 @@ def _candidates(models: Any, options: dict[str, Any]) -> dict[str, Candidate]:
                 f"{first!r} models {ours}, but {name!r} models {theirs}, and their losses cannot be compared. Use one "
                 "response, and let the family's link do the transforming."
             )
-        if not np.array_equal(
-            np.asarray(model.weights), np.asarray(other.weights), equal_nan=_are_numbers(model, other)
-        ):
+        if not _same_weights(np.asarray(model.weights), np.asarray(other.weights)):
             raise InputError(f"{first!r} and {name!r} were fitted with different weights. Pass weights= for all.")
     return candidates
 
 
-def _are_numbers(*candidates: Candidate) -> bool:
-    return all(np.asarray(candidate.weights).dtype.kind == "f" for candidate in candidates)
+def _same_weights(ours: np.ndarray, theirs: np.ndarray) -> bool:
+    return np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == theirs.dtype.kind == "f")
 
 
 def _common_metric(given: Any, candidates: dict[str, Candidate]) -> Metric:
@@ -139,9 +137,6 @@ def _distribution(family: Family) -> str:
 
 def _weights_narrow(family: Family) -> bool:
     """Whether a weight is a precision, trials or exposure, rather than a count of rows."""
-    family, eta = (
-        family.with_shape(family.start_shape(0.5, 0.25)),
-        [np.array([-0.5 if family.link.name == "log" else 0.5])],
-    )
-    eta *= family.n_predictors
+    family = family.with_shape(family.start_shape(0.5, 0.25))
+    eta = [np.array([-0.5 if family.link.name == "log" else 0.5])] * family.n_predictors
     return bool(family.variance(np.array([2.0]), eta, 1.0) < family.variance(None, eta, 1.0))

@@ -1,7 +1,8 @@
 """One candidate through all the folds of a plan."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from functools import partial
 from itertools import islice
 
@@ -90,19 +91,18 @@ class Evaluation:
             self._progress.advance(count - len(chosen))
         else:
             blank = np.full(study.n_rows, np.nan) if self._in_memory else None
-            outcome, chosen = (
-                Outcome(folds, first_fold, np.empty(count), np.empty(count, np.intp), blank),
-                np.arange(count),
-            )
+            outcome = Outcome(folds, first_fold, np.empty(count), np.empty(count, np.intp), blank)
+            chosen = np.arange(count)
         if not len(chosen):
             return outcome
         parts = study.rows.derive(Arranged.of, folds, study.candidate.options.columns)
-        fits = self._watched(refitter.fits(parts, folds, chosen), first_fold + chosen)
-        for first in range(0, len(chosen), _FOLDS_PER_PASS):
-            self._score(outcome, parts, chosen[first : first + _FOLDS_PER_PASS], list(islice(fits, _FOLDS_PER_PASS)))
+        with closing(self._watched(refitter.fits(parts, folds, chosen), first_fold + chosen)) as fits:
+            for first in range(0, len(chosen), _FOLDS_PER_PASS):
+                some = chosen[first : first + _FOLDS_PER_PASS]
+                self._score(outcome, parts, some, list(islice(fits, len(some))))
         return outcome
 
-    def _watched(self, fits: Iterator[FoldFit], numbers: Integers) -> Iterator[FoldFit]:
+    def _watched(self, fits: Iterator[FoldFit], numbers: Integers) -> Generator[FoldFit, None, None]:
         for number in numbers.tolist():
             try:
                 fit = next(fits)

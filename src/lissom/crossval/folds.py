@@ -86,14 +86,14 @@ class FoldRule:
             raise InputError(f"seed must be a whole number of 0 or more, or None, not {self.seed!r}.") from None
         if self.kind == "labels":
             rounds = [self._labelled(rows)]
-        elif not isinstance(rows, InMemory) and self.kind in _ORDERED and self.groups is None:
-            rounds = [self._ordered_outside_memory(rows, n_rows)]
-        elif not isinstance(rows, InMemory):
-            rounds = self._outside_memory(rows, n_rows, hashes, rng)
-        elif self.kind == "splitter":
-            return plan_of_splitter(self.folds, rows.part, self.group_codes(rows))
-        else:
+        elif isinstance(rows, InMemory):
+            if self.kind == "splitter":
+                return plan_of_splitter(self.folds, rows.part, self.group_codes(rows))
             rounds = self._in_memory(rows, rng)
+        elif self.kind in _ORDERED and self.groups is None:
+            rounds = [self._ordered_outside_memory(rows, n_rows)]
+        else:
+            rounds = self._outside_memory(rows, n_rows, hashes, rng)
         return Plan(rounds, len(rounds[0]), len(rounds[0]), self.folds is not None or self.groups is not None)
 
     def group_codes(self, rows: Partitions[Observations]) -> Integers | None:

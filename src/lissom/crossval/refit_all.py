@@ -20,7 +20,7 @@ _RIDGE = 1e-8
 
 
 class RefitAll(Refitter):
-    _pilot: FoldFit | None = None
+    _pilot: FoldFit | None
 
     def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         def fit(fold: int) -> FoldFit:
@@ -28,11 +28,11 @@ class RefitAll(Refitter):
             pilot, layout = self._pilot, setup.design.layout
             solution = self._solve(setup, _imitation(pilot, setup) if pilot and not pilot.trouble else None)
             result = FoldFit.of(layout, setup.problem, solution, fixed_factors(layout), self.with_scale)
-            if self.starts_warm and pilot is None:
+            if self._needs_pilot:
                 self._pilot = result
             return result
 
-        return self._each(fit, chosen.tolist(), alone_first=self.starts_warm and self._pilot is None)
+        return self._each(fit, chosen.tolist())
 
 
 def _imitation(pilot: FoldFit, setup: Setup) -> Floats | None:

@@ -13,15 +13,17 @@ from lissom.crossval.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.design import Design, build_design, lay_out
 from lissom.fitting.first_pass import summarise_all
+from lissom.fitting.setup import needs_passes
 
 
 class RefitSmoothing(Refitter):
+    _pilot: Floats | None
+
     def __init__(self, study: Study, with_scale: bool) -> None:
         super().__init__(study, with_scale)
         self._summary, _ = summarise_all(study.rows, self.model)
         self._layout = lay_out(self.model, self._summary)
         self._design: Design | None = None
-        self._pilot: Floats | None = None
 
     def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         family, layout = self.model.family, self._layout
@@ -37,12 +39,12 @@ class RefitSmoothing(Refitter):
             assert self._design is not None
             setup = training_setup(self.study.candidate, self._summary, self._design, parts, dropped, sums)
             solution = self._solve(setup, None if self._pilot is None else self._pilot * ~setup.design.aliased)
-            if self.starts_warm and self._pilot is None:
+            if self._needs_pilot:
                 self._pilot = solution.coefficients
             return FoldFit.of(layout, setup.problem, solution, recounted(layout, sums[-1]), self.with_scale)
 
         sums = training_sums(parts, folds, chosen, layout, fold_sums, family, self._summary.response_moments)
         tasks = zip(folds.dropped[chosen], with_design(sums), strict=True)
-        if family.constant_curvature and self.options.method != "NCV":
+        if not needs_passes(family, self.options):
             return map(fit, tasks)  # on small matrices alone, where threads would only contend
-        return self._each(fit, tasks, alone_first=self.starts_warm and self._pilot is None)
+        return self._each(fit, tasks)

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
@@ -30,16 +30,21 @@ class Refitter(ABC):
     def __init__(self, study: Study, with_scale: bool) -> None:
         self.study, self.with_scale = study, with_scale
         self.model, self.options = study.candidate.model, study.candidate.options
-        self.starts_warm = study.n_rows >= _FEWEST_ROWS_TO_HURRY and not self.model.family.constant_curvature
+        self._starts_warm = study.n_rows >= _FEWEST_ROWS_TO_HURRY and not self.model.family.constant_curvature
+        self._pilot: Any = None  # what the first fold leaves for the others to start from
 
     @abstractmethod
     def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         """The fit of each chosen fold, in order."""
 
-    def _each(self, fit: Callable[[Item], FoldFit], items: Iterable[Item], alone_first: bool) -> Iterator[FoldFit]:
-        """Side by side where that pays. The first can run alone, so that the rest may start from its result."""
+    @property
+    def _needs_pilot(self) -> bool:
+        return self._starts_warm and self._pilot is None
+
+    def _each(self, fit: Callable[[Item], FoldFit], items: Iterable[Item]) -> Iterator[FoldFit]:
+        """Side by side where that pays, once there is a pilot."""
         remaining = iter(items)
-        if alone_first:
+        if self._needs_pilot:
             yield fit(next(remaining))
         pays = _FEWEST_ROWS_TO_HURRY <= self.study.n_rows <= _MOST_ROWS_SIDE_BY_SIDE
         yield from (map_threads if pays and isinstance(self.study.rows, InMemory) else map)(fit, remaining)

@@ -1,5 +1,7 @@
 """The summary of all rows, at little cost in traffic."""
 
+from functools import partial
+
 from lissom.backends import Partitions
 from lissom.design import Observations, Specification, Summary, summarise
 
@@ -12,7 +14,7 @@ def summarise_all(rows: Partitions[Observations], model: Specification) -> tuple
     """
     if not rows.is_remote:
         return rows.sum(summarise, model), 1
-    sketch = rows.sum(summarise, model, None, True)
+    sketch = rows.sum(partial(summarise, is_sketch=True), model)
     if not any(distinct.thinning for distinct in sketch.margins.values()):
         return sketch, 1
     thinning, passes = {names: distinct.safe_thinning for names, distinct in sketch.margins.items()}, 1

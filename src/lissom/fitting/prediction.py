@@ -15,12 +15,11 @@ from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.shards import linear_predictors
 from lissom.errors import InputError
 from lissom.fitting.fit import Fit
+from lissom.fitting.rows import WEIGHTS
 from lissom.formula import Expression
 from lissom.linalg import Arrow
 from lissom.matrices import Transform
 from lissom.parallel import map_threads, single_threaded_blas
-
-_NEW_WEIGHTS = "(weights)"  # the column in which they travel with the rows to predict at
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +68,7 @@ class Selection:
         rows = observe_covariates(columns, self._variables, self._offsets)
         prior = None
         if weights is not None:
-            prior = np.asarray(columns[_NEW_WEIGHTS] if rows.kept is None else columns[_NEW_WEIGHTS][rows.kept])
+            prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
         return Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
 
     def completed(self, variables: Columns) -> Columns:
@@ -125,7 +124,7 @@ def _with_weights(data: Any, names: list[str], weights: Any) -> Columns:
     if len(values) not in (1, columns.n_rows):
         raise InputError(f"weights has {len(values):,} values, but the data have {columns.n_rows:,} rows.")
     values = np.broadcast_to(np.where(values == 0, np.nan, values), columns.n_rows)
-    return Columns(columns.values | {_NEW_WEIGHTS: values}, columns.n_rows, columns.dates)
+    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.dates)
 
 
 def _filler(variable: Variable, n_rows: int) -> Column:

@@ -47,12 +47,9 @@ class Ranges:
 
         order = np.argsort(samples, axis=None)
         sampled = np.ravel(samples)[order]
-        rows_before = np.append(0, np.repeat(sizes, _SAMPLED_PER_PART)[order].cumsum() / _SAMPLED_PER_PART)
-        cuts = sampled[rows_before[1:].searchsorted(np.arange(1, len(sizes)) * np.mean(sizes))]
-        cuts = cuts[cuts > sampled[0]]
-        # Ranges that were narrow beside the reach would hold each row many times over.
-        cuts = cuts[np.unique(cuts // (4 * reach) if reach else cuts, return_index=True)[1]]
-        ranges = cls(name, distance, reach, np.concatenate([[-np.inf], cuts, [np.inf]]))
+        stands_for = np.repeat(sizes, _SAMPLED_PER_PART)[order] / _SAMPLED_PER_PART  # rows, for each sampled position
+        rows_before = np.append(0, stands_for.cumsum())
+        ranges = cls(name, distance, reach, _even_edges(sampled, rows_before, len(sizes), reach))
 
         first, last = ranges._held(sampled)
         if (most := (rows_before[last] - rows_before[first]).max()) > _MOST_EXTRA_ROWS + 2 * max(sizes):
@@ -70,8 +67,8 @@ class Ranges:
         if not len(rows):
             return []
         positions = _positions(rows, self.name, self.distance)
-        columns = _as_columns(rows, positions).take(order := positions.argsort(kind="stable"))
-        positions, pieces = positions[order], []
+        order = positions.argsort(kind="stable")
+        columns, positions, pieces = _as_columns(rows, positions).take(order), positions[order], []
         first, last = self._held(positions)
         for j in np.flatnonzero(first < last).tolist():
             held = slice(first[j], last[j])
@@ -94,6 +91,15 @@ def sorted_range(joined: Columns, n_predictors: int) -> tuple[Observations, Floa
     response, weights = values.pop(_RESPONSE), values.pop(_WEIGHTS, None)
     offsets = tuple(values.pop(_OFFSET.format(k), None) for k in range(n_predictors))
     return Observations(Columns(values, joined.n_rows, joined.dates), offsets, response, weights), positions, is_own
+
+
+def _even_edges(sampled: Floats, rows_before: Floats, count: int, reach: float) -> Floats:
+    """Of at most `count` ranges, which each own a sampled position, and about as many rows as each other."""
+    cuts = sampled[rows_before[1:].searchsorted(np.arange(1, count) * rows_before[-1] / count)]
+    cuts = cuts[cuts > sampled[0]]
+    # Ranges that were narrow beside the reach would hold each row many times over.
+    _, apart = np.unique(cuts // (4 * reach) if reach else cuts, return_index=True)
+    return np.concatenate([[-np.inf], cuts[apart], [np.inf]])
 
 
 def _as_columns(rows: Observations, positions: Floats) -> Columns:

@@ -1,6 +1,6 @@
 """The user's data as partitions of usable rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from lissom.backends import Partitions, open_partitions
@@ -10,17 +10,14 @@ from lissom.errors import InputError, warn
 WEIGHTS = "(weights)"  # the column that holds weights given as an array
 
 
-def open_rows(
-    data: Any, model: Specification, weights: Any, carry: Sequence[str] = (), arrays: Mapping[str, Any] | None = None
-) -> Partitions[Observations]:
-    """The usable rows. The columns `carry` and the `arrays` travel with them, as `Observations.carried`."""
-    names, arrays = [*model.columns, *carry], dict(arrays or {})
-    carried = [*carry, *arrays]
+def open_rows(data: Any, model: Specification, weights: Any, carry: Sequence[str] = ()) -> Partitions[Observations]:
+    """The usable rows. The columns `carry` travel with them, as `Observations.carried`."""
+    names, arrays = [*model.columns, *carry], {}
     if isinstance(weights, str):
         names.append(weights)
     elif weights is not None:
         arrays[WEIGHTS], weights = weights, WEIGHTS
-    return open_partitions(data, list(dict.fromkeys(names)), arrays).derive(observe, model, weights, carried)
+    return open_partitions(data, list(dict.fromkeys(names)), arrays).derive(observe, model, weights, carry)
 
 
 def report_missing(summary: Summary) -> None:
