@@ -2,11 +2,8 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
-import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -95,21 +92,14 @@ def test_kernels_run_where_no_cache_can_be_written(tmp_path):
     assert (run.stdout, run.stderr) == ("42\n", "")
 
 
-def test_an_interrupt_stops_a_fit_and_leaves_the_model_usable(monkeypatch):
-    data, calls, loss = sample(200_000), [], ls.Poisson.loss
+def test_an_interrupted_fit_leaves_the_last_one_in_place(monkeypatch):
+    def interrupted(*arguments):
+        raise KeyboardInterrupt
+
     model = ls.GAM("count ~ s(x)", "poisson").fit(DATA)
-
-    def interrupted(self, *arguments):
-        calls.append(threading.current_thread())
-        if len(calls) == 12:
-            os.kill(os.getpid(), signal.SIGINT)
-            time.sleep(0.05)
-        return loss(self, *arguments)
-
     monkeypatch.setattr(ls.Poisson, "loss", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        model.fit(data)
-    assert len(calls) <= 20  # the pass that was under way, at most
+        model.fit(sample(100))
     assert model.n_obs == 400
 
 

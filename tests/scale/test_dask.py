@@ -44,6 +44,13 @@ def test_a_column_that_changes_type_is_named(frame_of, data):
         ls.GAM("y ~ z").fit(frame_of([data[:700].assign(z="high"), data[700:]]))
 
 
+@pytest.mark.parametrize("weights", [None, np.ones(1500)])
+def test_a_column_that_one_file_lacks_is_named(data, write_parts, weights):
+    frame = dd.read_parquet(write_parts([data[:700], data[700:].drop(columns="z")]))
+    with pytest.raises(ls.InputError, match=r"Part of the Dask DataFrame lacks 'z'\."):
+        ls.GAM("y ~ x + z").fit(frame, weights=weights)
+
+
 def test_a_partition_that_changes_is_named(frame_of, streamed, data):
     noise = np.random.default_rng(0)
     frame = frame_of([data[:700], data[700:]], lambda part: part.assign(y=noise.random()) if part.index[0] else part)
@@ -147,10 +154,10 @@ def kill_a_worker(monkeypatch, tmp_path):
     [
         ("count ~ s(x) + g", "poisson", {"method": "REML"}, lambda parts, passes: passes == 2),
         (
-            "y ~ s(x, k=5)",
+            "y ~ x + g",
             "gaussian",
             {"method": "NCV", "neighbours": ("z", 0.002)},
-            lambda parts, passes: isinstance(parts.store, cluster.Exchanged) and passes > 5,
+            lambda parts, passes: isinstance(parts.store, cluster.Exchanged) and passes > 4,
         ),
     ],
 )

@@ -19,12 +19,20 @@ from lissom.data import Source, read_columns
 from lissom.data.database import Database
 from lissom.engine import expansion
 
-ENDLESS = "SELECT sum(sin(i)) AS x FROM range(1000000000000) t(i)"
+MINUTES_OF_WORK = "SELECT sum(sin(i)) AS x FROM range(3000000000) t(i)"
 
 
 def press_ctrl_c():
     """The system may hand the signal to any thread, and the hardest case is one that is not the main thread."""
     signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+
+@pytest.fixture(autouse=True)
+def ctrl_c_is_heard():
+    """A process that was started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
 
 
 @pytest.fixture
@@ -56,6 +64,14 @@ def nothing_is_left(monkeypatch, tmp_path):
     gc.collect()
     assert not list(scratch.iterdir())
     assert not any(thread.name.startswith("lissom-reader") for thread in threading.enumerate())
+
+
+def test_a_fit_in_memory_stops_and_leaves_the_model_usable(data, losses):
+    model = ls.GAM("count ~ s(x)", "poisson")
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(pd.concat([data] * 100))
+    assert len(losses) <= 8
+    assert model.fit(data).n_obs == 1500
 
 
 def test_folds_that_run_side_by_side_stop(data, losses):
@@ -90,26 +106,44 @@ def test_a_lazy_source_stops(source_of, data, losses, run):
     assert len(losses) <= 8
 
 
+@pytest.mark.parametrize("run", [ls.GAM.fit, ls.cross_validate])
+def test_a_cluster_stops_and_lets_go_of_the_rows(client, frame_of, data, run):
+    def read(part):
+        time.sleep(0.5)
+        return part
+
+    frame = frame_of([data[start : start + 75] for start in range(0, 1500, 75)], read)
+    threading.Timer(0.3, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        run(ls.GAM("y ~ x"), frame)
+    gc.collect()
+    client.nthreads()  # the client lets go in its own loop, before it answers this
+    assert not client.futures
+
+
 def test_the_command_stops(streamed, data, write_parts, losses, capsys):
     assert main(["fit", write_parts([data]), "count ~ s(x)", "--family", "poisson"]) == 130
     assert (len(losses), *capsys.readouterr()) == (4, "", "")
 
 
 def test_a_query_that_reads_ahead_stops(streamed, data):
+    ended = []
+
     class Slow(Source):
         name, names, n_rows = "the query", ("x",), 1500
 
         def _read(self, names, batch_rows):
             yield read_columns(data, names)
             threading.Timer(0.3, press_ctrl_c).start()
-            Database().rows(ENDLESS)
+            ended.append(Database().rows(MINUTES_OF_WORK))
 
     with pytest.raises(KeyboardInterrupt):
         open_partitions(Slow(), ["x"], {}).sum(lambda columns: columns.n_rows)
+    assert not ended
 
 
 def test_a_relation_raises_what_python_would():
     with duckdb.connect(config={"threads": 1}) as connection:
         threading.Timer(0.5, press_ctrl_c).start()
         with pytest.raises(KeyboardInterrupt):
-            ls.GAM("x ~ 1").fit(connection.sql(ENDLESS))
+            ls.GAM("x ~ 1").fit(connection.sql(MINUTES_OF_WORK))

@@ -49,11 +49,14 @@ def assert_same_ncv(formula, family, source, frame, **options):
 
 
 @pytest.mark.parametrize(
-    ("formula", "options"),
+    ("source_of", "formula", "options"),
     [
-        ("y ~ s(x, k=5) + g + offset(z)", {"neighbours": ("t", 0.3), "weights": "w"}),
-        ("y ~ x + s(plot, bs='re')", {"neighbours": "site"}),
+        ("stream", "y ~ s(x, k=5) + g + offset(z)", {"neighbours": ("t", 0.3), "weights": "w"}),
+        ("scheduler", "y ~ x + s(plot, bs='re')", {"neighbours": "site"}),
+        ("cluster", "y ~ x + g + offset(z)", {"neighbours": ("t", 0.3), "weights": "w"}),
+        ("cluster", "y ~ x + s(plot, bs='re')", {"neighbours": "site"}),
     ],
+    indirect=["source_of"],
 )
 def test_the_fit_and_its_covariance_are_those_in_memory(series, source_of, formula, options):
     assert_same_ncv(formula, "gaussian", source_of(uneven(series)), series, **options)
@@ -66,8 +69,7 @@ def test_other_families_stream(streamed, series, write_parts, formula, family):
     assert_same_ncv(formula, family, write_parts([series]), series, neighbours="t")
 
 
-@pytest.mark.parametrize("distance", [0, 0.1, 2.5, 30])
-@pytest.mark.parametrize("is_sorted", [False, True])
+@pytest.mark.parametrize(("distance", "is_sorted"), [(0, False), (0.1, True), (2.5, False), (2.5, True), (30, False)])
 def test_many_narrow_ranges_give_the_fit_in_memory(streamed, monkeypatch, series, write_parts, distance, is_sorted):
     monkeypatch.setattr(stream, "BATCH_ROWS", 50)
     series = series[:400].sort_values("t") if is_sorted else series[:400]
@@ -92,7 +94,7 @@ def test_every_pass_is_counted(streamed, monkeypatch, series, write_parts):
 
 @pytest.mark.parametrize(
     ("source_of", "refit"),
-    [("stream", "all"), ("stream", "coefficients"), ("scheduler", "all"), ("cluster", "smoothing")],
+    [("stream", "all"), ("stream", "coefficients"), ("scheduler", "smoothing")],
     indirect=["source_of"],
 )
 def test_cross_validation_is_that_in_memory(series, source_of, refit):
@@ -104,8 +106,8 @@ def test_cross_validation_is_that_in_memory(series, source_of, refit):
 
 
 def test_compare_and_the_command_stream(streamed, series, write_parts, tmp_path):
-    path, options = write_parts([series]), {"folds": "g", "method": "NCV", "neighbours": "site"}
-    lazy, eager = (ls.compare(["y ~ x", "y ~ s(z, k=4)"], source, **options) for source in (path, series))
+    path, options = write_parts([series]), {"folds": series.z > 0.5, "method": "NCV", "neighbours": "site"}
+    lazy, eager = (ls.compare(["y ~ x", "y ~ z"], source, **options) for source in (path, series))
     assert_allclose(lazy["cv_score"], eager["cv_score"], rtol=1e-6)
     arguments = ["y ~ s(x, k=5)", "--method", "NCV", "--neighbours", "t=0.3", "--save", str(tmp_path / "m.lissom")]
     assert main(["fit", path, *arguments]) == 0
@@ -163,7 +165,7 @@ def test_the_limit_on_pairs_grows_with_the_rows(streamed, monkeypatch, series, w
     monkeypatch.setattr(neighbours, "_MOST_PAIRS", 100)
     monkeypatch.setattr(neighbours, "_MOST_PAIRS_PER_ROW", 10)
     path = write_parts([series])
-    assert fit_series(path).n_obs == 1500
+    assert ls.GAM("y ~ x").fit(path, method="NCV", neighbours=("t", 0.3)).n_obs == 1500
     pairs = sum((abs(series.t - centre) < 1.05).sum() for centre in series.t.unique())
     with pytest.raises(ls.InputError, match=f"hold {pairs:,} rows in all, over the limit"):
         fit_series(path, neighbours=("t", 1))

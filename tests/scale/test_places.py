@@ -10,9 +10,11 @@ from lissom.crossval import folds
 
 
 @pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize("source_of", ["stream", "scheduler"], indirect=True)
 def test_equal_rows_get_the_same_folds_however_they_are_partitioned(data, source_of, monkeypatch, tmp_path):
     def fold_ids(source):
-        return ls.cross_validate("answer ~ g", source, family="binomial", n_folds=3, seed=0, refit="smoothing").fold_ids
+        options = {"n_folds": 3, "seed": 0, "refit": "coefficients"}
+        return ls.cross_validate("answer ~ g", source, family="binomial", **options).fold_ids
 
     data.loc[::7, "g"] = None
     parted = fold_ids(source_of([data[:1], data[:0], data[1:640], data[640:]]))
@@ -33,13 +35,15 @@ def test_places_need_a_fixed_order(streamed, data, frame_of, options):
 
 @pytest.mark.filterwarnings("ignore:Dropped")
 @pytest.mark.parametrize(
-    "options",
+    ("source_of", "options"),
     [
-        {"folds": "blocked", "gap": 20},
-        {"folds": "forward", "order": "day", "gap": 3},
-        {"folds": "blocked", "order": "g", "n_folds": "loo"},
-        {"folds": "forward"},
+        ("stream", {"folds": "blocked", "gap": 20}),
+        ("stream", {"folds": "forward", "order": "day", "gap": 3}),
+        ("scheduler", {"folds": "blocked", "order": "g", "n_folds": "loo"}),
+        ("scheduler", {"folds": "forward"}),
+        ("cluster", {"folds": "blocked", "gap": 20}),
     ],
+    indirect=["source_of"],
 )
 def test_blocked_and_forward_folds_are_those_in_memory(data, source_of, options):
     data = data.assign(day=(40 * data.w).round(), z=data.z.where(data.index % 7 > 0))

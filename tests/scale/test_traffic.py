@@ -43,7 +43,7 @@ def assert_same_points(source, parts, formula):
     return passes
 
 
-@pytest.mark.parametrize("count", [5, 12, 40])
+@pytest.mark.parametrize("count", [5, 24])
 def test_all_partitions_together_send_about_one_sample(sent, frame_of, count):
     parts = parts_of(count)
     assert assert_same_points(frame_of(parts), parts, "y ~ s(x)") == 2

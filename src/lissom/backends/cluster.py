@@ -15,6 +15,7 @@ from lissom.backends.row_arrays import RowArrays
 from lissom.backends.stream import regroup_on_disk
 from lissom.data import Columns, column_names
 from lissom.data.frames import select_names
+from lissom.errors import InputError
 
 Result = TypeVar("Result")
 
@@ -66,7 +67,8 @@ class Cluster(Generic[Part]):
         return graph, graph.add("pass", [(run, part, shared, expectation) for part, expectation in parts])
 
     def _gather(self, graph: Graph, keys: list[Any]) -> list[Any]:
-        results = graph.compute(keys)
+        with _naming_absent(self.store.columns_to_read):
+            results = graph.compute(keys)
         self.store.record(results)
         return [held.value for held in results]
 
@@ -75,7 +77,8 @@ def open_cluster(data: Any, names: Sequence[str], arrays: RowArrays, most_local_
     source = select_columns(data, names).optimize()
     slices = [arrays] * source.npartitions
     if arrays.values:
-        ends = list(accumulate(source.map_partitions(len).compute(), initial=0))
+        with _naming_absent(names):
+            ends = list(accumulate(source.map_partitions(len).compute(), initial=0))
         arrays.check_length(ends[-1])
         slices = [arrays.between(start, stop) for start, stop in pairwise(ends)]
     frame = Frame(Handle(source, SOURCE), list(names), slices, most_local_values // max(len(names), 1))
@@ -86,3 +89,17 @@ def select_columns(data: Any, names: Iterable[str]) -> Any:
     """A Dask DataFrame that reads only the named columns."""
     names = select_names(names, column_names(data))
     return data[[key for key in data.columns if str(key) in names]]
+
+
+@contextmanager
+def _naming_absent(names: Sequence[str]) -> Iterator[None]:
+    """Dask takes the columns from the first file, and meets one that lacks some with a bare KeyError."""
+    try:
+        yield
+    except KeyError as error:
+        if not (absent := [repr(name) for name in names if repr(name) in str(error)]):
+            raise
+        raise InputError(
+            f"Part of {SOURCE} lacks {', '.join(absent)}. Give all its files the same columns. "
+            "Fitting to the files' own pattern will name the one that differs."
+        ) from error

@@ -46,13 +46,17 @@ class Loaded:
     def __reduce__(self) -> tuple[Any, ...]:
         return Loaded, (self.frame, self._steps)
 
+    @property
+    def columns_to_read(self) -> Sequence[str]:
+        return self.frame.names
+
     def parts(self, graph: Graph, ordered: bool) -> list[tuple[Any, Expectation]]:
         """Each is a key that is added to `graph`, a future, or the part itself."""
         client, frame = current_client(), self.frame
         if client is None and not frame.is_small:
             parts = self._load(graph)
         else:
-            if not self._kept or self._keeper is not client or (client and any(f.cancelled() for f in self._kept)):
+            if not self._are_kept(client):
                 loading = Graph()
                 self._kept, self._keeper = loading.keep(self._load(loading), client), client
             parts = self._kept
@@ -60,6 +64,12 @@ class Loaded:
 
     def record(self, results: Sequence[Held]) -> None:
         self.frame.fingerprints = self.frame.fingerprints or [mark for held in results for mark in held.fingerprints]
+
+    def _are_kept(self, client: Any) -> bool:
+        """Futures serve only the client that made them, and a restart cancels them."""
+        if not self._kept or self._keeper is not client:
+            return False
+        return client is None or not any(future.cancelled() for future in self._kept)
 
     def _load(self, graph: Graph) -> list[Any]:
         source, frame = self.frame.handle.source, self.frame
@@ -73,6 +83,7 @@ class Exchanged:
     """Regrouped parts. The rows are checked before they are exchanged, also when a lost part is made again."""
 
     futures: list[Any]
+    columns_to_read = ()
 
     def parts(self, graph: Graph, ordered: bool) -> list[tuple[Any, Expectation]]:
         return [(future, Expectation()) for future in self.futures]
