@@ -1,4 +1,4 @@
-"""Columns of the wrong kind, and columns with many ties."""
+"""Columns of the wrong kind, with many ties, or with long tails."""
 
 import numpy as np
 import pytest
@@ -25,3 +25,14 @@ def test_a_tied_covariate_gives_the_fit_of_the_dense_basis(terms, monkeypatch):
     assert sparse.edf == pytest.approx(dense.edf, rel=1e-6)
     for column in ("fit", "se"):
         np.testing.assert_allclose(sparse.interval(new)[column], dense.interval(new)[column], atol=1e-6)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tensor_product_takes_a_long_tail_but_not_a_leap(sign):
+    rng = np.random.default_rng(0)
+    x, z = np.append(rng.pareto(1, 20_000), np.geomspace(1e4, 1e6, 6)), rng.uniform(size=20_006)
+    truth = np.tanh(x / 2) * np.cos(3 * z)
+    data = {"x": sign * x, "z": z, "y": truth + rng.normal(0, 0.2, len(x))}
+    assert np.std(ls.GAM("y ~ te(x, z)").fit(data).fitted_values - truth) < 0.06
+    with pytest.raises(ls.InputError, match=r"'x' holds -?1e\+10"):
+        ls.GAM("y ~ te(x, z)").fit(data | {"x": sign * np.append(x[1:], 1e10)})

@@ -1,5 +1,7 @@
 """The largest and most lopsided models that lissom takes on. Each is refused before its memory is allocated."""
 
+import numpy as np
+
 from lissom.arrays import Floats
 from lissom.errors import InputError
 
@@ -7,6 +9,7 @@ MOST_CORE_COEFFICIENTS = 6000
 MOST_RAW_COLUMNS = 12_000
 MOST_BORDER_ENTRIES = 200_000_000
 MOST_STRETCH = 30_000
+MOST_LEAP = 1000
 
 
 def check_core_size(count: int, label: str, limit: int = MOST_CORE_COEFFICIENTS) -> None:
@@ -25,13 +28,21 @@ def check_border_size(entries: int, label: str) -> None:
         )
 
 
-def check_stretch(distinct: Floats, name: str, label: str) -> None:
-    """Beside one far value, the functions of a smooth of several variables look alike, and lose all their digits."""
-    trimmed = distinct[(cut := 1 + len(distinct) // 20) : -cut]
-    if len(trimmed) > 2 and distinct[-1] - distinct[0] > MOST_STRETCH * (trimmed[-1] - trimmed[0]):
-        farthest = max(distinct[[0, -1]], key=lambda end: abs(end - trimmed[0]))
-        raise InputError(
-            f"{label}: {name!r} holds {farthest:g}, while most of its values lie between {trimmed[0]:g} and "
-            f"{trimmed[-1]:g}. A smooth of several variables cannot span that. If the value is a code for missing, "
-            f"mark it so; otherwise transform the variable, as in log({name})."
-        )
+def check_stretch(distinct: Floats, name: str, label: str, *, has_own_basis: bool) -> None:
+    """Beside one far value, the functions of a smooth of several variables look alike, and lose all their digits.
+
+    A variable with a basis of its own may stretch as far as it likes, if a long tail of values leads there.
+    """
+    cut = 1 + len(distinct) // 20
+    middle = distinct[cut:-cut]
+    if len(middle) <= 2 or distinct[-1] - distinct[0] <= MOST_STRETCH * (middle[-1] - middle[0]):
+        return
+    below, above = middle[-1] - distinct[cut::-1], distinct[-cut - 1 :] - middle[0]  # distances, outward
+    if has_own_basis and all(np.all(tail[1:] <= MOST_LEAP * tail[:-1]) for tail in (below, above)):
+        return
+    farthest = distinct[0] if below[-1] > above[-1] else distinct[-1]
+    raise InputError(
+        f"{label}: {name!r} holds {farthest:g}, while most of its values lie between {middle[0]:g} and "
+        f"{middle[-1]:g}. A smooth of several variables cannot span that. If the value is a code for missing, "
+        f"mark it so; otherwise transform the variable, as in log({name})."
+    )

@@ -144,9 +144,11 @@ def learn_smooth(
         else:
             distinct = summary.margins[tuple(variable.name for variable in numeric)]
             points, counts, variables, random = distinct.points, distinct.counts, numeric, factors
-            if len(numeric) > 1 or len(stated.margins) > 1:
+            if len(numeric) > 1:
                 for variable, values in zip(numeric, points.T, strict=True):
-                    check_stretch(np.unique(values) if len(numeric) > 1 else values, variable.name, label)
+                    check_stretch(np.unique(values), variable.name, label, has_own_basis=False)
+            elif len(stated.margins) > 1:
+                check_stretch(points[:, 0], numeric[0].name, label, has_own_basis=True)
         default_k = None if stated.kind == "s" else 5 ** len(variables)
         given = _given_knots(label, variables, knots)
         request = Request(label, points, counts, margin.k, default_k, margin.m, given)
