@@ -83,9 +83,10 @@ def check_fit(fit: Fit, rows: Partitions[Observations], seed: Any, table_kind: T
 
 
 def _advice(fit: Fit, cramped: list[str], autocorrelated: bool) -> list[str]:
-    advice = (
-        [] if fit.solution.converged else ["The fit did not converge. Try method='REML', a lower k or fewer terms."]
-    )
+    advice = []
+    if not fit.solution.converged:
+        other_method = "" if fit.options.method == "REML" else "method='REML', "
+        advice.append(f"The fit did not converge. Try {other_method}a lower k or fewer terms.")
     advice += [
         f"Raise k for {label}: its residuals still hold a pattern. Double k, and keep that if the edf rises clearly."
         for label in cramped
