@@ -15,6 +15,8 @@ from lissom.linalg import NotPositiveDefinite
 
 # Where H is indefinite, H + S can come near singular. Laplace's approximation then falls without limit, and is void.
 _MOST_NEGATIVE_EDF = 2.0
+# A Gaussian H is never indefinite, so there a negative edf shows that the cross-products have lost their digits.
+_MOST_ROUNDING_IN_EDF = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,10 +36,6 @@ class Objective:
         """Whether it costs no passes over the rows. Its Hessian is then exact."""
         return isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
 
-    @property
-    def _is_gaussian(self) -> bool:
-        return isinstance(self.likelihood, Quadratic) and self.likelihood.scale is None
-
     def __call__(self, at: Floats) -> tuple[Score, Trial] | None:
         count = len(self.penalties)
         rho, shape, rest = at[:count], at[count : count + self.n_shape], at[count + self.n_shape :]
@@ -47,13 +45,18 @@ class Objective:
             mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted, self.rough)
             if self.likelihood.scale is None and not mode.loss > 0:
                 return None
-            if not self._is_gaussian and np.minimum(mode.edf, 0).sum() < -_MOST_NEGATIVE_EDF:
+            if self._is_void(mode.edf):
                 return None
             trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
             score = self.criterion.score(trial)
         except (NoMode, NotPositiveDefinite):
             return None
         return (score, trial) if isfinite(score.value + score.gradient.dot(score.hessian).dot(score.gradient)) else None
+
+    def _is_void(self, edf: Floats) -> bool:
+        if isinstance(self.likelihood, Quadratic) and self.likelihood.scale is None:
+            return min(edf.tolist()) < -_MOST_ROUNDING_IN_EDF
+        return np.minimum(edf, 0).sum() < -_MOST_NEGATIVE_EDF
 
     def exploring_from(self, found: Minimum[Trial]) -> "Objective":
         """A rough copy, whose next fit starts from that of `found`."""

@@ -19,7 +19,7 @@ class Trouble(Enum):
         "concerned, their standard errors and predictions near them mean little. Merge rare levels, or use a random "
         "effect or fewer terms."
     )
-    UNCONVERGED = "The smoothing parameters did not converge{}. Try method='REML', a lower k or fewer terms."
+    UNCONVERGED = "The smoothing parameters did not converge{}. Look for outliers, or try a lower k or fewer terms."
     UNDERCUT = (
         "The smoothing parameters are the best stable choice{}, but the criterion is lower where the fit turns "
         "unstable. That happens when a few extreme rows can be fitted in two ways. Check the plots for such rows, and "
