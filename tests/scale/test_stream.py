@@ -1,5 +1,6 @@
 """Sources that are read again on each pass."""
 
+import json
 import pickle
 import threading
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 
 import lissom as ls
 from lissom.backends import InMemory, open_partitions, sources, watched
+from lissom.cli import main
 from lissom.data import Source, read_columns
 from lissom.design import sketches
 
@@ -80,6 +82,11 @@ def test_a_gaussian_fit_takes_two_passes(streamed, data):
     source.n_rows = len(data)
     assert ls.GAM("y ~ s(x) + s(z)").fit(source, method="REML").passes == 2
     assert source.rows_read == 2 * len(data)
+
+
+def test_the_command_reports_its_passes(streamed, data, write_parts, capsys):
+    assert main(["fit", write_parts([data]), "y ~ s(x)", "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["passes"] == 2
 
 
 def test_reading_runs_one_batch_ahead_and_stops_with_the_pass(streamed, data):

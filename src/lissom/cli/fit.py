@@ -58,7 +58,7 @@ def fit(
 
     checked = model.check(folds.seed) if check else None
     if as_json:
-        record = model.summary().to_dict()
+        record = model.summary().to_dict() | {"passes": model.passes}
         if checked:
             record["check"] = {name: getattr(checked, name) for name in _FINDINGS}
         terminal.show_json(record | ({"cv": score.to_dict()} if score else {}))
