@@ -12,7 +12,7 @@ from simulated import sample
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import lissom as ls
-from lissom.parallel import single_threaded_blas
+from lissom.blas import single_threaded_blas
 
 DATA = sample(400)
 TERMS = ["s(x) + s(z, bs='cr') + g * v", "te(x, z) + s(v, bs='ps', by=g)", "s(x, bs='cc') + s(plot, bs='re') + z"]

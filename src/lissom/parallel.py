@@ -1,17 +1,15 @@
-"""lissom's threads. It owns the parallelism: its own threads share out rows or folds, and BLAS keeps to one."""
+"""lissom's threads, which share out rows or folds, and how Ctrl-C reaches them."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
-from itertools import chain, islice, repeat
+from itertools import chain, islice
 from typing import TypeVar
-
-from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 from lissom.errors import InputError
 
@@ -146,43 +144,3 @@ def _next_result(pending: deque[Future[Result]]) -> Result:
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process too, because a forked child inherits a pool without its threads."""
     return ThreadPoolExecutor(threads, thread_name_prefix="lissom")
-
-
-class _BlasLimit:
-    """The limit is process-wide, so the first fit to enter sets it and the last to leave restores it."""
-
-    lock = threading.Lock()
-    holders = 0
-    before: Sequence[int] = ()
-
-
-@cache
-def _blas_libraries() -> list[LibController]:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks)
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers
-
-
-def _set_blas_threads(counts: Iterable[int]) -> None:
-    """threadpoolctl obeys only the thread that set the last limit, but fits may start and end in any thread."""
-    OpenBLASController.clear_controlling_thread(force=True)
-    for library, count in zip(_blas_libraries(), counts, strict=False):
-        library.set_num_threads(count)
-    OpenBLASController.clear_controlling_thread()
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Hold BLAS to one thread, and restore the caller's setting afterwards."""
-    with _BlasLimit.lock:
-        if _BlasLimit.holders == 0:
-            _BlasLimit.before = [library.num_threads for library in _blas_libraries()]
-            _set_blas_threads(repeat(1))
-        _BlasLimit.holders += 1
-    try:
-        yield
-    finally:
-        with _BlasLimit.lock:
-            _BlasLimit.holders -= 1
-            if _BlasLimit.holders == 0:
-                _set_blas_threads(_BlasLimit.before)

@@ -1,6 +1,6 @@
 import pytest
 
-from lissom.parallel import single_threaded_blas
+from lissom.blas import single_threaded_blas
 
 
 @pytest.fixture(autouse=True)

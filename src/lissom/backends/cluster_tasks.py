@@ -8,8 +8,9 @@ from typing import Any
 from lissom.backends.fingerprints import Fingerprint
 from lissom.backends.partitions import Steps, join, total
 from lissom.backends.row_arrays import RowArrays
+from lissom.blas import single_threaded_blas
 from lissom.data import read_columns
-from lissom.parallel import no_threads, single_threaded_blas
+from lissom.parallel import no_threads
 
 SOURCE = "the Dask DataFrame"
 

@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 from lissom.arrays import Floats
 from lissom.backends.partitions import Partitions, total
 from lissom.backends.passes import Passes
+from lissom.blas import single_threaded_blas
 from lissom.design import Layout, Observations
 from lissom.matrices import ModelMatrix
-from lissom.parallel import map_threads, single_threaded_blas
+from lissom.parallel import map_threads
 from lissom.progress import Progress
 
 Result = TypeVar("Result")

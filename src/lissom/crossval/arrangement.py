@@ -9,10 +9,11 @@ import numpy as np
 
 from lissom.arrays import Integers
 from lissom.backends import DataShard, Partitions, add, blocks_of
+from lissom.blas import single_threaded_blas
 from lissom.crossval.plan import Round
 from lissom.data import Columns
 from lissom.design import Layout, Observations
-from lissom.parallel import map_if_worth, map_threads, single_threaded_blas, worth_threads
+from lissom.parallel import map_if_worth, map_threads, worth_threads
 
 _BYTES_OF_SUMS = 64_000_000
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
+from lissom.blas import single_threaded_blas
 from lissom.crossval.arrangement import Arranged
 from lissom.crossval.fold_fit import FoldFit
 from lissom.crossval.metrics import Metric
@@ -25,7 +26,6 @@ from lissom.crossval.small_folds import score_small_folds
 from lissom.crossval.study import Study
 from lissom.errors import ConvergenceWarning, InputError, each_warning_once, unknown_name, warn
 from lissom.fitting.aftermath import Trouble
-from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
 _REFITTERS: dict[str, type[Refitter]] = {

@@ -13,6 +13,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard
+from lissom.blas import single_threaded_blas
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.fold_fit import FoldFit
@@ -26,7 +27,6 @@ from lissom.design import Observations
 from lissom.engine.shards import linear_predictors
 from lissom.errors import InputError, warn
 from lissom.fitting import Selection, evaluate, fit_rows
-from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
 _ENTRIES_AT_ONCE = 2_000_000

@@ -9,10 +9,10 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, blocks_of
+from lissom.blas import single_threaded_blas
 from lissom.crossval.arrangement import Arranged
 from lissom.crossval.fold_fit import FoldFit
 from lissom.crossval.metrics import Metric
-from lissom.parallel import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False)

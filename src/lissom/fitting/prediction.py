@@ -9,6 +9,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, blocks_of
+from lissom.blas import single_threaded_blas
 from lissom.data import Column, Columns, Factor, read_columns, to_column
 from lissom.design import Observations, Term, observe_covariates
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -19,7 +20,7 @@ from lissom.fitting.rows import WEIGHTS
 from lissom.formula import Expression
 from lissom.linalg import Arrow
 from lissom.matrices import Transform
-from lissom.parallel import map_threads, single_threaded_blas
+from lissom.parallel import map_threads
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from lissom.arrays import Floats
 from lissom.backends import Partitions
+from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Specification
 from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Solution, solve
 from lissom.errors import ConvergenceWarning, FitError, warn
@@ -14,7 +15,6 @@ from lissom.fitting.fit import Fit
 from lissom.fitting.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.options import Options
 from lissom.fitting.setup import Setup, set_up
-from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Smooth
 from lissom.errors import InputError
 from lissom.fitting import Fit
-from lissom.parallel import single_threaded_blas
 
 MOST_DENSE_ENTRIES = 1_000_000_000
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.blas import single_threaded_blas
 from lissom.design import Observations
 from lissom.errors import InputError
 from lissom.families.links import Link
@@ -15,7 +16,6 @@ from lissom.inference.arguments import check_choice, check_level, generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
 from lissom.inference.predictive import on_same_branch, prediction_band
-from lissom.parallel import single_threaded_blas
 
 SCALES = ("response", "link")
 BAND = ("fit", "se", "lower", "upper")

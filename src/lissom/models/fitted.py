@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from lissom.backends import InMemory, Partitions
+from lissom.blas import single_threaded_blas
 from lissom.data import Column, TableKind, make_table
 from lissom.design import Observations
 from lissom.errors import InputError
@@ -13,7 +14,6 @@ from lissom.fitting import Fit, Selection
 from lissom.inference.labels import as_shown
 from lissom.inference.statistics import Statistics, information_criteria, measure
 from lissom.models.row_weights import RowWeights
-from lissom.parallel import single_threaded_blas
 
 Labels = str | Iterable[str]
 

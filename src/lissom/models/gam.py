@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.blas import single_threaded_blas
 from lissom.data import table_kind
 from lissom.design import Specification
 from lissom.errors import InputError
@@ -18,7 +19,6 @@ from lissom.inference.intervals import SCALES, Coverage, interval_table
 from lissom.models.estimates import Estimates
 from lissom.models.fitted import Fitted, Labels
 from lissom.models.prediction import Prediction
-from lissom.parallel import single_threaded_blas
 from lissom.progress import Progress
 
 if TYPE_CHECKING:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from lissom.blas import single_threaded_blas
 from lissom.engine.line_search import REFINEMENTS, global_minimum
 from lissom.engine.one_penalty import OnePenalty
 from lissom.engine.reduction import reduce_rows
 from lissom.errors import FitError, InputError, unknown_name
 from lissom.linalg import NotPositiveDefinite
 from lissom.models.matrix_inputs import LeastSquares, read_problem, read_smoothing
-from lissom.parallel import single_threaded_blas
 
 
 @np.errstate(all="ignore")

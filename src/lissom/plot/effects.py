@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lissom.backends import Partitions
+from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Term
 from lissom.errors import InputError, warn
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
-from lissom.parallel import single_threaded_blas
 from lissom.plot import style
 from lissom.plot.curves import draw_curves
 from lissom.plot.levels import draw_levels
