@@ -14,7 +14,7 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 25
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
-_ROUGH_DECREMENT = 0.02  # in units of log likelihood
+_ROUGH_DECREMENT = 1e-4  # in units of log likelihood. Any looser, and a far row would keep a weight that it should lose
 _SAME_EDF = 3e-3  # fits that differ by less share the small part of a gradient that comes through the weights
 # A prior on the unpenalised coefficients, as a share of what the data say. It keeps a separated fit finite.
 _TETHER = 1e-9
