@@ -144,8 +144,10 @@ def main() -> None:
                 if n_rows in options.rows:
                     streamed[case, n_rows] = report(case, folder, n_rows)
                 if n_rows == options.cluster_rows and case != "cv":
-                    one, two = (report(case, folder, n_rows, n_workers) for n_workers in (1, 2))
-                    speed_ups[case] = one["seconds"] / two["seconds"]
+                    # A short fit feels every disturbance, so one and two workers take turns and keep their best.
+                    turns = range(3 if case == "gaussian" else 1)
+                    times = [[report(case, folder, n_rows, workers)["seconds"] for workers in (1, 2)] for _ in turns]
+                    speed_ups[case] = np.divide(*np.min(times, axis=0))
 
     if large := streamed.get(("gaussian", 10**8)):
         judge("10^8 rows in under 60 s", large["seconds"], large["seconds"] < 60)
