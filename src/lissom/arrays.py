@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""Names for the array types in signatures, and the largest value that users' arrays may hold."""
 
 from typing import Any
 
@@ -8,3 +8,5 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
+
+LARGEST_VALUE = 1e100  # sums of squares of larger numbers overflow

@@ -5,13 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats, Integers
+from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor
 from lissom.design.specification import Specification
 from lissom.errors import InputError
 from lissom.formula import Expression
-
-_LARGEST_VALUE = 1e100  # sums of squares of larger numbers overflow
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +96,7 @@ def _complete_rows(
 
 def _is_moderate(values: Floats) -> bool:
     """One quick pass that most columns pass: nothing missing, infinite or enormous."""
-    return bool(np.einsum("i,i", values, values) < _LARGEST_VALUE**2)
+    return bool(np.einsum("i,i", values, values) < LARGEST_VALUE**2)
 
 
 def _check_size(values: Floats, subject: str) -> None:
@@ -107,8 +105,8 @@ def _check_size(values: Floats, subject: str) -> None:
     worst = values[np.abs(values).argmax()]
     if np.isinf(worst):
         raise InputError(f"{subject} holds an infinite value ({worst}). Remove those rows, or mark them as missing.")
-    if abs(worst) > _LARGEST_VALUE:
-        raise InputError(f"{subject} holds {worst:g}, over the limit of {_LARGEST_VALUE:g}. Use larger units.")
+    if abs(worst) > LARGEST_VALUE:
+        raise InputError(f"{subject} holds {worst:g}, over the limit of {LARGEST_VALUE:g}. Use larger units.")
 
 
 def _evaluate(columns: Columns, expressions: Iterable[Expression]) -> Columns:

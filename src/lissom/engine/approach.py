@@ -90,7 +90,7 @@ def _next_dispersion(exact: Exact, point: _Point, edf: float, is_first: bool) ->
 
 def _working_model(exact: Exact, criterion: Criterion, scale: float) -> Objective:
     last, penalties = exact.last, exact.problem.penalties
-    likelihood = Quadratic(Expansion(last.at, last.loss, last.gradient, last.hessian), exact.n_rows, scale)
+    likelihood = Quadratic(last.as_working_model(), exact.n_rows, scale)
     lower, _, upper = penalties.search_range(last.curvatures)
     return Objective(likelihood, criterion.pilot, penalties, lower, upper)
 

@@ -80,7 +80,7 @@ class Whitened:
         self.core = np.ascontiguousarray(np.transpose(columns, (2, 1, 0)))  # (rows, predictors, columns of F)
         self.levels: Integers | None = None
         if matrix.grouped is not None and not isinstance(inverse, Full):
-            self.levels = matrix.grouped.starts[:, 0] // len(transform.block)
+            self.levels = matrix.grouped.blocks()
             self.block_roots = np.linalg.cholesky(inverse.blocks)
             entries = matrix.grouped.values.reshape(len(matrix), -1) @ transform.block
             self.local = np.einsum("ri,rij->rj", entries, self.block_roots[self.levels])

@@ -45,6 +45,10 @@ class Expansion:
     def penalised_loss(self, penalty: Floats) -> float:
         return self.loss + self.at.dot(penalty * self.at) / 2
 
+    def as_working_model(self) -> "Expansion":
+        """In the coefficients alone, and with the expected Hessian where there is one."""
+        return Expansion(self.at, self.loss, self.gradient, self.information or self.hessian)
+
     def moved_to(self, coefficients: Floats) -> "Expansion":
         """The same quadratic about another point, near which its values then cancel less."""
         step = coefficients - self.at

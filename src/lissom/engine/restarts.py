@@ -7,7 +7,6 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criterion import Trial
-from lissom.engine.expansion import Expansion
 from lissom.engine.likelihood import Exact, Quadratic
 from lissom.engine.newton import Minimum
 from lissom.engine.objective import Objective
@@ -88,8 +87,7 @@ def _other_valleys(
 def _working_model(objective: Objective, found: Minimum[Trial]) -> Objective:
     likelihood, fitted, count = objective.likelihood, found.detail.mode.expansion, len(objective.penalties)
     if not isinstance(likelihood, Quadratic):
-        expansion = Expansion(fitted.at, fitted.loss, fitted.gradient, fitted.information or fitted.hessian)
-        likelihood = Quadratic(expansion, likelihood.n_rows, objective.scale_at(found))
+        likelihood = Quadratic(fitted.as_working_model(), likelihood.n_rows, objective.scale_at(found))
     bounds = objective.lower[:count], objective.upper[:count]
     return Objective(likelihood, objective.criterion.pilot, objective.penalties, *bounds)
 

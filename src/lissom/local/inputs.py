@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import LARGEST_VALUE, Booleans, Floats
 from lissom.data import Columns, Factor, TableKind, column_names, is_lazy, read_columns, table_kind
 from lissom.errors import InputError, unknown_name, warn
 from lissom.local.kernels import KERNELS
 
 MOST_COVARIATES = 3
 HIGHEST_DEGREE = 3
-LARGEST_VALUE = 1e100
 
 
 @dataclass(frozen=True, eq=False)

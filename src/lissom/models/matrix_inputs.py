@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from lissom.arrays import Floats
+from lissom.arrays import LARGEST_VALUE, Floats
 from lissom.engine.one_penalty import ROUNDING_SHARE
 from lissom.errors import InputError
 
 MOST_COLUMNS = 6000
-_LARGEST_VALUE = 1e100  # sums of squares of larger numbers overflow
 
 
 class LeastSquares(NamedTuple):
@@ -89,10 +88,10 @@ def _read_numbers(values: Any, name: str) -> Any:
 
 def _check_values(values: Floats, name: str) -> None:
     flat = values.ravel(order="K")
-    if flat @ flat < _LARGEST_VALUE**2 or not len(faults := flat[~(np.abs(flat) <= _LARGEST_VALUE)]):
+    if flat @ flat < LARGEST_VALUE**2 or not len(faults := flat[~(np.abs(flat) <= LARGEST_VALUE)]):
         return
     if np.isfinite(faults[0]):
-        raise InputError(f"{name} holds {faults[0]:g}, over the limit of {_LARGEST_VALUE:g}. Use larger units.")
+        raise InputError(f"{name} holds {faults[0]:g}, over the limit of {LARGEST_VALUE:g}. Use larger units.")
     raise InputError(f"{name} holds {faults[0]}, but must be finite. Correct or remove those entries.")
 
 

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
 from lissom.design.layout import Predictor
@@ -66,8 +67,8 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
 def _read_variable(record: Record) -> Variable:
     if (kind := record["kind"].text(["number", "date", "factor"])) == "factor":
         return _read_factor(record)
-    low = record["low"].number(-1e100, 1e100)
-    return Numeric(record["name"].text(), low, record["high"].number(low, 1e100), kind == "date")
+    low = record["low"].number(-LARGEST_VALUE, LARGEST_VALUE)
+    return Numeric(record["name"].text(), low, record["high"].number(low, LARGEST_VALUE), kind == "date")
 
 
 def _read_factor(record: Record) -> Categorical:

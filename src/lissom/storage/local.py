@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lissom.arrays import Floats
-from lissom.local.inputs import HIGHEST_DEGREE, LARGEST_VALUE, MOST_COVARIATES, Sample
+from lissom.arrays import LARGEST_VALUE, Floats
+from lissom.local.inputs import HIGHEST_DEGREE, MOST_COVARIATES, Sample
 from lissom.local.kernels import KERNELS
 from lissom.local.search import Curve
 from lissom.local.smoother import Setting
