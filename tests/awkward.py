@@ -1,6 +1,7 @@
 """Seeded random models on awkward data: ties, outliers, collinearity, extreme units, rare levels, near-separation."""
 
 import warnings
+from importlib import import_module
 from unittest import mock
 
 import numpy as np
@@ -9,9 +10,9 @@ from mgcv_runner import fit_lissom
 
 import lissom as ls
 from lissom.design import Specification
-from lissom.engine import search
 from lissom.fitting import Options, criterion_for, open_rows, set_up
 
+search = import_module("lissom.engine.solve")
 _EQUAL = 0.01
 # The tests' sample. Each of the later seeds hides its lowest minimum in a way of its own.
 SAMPLE = [*range(100), 110, 605, 1065, 1275, 2076, 2086, 2105, 2501, 3466, 3607, 4207, 4319, 4864, 5375, 7078, 7307]

@@ -188,7 +188,7 @@ def test_a_separated_level_warns_and_leaves_the_others_alone(response, family, m
 
 
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
-    monkeypatch.setattr("lissom.engine.newton.Newton._search_line", lambda *arguments: None)
+    monkeypatch.setattr("lissom.engine.search.newton.Newton._search_line", lambda *arguments: None)
     with pytest.warns(ls.ConvergenceWarning, match="did not converge"):
         assert not ls.GAM("y ~ s(x)").fit(DATA).converged
 

@@ -7,9 +7,9 @@ from simulated import sample
 import lissom as ls
 from lissom.design import Specification
 from lissom.engine import solve
-from lissom.engine.likelihood import Exact, Quadratic
-from lissom.engine.objective import Objective
-from lissom.engine.path import PenaltyPath
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.search.objective import Objective
 from lissom.fitting import Options, criterion_for, open_neighbours, open_rows, set_up
 
 SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"
@@ -61,7 +61,7 @@ def objective_at(response, family, terms, options):
 @pytest.fixture(autouse=True)
 def coefficients_settle_fully(monkeypatch):
     """Differences magnify what is left of the coefficients' error."""
-    monkeypatch.setattr("lissom.engine.likelihood._STEP_TOLERANCE", 1e-11)
+    monkeypatch.setattr("lissom.engine.likelihood.exact._STEP_TOLERANCE", 1e-11)
 
 
 def differences(objective, at, part):

@@ -17,7 +17,7 @@ from lissom.backends import open_partitions
 from lissom.cli import main
 from lissom.data import Source, read_columns
 from lissom.data.database import Database
-from lissom.engine import expansion
+from lissom.engine.likelihood import expansion
 
 MINUTES_OF_WORK = "SELECT sum(sin(i)) AS x FROM range(3000000000) t(i)"
 

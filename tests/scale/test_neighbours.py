@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import lissom as ls
 from lissom.backends import cluster_graphs, open_partitions, spill, stream
 from lissom.cli import main
-from lissom.engine import ncv
+from lissom.engine.criteria import ncv
 from lissom.fitting import neighbours, ranges
 
 

@@ -12,7 +12,7 @@ from lissom.data import Factor
 from lissom.design import Layout, Observations
 from lissom.design.variables import Categorical
 from lissom.engine import Problem, Solution
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.fitting.aftermath import Trouble, estimate_scale, find_trouble
 

@@ -24,7 +24,7 @@ from lissom.crossval.plan import UNTESTED
 from lissom.crossval.study import open_studies
 from lissom.data import make_table, table_kind
 from lissom.design import Observations
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, warn
 from lissom.fitting import Selection, evaluate, fit_rows
 from lissom.progress import Progress

@@ -19,7 +19,7 @@ from lissom.crossval.refitting import Refitter
 from lissom.crossval.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
-from lissom.engine.shards import expansion_sums
+from lissom.engine.likelihood.row_sums import expansion_sums
 from lissom.families import Family
 from lissom.fitting import set_up
 from lissom.linalg import Arrow, NotPositiveDefinite

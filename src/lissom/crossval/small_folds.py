@@ -12,7 +12,7 @@ from lissom.crossval.metrics import Metric
 from lissom.crossval.plan import UNTESTED, Round
 from lissom.crossval.refit_coefficients import MOST_LEVERAGE, RefitCoefficients
 from lissom.design import Layout, Observations
-from lissom.engine.deletion import Neighbourhoods, without_each_row, without_neighbours
+from lissom.engine.criteria.deletion import Neighbourhoods, without_each_row, without_neighbours
 from lissom.parallel import map_threads
 
 _LARGEST_FOLD = 256

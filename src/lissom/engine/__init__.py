@@ -4,15 +4,15 @@ Throughout, b are the coefficients, `loss` is the family's (half the deviance, f
 S is the total penalty, which is diagonal. V is the inverse of H + S, and rho are the log smoothing parameters.
 """
 
-from lissom.engine.criterion import Criterion
-from lissom.engine.expansion import Expansion
-from lissom.engine.marginal import MarginalLikelihood
-from lissom.engine.ncv import NeighbourhoodCV
-from lissom.engine.penalties import Penalties
-from lissom.engine.prediction_error import PredictionError
+from lissom.engine.criteria.criterion import Criterion
+from lissom.engine.criteria.gcv import PredictionError
+from lissom.engine.criteria.ncv import NeighbourhoodCV
+from lissom.engine.criteria.reml import MarginalLikelihood
+from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.row_sums import Shard, Shards, opening_sums
+from lissom.engine.penalty import Penalties
 from lissom.engine.problem import Problem, Solution
-from lissom.engine.search import solve
-from lissom.engine.shards import Shard, Shards, opening_sums
+from lissom.engine.solve import solve
 
 __all__ = [
     "Criterion",

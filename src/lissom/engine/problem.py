@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from lissom.arrays import Floats
-from lissom.engine.expansion import Expansion
-from lissom.engine.penalties import Penalties
-from lissom.engine.shards import Shards, count_at_boundary
+from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.row_sums import Shards, count_at_boundary
+from lissom.engine.penalty import Penalties
 from lissom.families import Family
 from lissom.linalg import Arrow, Inverse
 from lissom.matrices import Transform

@@ -7,7 +7,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard
 from lissom.engine import Problem, Solution
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.deletion import RowLoss, Whitened, whitening_root, without_neighbours
+from lissom.engine.criteria.deletion import RowLoss, Whitened, whitening_root, without_neighbours
 from lissom.fitting.fit import Fit
 from lissom.fitting.neighbours import NeighbourShard, NeighbourShards, Stretch
 from lissom.linalg import Full, Inverse, Split, symmetric_eigen

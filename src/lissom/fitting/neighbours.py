@@ -11,7 +11,7 @@ from lissom.arrays import Integers
 from lissom.backends import DataShard, Passes, total, watched
 from lissom.data import Columns
 from lissom.design import Layout
-from lissom.engine.deletion import Neighbourhoods
+from lissom.engine.criteria.deletion import Neighbourhoods
 from lissom.errors import InputError
 from lissom.fitting.options import Options
 from lissom.fitting.ranges import Ranges, sorted_range

@@ -13,7 +13,7 @@ from lissom.blas import single_threaded_blas
 from lissom.data import Column, Columns, Factor, read_columns, to_column
 from lissom.design import Observations, Term, observe_covariates
 from lissom.design.variables import Categorical, Numeric, Variable
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
 from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS

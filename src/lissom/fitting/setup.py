@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
 from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out
 from lissom.engine import Expansion, Penalties, Problem, opening_sums
-from lissom.engine.shards import normaliser_sums
+from lissom.engine.likelihood.row_sums import normaliser_sums
 from lissom.errors import FitError
 from lissom.families import Family
 from lissom.fitting.first_pass import summarise_all

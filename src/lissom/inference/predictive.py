@@ -15,7 +15,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard
 from lissom.design import Observations
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.families.links import Link
 from lissom.fitting import Selection, evaluate

@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard, Partitions
 from lissom.data import Column, Columns, concatenate
 from lissom.design import Observations, Term
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
 from lissom.families import Family, Jet, as_jet, value_of
 from lissom.fitting import Fit, Selection, evaluate

@@ -6,7 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design import Observations
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.fitting import Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size

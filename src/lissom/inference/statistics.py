@@ -8,7 +8,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions
 from lissom.design import Observations
-from lissom.engine.shards import linear_predictors
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family, Jet, as_jet, value_of
 from lissom.families.jets import sum_rows
 from lissom.fitting import Fit

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from lissom.blas import single_threaded_blas
-from lissom.engine.line_search import REFINEMENTS, global_minimum
-from lissom.engine.one_penalty import OnePenalty
-from lissom.engine.reduction import reduce_rows
 from lissom.errors import FitError, InputError, unknown_name
 from lissom.linalg import NotPositiveDefinite
-from lissom.models.matrix_inputs import LeastSquares, read_problem, read_smoothing
+from lissom.penalized.inputs import LeastSquares, read_problem, read_smoothing
+from lissom.penalized.line_search import REFINEMENTS, global_minimum
+from lissom.penalized.one_penalty import OnePenalty
+from lissom.penalized.reduction import reduce_rows
 
 
 @np.errstate(all="ignore")

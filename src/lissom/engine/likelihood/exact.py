@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.expansion import Expansion, Mode, Score
+from lissom.engine.likelihood.expansion import Expansion, Mode, Score
+from lissom.engine.likelihood.row_sums import curvature_sums, expansion_sums, normaliser_sums
 from lissom.engine.problem import Problem
-from lissom.engine.shards import curvature_sums, expansion_sums, normaliser_sums
 from lissom.linalg import Arrow, NotPositiveDefinite
 
 _MOST_STEPS = 60

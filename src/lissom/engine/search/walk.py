@@ -9,13 +9,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial
-from lissom.engine.expansion import Score
-from lissom.engine.likelihood import Exact
-from lissom.engine.newton import Minimum, newton_step
-from lissom.engine.objective import Objective
-from lissom.engine.scan import WIDEST_PENALTY, WITHIN_REACH
-from lissom.engine.shards import count_far_from_quadratic
+from lissom.engine.criteria.criterion import Trial
+from lissom.engine.likelihood.exact import Exact
+from lissom.engine.likelihood.expansion import Score
+from lissom.engine.likelihood.row_sums import count_far_from_quadratic
+from lissom.engine.search.newton import Minimum, newton_step
+from lissom.engine.search.objective import Objective
+from lissom.engine.search.scan import WIDEST_PENALTY, WITHIN_REACH
 from lissom.linalg import NotPositiveDefinite, invert
 
 # A walk takes tens of passes for each parameter, and what a few rows can gain matters only among few rows.

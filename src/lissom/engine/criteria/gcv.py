@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial
-from lissom.engine.expansion import Score
-from lissom.engine.likelihood import Exact, Quadratic
-from lissom.engine.path import PenaltyPath
+from lissom.engine.criteria.criterion import Trial
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.likelihood.expansion import Score
 from lissom.linalg import invert
 
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Criterion, Trial, add_normaliser
-from lissom.engine.expansion import Expansion, Score
-from lissom.engine.likelihood import Exact, NoMode, Quadratic
-from lissom.engine.newton import newton_step
-from lissom.engine.objective import Objective
-from lissom.engine.restarts import best_minimum
-from lissom.engine.walk import FEW_ROWS
+from lissom.engine.criteria.criterion import Criterion, Trial, add_normaliser
+from lissom.engine.likelihood.exact import Exact, NoMode, Quadratic
+from lissom.engine.likelihood.expansion import Expansion, Score
+from lissom.engine.search.newton import newton_step
+from lissom.engine.search.objective import Objective
+from lissom.engine.search.restarts import best_minimum
+from lissom.engine.search.walk import FEW_ROWS
 
 _MOST_STEPS = 15
 _MOST_HALVINGS = 20

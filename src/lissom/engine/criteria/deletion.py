@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.engine.shards import Shard, linear_predictors
+from lissom.engine.likelihood.row_sums import Shard, linear_predictors
 from lissom.families import Family, Jet, as_jet
 from lissom.linalg import Arrow, Full, Inverse
 from lissom.matrices import Transform

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import LARGEST_VALUE, Floats
-from lissom.engine.one_penalty import ROUNDING_SHARE
 from lissom.errors import InputError
+from lissom.penalized.one_penalty import ROUNDING_SHARE
 
 MOST_COLUMNS = 6000
 

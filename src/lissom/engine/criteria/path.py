@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.expansion import Mode
-from lissom.engine.penalties import Penalties
+from lissom.engine.likelihood.expansion import Mode
+from lissom.engine.penalty import Penalties
 from lissom.linalg import Inverse, invert, symmetric_eigen
 
 

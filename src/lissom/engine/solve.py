@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.approach import approach
-from lissom.engine.criterion import Criterion, Trial
-from lissom.engine.expansion import Expansion, Mode
-from lissom.engine.likelihood import Exact, NoMode, Quadratic
-from lissom.engine.newton import Minimum
-from lissom.engine.objective import Objective
+from lissom.engine.criteria.criterion import Criterion, Trial
+from lissom.engine.likelihood.exact import Exact, NoMode, Quadratic
+from lissom.engine.likelihood.expansion import Expansion, Mode
+from lissom.engine.likelihood.row_sums import expansion_sums
 from lissom.engine.problem import Problem, Solution
-from lissom.engine.restarts import best_minimum
-from lissom.engine.shards import expansion_sums
+from lissom.engine.search.newton import Minimum
+from lissom.engine.search.objective import Objective
+from lissom.engine.search.restarts import best_minimum
+from lissom.engine.search.warm_start import approach
 from lissom.errors import FitError
 from lissom.linalg import NotPositiveDefinite, invert
 

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
-from lissom.engine.deletion import Batch, EachRow, Neighbourhoods, RowLoss, Whitened, batches, contract
-from lissom.engine.shards import Shard, linear_predictors
+from lissom.engine.criteria.deletion import Batch, EachRow, Neighbourhoods, RowLoss, Whitened, batches, contract
+from lissom.engine.likelihood.row_sums import Shard, linear_predictors
 from lissom.families import Family
 from lissom.linalg import Arrow, Inverse
 from lissom.matrices import Pairs, Transform

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.expansion import Score
+from lissom.engine.likelihood.expansion import Score
 from lissom.linalg import symmetric_eigen
 
 Detail = TypeVar("Detail")

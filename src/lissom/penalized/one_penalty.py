@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lissom.arrays import Floats
-from lissom.engine.prediction_error import generalised_cv
-from lissom.engine.reduction import EPSILON, Reduced, column_lengths, rank_tolerance
+from lissom.engine.criteria.gcv import generalised_cv
 from lissom.linalg import NotPositiveDefinite, symmetric_eigen
+from lissom.penalized.reduction import EPSILON, Reduced, column_lengths, rank_tolerance
 
 ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
 _MOST_CONDITION = 1e7  # past this, the usual SVD has few digits of the smallest singular values

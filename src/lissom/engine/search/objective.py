@@ -6,11 +6,11 @@ from math import isfinite
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Criterion, Trial
-from lissom.engine.expansion import Score
-from lissom.engine.likelihood import Exact, NoMode, Quadratic
-from lissom.engine.newton import TOLERANCE, Minimum, Newton
-from lissom.engine.penalties import Penalties
+from lissom.engine.criteria.criterion import Criterion, Trial
+from lissom.engine.likelihood.exact import Exact, NoMode, Quadratic
+from lissom.engine.likelihood.expansion import Score
+from lissom.engine.penalty import Penalties
+from lissom.engine.search.newton import TOLERANCE, Minimum, Newton
 from lissom.linalg import NotPositiveDefinite
 
 # Where H is indefinite, H + S can come near singular. Laplace's approximation then falls without limit, and is void.

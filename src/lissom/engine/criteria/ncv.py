@@ -9,15 +9,15 @@ from math import exp, log
 
 import numpy as np
 
-from lissom.engine.criterion import Pilot, Trial
-from lissom.engine.deletion import whitening_root
-from lissom.engine.expansion import Mode, Score
-from lissom.engine.leave_out import each_row_sums, neighbour_sums
-from lissom.engine.likelihood import Exact
-from lissom.engine.marginal import MarginalLikelihood
-from lissom.engine.prediction_error import PredictionError
+from lissom.engine.criteria.criterion import Pilot, Trial
+from lissom.engine.criteria.deletion import whitening_root
+from lissom.engine.criteria.gcv import PredictionError
+from lissom.engine.criteria.ncv_sums import each_row_sums, neighbour_sums
+from lissom.engine.criteria.reml import MarginalLikelihood
+from lissom.engine.likelihood.exact import Exact
+from lissom.engine.likelihood.expansion import Mode, Score
+from lissom.engine.likelihood.row_sums import Shards
 from lissom.engine.problem import Problem
-from lissom.engine.shards import Shards
 from lissom.linalg import Arrow, Full, Inverse, Split
 from lissom.linalg.arrow import times_blocks
 

@@ -6,10 +6,10 @@ from typing import Protocol
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.expansion import Mode, Score
-from lissom.engine.likelihood import Exact, Quadratic
-from lissom.engine.path import PenaltyPath
-from lissom.engine.penalties import Penalties
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.likelihood.expansion import Mode, Score
+from lissom.engine.penalty import Penalties
 
 
 @dataclass(slots=True, eq=False)

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial
-from lissom.engine.likelihood import Quadratic
-from lissom.engine.objective import Objective
-from lissom.engine.path import PenaltyPath
+from lissom.engine.criteria.criterion import Trial
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.exact import Quadratic
+from lissom.engine.search.objective import Objective
 from lissom.linalg import NotPositiveDefinite
 
 WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well

@@ -14,11 +14,11 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial, add_to_diagonal
-from lissom.engine.expansion import Score
-from lissom.engine.likelihood import Exact, Quadratic
-from lissom.engine.path import PenaltyPath
-from lissom.engine.penalties import Penalties
+from lissom.engine.criteria.criterion import Trial, add_to_diagonal
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.likelihood.expansion import Score
+from lissom.engine.penalty import Penalties
 from lissom.linalg import invert
 
 

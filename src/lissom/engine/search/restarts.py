@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criterion import Trial
-from lissom.engine.likelihood import Exact, Quadratic
-from lissom.engine.newton import Minimum
-from lissom.engine.objective import Objective
-from lissom.engine.scan import WITHIN_REACH, scan
-from lissom.engine.walk import FEW_ROWS, needs_walk, walk
+from lissom.engine.criteria.criterion import Trial
+from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.search.newton import Minimum
+from lissom.engine.search.objective import Objective
+from lissom.engine.search.scan import WITHIN_REACH, scan
+from lissom.engine.search.walk import FEW_ROWS, needs_walk, walk
 
 _HOPELESS = 30.0  # an exact start this far above the best is given up
 _SAME_EDF = 0.25  # minima whose degrees of freedom differ by less are one

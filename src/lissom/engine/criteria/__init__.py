@@ -1,0 +1,1 @@
+"""What smoothing parameters minimise. Each criterion has a file."""

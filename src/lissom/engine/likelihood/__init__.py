@@ -1,0 +1,1 @@
+"""What produces expansions of the loss: a quadratic that costs no passes, or sums over the rows."""

@@ -1,0 +1,1 @@
+"""How a criterion is minimised."""

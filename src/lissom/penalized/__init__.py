@@ -1,0 +1,1 @@
+"""Penalised least squares on the user's own matrices."""
