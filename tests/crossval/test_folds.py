@@ -141,7 +141,7 @@ def test_an_impossible_prediction_scores_infinity():
 
 def test_a_fitted_model_brings_its_options_unless_overridden(data):
     model = ls.GAM("y ~ s(x)").fit(data, method="NCV", neighbours="site", weights="w", gamma=1.5)
-    for given, spelled in [({}, {"method": "NCV", "neighbours": "site"}), ({"method": "GCV"}, {})]:
+    for given, spelled in [({}, {"method": "NCV", "neighbours": "site"}), ({"method": "GCV"}, {"method": "GCV"})]:
         expected = ls.cross_validate("y ~ s(x)", data, folds="g", weights="w", gamma=1.5, **spelled)
         assert ls.cross_validate(model, data, folds="g", **given).cv_score == expected.cv_score
 

@@ -24,7 +24,7 @@ def rows(data, chosen):
 
 
 def fitted(formula, data=DATA, family=None, **options):
-    return ls.GAM(formula, family).fit(data, **{"method": "REML"} | options).fitted_values
+    return ls.GAM(formula, family).fit(data, **options).fitted_values
 
 
 @pytest.mark.parametrize("terms", TERMS)
@@ -171,7 +171,7 @@ def test_whole_numbers_get_a_period_one_longer_than_their_range():
 def test_gcv_gives_way_to_reml_rather_than_interpolate(n):
     data, formula = rows(sample(50, seed=3), slice(n)), "y ~ s(x) + s(z) + s(v) + s(w) + s(t)"
     with pytest.warns(ls.LissomWarning, match="REML was used"):
-        model = ls.GAM(formula).fit(data)
+        model = ls.GAM(formula).fit(data, method="GCV")
     assert model.method == "REML"
     np.testing.assert_allclose(model.fitted_values, fitted(formula, data))
 

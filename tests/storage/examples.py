@@ -6,8 +6,9 @@ import numpy as np
 
 import lissom as ls
 
+GCV = {"method": "GCV"}
 GAMS = {
-    "parametric": ("log(amount) ~ g * x + poly(z, 2) + I(2 * x) + flag + factor(month > 6) + s(x, k=4)", {}, {}),
+    "parametric": ("log(amount) ~ g * x + poly(z, 2) + I(2 * x) + flag + factor(month > 6) + s(x, k=4)", {}, GCV),
     "bases": (
         "y ~ s(x, k=4) + s(z, bs='cr', k=4, by=g) + s(month, bs='cc', k=4) + s(day, bs='ps', k=5, sp=2)"
         " + s(u, bs='cp', k=5) + s(amount, bs='cs', k=3) + s(share, bs='ts', k=4, by=x) + s(t, k=3, fx=TRUE)",
@@ -19,7 +20,7 @@ GAMS = {
         {"family": "negative_binomial"},
         {"weights": "share"},
     ),
-    "random": ("flag ~ s(g, bs='re') + s(x, g, bs='re') + s(z, g, bs='fs', k=3)", {"family": "binomial"}, {}),
+    "random": ("flag ~ s(g, bs='re') + s(x, g, bs='re') + s(z, g, bs='fs', k=3)", {"family": "binomial"}, GCV),
     "grouped": (
         "y ~ x + s(site, bs='re') + s(z, site, bs='fs', k=3)",
         {},

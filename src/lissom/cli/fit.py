@@ -13,7 +13,7 @@ from lissom.cli.report import Page
 from lissom.cli.sections import add_model, add_score, score_facts
 
 EXAMPLES = [
-    'lissom fit air.csv "log(Ozone) ~ s(Wind) + s(Temp)" --method REML --report air.html',
+    'lissom fit air.csv "log(Ozone) ~ s(Wind) + s(Temp)" --report air.html',
     'lissom fit claims.parquet "n ~ s(age) + offset(log(years))" --family poisson --save claims.lissom',
 ]
 _USUAL_FOLDS = 10

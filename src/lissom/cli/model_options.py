@@ -42,7 +42,7 @@ class ModelOptions:
         list[str] | None,
         _model(metavar="COLUMN=A,B", help="Knots, or a cyclic smooth's two ends: month=0.5,12.5. Repeatable."),
     ] = None
-    method: Annotated[str, _model(metavar="NAME", help="How smoothness is chosen: GCV, REML, ML or NCV.")] = "GCV"
+    method: Annotated[str, _model(metavar="NAME", help="How smoothness is chosen: REML, GCV, ML or NCV.")] = "REML"
     weights: Annotated[str | None, _model(metavar="COLUMN", help="Precisions, exposures or trials.")] = None
     select: Annotated[bool, _model("--select", help="Let a smooth shrink to nothing.")] = False
     gamma: Annotated[float, _model(metavar="NUMBER", help="Above 1, favour smoother fits.")] = 1.0

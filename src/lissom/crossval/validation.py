@@ -36,7 +36,7 @@ def cross_validate(
         formula: A formula, or a GAM, which brings its family, knots and, if fitted, its fit options.
         data: A table or a lazy source.
         n_folds: From 2 to the number of usable rows (or groups); "loo" leaves one out at a time.
-        method: As for `GAM.fit`, like `select` and `fit_options`. By default a fitted GAM's, or else "GCV".
+        method: As for `GAM.fit`, like `select` and `fit_options`. By default a fitted GAM's, or else "REML".
         metric: "deviance", "mse", "mae", "log_score", or a function of the response and the prediction. By default
             the deviance, or the log score if the family has estimated shape parameters or two predictors.
         seed: Of the random folds.

@@ -9,12 +9,12 @@ import numpy as np
 from lissom.errors import InputError, unknown_name
 from lissom.families import Family
 
-METHODS = ("GCV", "REML", "ML", "NCV")
+METHODS = ("REML", "GCV", "ML", "NCV")
 
 
 @dataclass(frozen=True)
 class Options:
-    method: str = "GCV"
+    method: str = "REML"
     select: bool = False
     gamma: float = 1.0
     neighbours: tuple[str, float] | str | None = None  # a column and a distance in it, or a column of groups
@@ -28,7 +28,7 @@ class Options:
 
     @classmethod
     def of(
-        cls, family: Family, method: Any = "GCV", select: Any = False, gamma: Any = 1.0, neighbours: Any = None
+        cls, family: Family, method: Any = "REML", select: Any = False, gamma: Any = 1.0, neighbours: Any = None
     ) -> Self:
         """Checked, and with the method that will really be used."""
         name = str(method).upper().removesuffix(".CP")

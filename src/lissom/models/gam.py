@@ -43,7 +43,7 @@ class GAM(Estimates):
         self,
         data: Any,
         *,
-        method: str = "GCV",
+        method: str = "REML",
         select: bool = False,
         weights: Any = None,
         gamma: float = 1.0,
@@ -52,7 +52,7 @@ class GAM(Estimates):
     ) -> Self:
         """Fit to a table, a file or a lazy frame, and return the model itself.
 
-        `method` chooses the smoothing parameters: "GCV", "REML", "ML" or "NCV". `select` lets whole terms vanish.
+        `method` chooses the smoothing parameters: "REML", "GCV", "ML" or "NCV". `select` lets whole terms vanish.
         `weights` is a column's name or an array. A `gamma` above 1 gives smoother fits. With NCV, `neighbours` leaves
         out with each row those within a distance in a column, ("t", 4), or in its group, "site".
         """
