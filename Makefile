@@ -7,7 +7,7 @@ FORMULAS = "log(Ozone) ~ Solar.R + Wind + Temp" \
 .PHONY: demo test lint bench clean
 
 demo: .venv/.plain
-	@.venv/bin/lissom cv examples/airquality.csv $(FORMULAS) --method REML --seed 0
+	@.venv/bin/lissom cv examples/airquality.csv $(FORMULAS) --seed 0
 
 test: .venv/.test
 	.venv/bin/pytest -q -n 2 --dist loadfile
