@@ -14,7 +14,7 @@ GRID = np.linspace(X[0], X[-1], 20_001)
 
 
 def basis(name, k=9, m=None, points=X):
-    return BASES[name](Request("s(x)", points[:, None], None, k, None, m, None))
+    return BASES[name].build(Request("s(x)", points[:, None], None, k, None, m, None))
 
 
 @pytest.mark.parametrize("degree", [1, 2, 3, 5])
@@ -33,15 +33,16 @@ def test_cubic_splines_interpolate_their_coefficients(name, ends):
     np.testing.assert_allclose(cubic.at(GRID[:, None]) @ values, expected, atol=1e-9)
 
 
-@pytest.mark.parametrize("name", ["cr", "cc", "tp"])
+@pytest.mark.parametrize("name", ["cr", "cc", "tp", "bs"])
 def test_the_penalty_is_the_integrated_squared_second_derivative(name):
     smooth = basis(name)
-    bends = np.diff(smooth.at(GRID[:, None]) @ smooth.spectrum.vectors, 2, axis=0)
+    grid = np.linspace(*smooth.columns.breaks[[0, -1]], len(GRID))
+    bends = np.diff(smooth.at(grid[:, None]) @ smooth.spectrum.vectors, 2, axis=0)
     integrals, (values,) = bends.T @ bends, smooth.spectrum.values
     np.testing.assert_allclose(integrals / integrals.max(), np.diag(values) / values.max(), atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["cr", "ps", "tp"])
+@pytest.mark.parametrize("name", ["cr", "ps", "tp", "bs"])
 def test_extrapolation_continues_the_tangent(name):
     smooth = basis(name)
     for end, direction in zip(smooth.columns.breaks[[0, -1]], (-1, 1), strict=True):
@@ -59,7 +60,7 @@ def test_the_kernel_of_two_covariates_to_rounding():
 def test_b_splines_give_the_same_functions_where_rows_share_their_values():
     values = np.cumsum(rng.uniform(0.1, 3, 40))
     request = Request("s(x)", values[:, None], np.full(40, 500), None, None, None, None)
-    dense, grid = BASES["tp"](request), np.linspace(-50, 150, 999)[:, None]
+    dense, grid = BASES["tp"].build(request), np.linspace(-50, 150, 999)[:, None]
     sparse = in_b_splines(dense, request)
     assert sparse.columns.lanes == 4
     np.testing.assert_allclose(sparse.at(grid), dense.at(grid), atol=1e-10)

@@ -1,8 +1,8 @@
 """What a basis is built from, and what it provides."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from scipy.linalg import lapack
@@ -38,8 +38,9 @@ class Request:
     counts: Integers | None  # rows at each point, if the points are few and some repeat
     k: int | None
     default_k: int | None  # set for the margins of a tensor product
-    m: tuple[int, ...] | None
+    m: tuple[float | None, ...] | None  # an entry is None where it is left to the basis
     knots: Floats | None
+    xt: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def values(self) -> Floats:
@@ -55,6 +56,19 @@ class Request:
         if self.k is not None and wanted > most:
             warn(f"{self.label}: k={self.k} was lowered to {most}, the number of distinct values to place knots at.")
         return min(wanted, most)
+
+    def orders(self, least: int, most: int) -> tuple[int | None, ...]:
+        """m, for a basis that takes whole numbers."""
+        if not all(order is None or (order % 1 == 0 and least <= order <= most) for order in self.m or ()):
+            raise self.error(f"m must hold whole numbers from {least} to {most}")
+        return tuple(None if order is None else int(order) for order in self.m or ())
+
+    def setting(self, name: str, default: int, least: int, most: int) -> int:
+        """A whole number in `xt`."""
+        value = self.xt.get(name, default)
+        if not (isinstance(value, int | float) and value % 1 == 0 and least <= value <= most):
+            raise self.error(f"{name} must be a whole number from {least:,} to {most:,}")
+        return int(value)
 
     def period(self) -> tuple[float, float]:
         """The two ends that a cyclic basis joins."""

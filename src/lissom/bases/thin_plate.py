@@ -15,6 +15,7 @@ from lissom.linalg.lanczos import lanczos, largest_in_magnitude
 from lissom.matrices import RUN, runs_for
 
 MOST_KNOTS = 2000
+_KNOT_LIMIT = 10_000  # their kernel matrix takes 800 MB
 _HIGHEST_ORDER = 6
 _LEAST_EIGENVALUE_RATIO = 1e-9
 _DEFAULT_BENDING = {1: 8, 2: 27}
@@ -29,7 +30,7 @@ def thin_plate(request: Request) -> Basis:
         if dimension > 1:
             raise request.error(f"it needs more than {nullity} distinct points, and has {len(points)}")
         return straight_line(request.values) if size < 3 else thin_plate(replace(request, m=(size - 1,), k=None))
-    knots = _evenly_ranked(points, max(MOST_KNOTS, size))
+    knots = _evenly_ranked(points, max(request.setting("max.knots", MOST_KNOTS, 1, _KNOT_LIMIT), size))
     sample, shares = _sample(request)
     centre = shares @ sample
     # One covariate may be rescaled freely. With more, the kernel depends on the units.
@@ -83,9 +84,10 @@ def _order(request: Request) -> int:
     dimension = request.points.shape[1]
     if dimension > _HIGHEST_ORDER:
         raise request.error(f"a thin plate smooth takes at most {_HIGHEST_ORDER} covariates")
-    if request.m is not None and (len(request.m) > 1 or request.m[0] > _HIGHEST_ORDER):
-        raise request.error(f"m must be one whole number up to {_HIGHEST_ORDER}")
-    return request.m[0] if request.m and 2 * request.m[0] > dimension else (dimension + 3) // 2
+    order, *others = request.orders(-1, _HIGHEST_ORDER) or (None,)
+    if others:
+        raise request.error("m must be one whole number")
+    return order if order and 2 * order > dimension else (dimension + 3) // 2
 
 
 def _evenly_ranked(points: Floats, count: int) -> Floats:

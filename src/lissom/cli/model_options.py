@@ -1,9 +1,11 @@
 """The options that state a model and its fit, and their translation into the library's arguments."""
 
+import json
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -42,6 +44,10 @@ class ModelOptions:
         list[str] | None,
         _model(metavar="COLUMN=A,B", help="Knots, or a cyclic smooth's two ends: month=0.5,12.5. Repeatable."),
     ] = None
+    objects: Annotated[
+        Path | None,
+        _model(metavar="FILE", help='A JSON file of the values that the formula names, such as {"nb": {...}}.'),
+    ] = None
     method: Annotated[str, _model(metavar="NAME", help="How smoothness is chosen: REML, GCV, ML or NCV.")] = "REML"
     weights: Annotated[str | None, _model(metavar="COLUMN", help="Precisions, exposures or trials.")] = None
     select: Annotated[bool, _model("--select", help="Let a smooth shrink to nothing.")] = False
@@ -62,7 +68,7 @@ class ModelOptions:
             raise InputError("--scale-formula needs --family gaussian_location_scale or gamma_location_scale.")
         given = _assignments(self.knots, "--knots", "month=0.5,12.5")
         knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
-        return GAM(formulas, family, knots=knots or None)
+        return GAM(formulas, family, knots=knots or None, objects=self.objects and _read_objects(self.objects))
 
     def fit_arguments(self, progress: bool | None) -> dict[str, Any]:
         neighbours: Any = self.neighbours
@@ -84,6 +90,13 @@ class ModelOptions:
                 raise InputError(unknown_name(f"{family.name} parameter", name, values))
             values[name] = None if text.lower() in ("estimate", "none") else read_number(text, f"--parameter {name}")
         return type(family)(link=self.link, **values)
+
+
+def _read_objects(path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"--objects needs a JSON file, but {str(path)!r} cannot be read as one: {error}") from None
 
 
 def _knot(text: str) -> float:

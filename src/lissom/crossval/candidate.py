@@ -9,7 +9,8 @@ from lissom.families import resolve_family
 from lissom.fitting import Options
 from lissom.models.gam import GAM
 
-_OPTIONS = ("family", "knots", "weights", *(field.name for field in fields(Options)))
+OF_THE_MODEL = ("family", "knots", "objects")
+_OPTIONS = (*OF_THE_MODEL, "weights", *(field.name for field in fields(Options)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +26,17 @@ class Candidate:
             if name not in _OPTIONS:
                 raise InputError(unknown_name("option", name, (*_OPTIONS, "n_folds", "folds", "groups", "seed")))
         given = {name: value for name, value in given.items() if value is not None}
-        family, knots = given.pop("family", None), given.pop("knots", None)
+        family, knots, objects = (given.pop(name, None) for name in OF_THE_MODEL)
         if isinstance(source, GAM):
             model = source._model
-            if knots is not None or (family is not None and resolve_family(family) != model.family):
-                raise InputError("A GAM brings its own family and knots. Leave those options out, or pass a formula.")
+            if knots or objects or (family is not None and resolve_family(family) != model.family):
+                raise InputError("A GAM brings its own family, knots and objects. Leave those out, or pass a formula.")
             if fitted := source._fitted:
                 inherited = asdict(fitted.fit.options) | {"weights": fitted.weights}
                 if str(given.get("method", "NCV")).upper() != "NCV":
                     del inherited["neighbours"]
                 given = inherited | given
         else:
-            model = Specification.of(source, family, knots)
+            model = Specification.of(source, family, knots, objects)
         weights = given.pop("weights", None)
         return cls(model, Options.of(model.family, **given), weights)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lissom.crossval.candidate import Candidate
+from lissom.crossval.candidate import OF_THE_MODEL, Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds import FoldRule
 from lissom.crossval.metrics import Metric, has_fixed_deviance
@@ -33,7 +33,7 @@ def compare(
 ) -> Any:
     """Rank formulas or GAMs by cross-validation, with the options of `cross_validate`.
 
-    `models` maps names to them, or lists formulas. `family` and `knots` apply to the formulas, as a GAM has its own.
+    `models` maps names to them, or lists formulas. `family`, `knots` and `objects` apply only to the formulas.
     The table has the best model first. `difference` and `difference_se` pair each model's folds with the best's, and
     `within_one_se` says whether its score is at most the best score plus that score's standard error.
     """
@@ -85,7 +85,7 @@ def _candidates(models: Any, options: dict[str, Any]) -> dict[str, Candidate]:
         models = {formula: formula for formula in models}
     if not isinstance(models, Mapping) or not models:
         raise InputError("compare takes names and models, as in {'line': 'y ~ x', 'curve': 'y ~ s(x)'}.")
-    own = {name: value for name, value in options.items() if name not in ("family", "knots")}
+    own = {name: value for name, value in options.items() if name not in OF_THE_MODEL}
     candidates = {str(n): Candidate.of(m, **(own if isinstance(m, GAM) else options)) for n, m in models.items()}
     (first, model), *others = candidates.items()
     for name, other in others:

@@ -151,8 +151,8 @@ def learn_smooth(
                 check_stretch(points[:, 0], numeric[0].name, label, has_own_basis=True)
         default_k = None if stated.kind == "s" else 5 ** len(variables)
         given = _given_knots(label, variables, knots)
-        request = Request(label, points, counts, margin.k, default_k, margin.m, given)
-        basis, has_copies = BASES[margin.basis](request), factors or stated.by or len(stated.margins) > 1
+        request = Request(label, points, counts, margin.k, default_k, margin.m, given, margin.xt)
+        basis, has_copies = BASES[margin.basis].build(request), factors or stated.by or len(stated.margins) > 1
         bases.append(basis if has_copies else in_b_splines(basis, request))  # copies would multiply its many columns
         covariates.append(variables)
     by = known[stated.by.text] if stated.by else None

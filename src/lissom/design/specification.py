@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases import BASES, MULTIVARIATE
+from lissom.bases import BASES
 from lissom.data import Factor, to_column
 from lissom.errors import FormulaError, InputError, unknown_name
 from lissom.families import Family, resolve_family
@@ -24,9 +24,15 @@ class Specification:
     knots: dict[str, Floats]
 
     @classmethod
-    def of(cls, formula: str | Sequence[str], family: Any = None, knots: Mapping[str, Any] | None = None) -> Self:
+    def of(
+        cls,
+        formula: str | Sequence[str],
+        family: Any = None,
+        knots: Mapping[str, Any] | None = None,
+        objects: Mapping[str, Any] | None = None,
+    ) -> Self:
         texts: Any = formula if isinstance(formula, list | tuple) else [formula]
-        formulas = tuple(map(parse_formula, texts))
+        formulas = tuple(parse_formula(text, objects) for text in texts)
         family = resolve_family(family)
         if len(formulas) != family.n_predictors:
             example = "'y ~ s(x)'" if family.n_predictors == 1 else "['y ~ s(x)', '~ s(x)']"
@@ -44,6 +50,11 @@ class Specification:
         for smooth in smooths:
             _check_bases(smooth)
         return cls(formulas, family, _read_knots(knots, smooths))
+
+    @property
+    def objects(self) -> dict[str, Any]:
+        """Those of the given objects that the formulas name."""
+        return {name: value for formula in self.formulas for name, value in formula.objects.items()}
 
     @property
     def response(self) -> Expression:
@@ -73,10 +84,16 @@ def _check_bases(smooth: SmoothTerm) -> None:
     for margin in smooth.margins:
         if margin.basis not in BASES:
             raise FormulaError(f"{smooth.label}: {unknown_name('basis', margin.basis, BASES)}")
+    for margin in smooth.margins:
         if smooth.kind != "s" and (margin.basis == "fs" or (margin.basis == "re" and len(margin.variables) > 1)):
             raise FormulaError(f"{smooth.label}: this bs={margin.basis!r} cannot be a margin. Use it in s().")
-        if len(margin.variables) > 1 and margin.basis not in MULTIVARIATE:
+        if len(margin.variables) > 1 and not BASES[margin.basis].is_multivariate:
             raise FormulaError(f"{smooth.label}: bs={margin.basis!r} takes one variable. Use te(), or bs='tp'.")
+        # One xt may be written for all the margins of a tensor product, and be meant for only some.
+        known = [name for each in smooth.margins if each.xt is margin.xt for name in BASES[each.basis].xt]
+        for name in (name for name in margin.xt if name not in known):
+            fault = unknown_name("entry of xt", name, known) if known else f"bs={margin.basis!r} takes no xt."
+            raise FormulaError(f"{smooth.label}: {fault}")
 
 
 def _read_knots(knots: Mapping[str, Any] | None, smooths: list[SmoothTerm]) -> dict[str, Floats]:

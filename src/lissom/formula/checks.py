@@ -3,7 +3,7 @@
 from lissom.errors import unknown_name
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import SIGNATURES
-from lissom.formula.nodes import Call, Chain, Mistake, Name, Node
+from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object
 
 _TERM_FUNCTIONS = ("s", "te", "ti", "offset", "poly")
 _MISPLACED = {
@@ -38,5 +38,7 @@ def check_expression(node: Node) -> None:
                 children.append(operand)
     elif isinstance(node, Name) and node.name == ".":
         raise Mistake("'.' for all other columns is not supported; name the columns.", node.position)
+    elif isinstance(node, Object):
+        raise Mistake(f"The object {node.name!r} is not a number or text, so it can only be used in xt.", node.position)
     for child in children:
         check_expression(child)

@@ -1,14 +1,16 @@
 """A whole formula, from its text."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any
 
 from lissom.errors import FormulaError
 from lissom.formula.expansion import Expansion, code_by_contrasts
 from lissom.formula.expressions import Expression, read_expression
 from lissom.formula.nodes import Call, Mistake, Node
+from lissom.formula.objects import Objects
 from lissom.formula.parser import parse_sides
 from lissom.formula.smooths import SmoothTerm
 
@@ -40,24 +42,36 @@ class Formula:
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]
     response_columns: tuple[str, ...]
+    objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that it names
 
     def __str__(self) -> str:
         return self.text
 
 
-def parse_formula(text: str) -> Formula:
-    """Read a formula such as "y ~ a * b + s(x)". The text is never evaluated as Python."""
+def parse_formula(text: str, objects: Mapping[str, Any] | None = None) -> Formula:
+    """Read a formula such as "y ~ a * b + s(x)". The text is never evaluated as Python.
+
+    On the right side, a name in `objects` stands for its value there, and not for a column.
+    """
     if not isinstance(text, str):
         raise FormulaError(f"A formula is text such as 'y ~ s(x)', but this is of type {type(text).__name__}.")
     try:
-        return _parse(text)
+        return _parse(text) if objects is None else _parse_with(text, Objects(objects))
     except Mistake as mistake:
         raise FormulaError(f"{mistake}\n{_point_at(text, mistake.position)}") from None
 
 
 @lru_cache(maxsize=256)
 def _parse(text: str) -> Formula:
+    return _read_sides(text, *parse_sides(text))
+
+
+def _parse_with(text: str, objects: Objects) -> Formula:
     left, right = parse_sides(text)
+    return replace(_read_sides(text, left, objects.put_in(right)), objects=objects.used)
+
+
+def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     responses = _read_responses(left)
     expansion = Expansion(right)
     smooths = tuple(first for first, *_ in expansion.terms if isinstance(first, SmoothTerm))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 from lissom.errors import FormulaError
 
@@ -61,6 +62,17 @@ class Text(Node):
 
     def __str__(self) -> str:
         return _quote(self.value, '"')
+
+
+@dataclass(frozen=True)
+class Object(Node):
+    """A value from `objects` that cannot be written out in a formula."""
+
+    name: str
+    value: Any = field(compare=False)
+
+    def __str__(self) -> str:
+        return self.name
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,31 @@
 """s(), te() and ti(), with mgcv's arguments and defaults."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
 from lissom.formula.expressions import Expression, read_expression
 from lissom.formula.nodes import Call, Mistake, Node, Text, entries
+from lissom.formula.objects import read_value
 from lissom.formula.options import is_unset, read_integer, read_number, read_truth
 
 SmoothKind = Literal["s", "te", "ti"]
 
-_OPTIONS = ("k", "bs", "m", "by", "fx", "sp")
-_MGCV_ONLY = ("id", "xt", "pc", "np", "mc")
-_ONE_DIMENSIONAL = ("cr", "cs", "ps", "cp")
+_OPTIONS = ("k", "bs", "m", "by", "fx", "sp", "xt")
+_MGCV_ONLY = ("id", "pc", "np", "mc")
+_ONE_DIMENSIONAL = ("cr", "cs", "ps", "cp", "bs")
 
 
 @dataclass(frozen=True)
 class Margin:
-    """One basis of a smooth. `k` and `m` are None unless the user set them."""
+    """One basis of a smooth. `k`, `m` and each entry of `m` are None unless the user set them."""
 
     variables: tuple[Expression, ...]
     basis: str
     k: int | None = None
-    m: tuple[int, ...] | None = None
+    m: tuple[float | None, ...] | None = None
+    xt: Mapping[str, Any] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,11 @@ def read_smooth(call: Call) -> SmoothTerm:
     bases, sizes, fixed = (_for_each_margin(options.get(name), name, count) for name in ("bs", "k", "fx"))
     # In s(), a vector m belongs to the one basis; in a tensor product it has an entry for each margin.
     orders = [options.get("m")] if call.function == "s" else _for_each_margin(options.get("m"), "m", count)
+    names = [_read_basis(bs, call.function, width) for bs, width in zip(bases, widths, strict=True)]
+    extras = _read_extras(options.get("xt"), count)
     margins = tuple(
-        Margin(tuple(islice(remaining, width)), _read_basis(bs, call.function, width), _read_size(k), _read_order(m))
-        for width, bs, k, m in zip(widths, bases, sizes, orders, strict=True)
+        Margin(tuple(islice(remaining, width)), name, _read_size(k), _read_order(m), xt)
+        for width, name, k, m, xt in zip(widths, names, sizes, orders, extras, strict=True)
     )
     return SmoothTerm(
         cast(SmoothKind, call.function),
@@ -111,8 +116,20 @@ def _read_size(node: Node | None) -> int | None:
     return None if node is None or read_number(node, "k") == -1 else read_integer(node, "k", 1)
 
 
-def _read_order(node: Node | None) -> tuple[int, ...] | None:
+def _read_order(node: Node | None) -> tuple[float | None, ...] | None:
     orders = [] if node is None else list(entries(node))
     while orders and is_unset(orders[-1]):
         orders.pop()
-    return tuple(read_integer(order, "m", -1) for order in orders) or None
+    return tuple(None if is_unset(order) else read_number(order, "m") for order in orders) or None
+
+
+def _read_extras(node: Node | None, count: int) -> list[dict[str, Any]]:
+    """Each margin's `xt`. As in mgcv, xt="cr" is short for xt=list(bs="cr")."""
+    if node is None:
+        return [{}] * count
+    value = read_value(node, "xt")
+    values = value if isinstance(value, list) and len(value) == count else [value] * count
+    extras = [{"bs": each} if isinstance(each, str) else {} if each is None else each for each in values]
+    if not all(isinstance(each, dict) for each in extras):
+        raise Mistake('xt is a list with names, such as list(bs="cr"), or one of those for each margin.', node.position)
+    return extras

@@ -33,11 +33,19 @@ class GAM(Estimates):
     """A generalized additive model, written in mgcv's formula language.
 
     `formula` is text such as "y ~ s(x) + g", or a list of two for a location-scale family. `family` is a family or its
-    name, Gaussian by default. `knots` maps a column to its knots, or for a cyclic basis to its two ends.
+    name, Gaussian by default. `knots` maps a column to its knots, or for a cyclic basis to its two ends. `objects`
+    maps names in the formula to values that are not columns, as in `GAM("y ~ s(x, k=k)", objects={"k": 20})`.
     """
 
-    def __init__(self, formula: str | Sequence[str], family: Any = None, *, knots: Mapping[str, Any] | None = None):
-        self._model = Specification.of(formula, family, knots)
+    def __init__(
+        self,
+        formula: str | Sequence[str],
+        family: Any = None,
+        *,
+        knots: Mapping[str, Any] | None = None,
+        objects: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._model = Specification.of(formula, family, knots, objects)
 
     def fit(
         self,

@@ -1,6 +1,6 @@
 """The formula of an estimator, whose response is always the y that `fit` is given."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
@@ -27,19 +27,22 @@ def default_terms(columns: dict[str, Column], k: int | None, basis: str) -> str:
     return " + ".join(terms) or "1"
 
 
-def read_formulas(formula: str | Sequence[str]) -> list[str]:
+def read_formulas(formula: str | Sequence[str], objects: Mapping[str, Any] | None) -> list[str]:
     """The formula of each predictor. The first may lack its response, and any may lack its tilde."""
     texts: Sequence[Any] = formula if isinstance(formula, list | tuple) and formula else [formula]
-    return [parse_formula(f"~ {text}" if isinstance(text, str) and "~" not in text else text).text for text in texts]
+    texts = [f"~ {text}" if isinstance(text, str) and "~" not in text else text for text in texts]
+    return [parse_formula(text, objects).text for text in texts]
 
 
-def columns_of(formulas: Sequence[str]) -> set[str]:
-    return {name for text in formulas for name in parse_formula(text).columns}
+def columns_of(formulas: Sequence[str], objects: Mapping[str, Any] | None) -> set[str]:
+    return {name for text in formulas for name in parse_formula(text, objects).columns}
 
 
-def with_response(formulas: Sequence[str], taken: Collection[str]) -> tuple[list[str], str]:
+def with_response(
+    formulas: Sequence[str], taken: Collection[str], objects: Mapping[str, Any] | None
+) -> tuple[list[str], str]:
     """The whole formulas, and the name that y has in them."""
-    first = parse_formula(formulas[0])
+    first = parse_formula(formulas[0], objects)
     if first.response is None:
         name = "y"
         while name in taken:

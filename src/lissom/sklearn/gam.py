@@ -29,6 +29,7 @@ class _Additive(BaseEstimator):
         k: int | None = None,
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
+        objects: Mapping[str, Any] | None = None,
     ) -> None:
         self.formula = formula
         self.method = method
@@ -37,6 +38,7 @@ class _Additive(BaseEstimator):
         self.k = k
         self.basis = basis
         self.knots = knots
+        self.objects = objects
 
     def _read_training(self, X: Any, n_predictors: int = 1) -> Columns:
         """Also settles the formula."""
@@ -46,16 +48,16 @@ class _Additive(BaseEstimator):
         elif self.k is not None or self.basis != "tp":
             raise InputError("k and basis shape the default formula only. Write them in yours, as in s(x, k=20).")
         else:
-            texts = formulas.read_formulas(self.formula)
-            features = inputs.read_features(self, X, reset=True, used=formulas.columns_of(texts))
+            texts = formulas.read_formulas(self.formula, self.objects)
+            features = inputs.read_features(self, X, reset=True, used=formulas.columns_of(texts, self.objects))
         self._used = tuple(features.values)
-        texts, self._response = formulas.with_response(texts, self._used)
+        texts, self._response = formulas.with_response(texts, self._used, self.objects)
         self.formula_ = texts[0] if len(texts) == 1 else texts
         return features
 
     def _fit_gam(self, features: Columns, response: Floats, family: Any, weights: Floats | None) -> GAM:
         data = Columns(features.values | {self._response: response}, features.n_rows, features.dates)
-        model = GAM(self.formula_, family, knots=self.knots)
+        model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
         return model.fit(
             data, method=self.method, select=self.select, gamma=self.gamma, weights=weights, progress=False
         )
@@ -72,7 +74,7 @@ class GAMRegressor(RegressorMixin, _Additive):
         formula: such as "s(age) + s(income, k=20) + region". An array's columns are x0, x1, ... By default each
             numeric column gets a smooth, and each text or categorical column a random effect.
         family: a lissom family or its name. The default is Gaussian.
-        method, select, gamma, knots: as for `lissom.GAM`.
+        method, select, gamma, knots, objects: as for `lissom.GAM`.
         k, basis: the size and kind of the default formula's smooths.
 
     Attributes:
@@ -91,8 +93,11 @@ class GAMRegressor(RegressorMixin, _Additive):
         k: int | None = None,
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
+        objects: Mapping[str, Any] | None = None,
     ) -> None:
-        super().__init__(formula, method=method, select=select, gamma=gamma, k=k, basis=basis, knots=knots)
+        super().__init__(
+            formula, method=method, select=select, gamma=gamma, k=k, basis=basis, knots=knots, objects=objects
+        )
         self.family = family
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -10,6 +10,7 @@ from lissom.inference import Statistics
 from lissom.storage.archive import FilePath, write_model
 from lissom.storage.design import read_design, write_design
 from lissom.storage.layout import read_layout, write_layout
+from lissom.storage.objects import read_object, write_object
 from lissom.storage.record import Record, result
 from lissom.storage.solution import read_covariance, read_solution, write_covariance, write_solution
 
@@ -27,6 +28,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
         "formulas": [formula.text for formula in fit.model.formulas],
         "family": _write_family(fit.model.family),
         "knots": [{"variable": name, "values": values} for name, values in fit.model.knots.items()],
+        "objects": write_object(fit.model.objects),
         "options": _write_options(fit.options) | {"weights_column": weights if isinstance(weights, str) else None},
         "columns": write_layout(fit.design.layout),
         "design": write_design(fit.design),
@@ -51,7 +53,8 @@ def read_gam(document: Record) -> SavedGAM:
     knots = {entry["variable"].text(): entry["values"].floats(None) for entry in document["knots"].entries()}
     formulas = document["formulas"].texts()
     document["formulas"].require(len(formulas) <= 2, "one or two formulas")
-    model = Specification.of(formulas, _read_family(document["family"]), knots)
+    objects = read_object(document["objects"]) if "objects" in document.value else None
+    model = Specification.of(formulas, _read_family(document["family"]), knots, objects)
     design = read_design(document["design"], read_layout(document["columns"], model))
     measures, dependent = document["statistics"], document["dependent_covariance"]
     fit = Fit(
