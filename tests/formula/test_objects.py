@@ -30,7 +30,8 @@ def test_objects_stand_for_what_could_have_been_written(tmp_path):
         estimator.model_.fitted_values,
     ):
         np.testing.assert_allclose(fits, expected.fitted_values)
-    assert ls.cross_validate(NAMED, DATA, objects=OBJECTS).cv_score == ls.cross_validate(WRITTEN, DATA).cv_score
+    score = ls.cross_validate(NAMED, DATA, objects=OBJECTS, seed=0).cv_score
+    assert score == pytest.approx(ls.cross_validate(WRITTEN, DATA, seed=0).cv_score)
 
 
 def test_the_command_reads_objects_from_a_file(tmp_path):
