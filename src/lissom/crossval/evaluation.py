@@ -11,18 +11,17 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
 from lissom.blas import single_threaded_blas
-from lissom.crossval.arrangement import Arranged
-from lissom.crossval.fold_fit import FoldFit
+from lissom.crossval.folds.plan import Round
+from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.metrics import Metric
-from lissom.crossval.outcomes import Outcome, input_predictions
-from lissom.crossval.plan import Round
-from lissom.crossval.refit_all import RefitAll
-from lissom.crossval.refit_coefficients import RefitCoefficients
-from lissom.crossval.refit_smoothing import RefitSmoothing
-from lissom.crossval.refitting import Refitter
+from lissom.crossval.refit.all import RefitAll
+from lissom.crossval.refit.coefficients import RefitCoefficients
+from lissom.crossval.refit.deletion import score_small_folds
+from lissom.crossval.refit.fold_fit import FoldFit
+from lissom.crossval.refit.refitter import Refitter
+from lissom.crossval.refit.smoothing import RefitSmoothing
 from lissom.crossval.result import CVResult, mean_and_error
-from lissom.crossval.scoring import tally_folds
-from lissom.crossval.small_folds import score_small_folds
+from lissom.crossval.scoring import Outcome, input_predictions, tally_folds
 from lissom.crossval.study import Study
 from lissom.errors import ConvergenceWarning, InputError, each_warning_once, unknown_name, warn
 from lissom.fitting.aftermath import Trouble
@@ -95,7 +94,7 @@ class Evaluation:
             chosen = np.arange(count)
         if not len(chosen):
             return outcome
-        parts = study.rows.derive(Arranged.of, folds, study.candidate.options.columns)
+        parts = study.rows.derive(SortedRows.of, folds, study.candidate.options.columns)
         with closing(self._watched(refitter.fits(parts, folds, chosen), first_fold + chosen)) as fits:
             for first in range(0, len(chosen), _FOLDS_PER_PASS):
                 some = chosen[first : first + _FOLDS_PER_PASS]
@@ -113,7 +112,7 @@ class Evaluation:
             self._progress.advance()
             yield fit
 
-    def _score(self, outcome: Outcome, parts: Partitions[Arranged], chosen: Integers, fits: list[FoldFit]) -> None:
+    def _score(self, outcome: Outcome, parts: Partitions[SortedRows], chosen: Integers, fits: list[FoldFit]) -> None:
         metric = None if self._metric.function else self._metric  # the user's function needs a whole fold at once
         tallies = parts.sum(tally_folds, outcome.folds.tested[chosen], fits, metric, outcome.predictions)
         for fold, tally in zip(chosen.tolist(), tallies, strict=True):

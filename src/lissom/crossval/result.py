@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.crossval.plan import Plan
+from lissom.crossval.folds.plan import Plan
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

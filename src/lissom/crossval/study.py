@@ -11,10 +11,10 @@ import numpy as np
 
 from lissom.backends import FIRST_ROW, InMemory, Partitions, open_partitions, watched
 from lissom.crossval.candidate import Candidate
-from lissom.crossval.carried import with_places
-from lissom.crossval.folds import FoldRule
-from lissom.crossval.hashing import Hashes
-from lissom.crossval.plan import Plan
+from lissom.crossval.folds.columns import with_places
+from lissom.crossval.folds.hashing import Hashes
+from lissom.crossval.folds.plan import Plan
+from lissom.crossval.folds.rule import FoldRule
 from lissom.data import Columns, Factor
 from lissom.design import Observations, Specification, Summary, observe
 from lissom.design.layout import response_levels

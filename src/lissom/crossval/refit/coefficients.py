@@ -12,11 +12,11 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, Partitions
-from lissom.crossval.arrangement import Arranged, training_sums
-from lissom.crossval.fold_fit import FoldFit, fixed_factors, level_counts, recounted
-from lissom.crossval.plan import Round
-from lissom.crossval.refitting import Refitter
-from lissom.crossval.shared_basis import fold_sums, training_setup
+from lissom.crossval.folds.plan import Round
+from lissom.crossval.folds.sorted_rows import SortedRows, training_sums
+from lissom.crossval.refit.fold_fit import FoldFit, fixed_factors, level_counts, recounted
+from lissom.crossval.refit.refitter import Refitter
+from lissom.crossval.refit.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
 from lissom.engine.likelihood.row_sums import expansion_sums
@@ -35,7 +35,7 @@ class RefitCoefficients(Refitter):
         layout = setup.design.layout
         self.whole = FoldFit.of(layout, setup.problem, self.solution, fixed_factors(layout), with_scale)
 
-    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+    def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
         sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
         for fold, ((gradient, hessian, counts), _) in zip(chosen.tolist(), sums, strict=True):
@@ -65,7 +65,7 @@ class RefitCoefficients(Refitter):
                 return None
         return transform.expand(mode.coefficients)
 
-    def _fit_again(self, parts: Partitions[Arranged], folds: Round, fold: int) -> FoldFit:
+    def _fit_again(self, parts: Partitions[SortedRows], folds: Round, fold: int) -> FoldFit:
         candidate, layout, family = self.study.candidate, self.whole.layout, _with_fixed_shape(self.whole.family)
         candidate = replace(candidate, model=replace(candidate.model, family=family))
         task = fold_sums, family, self._summary.response_moments

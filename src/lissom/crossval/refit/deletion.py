@@ -7,10 +7,10 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import DataShard, InMemory, blocks_of
-from lissom.crossval.arrangement import Arranged
+from lissom.crossval.folds.plan import UNTESTED, Round
+from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.metrics import Metric
-from lissom.crossval.plan import UNTESTED, Round
-from lissom.crossval.refit_coefficients import MOST_LEVERAGE, RefitCoefficients
+from lissom.crossval.refit.coefficients import MOST_LEVERAGE, RefitCoefficients
 from lissom.design import Layout, Observations
 from lissom.engine.criteria.deletion import Neighbourhoods, without_each_row, without_neighbours
 from lissom.parallel import map_threads
@@ -73,7 +73,7 @@ def _each_row(refitter: RefitCoefficients, rows: Observations, metric: Metric) -
 def _each_fold(
     refitter: RefitCoefficients, rows: Observations, folds: Round, metric: Metric
 ) -> Iterator[tuple[Any, list[Any]]]:
-    whole, solution, part = refitter.whole, refitter.solution, Arranged.of(rows, folds, ())
+    whole, solution, part = refitter.whole, refitter.solution, SortedRows.of(rows, folds, ())
     dropped, tested = part.bounds[folds.dropped], part.bounds[folds.tested]
     small = np.flatnonzero(dropped[:, 1] - dropped[:, 0] <= _LARGEST_FOLD)
 

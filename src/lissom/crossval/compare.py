@@ -7,7 +7,7 @@ import numpy as np
 
 from lissom.crossval.candidate import OF_THE_MODEL, Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
-from lissom.crossval.folds import FoldRule
+from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.metrics import Metric, has_fixed_deviance
 from lissom.crossval.result import mean_and_error
 from lissom.crossval.study import open_studies

@@ -4,9 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from lissom.backends import DataShard, DataShards, Partitions, deferred
-from lissom.crossval.arrangement import Arranged
 from lissom.crossval.candidate import Candidate
-from lissom.crossval.fold_fit import level_counts
+from lissom.crossval.folds.sorted_rows import SortedRows
+from lissom.crossval.refit.fold_fit import level_counts
 from lissom.design import Design, Summary
 from lissom.families import Family
 from lissom.fitting import Setup
@@ -19,12 +19,12 @@ def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) ->
 
 
 def training_setup(
-    candidate: Candidate, summary: Summary, design: Design, parts: Partitions[Arranged], dropped: Any, sums: Any
+    candidate: Candidate, summary: Summary, design: Design, parts: Partitions[SortedRows], dropped: Any, sums: Any
 ) -> Setup:
     """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass."""
     (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
     needs_rows = needs_passes(family, candidate.options)
     # A Gaussian fit returns to the rows only if its sums cancel.
-    rows = (parts if needs_rows else deferred(parts)).derive(Arranged.without, *map(int, dropped))
+    rows = (parts if needs_rows else deferred(parts)).derive(SortedRows.without, *map(int, dropped))
     shards = DataShards(rows, design.layout, keep=needs_rows)
     return pose(rows, replace(summary, n_rows=n_rows), design, shards, family, opening, normaliser)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Booleans, Integers
-from lissom.crossval.plan import Plan, Round, cell_type, known_cells
+from lissom.crossval.folds.plan import Plan, Round, cell_type, known_cells
 from lissom.design import Observations
 from lissom.errors import InputError
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
-from lissom.crossval.arrangement import Arranged
-from lissom.crossval.fold_fit import FoldFit
-from lissom.crossval.plan import Round
+from lissom.crossval.folds.plan import Round
+from lissom.crossval.folds.sorted_rows import SortedRows
+from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.study import Study
 from lissom.engine import Solution
 from lissom.errors import FitError
@@ -31,20 +31,20 @@ class Refitter(ABC):
         self.study, self.with_scale = study, with_scale
         self.model, self.options = study.candidate.model, study.candidate.options
         self._starts_warm = study.n_rows >= _FEWEST_ROWS_TO_HURRY and not self.model.family.constant_curvature
-        self._pilot: Any = None  # what the first fold leaves for the others to start from
+        self._first_fit: Any = None  # what the first fold leaves for the others to start from
 
     @abstractmethod
-    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+    def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         """The fit of each chosen fold, in order."""
 
     @property
-    def _needs_pilot(self) -> bool:
-        return self._starts_warm and self._pilot is None
+    def _needs_first_fit(self) -> bool:
+        return self._starts_warm and self._first_fit is None
 
     def _each(self, fit: Callable[[Item], FoldFit], items: Iterable[Item]) -> Iterator[FoldFit]:
-        """Side by side where that pays, once there is a pilot."""
+        """Side by side where that pays, once there is a first fit to start from."""
         remaining = iter(items)
-        if self._needs_pilot:
+        if self._needs_first_fit:
             yield fit(next(remaining))
         pays = _FEWEST_ROWS_TO_HURRY <= self.study.n_rows <= _MOST_ROWS_SIDE_BY_SIDE
         yield from (map_threads if pays and isinstance(self.study.rows, InMemory) else map)(fit, remaining)

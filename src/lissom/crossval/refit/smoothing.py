@@ -5,11 +5,11 @@ from typing import Any
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import Partitions
-from lissom.crossval.arrangement import Arranged, training_sums
-from lissom.crossval.fold_fit import FoldFit, recounted
-from lissom.crossval.plan import Round
-from lissom.crossval.refitting import Refitter
-from lissom.crossval.shared_basis import fold_sums, training_setup
+from lissom.crossval.folds.plan import Round
+from lissom.crossval.folds.sorted_rows import SortedRows, training_sums
+from lissom.crossval.refit.fold_fit import FoldFit, recounted
+from lissom.crossval.refit.refitter import Refitter
+from lissom.crossval.refit.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.design import Design, build_design, lay_out
 from lissom.fitting.first_pass import summarise_all
@@ -17,7 +17,7 @@ from lissom.fitting.setup import needs_passes
 
 
 class RefitSmoothing(Refitter):
-    _pilot: Floats | None
+    _first_fit: Floats | None
 
     def __init__(self, study: Study, with_scale: bool) -> None:
         super().__init__(study, with_scale)
@@ -25,7 +25,7 @@ class RefitSmoothing(Refitter):
         self._layout = lay_out(self.model, self._summary)
         self._design: Design | None = None
 
-    def fits(self, parts: Partitions[Arranged], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
+    def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         family, layout = self.model.family, self._layout
 
         def with_design(sums: Iterator[tuple[Any, Any]]) -> Iterator[Any]:
@@ -38,9 +38,9 @@ class RefitSmoothing(Refitter):
             dropped, sums = task
             assert self._design is not None
             setup = training_setup(self.study.candidate, self._summary, self._design, parts, dropped, sums)
-            solution = self._solve(setup, None if self._pilot is None else self._pilot * ~setup.design.aliased)
-            if self._needs_pilot:
-                self._pilot = solution.coefficients
+            solution = self._solve(setup, None if self._first_fit is None else self._first_fit * ~setup.design.aliased)
+            if self._needs_first_fit:
+                self._first_fit = solution.coefficients
             return FoldFit.of(layout, setup.problem, solution, recounted(layout, sums[-1]), self.with_scale)
 
         sums = training_sums(parts, folds, chosen, layout, fold_sums, family, self._summary.response_moments)

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.crossval.plan import Round, cell_type, known_cells
+from lissom.crossval.folds.plan import Round, cell_type, known_cells
 from lissom.design import Observations
 from lissom.errors import InputError
 

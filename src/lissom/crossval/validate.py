@@ -4,7 +4,7 @@ from typing import Any
 
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
-from lissom.crossval.folds import FoldRule
+from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.metrics import Metric
 from lissom.crossval.result import CVResult
 from lissom.crossval.study import open_studies

@@ -16,11 +16,11 @@ from lissom.backends import DataShard
 from lissom.blas import single_threaded_blas
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
-from lissom.crossval.fold_fit import FoldFit
-from lissom.crossval.folds import FoldRule
+from lissom.crossval.folds.plan import UNTESTED
+from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.metrics import Metric
-from lissom.crossval.outcomes import usable_predictions
-from lissom.crossval.plan import UNTESTED
+from lissom.crossval.refit.fold_fit import FoldFit
+from lissom.crossval.scoring import usable_predictions
 from lissom.crossval.study import open_studies
 from lissom.data import make_table, table_kind
 from lissom.design import Observations

@@ -10,11 +10,11 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
-from lissom.crossval.carried import PLACE, carried, fold_of_level, gather_times, label_codes, used_levels
-from lissom.crossval.dealing import in_order, shuffled, stratified
-from lissom.crossval.hashing import HashedCells, Hashes
-from lissom.crossval.plan import Plan, Round, cell_type, known_cells
-from lissom.crossval.splitters import plan_of_splitter
+from lissom.crossval.folds.assignment import in_order, shuffled, stratified
+from lissom.crossval.folds.columns import PLACE, carried, fold_of_level, gather_times, label_codes, used_levels
+from lissom.crossval.folds.hashing import HashedCells, Hashes
+from lissom.crossval.folds.plan import Plan, Round, cell_type, known_cells
+from lissom.crossval.folds.splitters import plan_of_splitter
 from lissom.data import Column, Factor
 from lissom.design import Observations
 from lissom.errors import InputError

@@ -7,8 +7,8 @@ import numpy as np
 
 from lissom.arrays import Integers
 from lissom.backends.hashes import row_hashes
-from lissom.crossval.carried import carried
-from lissom.crossval.plan import cell_type
+from lissom.crossval.folds.columns import carried
+from lissom.crossval.folds.plan import cell_type
 from lissom.data import Factor
 from lissom.design import Observations
 

@@ -10,7 +10,7 @@ import numpy as np
 from lissom.arrays import Integers
 from lissom.backends import DataShard, Partitions, add, blocks_of
 from lissom.blas import single_threaded_blas
-from lissom.crossval.plan import Round
+from lissom.crossval.folds.plan import Round
 from lissom.data import Columns
 from lissom.design import Layout, Observations
 from lissom.parallel import map_if_worth, map_threads, worth_threads
@@ -19,7 +19,7 @@ _BYTES_OF_SUMS = 64_000_000
 
 
 @dataclass(frozen=True, eq=False)
-class Arranged:
+class SortedRows:
     """One partition. Row i was row `order[i]`, and cell c runs from `bounds[c]` to `bounds[c + 1]`."""
 
     rows: Observations
@@ -46,7 +46,7 @@ class Arranged:
 
 
 def training_sums(
-    parts: Partitions[Arranged], folds: Round, chosen: Integers, layout: Layout, *task: Any
+    parts: Partitions[SortedRows], folds: Round, chosen: Integers, layout: Layout, *task: Any
 ) -> Iterator[tuple[Any, Any]]:
     """For each chosen fold, `function(shard, *arguments)` summed over its training rows, and over all rows.
 
@@ -65,7 +65,7 @@ def training_sums(
 
 
 def _sums_between(
-    part: Arranged, edges: Integers, layout: Layout, function: Callable[..., Any], *arguments: Any
+    part: SortedRows, edges: Integers, layout: Layout, function: Callable[..., Any], *arguments: Any
 ) -> tuple[Any, ...]:
     sums: list[Any] = [None] * (len(edges) - 1)
     tasks = [(j, block) for j in range(len(sums)) for block in blocks_of(part.within(*edges[j : j + 2]), layout)]
