@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import lissom as ls
 from lissom.backends import stream
-from lissom.crossval import folds
+from lissom.crossval.folds import rule
 
 
 @pytest.mark.filterwarnings("ignore:Dropped")
@@ -55,6 +55,6 @@ def test_blocked_and_forward_folds_are_those_in_memory(data, source_of, options)
 
 
 def test_too_many_rows_to_sort_are_refused(streamed, monkeypatch, data, write_parts):
-    monkeypatch.setattr(folds, "_MOST_GATHERED_TIMES", 1499)
+    monkeypatch.setattr(rule, "_MOST_GATHERED_TIMES", 1499)
     with pytest.raises(ls.InputError, match="1,500 rows are over the limit of 1,499"):
         ls.cross_validate("y ~ x", write_parts([data]), folds="blocked")
