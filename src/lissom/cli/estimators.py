@@ -37,12 +37,9 @@ def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> 
             table |= {f"term_{label}": values for label, values in model.predict_terms(batch).items()}
         return table
 
-    columns = model._state.without(() if extras else shared["exclude"]).columns
-    if options.weights:
-        columns = [*columns, options.weights]
-    elif options.interval == "prediction" and (found := model._state.weights_in(source)):
-        columns = [*columns, *found.columns]
-    return Estimator(list(dict.fromkeys(columns)), estimate)
+    finds_weights = options.interval == "prediction" and not options.weights
+    columns = model.input_columns(() if extras else shared["exclude"], weights_in=source if finds_weights else None)
+    return Estimator(list(dict.fromkeys([*columns, *filter(None, [options.weights])])), estimate)
 
 
 def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimator:

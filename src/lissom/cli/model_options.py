@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -71,12 +72,11 @@ class ModelOptions:
         return GAM(formulas, family, knots=knots or None, objects=self.objects and _read_objects(self.objects))
 
     def fit_arguments(self, progress: bool | None) -> dict[str, Any]:
-        neighbours: Any = self.neighbours
-        if neighbours and "=" in neighbours:
-            column, _, distance = neighbours.rpartition("=")
-            neighbours = column, read_number(distance, "--neighbours")
-        arguments = {"method": self.method, "select": self.select, "weights": self.weights, "gamma": self.gamma}
-        return arguments | {"neighbours": neighbours, "progress": progress}
+        """Each option that is named like one of `GAM.fit`."""
+        from lissom.models.gam import GAM
+
+        arguments = {name: value for name, value in vars(self).items() if name in signature(GAM.fit).parameters}
+        return arguments | {"neighbours": _neighbours(self.neighbours), "progress": progress}
 
     def _family(self) -> "Family":
         from lissom.families import resolve_family
@@ -90,6 +90,13 @@ class ModelOptions:
                 raise InputError(unknown_name(f"{family.name} parameter", name, values))
             values[name] = None if text.lower() in ("estimate", "none") else read_number(text, f"--parameter {name}")
         return type(family)(link=self.link, **values)
+
+
+def _neighbours(text: str | None) -> Any:
+    if not text or "=" not in text:
+        return text
+    column, _, distance = text.rpartition("=")
+    return column, read_number(distance, "--neighbours")
 
 
 def _read_objects(path: Path) -> Any:

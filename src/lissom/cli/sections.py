@@ -26,10 +26,8 @@ def add_score(page: Page, result: "CVResult") -> None:
 
 
 def add_model(page: Page, model: "GAM", seed: int, level: float = 0.95) -> None:
-    from lissom.plot.effects import plottable_terms
-
     page.add_html("Summary", model.summary()._repr_html_())
-    if plottable_terms(model._fit):
+    if model.terms:
         page.add_figure("Effects", lambda: model.plot(level=level))
     page.add_html("Diagnostics", model.check(seed)._repr_html_())
     page.add_figure("Diagnostics", lambda: model.plot_diagnostics(seed=seed))

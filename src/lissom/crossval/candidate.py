@@ -1,6 +1,6 @@
 """A model to be cross-validated, with the options that it is fitted by."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from lissom.design import Specification
@@ -28,14 +28,12 @@ class Candidate:
         given = {name: value for name, value in given.items() if value is not None}
         family, knots, objects = (given.pop(name, None) for name in OF_THE_MODEL)
         if isinstance(source, GAM):
-            model = source._model
+            model, inherited = source.specification, source.fit_options
             if knots or objects or (family is not None and resolve_family(family) != model.family):
                 raise InputError("A GAM brings its own family, knots and objects. Leave those out, or pass a formula.")
-            if fitted := source._fitted:
-                inherited = asdict(fitted.fit.options) | {"weights": fitted.weights}
-                if str(given.get("method", "NCV")).upper() != "NCV":
-                    del inherited["neighbours"]
-                given = inherited | given
+            if str(given.get("method", "NCV")).upper() != "NCV":
+                inherited.pop("neighbours", None)
+            given = inherited | given
         else:
             model = Specification.of(source, family, knots, objects)
         weights = given.pop("weights", None)

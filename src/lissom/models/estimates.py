@@ -1,5 +1,6 @@
 """The numbers that users read off a `GAM`."""
 
+from dataclasses import fields
 from typing import Any
 
 from lissom.arrays import Floats
@@ -9,7 +10,7 @@ from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import Fit
 from lissom.inference import coefficients, degrees, residuals
-from lissom.models.fitted import Fitted
+from lissom.models.fitted import Fitted, Labels
 
 
 class Estimates:
@@ -44,6 +45,34 @@ class Estimates:
     def family(self) -> Family:
         """After a fit it holds the estimated parameters."""
         return self._model.family if self._fitted is None else self._fit.family
+
+    @property
+    def specification(self) -> Specification:
+        """The parsed formulas, with the family, knots and objects, as they were stated."""
+        return self._model
+
+    @property
+    def fit_options(self) -> dict[str, Any]:
+        """The arguments that repeat the fit, as in `model.fit(other, **model.fit_options)`. Empty before a fit."""
+        if self._fitted is None:
+            return {}
+        options = self._fit.options
+        return {field.name: getattr(options, field.name) for field in fields(options)} | {
+            "weights": self._fitted.weights
+        }
+
+    @property
+    def terms(self) -> list[str]:
+        """The labels that `effect`, `plot` and `exclude` take: all terms but the intercepts."""
+        return [term.label for term in self._fit.design.terms if term.variables]
+
+    def input_columns(self, exclude: Labels = (), *, weights_in: Any = None) -> list[str]:
+        """The columns that a prediction without the terms `exclude` reads.
+
+        Given a table or source `weights_in`, also those of its columns that give a new response its trials or weight.
+        """
+        weights = None if weights_in is None else self._state.weights_in(weights_in)
+        return list(dict.fromkeys([*self._state.without(exclude).columns, *(weights.columns if weights else ())]))
 
     @property
     def coefficients(self) -> Floats:
