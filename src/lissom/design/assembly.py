@@ -1,5 +1,6 @@
 """Numbers the coefficients, and builds the transform and the penalties from each smooth's own."""
 
+from dataclasses import replace
 from itertools import accumulate
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.design.constraints import Constrained, constrain
 from lissom.design.design import Design, Term
+from lissom.design.labels import distinct_labels
 from lissom.design.layout import Layout
 from lissom.design.parametric import Parametric, Plain
 from lissom.design.smooth import Smooth
@@ -50,6 +52,8 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
             position += size * smooth.n_copies
         terms += _smooth_terms(smooth, index, firsts[:, None] + np.arange(size), values, penalties, transform.size)
     terms.sort(key=lambda term: term.predictor)
+    labels = distinct_labels(term.label for term in terms)
+    terms = [t if t.label == label else replace(t, label=label) for t, label in zip(terms, labels, strict=True)]
     stacked = np.reshape(penalties, (len(penalties), transform.size))
     return Design(layout, constrained, transform, tuple(terms), stacked, np.zeros(transform.size, bool))
 

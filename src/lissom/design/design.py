@@ -1,21 +1,26 @@
 """A model's coefficients: which term each belongs to, how it is penalised, and which raw columns it combines."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.design.constraints import Constrained
+from lissom.design.gaps import Gap, null_directions
+from lissom.design.labels import label_of_stated, without_spaces
 from lissom.design.layout import Layout
-from lissom.design.parametric import INTERCEPT, Parametric
+from lissom.design.parametric import Parametric
 from lissom.design.penalty_units import penalty_units
 from lissom.design.smooth import Smooth
-from lissom.design.variables import Variable
+from lissom.design.variables import Numeric, Variable
 from lissom.errors import InputError, unknown_name
 from lissom.linalg import Arrow, dependent_columns
 from lissom.matrices import Transform
+
+_PERIODIC_BASES = ("cc", "cp", "sos")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +42,13 @@ class Term:
             return self.source.variables
         return (*(slope.variable for slope in self.source.slopes), *self.source.factors)
 
+    @property
+    def shared_label(self) -> str:
+        """That of the smooths of all levels of `by` together, such as "s(x):g". Any other term has its own."""
+        if isinstance(self.source, Smooth) and self.source.by:
+            return f"{self.source.label}:{self.source.by.name}"
+        return self.label
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -52,18 +64,32 @@ class Design:
     penalties: Floats  # (penalties, coefficients): the diagonal of each
     aliased: Booleans
     saved_units: Floats | None = None  # the `penalty_units` of a model file
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def smooth_terms(self) -> list[Term]:
         return [term for term in self.terms if isinstance(term.source, Smooth)]
 
+    def terms_labelled(self, label: str) -> list[Term]:
+        """The term with this label, whatever its spaces, or for "s(x):g" the smooths of all levels of g.
+
+        A term may also be written as in a formula, such as "s(x, by=g, k=20)".
+        """
+        if exact := [term for term in self.terms if term.label == label]:
+            return exact
+        for wanted in map(without_spaces, (label, label_of_stated(label))):
+            found = [term for term in self.terms if without_spaces(term.label) == wanted][:1]
+            if found := found or [term for term in self.terms if without_spaces(term.shared_label) == wanted]:
+                return found
+        labels = dict.fromkeys(each for term in self.terms for each in (term.shared_label, term.label))
+        raise InputError(unknown_name("term", label, labels))
+
     def term(self, label: str) -> Term:
-        """The term with this label, whatever its spaces."""
-        for compare in (str, lambda text: "".join(str(text).split())):
-            for term in self.terms:
-                if compare(term.label) == compare(label):
-                    return term
-        raise InputError(unknown_name("term", label, [term.label for term in self.terms]))
+        """The one term with this label."""
+        first, *others = self.terms_labelled(label)
+        if others:
+            raise InputError(f"{label} has a smooth for each level. Name one of them, such as {first.label!r}.")
+        return first
 
     @cached_property
     def penalty_units(self) -> Floats:
@@ -86,6 +112,19 @@ class Design:
                     if rank < len(sp) and sp[rank] >= 0:
                         given[row] = sp[rank] * self.penalty_units[row]
         return given
+
+    @cached_property
+    def bounded(self) -> tuple[Numeric, ...]:
+        """The numbers that can lie outside their fitted range: all but those that only periodic bases read."""
+        found: list[Variable] = []
+        for term in self.terms:
+            if isinstance(smooth := term.source, Smooth):
+                margins = zip(smooth.stated.margins, smooth.covariates, strict=False)
+                found += [v for margin, read in margins if margin.basis not in _PERIODIC_BASES for v in read]
+                found += smooth.multipliers
+            else:
+                found += term.variables
+        return tuple({variable.name: variable for variable in found if isinstance(variable, Numeric)}.values())
 
     @cached_property
     def public_indices(self) -> Integers:
@@ -135,17 +174,39 @@ class Design:
         order = order[free[order]]
         columns = core[:, order]
         magnitudes = raw_gram.core.diagonal() @ columns**2
-        dependent = order[dependent_columns(columns.T @ raw_gram.core @ columns, magnitudes)]
-        if not len(dependent):
+        gram = columns.T @ raw_gram.core @ columns
+        if not (dependent := dependent_columns(gram, magnitudes)).any():
             return self
         aliased = self.aliased.copy()
-        aliased[dependent] = True
-        return self.with_aliased(aliased)
+        aliased[order[dependent]] = True
+        is_new = ~self.aliased[order]
+        gram = gram[np.ix_(is_new, is_new)]
+        return self.with_aliased(aliased, self._null_directions(order[is_new], gram, magnitudes[is_new], aliased))
 
-    def with_aliased(self, aliased: Booleans) -> "Design":
-        core = self.transform.core
-        return replace(self, transform=replace(self.transform, core=core * ~aliased[: core.shape[1]]), aliased=aliased)
+    def with_aliased(self, aliased: Booleans, null_directions: Mapping[tuple[str, ...], Floats]) -> "Design":
+        """`null_directions` are the coefficients' directions that move no training row, by their variables."""
+        gaps = (Gap(names, direction, self.transform.expand(direction)) for names, direction in null_directions.items())
+        transform = replace(self.transform, core=self.transform.core * ~aliased[: self.transform.core.shape[1]])
+        return replace(self, transform=transform, aliased=aliased, gaps=(*self.gaps, *gaps))
+
+    def _null_directions(
+        self, indices: Integers, gram: Floats, magnitudes: Floats, aliased: Booleans
+    ) -> dict[tuple[str, ...], Floats]:
+        """From the cross-products of the coefficients `indices`, and their sums of squares without cancellation."""
+        means, variables = np.zeros(len(aliased)), np.empty(len(aliased), object)
+        means[: len(self.uncentre)] = self.uncentre[list(self.intercepts().values())].sum(axis=0)
+        for term in self.terms:
+            variables[term.indices] = variables[term.spare] = {variable.name for variable in term.variables}
+        # The intercept's sum of squares is the rows' total weight. Without one, the first term gives a rough value.
+        first = self.terms[0].source
+        numbers = first.multipliers if isinstance(first, Smooth) else [slope.variable for slope in first.slopes]
+        weight = magnitudes[0] / (prod(max(-v.low, v.high) for v in numbers) ** 2 or 1.0) or 1.0
+        sizes = np.sqrt(magnitudes / weight)
+        directions = null_directions(
+            gram / weight, aliased[indices], sizes, means[indices], variables[indices].tolist()
+        )
+        return {names: np.bincount(indices, direction, len(aliased)) for names, direction in directions.items()}
 
     def intercepts(self) -> dict[int, int]:
         """The intercept's coefficient, for each predictor that has one."""
-        return {term.predictor: term.indices[0] for term in self.terms if term.label.startswith(INTERCEPT)}
+        return {term.predictor: term.indices[0] for term in self.terms if not term.variables}

@@ -10,6 +10,7 @@ from lissom.errors import InputError, unknown_name
 from lissom.families import Family
 
 METHODS = ("REML", "GCV", "ML", "NCV")
+EXTRAPOLATIONS = ("linear", "flat")
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,7 @@ class Options:
     select: bool = False
     gamma: float = 1.0
     neighbours: tuple[str, float] | str | None = None  # a column and a distance in it, or a column of groups
+    extrapolate: str = "linear"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -28,7 +30,13 @@ class Options:
 
     @classmethod
     def of(
-        cls, family: Family, method: Any = "REML", select: Any = False, gamma: Any = 1.0, neighbours: Any = None
+        cls,
+        family: Family,
+        method: Any = "REML",
+        select: Any = False,
+        gamma: Any = 1.0,
+        neighbours: Any = None,
+        extrapolate: Any = "linear",
     ) -> Self:
         """Checked, and with the method that will really be used."""
         name = str(method).upper().removesuffix(".CP")
@@ -43,7 +51,9 @@ class Options:
             raise InputError(f"gamma must be a positive number, not {gamma!r}.")
         if neighbours is not None and name != "NCV":
             raise InputError(f"neighbours applies only to method='NCV', but the method is {method!r}.")
-        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours))
+        if not isinstance(extrapolate, str) or extrapolate not in EXTRAPOLATIONS:
+            raise InputError(unknown_name("extrapolate", extrapolate, EXTRAPOLATIONS))
+        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate)
 
 
 def _read_neighbours(neighbours: Any) -> tuple[str, float] | str | None:

@@ -1,22 +1,25 @@
 """Linear predictors and their variances at new rows."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.blas import single_threaded_blas
 from lissom.data import Column, Columns, Factor, read_columns, to_column
 from lissom.design import Observations, Term, observe_covariates
+from lissom.design.gaps import Gap, describe_gaps
+from lissom.design.labels import offset_label, without_spaces
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.errors import InputError
+from lissom.errors import InputError, warn
 from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS
+from lissom.fitting.support import held_in_range, is_far, rows_in_gaps, warn_of_far_value
 from lissom.formula import Expression
 from lissom.linalg import Arrow
 from lissom.matrices import Transform
@@ -29,15 +32,24 @@ class Selection:
 
     fit: Fit
     terms: tuple[Term, ...]
-    with_offsets: bool
+    offsets: frozenset[str] = frozenset()  # by label, such as "offset(log(n))"
 
     @classmethod
     def excluding(cls, fit: Fit, labels: str | Iterable[str] = ()) -> Self:
+        """The label "offset" stands for all offsets, unless a term has it."""
         if not isinstance(labels, Iterable):
             raise InputError(f"exclude must be a term's label or a list of labels, such as ['s(x)'], not {labels!r}.")
-        labels = [labels] if isinstance(labels, str) else list(labels)
-        excluded = [fit.design.term(label) for label in labels if label != "offset"]
-        return cls(fit, tuple(term for term in fit.design.terms if term not in excluded), "offset" not in labels)
+        terms, offsets = fit.design.terms, {offset_label(e) for formula in fit.model.formulas for e in formula.offsets}
+        excluded: list[Term] = []
+        dropped: set[str] = set()
+        for label in [labels] if isinstance(labels, str) else labels:
+            if own := {offset for offset in offsets if without_spaces(offset) == without_spaces(label)}:
+                dropped |= own
+            elif label == "offset" and all(term.label != label for term in terms):
+                dropped |= offsets
+            else:
+                excluded += fit.design.terms_labelled(label)
+        return cls(fit, tuple(term for term in terms if term not in excluded), frozenset(offsets - dropped))
 
     @cached_property
     def transform(self) -> Transform:
@@ -70,7 +82,22 @@ class Selection:
         prior = None
         if weights is not None:
             prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
-        return Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
+        given = Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
+        rows, in_gap = self.screened(given)
+        return rows if in_gap is None else replace(rows.take(~in_gap), kept=rows.aligned(~in_gap, False))
+
+    def screened(self, given: Observations) -> tuple[Observations, Booleans | None]:
+        """The rows with far values held or named, and which of them lie in a gap of the design, if any do."""
+        rows = given
+        if self.fit.options.extrapolate == "flat":
+            rows = held_in_range(given, self._bounded)
+        else:
+            for variable in (variable for variable in self._bounded if is_far(variable, given.variables)):
+                warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
+        in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
+        if names:
+            warn(f"Some rows have {describe_gaps(names)}. Their results are NaN.")
+        return rows, in_gap
 
     def completed(self, variables: Columns) -> Columns:
         """With harmless values for the variables that are absent, which only other terms can use."""
@@ -89,7 +116,18 @@ class Selection:
 
     @cached_property
     def _offsets(self) -> list[tuple[Expression, ...]]:
-        return [formula.offsets if self.with_offsets else () for formula in self.fit.model.formulas]
+        return [tuple(e for e in f.offsets if offset_label(e) in self.offsets) for f in self.fit.model.formulas]
+
+    @cached_property
+    def _bounded(self) -> list[Numeric]:
+        used = {expression.text for expression in self._variables}
+        return [variable for variable in self.fit.design.bounded if variable.name in used]
+
+    @cached_property
+    def _gaps(self) -> list[Gap]:
+        """Those that these terms' variables can fall into."""
+        used = {expression.text for expression in self._variables}
+        return [gap for gap in self.fit.design.gaps if used.issuperset(gap.variables)]
 
 
 def evaluate(fit: Fit, rows: Observations, function: Callable[..., list[Floats]], *arguments: Any) -> list[Floats]:

@@ -9,6 +9,7 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard
 from lissom.data import Column, Columns, Factor
 from lissom.design import Observations, Smooth, Term
+from lissom.design.labels import distinct_labels
 from lissom.design.variables import Numeric
 from lissom.errors import InputError, unknown_name
 from lissom.fitting import Fit, Selection, evaluate
@@ -76,7 +77,7 @@ def term_contribution(fit: Fit, term: Term, observations: Observations) -> Float
 
 def term_contributions(fit: Fit, terms: list[Term], observations: Observations) -> list[Floats]:
     """What each term adds to its predictor, at rows that hold all of the model's variables."""
-    raw = [(Selection(fit, (term,), with_offsets=False).raw_coefficients, term.predictor) for term in terms]
+    raw = [(Selection(fit, (term,)).raw_coefficients, term.predictor) for term in terms]
     return evaluate(fit, observations, _contributions, raw)
 
 
@@ -95,7 +96,7 @@ def _with(columns: Columns, changes: dict[str, Column]) -> Columns:
 
 
 def _part(fit: Fit, terms: list[Term], variables: Columns, weight: Floats | float = 1.0) -> Part:
-    selection = Selection(fit, tuple(terms), with_offsets=False)
+    selection = Selection(fit, tuple(terms))
     return Part(selection, Observations(selection.completed(variables), ()), weight)
 
 
@@ -106,7 +107,8 @@ def _table(points: Observations, band: dict[str, Floats]) -> dict[str, Column]:
 def labelled(rows: Observations, variables: dict[str, Column], results: dict[str, Floats]) -> dict[str, Column]:
     """Variables and results side by side, for each input row. A variable named like a result gains an underscore."""
     table: dict[str, Column] = {}
-    renamed = {f"{name}_" if name in results else name: column for name, column in variables.items()}
+    names = distinct_labels(f"{name}_" if name in results else name for name in variables)
+    renamed = dict(zip(names, variables.values(), strict=True))
     for name, column in (renamed | results).items():
         if isinstance(column, Factor):
             table[name] = Factor(rows.aligned(column.codes, -1), column.levels, column.order)

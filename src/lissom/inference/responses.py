@@ -6,6 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design import Observations
+from lissom.design.labels import distinct_labels
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.fitting import Selection, evaluate
 from lissom.inference.arguments import check_count, generator
@@ -29,7 +30,8 @@ def predicted_terms(selection: Selection, rows: Observations) -> dict[str, Float
     """With the intercept and the offset, so that a predictor is the sum of its columns."""
     contributions = term_contributions(selection.fit, list(selection.terms), rows)
     table = {term.label: values for term, values in zip(selection.terms, contributions, strict=True)}
-    table |= {f"offset.{k}" if k else "offset": offset for k, offset in enumerate(rows.offsets) if offset is not None}
+    offsets = {f"offset.{k}" if k else "offset": offset for k, offset in enumerate(rows.offsets) if offset is not None}
+    table |= dict(zip(distinct_labels(offsets, taken=table), offsets.values(), strict=True))
     return {name: rows.aligned(np.array(values)) for name, values in table.items()}
 
 

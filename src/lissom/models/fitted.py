@@ -53,7 +53,7 @@ class Fitted:
         if labels is None or (isinstance(labels, tuple) and not labels):
             return self.whole
         selection, latest = Selection.excluding(self.fit, labels), self._latest
-        if (selection.terms, selection.with_offsets) == (latest.terms, latest.with_offsets):
+        if (selection.terms, selection.offsets) == (latest.terms, latest.offsets):
             return latest
         self._latest = selection
         return selection

@@ -28,7 +28,7 @@ def read_design(record: Record, layout: Layout) -> Design:
     count = sum(int(c.penalties.any(axis=1).sum()) * (s.n_copies // s.n_random) for s, c in constrained.items())
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
     units = record["penalty_units"].floats(count, low=5e-324)
-    return replace(assemble(layout, constrained).with_aliased(aliased), saved_units=units)
+    return replace(assemble(layout, constrained).with_aliased(aliased, {}), saved_units=units)
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:

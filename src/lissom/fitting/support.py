@@ -1,0 +1,66 @@
+"""What is done with new rows that the training rows do not support: far values, and gaps in the design."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lissom.arrays import Booleans
+from lissom.backends import blocks_of
+from lissom.data import Columns, Factor, days_to_dates
+from lissom.design import Layout, Observations
+from lissom.design.gaps import Gap
+from lissom.design.variables import Numeric
+from lissom.errors import warn
+
+
+def held_in_range(rows: Observations, variables: Iterable[Numeric]) -> Observations:
+    """With each number held at the ends of its fitted range."""
+    columns = rows.variables
+    held = {v.name: np.clip(columns[v.name], v.low, v.high) for v in variables if _reaches_beyond(v, columns, 0.0)}
+    return replace(rows, variables=replace(columns, values=columns.values | held)) if held else rows
+
+
+def is_far(variable: Numeric, columns: Columns) -> bool:
+    """Whether a value lies beyond the fitted range by more than its width."""
+    return variable.high > variable.low and _reaches_beyond(variable, columns, variable.high - variable.low)
+
+
+def warn_of_far_value(variable: Numeric, names: Iterable[str]) -> None:
+    """`names` are the columns that the variable is computed from."""
+    ends = np.array([variable.low, variable.high])
+    low, high = days_to_dates(ends).astype("datetime64[D]") if variable.is_date else (f"{end:.4g}" for end in ends)
+    warn(
+        f"A value of {' or '.join(map(repr, names))} lies far outside the fitted rows, in which {variable.name} runs "
+        f"from {low} to {high}. Its prediction is an extrapolation, and can be absurd. Check its units, or fit "
+        "with extrapolate='flat'."
+    )
+
+
+def rows_in_gaps(
+    gaps: Sequence[Gap], layout: Layout, given: Observations, held: Observations
+) -> tuple[Booleans | None, list[str]]:
+    """Which rows lie in a gap, if any do, and the variables of those gaps.
+
+    `held` are the `given` rows as they are predicted. A row is in a gap only if it is so in both forms: holding can
+    close a gap, as for a constant column, but it can also open one, as for x, z and their sum.
+    """
+    if not gaps or not len(given):
+        return None, []
+    inside = _inside(gaps, layout, held)
+    if held is not given and inside.any():
+        inside &= _inside(gaps, layout, given)
+    names = [name for gap, own in zip(gaps, inside, strict=True) if own.any() for name in gap.variables]
+    return inside.any(axis=0) if names else None, names
+
+
+def _inside(gaps: Sequence[Gap], layout: Layout, rows: Observations) -> Booleans:
+    matrices = (layout.matrix(block.variables) for block in blocks_of(rows, layout))
+    return np.hstack([[gap.holds(matrix) for gap in gaps] for matrix in matrices])
+
+
+def _reaches_beyond(variable: Numeric, columns: Columns, margin: float) -> bool:
+    values = columns[variable.name]
+    if isinstance(values, Factor) or not len(values):
+        return False
+    return bool(np.fmin.reduce(values) < variable.low - margin or np.fmax.reduce(values) > variable.high + margin)
