@@ -1,10 +1,14 @@
 """Small models that between them use every part of the format, and what can be asked of them."""
 
 import warnings
+from pathlib import Path
 
 import numpy as np
 
 import lissom as ls
+
+VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version_{number}") for number in (1, 2))
+KEPT = sorted([*VERSION_1.glob("*.lissom"), *VERSION_2.glob("*.lissom")])
 
 GCV = {"method": "GCV"}
 GAMS = {
@@ -58,6 +62,10 @@ def table(n=120):
         "share": np.round(0.1 + 0.8 * u * noise, 1),
         "count": np.floor(8 * noise**2 * np.exp(y)),
     }
+
+
+def label(path):
+    return f"{path.parent.name}-{path.stem}"
 
 
 def fitted(name):

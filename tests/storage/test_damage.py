@@ -1,8 +1,10 @@
 """A changed file is refused with an InputError, or else it is a model that is safe to use."""
 
 import contextlib
+import functools
 import io
 import json
+import operator
 import random
 import struct
 import warnings
@@ -10,8 +12,7 @@ import zipfile
 
 import numpy as np
 import pytest
-from storage.examples import NAMES, answers, table
-from storage.write_version_1 import FOLDER
+from storage.examples import NAMES, VERSION_1, answers, fitted, table
 
 import lissom as ls
 from lissom.backends import DataShard
@@ -19,8 +20,20 @@ from lissom.backends import DataShard
 VALUES = [None, True, False, 0, 1, 2, 3, 7, -1, 10**9, 10**400, 0.5, 1e308, float("nan"), "nan", "", "x", "g", [], {}]
 
 
-def members_of(name):
-    with zipfile.ZipFile(FOLDER / f"{name}.lissom") as archive:
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """The path of an example, as it is written today."""
+
+    @functools.cache
+    def path_of(name):
+        fitted(name).save(path := tmp_path_factory.mktemp(name) / "model")
+        return path
+
+    return path_of
+
+
+def members_of(source):
+    with zipfile.ZipFile(source) as archive:
         return {member: archive.read(member) for member in archive.namelist()}
 
 
@@ -42,15 +55,15 @@ def slots(value):
         yield from slots(value[key])
 
 
-def change_bytes(name, rng, path):
-    content = bytearray((FOLDER / f"{name}.lissom").read_bytes())
+def change_bytes(source, rng, path):
+    content = bytearray(source.read_bytes())
     at = rng.randrange(rng.choice([0, len(content) - 1000]) % len(content), len(content))
     content[at : at + rng.choice([0, 1, 1, 1, 4, 10**6])] = rng.randbytes(rng.choice([0, 1, 1, 1, 4]))
     path.write_bytes(content)
 
 
-def change_value(name, rng, path):
-    members = members_of(name)
+def change_value(source, rng, path):
+    members = members_of(source)
     every = list(slots(document := json.loads(members["model.json"])))
     (holder, key), (other, other_key) = rng.choice(every), rng.choice(every)
     namesakes = [each[key] for each, its_key in every if its_key == key]
@@ -68,8 +81,8 @@ def change_value(name, rng, path):
     write(path, members | {"model.json": json.dumps(document)})
 
 
-def change_array(name, rng, path):
-    members = members_of(name)
+def change_array(source, rng, path):
+    members = members_of(source)
     member = rng.choice([member for member in members if member.endswith(".npy")])
     array = np.load(io.BytesIO(members[member]))
     axis, spiked = rng.randrange(array.ndim), array.copy()
@@ -89,9 +102,9 @@ def assert_runs_stay_inside(model):
         assert 0 <= runs.starts.min() <= runs.starts.max() <= runs.n_columns - 4
 
 
-def try_a_change(change, name, seed, path):
+def try_a_change(change, source, seed, path):
     """Whether the changed file was accepted."""
-    change(name, random.Random(seed), path)
+    change(source, random.Random(seed), path)
     try:
         model = ls.load(path)
     except ls.InputError:
@@ -101,14 +114,15 @@ def try_a_change(change, name, seed, path):
             assert_runs_stay_inside(model)
         found = answers(model)
         if change is change_bytes:  # checksums leave only changes that mean nothing
-            np.testing.assert_equal(found, answers(ls.load(FOLDER / f"{name}.lissom")))
+            np.testing.assert_equal(found, answers(ls.load(source)))
     return True
 
 
 @pytest.mark.parametrize("change", [change_bytes, change_value, change_array])
 @pytest.mark.parametrize("name", NAMES)
-def test_random_changes_are_refused_or_harmless(change, name, tmp_path):
-    assert not all([try_a_change(change, name, seed, tmp_path / "model") for seed in range(15)])  # noqa: C419
+def test_random_changes_are_refused_or_harmless(change, name, saved, tmp_path):
+    for source in saved(name), *VERSION_1.glob(f"{name}.lissom"):
+        assert not all([try_a_change(change, source, seed, tmp_path / "model") for seed in range(15)])  # noqa: C419
 
 
 @pytest.mark.parametrize(
@@ -123,8 +137,8 @@ def test_random_changes_are_refused_or_harmless(change, name, tmp_path):
         ("polynomials", lambda array: array.astype(object), "array of <f8"),
     ],
 )
-def test_tables_that_would_misdirect_a_kernel_are_refused(key, change, message, tmp_path):
-    members = members_of("bases")
+def test_tables_that_would_misdirect_a_kernel_are_refused(key, change, message, saved, tmp_path):
+    members = members_of(saved("bases"))
     smooth = json.loads(members["model.json"])["columns"]["predictors"][0]["smooths"][1]
     member = smooth["margins"][0]["functions"][key]
     members[member] = encoded(change(np.load(io.BytesIO(members[member]))))
@@ -135,7 +149,7 @@ def test_tables_that_would_misdirect_a_kernel_are_refused(key, change, message, 
 @pytest.mark.parametrize(
     ("document", "message"),
     [
-        ('{"format": "lissom-model", "version": 2}', "version 2 .* Upgrade lissom"),
+        ('{"format": "lissom-model", "version": 3}', "version 3 .* Upgrade lissom"),
         ('{"format": "other", "version": 1}', "not a lissom model file"),
         ("[" * 100_000, "not a lissom model file"),
         (b"\xff\xfe\xfd", "not a lissom model file"),
@@ -160,32 +174,26 @@ def test_declared_sizes_are_refused_before_reading(member, size, message, tmp_pa
         ls.load(tmp_path / "model")
 
 
+def with_changed_array(source, keys, change, path):
+    members = members_of(source)
+    member = functools.reduce(operator.getitem, keys, json.loads(members["model.json"]))
+    return write(path, members | {member: encoded(change(np.load(io.BytesIO(members[member]))))})
+
+
+@pytest.mark.parametrize("change", [np.negative, np.zeros_like, lambda v: v + 1e6 * (1 - np.eye(len(v)))])
+def test_impossible_information_is_refused(change, saved, tmp_path):
+    path = with_changed_array(saved("surfaces"), ["solution", "information", "values"], change, tmp_path / "model")
+    with pytest.raises(ls.InputError, match="information must be"):
+        ls.load(path)
+
+
 @pytest.mark.parametrize("change", [np.negative, np.triu, lambda v: v + 1e6 * (1 - np.eye(len(v)))])
-def test_an_impossible_covariance_is_refused(change, tmp_path):
-    members = members_of("surfaces")
-    member = json.loads(members["model.json"])["solution"]["inverse"]["matrix"]
-    members[member] = encoded(change(np.load(io.BytesIO(members[member]))))
-    with pytest.raises(ls.InputError, match=r"inverse\.matrix must be"):
-        ls.load(write(tmp_path / "model", members))
-
-
-def nearly_definite(matrix):
-    deviations = np.sqrt(matrix.diagonal())
-    return np.outer(deviations, deviations) * (1.003 - 0.003 * np.eye(len(matrix)))
-
-
-@pytest.mark.parametrize("change", [np.ones_like, nearly_definite, lambda v: v * 1e290])
-@pytest.mark.filterwarnings("ignore:Dropped")
-def test_a_covariance_that_would_break_the_summary_is_refused(change, tmp_path):
-    ls.GAM("y ~ s(x)").fit(table(), method="REML", select=True).save(path := tmp_path / "model")
-    with zipfile.ZipFile(path) as archive:
-        members = {member: archive.read(member) for member in archive.namelist()}
-    member = json.loads(members["model.json"])["solution"]["inverse"]["matrix"]
-    members[member] = encoded(change(np.load(io.BytesIO(members[member]))))
-    with pytest.raises(ls.InputError, match="inverse must be"):
-        ls.load(write(path, members))
+def test_an_impossible_covariance_is_refused(change, saved, tmp_path):
+    keys = ["dependent_covariance", "plus", "values"]
+    with pytest.raises(ls.InputError, match=r"dependent_covariance\.plus must be"):
+        ls.load(with_changed_array(saved("neighbours"), keys, change, tmp_path / "model"))
 
 
 def test_only_deflate_is_read(tmp_path):
     with pytest.raises(ls.InputError, match="other than deflate"):
-        ls.load(write(tmp_path / "model", members_of("random"), zipfile.ZIP_BZIP2))
+        ls.load(write(tmp_path / "model", members_of(VERSION_1 / "random.lissom"), zipfile.ZIP_BZIP2))

@@ -7,8 +7,7 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from storage.examples import GAMS, NAMES, answers, fitted, table
-from storage.write_version_1 import FOLDER
+from storage.examples import GAMS, KEPT, NAMES, answers, fitted, label, table
 
 import lissom as ls
 
@@ -36,13 +35,25 @@ def test_a_loaded_model_is_the_saved_one(name, tmp_path):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model.lissom").read_bytes()
     if name in GAMS:
         assert str(loaded.summary()) == str(model.summary())
-        np.testing.assert_array_equal(loaded.covariance, model.covariance)
+        np.testing.assert_allclose(loaded.covariance, model.covariance, rtol=1e-11)  # it is inverted anew
         assert (loaded.family, loaded._fit.options) == (model.family, model._fit.options)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_version_1_files_still_give_their_answers(name):
-    assert_answers(ls.load(FOLDER / f"{name}.lissom"), json.loads((FOLDER / f"{name}.json").read_text()), 1e-8)
+@pytest.mark.parametrize("path", KEPT, ids=label)
+def test_kept_files_give_their_answers_and_can_be_saved_again(path, tmp_path):
+    model, expected = ls.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert_answers(model, expected, 1e-8)
+    assert_answers(reloaded(model, tmp_path), expected, 1e-8)
+
+
+@pytest.mark.parametrize(("written", "read"), [(1, 10**6), (10**6, 1)])
+def test_a_file_does_not_depend_on_how_the_solver_holds_the_levels(written, read, tmp_path, monkeypatch):
+    monkeypatch.setattr("lissom.design.layout._FEWEST_GROUPED_COLUMNS", written)
+    (model := fitted("grouped")).save(tmp_path / "model")
+    monkeypatch.setattr("lissom.design.layout._FEWEST_GROUPED_COLUMNS", read)
+    loaded = ls.load(tmp_path / "model")
+    assert bool(loaded._fit.design.layout.grouped) != bool(model._fit.design.layout.grouped)
+    assert_answers(loaded, answers(model), 1e-8)
 
 
 def test_a_loaded_model_refits_as_the_first_did(tmp_path):

@@ -136,12 +136,12 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
         parametric, uncentre = learn_parametric(formula, known, summary)
         smooths = tuple(learn_smooth(stated, index, known, summary, model.knots) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
-    layout = Layout(known, response_levels(model, summary), tuple(predictors), _largest_group(predictors[0].smooths))
+    layout = Layout(known, response_levels(model, summary), tuple(predictors), largest_group(predictors[0].smooths))
     _check_size(layout)
     return layout
 
 
-def _largest_group(smooths: tuple[Smooth, ...]) -> tuple[Smooth, ...]:
+def largest_group(smooths: tuple[Smooth, ...]) -> tuple[Smooth, ...]:
     groups: dict[tuple[str, ...], list[Smooth]] = {}
     for smooth in smooths:
         penalised = not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ())

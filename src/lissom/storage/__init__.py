@@ -1,6 +1,6 @@
 """Model files. docs/model-files.md is the schema; these modules translate between it and today's classes.
 
-Every later release must read version 1, so a key is never renamed or given a new meaning, whatever the classes do.
+Every later release must read every file, so a key is never renamed or given a new meaning, whatever the classes do.
 """
 
 from lissom.storage.archive import open_model

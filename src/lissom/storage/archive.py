@@ -17,10 +17,11 @@ from numpy.typing import NDArray
 from lissom import __version__
 from lissom.errors import InputError
 from lissom.paths import replacing
-from lissom.storage.record import BOOLEAN, FLOAT, INTEGER, Damaged, Record, Shape
+from lissom.storage import version_1
+from lissom.storage.record import BOOLEAN, FLOAT, INTEGER, Damaged, Record
 
 FORMAT = "lissom-model"
-VERSION = 1
+VERSION = 2
 MOST_BYTES = 2**32  # of all members, uncompressed
 MOST_DOCUMENT_BYTES = 2**26
 
@@ -72,6 +73,8 @@ def open_model(path: FilePath) -> Iterator[Record]:
                     f"{str(path)!r} has version {version} of the model format, from a newer lissom; this one reads up "
                     f"to version {VERSION}. Upgrade lissom."
                 )
+            if version == 1:
+                version_1.upgrade(document)
             yield document
     except _Refused as error:
         raise InputError(str(error)) from None
@@ -107,7 +110,7 @@ class _Members:
         with self._archive.open(info) as member:
             return member.read(info.file_size)
 
-    def array(self, name: str, dtype: str, expected: Shape) -> NDArray[Any]:
+    def array(self, name: str, dtype: str) -> NDArray[Any]:
         if (info := self._unread.pop(name, None)) is None:
             raise Damaged(f"the array {name!r} is absent, or is named twice")
         with self._archive.open(info) as member:
@@ -116,8 +119,6 @@ class _Members:
             if not start.startswith(_MAGIC) or not header or header[1] != dtype:
                 raise Damaged(f"{name} must be a C-ordered array of {dtype}")
             shape = tuple(map(int, header[2].replace(",", " ").split()))
-            if len(shape) != len(expected) or any(e not in (None, n) for e, n in zip(expected, shape, strict=True)):
-                raise Damaged(f"{name} has the shape {shape}, not {str(expected).replace('None', 'any')}")
             size = math.prod(shape) * np.dtype(dtype).itemsize
             if size != info.file_size - member.tell():
                 raise Damaged(f"the size of {name} does not suit its shape")

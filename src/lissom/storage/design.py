@@ -8,12 +8,14 @@ from lissom.design.assembly import assemble
 from lissom.design.constraints import Constrained
 from lissom.design.limits import MOST_CORE_COEFFICIENTS
 from lissom.storage.archive import MOST_BYTES
+from lissom.storage.matrices import term_order
 from lissom.storage.record import Record
 
 
 def write_design(design: Design) -> dict[str, Any]:
     smooths = [{"constraint": to_raw, "penalties": penalties} for to_raw, penalties in design.constrained.values()]
-    return {"smooths": smooths, "aliased": design.aliased, "penalty_units": design.penalty_units}
+    aliased = design.aliased[term_order(design)]
+    return {"smooths": smooths, "aliased": aliased, "penalty_units": design.penalty_units}
 
 
 def read_design(record: Record, layout: Layout) -> Design:
@@ -23,12 +25,13 @@ def read_design(record: Record, layout: Layout) -> Design:
     size = sum(len(predictor.uncentre) for predictor in layout.predictors) + sum(sizes.values())
     n_core = size - sum(sizes[smooth] for smooth in layout.grouped)
     record.require(size > 0 and n_core <= 2 * MOST_CORE_COEFFICIENTS, "of a possible size")
-    aliased = record["aliased"].flags(size)
-    record["aliased"].require(not aliased[n_core:].any(), "false for grouped smooths")
     count = sum(int(c.penalties.any(axis=1).sum()) * (s.n_copies // s.n_random) for s, c in constrained.items())
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
     units = record["penalty_units"].floats(count, low=5e-324)
-    return replace(assemble(layout, constrained).with_aliased(aliased, {}), saved_units=units)
+    aliased, design = record["aliased"].flags(size), assemble(layout, constrained)
+    aliased = aliased[term_order(design).argsort()]
+    record["aliased"].require(not aliased[n_core:].any(), "false for the random terms of a large factor")
+    return replace(design.with_aliased(aliased, {}), saved_units=units)
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:

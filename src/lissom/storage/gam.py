@@ -9,10 +9,11 @@ from lissom.fitting import Fit, Options
 from lissom.inference import Statistics
 from lissom.storage.archive import FilePath, write_model
 from lissom.storage.design import read_design, write_design
-from lissom.storage.layout import read_layout, write_layout
+from lissom.storage.matrices import read_covariance, term_order, write_covariance
 from lissom.storage.objects import read_object, write_object
 from lissom.storage.record import Record, result
-from lissom.storage.solution import read_covariance, read_solution, write_covariance, write_solution
+from lissom.storage.solution import read_solution, write_solution
+from lissom.storage.terms import read_layout, write_layout
 
 
 class SavedGAM(NamedTuple):
@@ -24,6 +25,7 @@ class SavedGAM(NamedTuple):
 
 def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None) -> None:
     """`weights` are kept only if they name a column: an array would be a value for each row."""
+    order = term_order(fit.design)
     content = {
         "formulas": [formula.text for formula in fit.model.formulas],
         "family": _write_family(fit.model.family),
@@ -32,8 +34,8 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
         "options": _write_options(fit.options) | {"weights_column": weights if isinstance(weights, str) else None},
         "columns": write_layout(fit.design.layout),
         "design": write_design(fit.design),
-        "solution": write_solution(fit.solution),
-        "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance),
+        "solution": write_solution(fit.solution, order),
+        "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance, order),
         "scale": result(fit.scale),
         "statistics": {
             "rows": int(fit.n_obs),
@@ -52,8 +54,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
 def read_gam(document: Record) -> SavedGAM:
     knots = {entry["variable"].text(): entry["values"].floats(None) for entry in document["knots"].entries()}
     formulas = document["formulas"].texts()
-    document["formulas"].require(len(formulas) <= 2, "one or two formulas")
-    objects = read_object(document["objects"]) if "objects" in document.value else None
+    objects = read_object(document["objects"]) if document["objects"] else None
     model = Specification.of(formulas, _read_family(document["family"]), knots, objects)
     design = read_design(document["design"], read_layout(document["columns"], model))
     measures, dependent = document["statistics"], document["dependent_covariance"]
@@ -66,7 +67,7 @@ def read_gam(document: Record) -> SavedGAM:
         n_missing=measures["rows_dropped"].integer(),
         scale=document["scale"].result(low=0),
         passes=measures["passes"].integer(),
-        dependent_covariance=read_covariance(dependent, design.transform) if dependent else None,
+        dependent_covariance=read_covariance(dependent, design) if dependent else None,
     )
     statistics = Statistics(
         deviance=measures["deviance"].result(),

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from lissom.arrays import Booleans, Floats, Integers
 
 Shape = tuple[int | None, ...]  # None admits any length
-ArrayReader = Callable[[str, str, Shape], NDArray[Any]]
+ArrayReader = Callable[[str, str], NDArray[Any]]
 
 FLOAT, INTEGER, BOOLEAN = "<f8", "<i8", "|b1"
 _NOT_FINITE = ("nan", "inf", "-inf")
@@ -34,8 +34,14 @@ class Record:
             raise Damaged(f"{self.where} must be {expected}")
 
     def __getitem__(self, key: str) -> "Record":
-        self.require(isinstance(self.value, dict) and key in self.value, f"an object with the key {key!r}")
-        return Record(self.value[key], f"{self.where}.{key}", self.read_array)
+        """An absent key counts as null."""
+        self.require(isinstance(self.value, dict), "an object")
+        return Record(self.value.get(key), f"{self.where}.{key}", self.read_array)
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        """For upgrading a document. `value` may hold arrays."""
+        self.require(isinstance(self.value, dict), "an object")
+        self.value[key] = value
 
     def __bool__(self) -> bool:
         """Whether it is anything but null."""
@@ -79,13 +85,20 @@ class Record:
 
     def results(self, *shape: int | None) -> Floats:
         """An array whose entries may be undefined or infinite."""
-        return self.read_array(self.text(), FLOAT, shape)
+        return self._array(FLOAT, shape)
 
     def integers(self, *shape: int | None, low: int = 0, high: int = 2**53) -> Integers:
-        return self._within(self.read_array(self.text(), INTEGER, shape), low, high).astype(np.intp)
+        return self._within(self._array(INTEGER, shape), low, high).astype(np.intp)
 
     def flags(self, *shape: int | None) -> Booleans:
-        return self.read_array(self.text(), BOOLEAN, shape).view(np.uint8) != 0
+        return self._array(BOOLEAN, shape).view(np.uint8) != 0
+
+    def _array(self, dtype: str, shape: Shape) -> NDArray[Any]:
+        array = self.value if isinstance(self.value, np.ndarray) else self.read_array(self.text(), dtype)
+        fits = len(shape) == array.ndim and all(n in (None, m) for n, m in zip(shape, array.shape, strict=True))
+        if not fits:
+            raise Damaged(f"{self.where} has the shape {array.shape}, not {str(shape).replace('None', 'any')}")
+        return array
 
     def _within(self, array: NDArray[Any], low: float, high: float) -> NDArray[Any]:
         inside = not array.size or low <= array.min() <= array.max() <= high

@@ -9,7 +9,7 @@ import numpy as np
 from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
-from lissom.design.layout import Predictor
+from lissom.design.layout import Predictor, largest_group
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -29,7 +29,7 @@ def write_layout(layout: Layout) -> dict[str, Any]:
             {
                 "parametric": list(map(_write_parametric, predictor.parametric)),
                 "uncentring": predictor.uncentre,
-                "smooths": [_write_smooth(smooth, smooth in layout.grouped) for smooth in predictor.smooths],
+                "smooths": list(map(_write_smooth, predictor.smooths)),
             }
             for predictor in layout.predictors
         ],
@@ -44,14 +44,7 @@ def read_layout(record: Record, model: Specification) -> Layout:
     record["response_factor"].require(response is None or len(response.levels) == 2, "a factor of two levels")
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
-
-    # Which smooths are grouped fixes the order of the coefficients, so the file decides it, not today's rule.
-    pairs = zip(predictors[0].smooths, entries[0]["smooths"].entries(), strict=True)
-    grouped = tuple(smooth for smooth, entry in pairs if entry["grouped"].flag())
-    layout = Layout(known, response, tuple(predictors), grouped)
-    for smooth in grouped:
-        shared = smooth.random and smooth.random == grouped[0].random and not smooth.by
-        entries[0].require(smooth.fills_its_runs and shared, "grouped only by the factors of its random terms")
+    layout = Layout(known, response, tuple(predictors), largest_group(predictors[0].smooths))
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout
@@ -121,7 +114,7 @@ def _read_slope(record: Record, known: Known) -> Slope:
     return Slope(_named(record["variable"], known, Numeric), record["centre"].number(), polynomials)
 
 
-def _write_smooth(smooth: Smooth, grouped: bool) -> dict[str, Any]:
+def _write_smooth(smooth: Smooth) -> dict[str, Any]:
     margins = zip(smooth.bases, smooth.covariates, strict=True)
     return {
         "label": smooth.label,
@@ -129,7 +122,6 @@ def _write_smooth(smooth: Smooth, grouped: bool) -> dict[str, Any]:
         "multipliers": _names(smooth.multipliers),
         "random_factors": _names(smooth.random),
         "by_factor": smooth.by and smooth.by.name,
-        "grouped": grouped,
     }
 
 

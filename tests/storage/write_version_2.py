@@ -1,20 +1,17 @@
-"""Wrote the files in version_1/. Run from tests/, as `python -m storage.write_version_1`.
+"""Writes the files in version_2/. Run from tests/, as `python -m storage.write_version_2`.
 
 Those files are the promise that old models still open, so this never replaces one: it only adds what is absent.
 """
 
 import json
-from pathlib import Path
 
 import numpy as np
-from storage.examples import NAMES, answers, fitted
-
-FOLDER = Path(__file__).with_name("version_1")
+from storage.examples import NAMES, VERSION_2, answers, fitted
 
 if __name__ == "__main__":
-    FOLDER.mkdir(exist_ok=True)
+    VERSION_2.mkdir(exist_ok=True)
     for name in NAMES:
-        if not (path := FOLDER / f"{name}.lissom").exists():
+        if not (path := VERSION_2 / f"{name}.lissom").exists():
             model = fitted(name)
             model.save(path)
             expected = {key: np.asarray(values).tolist() for key, values in answers(model).items()}
