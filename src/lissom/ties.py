@@ -7,13 +7,14 @@ other gaps, and if the runs of values that they join are no wider than arithmeti
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Booleans, Floats, Integers
 
 # The widest run of ties, as shares of the values' size and of their spread. The second allows for cancellation.
 _DOUBLE_PRECISION = (1e-13, 1e-9)
 _SINGLE_PRECISION = (2e-7, 1e-5)
 _SEPARATION = 12  # powers of two between the widest tie and the narrowest real gap
 _EXPONENT_SHIFT = 52
+_MOST_DECIMALS = 13
 
 
 def rounding_error(size: float) -> float:
@@ -47,28 +48,53 @@ def find_ties(distinct: Floats) -> Booleans | None:
 
 
 def merge_ties(values: Floats, distinct: Floats | None = None) -> Floats:
-    """Finite values, with each run of ties replaced by its middle value. Without ties it is the same array.
+    """Finite values, with each run of ties replaced by one short number. Without ties it is the same array.
 
     `distinct` saves a sort if the caller has the sorted, distinct values. The order of the rows makes no difference.
     """
     distinct = np.unique(values) if distinct is None else distinct
     if (tied := find_ties(distinct)) is None:
         return values
-    firsts = np.flatnonzero(np.append(True, ~tied))
-    middles = (firsts + np.append(firsts[1:], len(distinct)) - 1) // 2
-    return distinct[middles][np.searchsorted(distinct[firsts], values, side="right") - 1]
+    lows, highs = distinct[np.append(True, ~tied)], distinct[np.append(~tied, True)]
+    chosen = lows
+    for decimals in reversed(range(_MOST_DECIMALS)):
+        short = np.round(lows / 2 + highs / 2, decimals) + 0.0  # adding zero turns -0.0 into 0.0
+        chosen = np.where((lows <= short) & (short <= highs), short, chosen)
+    return chosen[np.searchsorted(lows, values, side="right") - 1]
+
+
+def match_ties(values: Floats, known: Floats) -> Integers:
+    """For each value alone, the place of the known value that it differs from only by rounding, or -1."""
+    order = known.argsort()
+    known, gaps = known[order], np.diff(known[order], prepend=-np.inf, append=np.inf)
+    nearest = np.searchsorted(known[:-1] / 2 + known[1:] / 2, values)
+    pairs = np.stack([values, known[nearest]])
+    shares = np.where(_was_single(pairs)[:, None], _SINGLE_PRECISION, _DOUBLE_PRECISION)
+    allowed = np.maximum(shares[:, 0] * abs(pairs[1]), shares[:, 1] * (known[-1] - known[0]))
+    allowed = np.minimum(allowed, np.minimum(gaps[:-1], gaps[1:])[nearest] / 2 ** (_SEPARATION // 2))
+    distances = abs(pairs[0] - pairs[1])
+    return np.where((distances > 0) & (distances <= allowed) & ~_is_exact(pairs).all(axis=0), order[nearest], -1)
+
+
+def _is_exact(values: Floats) -> Booleans:
+    """Whole numbers, halves and the like, which rounding does not produce."""
+    return values * 256 % 1 == 0
+
+
+def _was_single(pairs: Floats) -> Booleans:
+    """Whether either of a pair has so few bits that it was held in single precision, or lost them by cancellation."""
+    with np.errstate(over="ignore"):
+        return ((pairs.astype(np.float32) == pairs) & ~_is_exact(pairs)).any(axis=0)
 
 
 def _is_rounding(distinct: Floats, tied: Booleans) -> bool:
     """Whether arithmetic can explain all of these gaps."""
     ends = np.stack([distinct[:-1][tied], distinct[1:][tied]])
-    is_exact = ends * 256 % 1 == 0  # whole numbers, halves and the like
-    if is_exact.all(axis=0).any():
+    if _is_exact(ends).all(axis=0).any():
         return False
-    with np.errstate(over="ignore"):
-        was_single = ((ends.astype(np.float32) == ends) & ~is_exact).any(axis=0)
     is_wide = ends[1] - ends[0] > rounding_error(np.abs(ends).max())
-    of_size, of_spread = _SINGLE_PRECISION if was_single[is_wide].all() and is_wide.any() else _DOUBLE_PRECISION
+    is_single = is_wide.any() and _was_single(ends)[is_wide].all()
+    of_size, of_spread = _SINGLE_PRECISION if is_single else _DOUBLE_PRECISION
     # One far value, such as a code for missing, must not make ties of the others.
     cut = len(distinct) // 20
     size = max(-distinct[cut], distinct[-1 - cut])

@@ -62,7 +62,7 @@ def test_numbers_dates_and_durations(vector, items, expected, is_date):
 @pytest.mark.parametrize(
     ("items", "levels", "codes"),
     [
-        (["b", None, "a", "b", "B"], ("B", "a", "b"), [2, -1, 1, 2, 0]),
+        (["b", None, "a", "b", "B"], ("a", "b", "B"), [1, -1, 0, 1, 2]),
         ([True, None, False], ("FALSE", "TRUE"), [1, -1, 0]),
         ([True, True], ("FALSE", "TRUE"), [1, 1]),
     ],
@@ -83,7 +83,8 @@ def test_text_and_booleans_are_factors(vector, items, levels, codes):
 )
 def test_a_declared_order_is_kept(values):
     factor = to_column(values, "g")
-    assert (factor.levels, factor.codes.tolist(), factor.order) == (("lo", "mid", "hi"), [2, -1, 0], "declared")
+    assert (factor.levels, factor.codes.tolist()) == (("lo", "mid", "hi"), [2, -1, 0])
+    assert factor.order == ("ordered" if isinstance(values, pd.Series) else "declared")
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,9 @@
 """Frames and files in, tables out."""
 
 from lissom.data.batches import Source
-from lissom.data.columns import Column, Columns, Factor, Order, concatenate, merge_levels, number_label
+from lissom.data.columns import Column, Columns, Factor, concatenate
 from lissom.data.frames import OPTIONAL_NAMES
+from lissom.data.levels import Order, merge_levels, number_label
 from lissom.data.sources import column_names, is_dask, is_lazy, open_source, read_batches, read_columns
 from lissom.data.tables import TableKind, make_table, table_kind
 from lissom.data.vectors import days_to_dates, to_column

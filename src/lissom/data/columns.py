@@ -1,27 +1,21 @@
 """The one form that all data take inside lissom: float64 columns and integer-coded factors."""
 
-import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.data.levels import Order, match_levels, merge_levels, number_label, sort_text
 from lissom.errors import InputError
 
-Order = Literal["text", "number", "declared"]
 Rows = slice | Integers | Booleans
 
 MISSING = -1
-UNKNOWN = -2
 BOOLEAN_LEVELS = ("FALSE", "TRUE")
 
 _FEW_NUMBERS = 64
-_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
-_TRUTH = {"FALSE": Decimal(0), "TRUE": Decimal(1)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +23,7 @@ class Factor:
     """Row i has the level `levels[codes[i]]`, or is missing if its code is -1. Some levels may be unused.
 
     `order` says how the levels are ranked: as sorted text, as numbers, or as the data declared them.
+    An "ordered" factor is a declared one whose ranks mean something, as R's ordered() says.
     """
 
     codes: Integers
@@ -50,19 +45,8 @@ class Factor:
         return np.append(values, np.nan)[self.codes]
 
     def recode(self, levels: Sequence[str]) -> Integers:
-        """Codes into `levels`: -1 for a missing row, -2 for a level that is not there.
-
-        Another spelling of a level ("5.0" for "5"; "true" or "1" for "TRUE") matches if it can mean nothing else.
-        """
-        if self.levels == tuple(levels):
-            return self.codes
-        position = dict(zip(levels, range(len(levels)), strict=True))
-        if not all(level in position for level in self.levels):
-            theirs = _unambiguous_meanings(levels)
-            for meaning, level in _unambiguous_meanings(self.levels).items():
-                if meaning in theirs:
-                    position.setdefault(level, position[theirs[meaning]])
-        return _translate(self.codes, [position.get(level, UNKNOWN) for level in self.levels])
+        """Codes into `levels`, however those are spelled: -1 for a missing row, -2 for a level that is not there."""
+        return self.codes if self.levels == tuple(levels) else _translate(self.codes, match_levels(self.levels, levels))
 
     @classmethod
     def of_numbers(cls, numbers: Floats | Integers) -> Self:
@@ -86,9 +70,9 @@ class Factor:
     @classmethod
     def of_labels(cls, codes: Integers, labels: Sequence[str | None]) -> Self:
         """A text factor from codes into `labels`, which may be unsorted, repeated, or None for missing."""
-        levels = sorted({label for label in labels if label is not None})
+        levels = sort_text({label for label in labels if label is not None})
         position: dict[str | None, int] = dict(zip(levels, range(len(levels)), strict=True))
-        return cls(_translate(codes, [position.get(label, MISSING) for label in labels]), tuple(levels), "text")
+        return cls(_translate(codes, [position.get(label, MISSING) for label in labels]), levels, "text")
 
 
 Column = Floats | Factor
@@ -135,24 +119,6 @@ def concatenate(batches: Sequence[Columns]) -> Columns:
     return Columns(values, sum(batch.n_rows for batch in batches), dates)
 
 
-def merge_levels(a_levels: Sequence[str], b_levels: Sequence[str], order: Order) -> tuple[str, ...]:
-    """The levels of two parts of one factor. The result does not depend on the order of merging.
-
-    Declared levels must be passed whole, unused ones included. Declarations that disagree give way to sorting.
-    """
-    if not a_levels or not b_levels or tuple(a_levels) == tuple(b_levels):
-        return tuple(a_levels or b_levels)
-    levels = sorted({*a_levels, *b_levels})
-    if order == "number" or (order == "declared" and all(map(_PLAIN_NUMBER.fullmatch, levels))):
-        levels.sort(key=Decimal)
-    return tuple(levels)
-
-
-def number_label(number: float) -> str:
-    """The shortest text that identifies a number: 5.0 is "5"."""
-    return str(int(number)) if abs(number) < 2**64 and number == int(number) else repr(float(number))
-
-
 def _join(parts: list[Column]) -> Column:
     factors = [part for part in parts if isinstance(part, Factor)]
     if not factors:
@@ -182,10 +148,3 @@ def _by_counting(numbers: Floats | Integers) -> tuple[Integers, tuple[str, ...]]
 
 def _translate(codes: Integers, table: list[int]) -> Integers:
     return np.array([*table, MISSING], dtype=np.int32)[codes]  # code -1 picks the last entry
-
-
-def _unambiguous_meanings(levels: Sequence[str]) -> dict[Decimal, str]:
-    """The levels that spell a number or a truth value, by that value, unless two of them spell the same one."""
-    meanings = [Decimal(level) if _PLAIN_NUMBER.fullmatch(level) else _TRUTH.get(level.upper()) for level in levels]
-    count = Counter(meanings)
-    return {m: level for m, level in zip(meanings, levels, strict=True) if m is not None and count[m] == 1}

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lissom.arrays import Integers
-from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Factor, number_label
+from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Factor
+from lissom.data.levels import number_label
 from lissom.errors import InputError
 
 # Values that have left their library: a factor, or an array of numbers, datetime64 or timedelta64.
@@ -65,12 +66,12 @@ def spread(distinct: Plain, rows: Integers) -> Plain:
     return np.concatenate([distinct, gap])[rows]
 
 
-def declared_factor(codes: Integers, categories: list[Any]) -> Factor:
+def declared_factor(codes: Integers, categories: list[Any], *, is_ordered: bool) -> Factor:
     labels = [None if _is_missing(category) else _label(category) for category in categories]
     levels = tuple(label for label in dict.fromkeys(labels) if label is not None)
     if len(levels) < len(labels):
         codes = Factor.of_labels(codes, labels).recode(levels)
-    return Factor(codes.astype(np.int32, copy=False), levels, "declared")
+    return Factor(codes.astype(np.int32, copy=False), levels, "ordered" if is_ordered else "declared")
 
 
 def _label(value: Any) -> str:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lissom.arrays import Floats
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Factor
+from lissom.data.levels import sort_text
 from lissom.data.libraries import library_of, narwhals
 from lissom.data.objects import Plain, declared_factor, from_objects, spread, unusable
 from lissom.errors import InputError
@@ -70,7 +71,7 @@ def _from_array(array: NDArray[Any], name: str) -> Plain:
         return Factor.of_booleans(array)
     if kind == "U":
         distinct = np.unique(array)
-        return Factor(np.searchsorted(distinct, array).astype(np.int32), tuple(distinct.tolist()))
+        return Factor.of_labels(np.searchsorted(distinct, array), distinct.tolist())
     if kind in "OST":
         return from_objects(array.tolist(), name)
     raise unusable(name, array.dtype)
@@ -88,7 +89,7 @@ def _from_pandas(series: Any, name: str) -> Plain:
         return _from_array(np.asarray(series.values if hasattr(series, "values") else series), name)
     if dtype.name == "category":
         array = getattr(series, "array", series)
-        return declared_factor(array.codes, array.categories.tolist())
+        return declared_factor(array.codes, array.categories.tolist(), is_ordered=array.ordered)
     if dtype.kind in "fiu":
         return series.to_numpy(dtype=np.float64, na_value=np.nan)
     if hasattr(dtype, "pyarrow_dtype"):
@@ -113,7 +114,7 @@ def _from_arrow(array: Any, name: str) -> Plain:
     if pa.types.is_dictionary(array.type):
         array = array.combine_chunks()
         codes = array.indices.cast(pa.int32()).fill_null(MISSING).to_numpy()
-        return declared_factor(codes, array.dictionary.to_pylist())
+        return declared_factor(codes, array.dictionary.to_pylist(), is_ordered=array.type.ordered)
     return _from_narwhals(narwhals().from_native(array, series_only=True), name)
 
 
@@ -127,7 +128,7 @@ def _from_narwhals(series: Any, name: str) -> Plain:
         return np.asarray(series.to_native().to_numpy())  # in UTC
     if dtype == nw.String or dtype == nw.Categorical or dtype == nw.Enum:
         text = series.cast(nw.String)
-        levels = tuple(dtype.categories if dtype == nw.Enum else sorted(text.unique().drop_nulls().to_list()))
+        levels = tuple(dtype.categories) if dtype == nw.Enum else sort_text(text.unique().drop_nulls().to_list())
         if not levels:
             return Factor(np.full(len(series), MISSING, np.int32), ())
         codes = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32).fill_null(MISSING)

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 from math import comb
+from operator import is_
 from typing import Literal, Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases.thin_plate import MOST_KNOTS
-from lissom.data import Factor, merge_levels
-from lissom.data.columns import Order
+from lissom.data import Factor, Order, merge_levels
+from lissom.data.levels import match_levels, without_ties
+from lissom.ties import are_tied, merge_ties
 
 _MOST_VALUES = 2**20
 _MOST_POINTS = 2**16
@@ -39,7 +41,7 @@ class Moments:
 
     @property
     def sd(self) -> float:
-        return float(self.sums[2] / self.sums[0]) ** 0.5 if self.high > self.low else 0.0
+        return float(self.sums[2] / self.sums[0]) ** 0.5 if not are_tied(self.low, self.high) else 0.0
 
     def __add__(self, other: "Moments") -> "Moments":
         mean = self.mean + (other.mean - self.mean) * other.sums[0] / (self.sums[0] + other.sums[0])
@@ -66,7 +68,12 @@ class LevelCounts:
 
     @property
     def used(self) -> dict[str, int]:
-        return {level: count for level, count in self.counts.items() if count}
+        """The levels that have rows. Numbers that differ only by rounding are one level."""
+        used = {level: count for level, count in self.counts.items() if count}
+        if self.order == "text" or len(levels := without_ties(list(used))) == len(used):
+            return used
+        counts = np.bincount(match_levels(list(used), levels), list(used.values()))
+        return dict(zip(levels, counts.astype(int).tolist(), strict=True))
 
     def __add__(self, other: "LevelCounts") -> "LevelCounts":
         levels = merge_levels(tuple(self.counts), tuple(other.counts), self.order)
@@ -98,6 +105,16 @@ class Distinct:
         if guess > thinning + 2 and (guessed := cls._of_points(points, guess, most)).thinning > guess:
             return guessed
         return cls._of_points(points, thinning, most)
+
+    def without_ties(self) -> "Distinct":
+        """With one point for those that differ only by rounding. Only the total of all parts can show which do."""
+        columns = list(self.points.T)
+        merged = [merge_ties(column, column if len(columns) == 1 else None) for column in columns]
+        if all(map(is_, merged, columns)):
+            return self
+        order = _sort_order(points := np.column_stack(merged))
+        counts = None if self.counts is None else self.counts[order]
+        return self._of_sorted(points[order], counts, self.thinning, self.most, counted=counts is not None)
 
     @property
     def safe_thinning(self) -> int:

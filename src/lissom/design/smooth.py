@@ -142,7 +142,7 @@ def learn_smooth(
         if margin.basis == "re":
             points, counts = np.arange(float(len(factors[0].levels)))[:, None], None
         else:
-            distinct = summary.margins[tuple(variable.name for variable in numeric)]
+            distinct = summary.margins[tuple(variable.name for variable in numeric)].without_ties()
             points, counts, variables, random = distinct.points, distinct.counts, numeric, factors
             if len(numeric) > 1:
                 for variable, values in zip(numeric, points.T, strict=True):

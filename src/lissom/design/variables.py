@@ -6,9 +6,11 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.data import Columns, Factor
+from lissom.data.levels import lookalikes
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.summary import Summary
-from lissom.errors import InputError
+from lissom.errors import InputError, warn
+from lissom.ties import are_tied, match_ties
 
 
 @dataclass(frozen=True)
@@ -21,10 +23,14 @@ class Numeric:
     def read(self, variables: Columns) -> Floats:
         column = variables[self.name]
         if not isinstance(column, Factor):
-            return column
+            return column if self.low < self.high else self._without_rounding(column)
         if column.is_boolean or not len(column):
             return column.codes.astype(float)
         raise InputError(f"{self.name!r} was numeric when the model was fitted, but now holds {column.levels[0]!r}.")
+
+    def _without_rounding(self, values: Floats) -> Floats:
+        """A constant column stays constant, or its rounding error would be fitted."""
+        return np.where(match_ties(values, np.array([self.low])) < 0, values, self.low)
 
 
 @dataclass(frozen=True)
@@ -61,9 +67,14 @@ def learn_variable(name: str, summary: Summary) -> Variable:
     if isinstance(sketch, LevelCounts):
         return categorical(name, sketch)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
-    return Numeric(name, low, high, name in summary.dates)
+    return Numeric(name, low, low if are_tied(low, high) else high, name in summary.dates)
 
 
 def categorical(name: str, sketch: LevelCounts) -> Categorical:
     used = sketch.used
+    if sketch.order != "number" and (alike := lookalikes(used)):
+        warn(
+            f"{name!r} has levels that differ only in letter case or spaces: {', '.join(map(repr, alike[:5]))}. "
+            "They are fitted apart; if they mean the same, spell them alike."
+        )
     return Categorical(name, tuple(used), tuple(used.values()))

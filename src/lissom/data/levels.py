@@ -1,0 +1,106 @@
+"""The labels of a factor's levels: their order, and which of them mean the same."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Literal
+
+import numpy as np
+
+from lissom.data.times import in_days, parse_time
+from lissom.ties import match_ties, merge_ties
+
+# Levels rank as text, as numbers, or as the data declared them. "ordered" also declares that the ranks mean something.
+Order = Literal["text", "number", "declared", "ordered"]
+
+UNKNOWN = -2
+
+_PLAIN_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]*)?")
+_NUMBER = re.compile(rf"{_PLAIN_NUMBER.pattern}(e[+-][0-9]{{2,3}})?")
+_TRUTH = {"FALSE": Decimal(0), "TRUE": Decimal(1)}
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def number_label(number: float) -> str:
+    """The shortest text that identifies a number: 5.0 is "5"."""
+    return str(int(number)) if abs(number) < 2**64 and number == int(number) else repr(float(number))
+
+
+def sort_text(labels: Iterable[str]) -> tuple[str, ...]:
+    """As an English dictionary does: by letters, then by accents, and then with small letters before capitals."""
+    return tuple(sorted(labels, key=_dictionary_key))
+
+
+def merge_levels(a_levels: Sequence[str], b_levels: Sequence[str], order: Order) -> tuple[str, ...]:
+    """The levels of two parts of one factor. The result does not depend on the order of merging.
+
+    Declared levels must be passed whole, unused ones included. Declarations that disagree give way to sorting.
+    """
+    if not a_levels or not b_levels or tuple(a_levels) == tuple(b_levels):
+        return tuple(a_levels or b_levels)
+    levels = {*a_levels, *b_levels}
+    if order == "number" or (order != "text" and all(map(_PLAIN_NUMBER.fullmatch, levels))):
+        return tuple(sorted(levels, key=lambda level: (Decimal(level) if (m := _meaning(level)) is None else m, level)))
+    return sort_text(levels)
+
+
+def match_levels(ours: Sequence[str], theirs: Sequence[str]) -> list[int]:
+    """The place of each of our levels among theirs, or -2.
+
+    Another spelling matches if it can mean nothing else: "5.0" for "5", "true" or "1" for "TRUE", "2024-01-31 00:00"
+    for "2024-01-31", and a number that differs only by rounding.
+    """
+    place = dict(zip(theirs, range(len(theirs)), strict=True))
+    if not all(level in place for level in ours):
+        by_meaning = _unambiguous_meanings(theirs)
+        for meaning, level in _unambiguous_meanings(ours).items():
+            if meaning in by_meaning:
+                place.setdefault(level, place[by_meaning[meaning]])
+        fractions = [level for level in ours if level not in place and _NUMBER.fullmatch(level)]
+        if fractions and (numbers := as_numbers(theirs)) is not None:
+            matches = match_ties(np.array(fractions, float), numbers).tolist()
+            place |= {level: match for level, match in zip(fractions, matches, strict=True) if match >= 0}
+    return [place.get(level, UNKNOWN) for level in ours]
+
+
+def without_ties(levels: Sequence[str]) -> tuple[str, ...]:
+    """Levels that spell numbers, with one for each run that differs only by rounding."""
+    numbers = as_numbers(levels) if any("." in level or "e-" in level for level in levels) else None
+    if numbers is None or (merged := merge_ties(numbers)) is numbers:
+        return tuple(levels)
+    fewer = tuple(dict.fromkeys(map(number_label, merged.tolist())))
+    return tuple(levels) if UNKNOWN in match_levels(levels, fewer) else fewer
+
+
+def as_numbers(levels: Sequence[str]) -> np.ndarray | None:
+    """The numbers that the levels spell, if they all do."""
+    return np.array(levels, float) if levels and all(map(_NUMBER.fullmatch, levels)) else None
+
+
+def lookalikes(levels: Iterable[str]) -> list[str]:
+    """The first set of levels that differ only in letter case or in the spaces around them, if there is one."""
+    spellings: dict[str, list[str]] = {}
+    for level in levels:
+        spellings.setdefault(level.strip().casefold(), []).append(level)
+    return next((alike for alike in spellings.values() if len(alike) > 1), [])
+
+
+def _dictionary_key(label: str) -> tuple[str, ...]:
+    folded = label.casefold()
+    letters = folded if folded.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", folded))
+    return letters, folded, label.swapcase(), label
+
+
+def _meaning(level: str) -> Decimal | None:
+    if _PLAIN_NUMBER.fullmatch(level):
+        return Decimal(level)
+    return _TRUTH.get(level.upper()) if (time := parse_time(level)) is None else Decimal(repr(in_days(time)))
+
+
+def _unambiguous_meanings(levels: Sequence[str]) -> dict[Decimal, str]:
+    """The levels that spell a number, a truth value or a time, by that value, unless two of them spell the same one."""
+    meanings = list(map(_meaning, levels))
+    count = Counter(meanings)
+    return {m: level for m, level in zip(meanings, levels, strict=True) if m is not None and count[m] == 1}
