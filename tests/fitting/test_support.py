@@ -77,3 +77,42 @@ def test_terms_with_one_label_stay_apart(rows):
     for label in ("s(x):h", "s(x, by=h)"):
         without = terms.drop(columns=["s(x):h1", "s(x):h11"]).sum(axis=1)
         np.testing.assert_allclose(model.predict(data, exclude=label), without, atol=1e-9)
+
+
+@pytest.mark.parametrize("formula", ["y ~ s(log(x)) + z", "y ~ te(x, z)", "y ~ s(x, by=z)", "y ~ x + z + I(x + z)"])
+def test_flat_extrapolation_holds_the_ends(rows, formula):
+    flat, linear = (ls.GAM(formula).fit(rows, extrapolate=rule) for rule in ("flat", "linear"))
+    far = pd.DataFrame({"x": [1e-3, 1.5, 1e9], "z": [-1e6, 1.5, 7]})
+    with warnings.catch_warnings(action="error"):
+        band = flat.interval(far)
+    assert np.isfinite(band).all(axis=None)
+    if "I(" not in formula:
+        pd.testing.assert_frame_equal(
+            band, linear.interval(far.clip(rows[["x", "z"]].min(), rows[["x", "z"]].max(), axis=1))
+        )
+
+
+def test_flat_extrapolation_leaves_periods_and_offsets(rows):
+    model = ls.GAM("y ~ s(x, bs='cc') + offset(z)", knots={"x": [1, 2]}).fit(rows, extrapolate="flat")
+    fits = model.predict({"x": [1.25, 5.25], "z": [1, 101]})
+    assert fits[1] - fits[0] == pytest.approx(100)
+
+
+def test_folds_hold_the_ends_of_their_own_rows(rows):
+    folds = 1 * (rows.x > 1.5)
+    result = ls.cross_validate("y ~ s(x) + z", rows, folds=folds, extrapolate="flat")
+    low = ls.GAM("y ~ s(x) + z").fit(rows[folds == 0], extrapolate="flat")
+    np.testing.assert_allclose(result.predictions[folds == 1], low.predict(rows[folds == 1]))
+
+
+@pytest.mark.parametrize(
+    "options", [{"n_folds": 5}, {"refit": "smoothing"}, {"n_folds": "loo", "refit": "coefficients"}]
+)
+def test_a_held_out_row_in_an_empty_cell_is_not_scored(rows, options):
+    lone = (rows.g + rows.h == "bv").idxmax()
+    data = rows[(rows.g + rows.h != "bv") | (rows.index == lone)]
+    with pytest.warns(ls.DataWarning, match="1 held-out rows"):
+        result = ls.cross_validate("y ~ g * h + s(x)", data, seed=0, **options)
+    assert data.index[np.isnan(result.predictions)].tolist() == [lone]
+    assert result.fold_sizes.sum() == len(data) - 1
+    assert result.cv_score == pytest.approx(np.nanmean((result.predictions - data.y) ** 2), rel=0.01)

@@ -57,6 +57,9 @@ class ModelOptions:
         str | None,
         _model(metavar="COLUMN", help="What NCV leaves out with a row: its group (site), or all within reach (t=4)."),
     ] = None
+    extrapolate: Annotated[
+        str, _model(metavar="NAME", help="Beyond the fitted range, predictions go on as a line (linear) or stay flat.")
+    ] = "linear"
 
     def build(self, formula: str) -> "GAM":
         from lissom.models.gam import GAM

@@ -33,6 +33,7 @@ class Selection:
     fit: Fit
     terms: tuple[Term, ...]
     offsets: frozenset[str] = frozenset()  # by label, such as "offset(log(n))"
+    fills_gaps: bool = False  # whether a row in a gap is predicted all the same, as scikit-learn needs
 
     @classmethod
     def excluding(cls, fit: Fit, labels: str | Iterable[str] = ()) -> Self:
@@ -96,8 +97,9 @@ class Selection:
                 warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
         in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
         if names:
-            warn(f"Some rows have {describe_gaps(names)}. Their results are NaN.")
-        return rows, in_gap
+            outcome = "rest on an arbitrary choice among those columns" if self.fills_gaps else "are NaN"
+            warn(f"Some rows have {describe_gaps(names)}. Their results {outcome}.")
+        return rows, None if self.fills_gaps else in_gap
 
     def completed(self, variables: Columns) -> Columns:
         """With harmless values for the variables that are absent, which only other terms can use."""

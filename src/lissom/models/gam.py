@@ -56,6 +56,7 @@ class GAM(Estimates):
         weights: Any = None,
         gamma: float = 1.0,
         neighbours: tuple[str, float] | str | None = None,
+        extrapolate: str = "linear",
         progress: bool | None = None,
     ) -> Self:
         """Fit to a table, a file or a lazy frame, and return the model itself.
@@ -63,8 +64,9 @@ class GAM(Estimates):
         `method` chooses the smoothing parameters: "REML", "GCV", "ML" or "NCV". `select` lets whole terms vanish.
         `weights` is a column's name or an array. A `gamma` above 1 gives smoother fits. With NCV, `neighbours` leaves
         out with each row those within a distance in a column, ("t", 4), or in its group, "site".
+        With `extrapolate="flat"`, predictions hold each number at the ends of its fitted range.
         """
-        options = Options.of(self._model.family, method, select, gamma, neighbours)
+        options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate)
         with Progress("Fitting: passes over the data", show=progress) as bar:
             rows = open_rows(data, self._model, weights, options.columns)
             fit = fit_rows(rows, self._model, options, bar)

@@ -1,6 +1,7 @@
 """Generalized additive models for regression and classification."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from lissom.arrays import Booleans, Floats
 from lissom.data import Columns, to_column
 from lissom.errors import ConvergenceWarning, InputError, holding_convergence_warnings, warn
 from lissom.families import resolve_family
+from lissom.inference.responses import predicted_mean
 from lissom.models.gam import GAM
 from lissom.sklearn import formulas, inputs
 
@@ -26,6 +28,7 @@ class _Additive(BaseEstimator):
         method: str = "REML",
         select: bool = False,
         gamma: float = 1.0,
+        extrapolate: str = "flat",
         k: int | None = None,
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
@@ -35,6 +38,7 @@ class _Additive(BaseEstimator):
         self.method = method
         self.select = select
         self.gamma = gamma
+        self.extrapolate = extrapolate
         self.k = k
         self.basis = basis
         self.knots = knots
@@ -59,7 +63,13 @@ class _Additive(BaseEstimator):
         data = Columns(features.values | {self._response: response}, features.n_rows, features.dates)
         model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
         return model.fit(
-            data, method=self.method, select=self.select, gamma=self.gamma, weights=weights, progress=False
+            data,
+            method=self.method,
+            select=self.select,
+            gamma=self.gamma,
+            extrapolate=self.extrapolate,
+            weights=weights,
+            progress=False,
         )
 
     def _read_new(self, X: Any, fitted: str) -> Columns:
@@ -75,6 +85,7 @@ class GAMRegressor(RegressorMixin, _Additive):
             numeric column gets a smooth, and each text or categorical column a random effect.
         family: a lissom family or its name. The default is Gaussian.
         method, select, gamma, knots, objects: as for `lissom.GAM`.
+        extrapolate: "flat" holds each number at the ends of its fitted range, and "linear" does not.
         k, basis: the size and kind of the default formula's smooths.
 
     Attributes:
@@ -90,13 +101,22 @@ class GAMRegressor(RegressorMixin, _Additive):
         method: str = "REML",
         select: bool = False,
         gamma: float = 1.0,
+        extrapolate: str = "flat",
         k: int | None = None,
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
         objects: Mapping[str, Any] | None = None,
     ) -> None:
         super().__init__(
-            formula, method=method, select=select, gamma=gamma, k=k, basis=basis, knots=knots, objects=objects
+            formula,
+            method=method,
+            select=select,
+            gamma=gamma,
+            extrapolate=extrapolate,
+            k=k,
+            basis=basis,
+            knots=knots,
+            objects=objects,
         )
         self.family = family
 
@@ -110,7 +130,7 @@ class GAMRegressor(RegressorMixin, _Additive):
     def predict(self, X: Any) -> Floats:
         """The mean of y."""
         features = self._read_new(X, "model_")
-        return self.model_.predict(features)
+        return _predicted(self.model_, features, "response")
 
 
 class GAMClassifier(ClassifierMixin, _Additive):
@@ -154,7 +174,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
     def decision_function(self, X: Any) -> Floats:
         """The log odds of each class against the rest; with two classes, of the second alone."""
         features = self._read_new(X, "models_")
-        odds = [model.predict(features, scale="link") for model in self.models_]
+        odds = [_predicted(model, features, "link") for model in self.models_]
         return odds[0] if len(odds) == 1 else np.column_stack(odds)
 
     def predict_log_proba(self, X: Any) -> Floats:
@@ -171,6 +191,13 @@ class GAMClassifier(ClassifierMixin, _Additive):
     def _log_odds(self, X: Any) -> Floats:
         odds = self.decision_function(X)
         return np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
+
+
+def _predicted(model: GAM, features: Columns, scale: str) -> Floats:
+    """Scorers and pipelines cannot take NaN, so a row in an empty cell gets a prediction, with a warning."""
+    selection = model._state.whole
+    selection = replace(selection, fills_gaps=True) if selection.fit.design.gaps else selection
+    return predicted_mean(selection, selection.observe(features), scale)
 
 
 def _softened(is_member: Booleans, weights: Floats | None) -> Floats:

@@ -27,9 +27,9 @@ class RefitAll(Refitter):
             setup = set_up(parts.derive(SortedRows.without, *folds.dropped[fold].tolist()), self.model, self.options)
             first_fit, layout = self._first_fit, setup.design.layout
             solution = self._solve(setup, _imitation(first_fit, setup) if first_fit and not first_fit.trouble else None)
-            result = FoldFit.of(layout, setup.problem, solution, fixed_factors(layout), self.with_scale)
+            result = FoldFit.of(setup, self.options, solution, fixed_factors(layout), self.with_scale)
             if self._needs_first_fit:
-                self._first_fit = result
+                self._first_fit = replace(result, gaps=())
             return result
 
         return self._each(fit, chosen.tolist())

@@ -33,17 +33,18 @@ class RefitCoefficients(Refitter):
         setup = set_up(study.rows, self.model, self.options)
         self._summary, self.design, self.solution = setup.summary, setup.design, self._solve(setup, None)
         layout = setup.design.layout
-        self.whole = FoldFit.of(layout, setup.problem, self.solution, fixed_factors(layout), with_scale)
+        self.whole = FoldFit.of(setup, self.options, self.solution, fixed_factors(layout), with_scale)
 
     def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
         sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
         for fold, ((gradient, hessian, counts), _) in zip(chosen.tolist(), sums, strict=True):
-            raw, trouble = self._step(gradient, hessian), None
+            raw, trouble, gaps = self._step(gradient, hessian), None, whole.gaps
             if raw is None:
                 again = self._fit_again(parts, folds, fold)
-                raw, trouble = again.raw_coefficients, again.trouble
-            yield replace(whole, raw_coefficients=raw, factors=recounted(whole.layout, counts), trouble=trouble)
+                raw, trouble, gaps = again.raw_coefficients, again.trouble, again.gaps
+            factors = recounted(whole.layout, counts)
+            yield replace(whole, raw_coefficients=raw, factors=factors, trouble=trouble, gaps=gaps)
 
     @np.errstate(all="ignore")
     def _step(self, raw_gradient: Floats, raw_hessian: Arrow) -> Floats | None:
@@ -74,7 +75,7 @@ class RefitCoefficients(Refitter):
         penalty = self.solution.penalty + (setup.design.aliased & ~self.design.aliased)
         problem = replace(setup.problem, penalties=Penalties(np.empty((0, len(penalty))), penalty))
         solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
-        return FoldFit.of(layout, problem, solution, (), with_scale=False)
+        return FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)
 
 
 def _step_sums(shard: DataShard, family: Family, raw_coefficients: Floats, shape: Floats) -> tuple[Any, ...]:

@@ -10,11 +10,14 @@ from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, blocks_of
 from lissom.data import Factor
 from lissom.design import Layout, Observations
-from lissom.design.variables import Categorical
-from lissom.engine import Problem, Solution
+from lissom.design.gaps import Gap
+from lissom.design.variables import Categorical, Numeric
+from lissom.engine import Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
+from lissom.fitting import Options, Setup
 from lissom.fitting.aftermath import Trouble, estimate_scale, find_trouble
+from lissom.fitting.support import held_in_range, rows_in_gaps
 
 _ROWS_AT_ONCE = 20_000
 
@@ -27,25 +30,38 @@ class FoldFit:
     scale: float
     factors: tuple[Categorical, ...]  # the `fixed_factors`, with the counts of the training rows
     trouble: Trouble | None = None
+    gaps: tuple[Gap, ...] = ()
+    held: tuple[Numeric, ...] = ()  # the numbers that are held within their range
 
     @classmethod
     def of(
-        cls, layout: Layout, problem: Problem, solution: Solution, factors: tuple[Categorical, ...], with_scale: bool
+        cls, setup: Setup, options: Options, solution: Solution, factors: tuple[Categorical, ...], with_scale: bool
     ) -> Self:
         """The scale may cost a pass over the rows, and only the log score needs it."""
+        design, problem = setup.design, setup.problem
         family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
         scale = estimate_scale(problem, solution) if with_scale else np.nan
-        return cls(layout, raw, family, scale, factors, find_trouble(solution))
+        held = design.bounded if options.extrapolate == "flat" else ()
+        return cls(design.layout, raw, family, scale, factors, find_trouble(solution), design.gaps, held)
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
-        """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""
+        """The linear predictors, and for each factor the number of rows with a level that the training rows lacked.
+
+        A row in a gap of the training rows' design has predictors of NaN.
+        """
         lacking = Counter[str]()
         for factor in self.factors:
             if count := np.count_nonzero(_is_new(factor, shard.rows)):
                 lacking[factor.name] = int(count)
         if not lacking:
-            return linear_predictors(shard, self.raw_coefficients), lacking
+            return self._supported(shard), lacking
         return list(self._averaged(shard.rows, [f for f in self.factors if f.name in lacking])), lacking
+
+    def _supported(self, shard: DataShard) -> list[Floats]:
+        rows = held_in_range(shard.rows, self.held)
+        eta = linear_predictors(shard if rows is shard.rows else DataShard(rows, self.layout), self.raw_coefficients)
+        in_gap, _ = rows_in_gaps(self.gaps, self.layout, shard.rows, rows)
+        return eta if in_gap is None else [np.where(in_gap, np.nan, each) for each in eta]
 
     def _averaged(self, rows: Observations, factors: list[Categorical]) -> Floats:
         """A new level's predictor is the mean of the known levels' predictors, weighted by their training rows."""
@@ -54,7 +70,7 @@ class FoldFit:
             return out
         if not factors:
             shards = (DataShard(block, self.layout) for block in blocks_of(rows, self.layout))
-            return np.hstack([linear_predictors(shard, self.raw_coefficients) for shard in shards])
+            return np.hstack([self._supported(shard) for shard in shards])
         factor, *others = factors
         is_new, counts = _is_new(factor, rows), np.array(factor.counts)
         out[:, ~is_new] = self._averaged(rows.take(~is_new), others)

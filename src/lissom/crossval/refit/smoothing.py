@@ -41,7 +41,7 @@ class RefitSmoothing(Refitter):
             solution = self._solve(setup, None if self._first_fit is None else self._first_fit * ~setup.design.aliased)
             if self._needs_first_fit:
                 self._first_fit = solution.coefficients
-            return FoldFit.of(layout, setup.problem, solution, recounted(layout, sums[-1]), self.with_scale)
+            return FoldFit.of(setup, self.options, solution, recounted(layout, sums[-1]), self.with_scale)
 
         sums = training_sums(parts, folds, chosen, layout, fold_sums, family, self._summary.response_moments)
         tasks = zip(folds.dropped[chosen], with_design(sums), strict=True)
