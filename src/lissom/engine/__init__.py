@@ -1,29 +1,37 @@
 """The one fitter. It sees the data only as sums over shards, and never asks which family or basis it has.
 
 Throughout, b are the coefficients, `loss` is the family's (half the deviance, for most), H is its Hessian in b, and
-S is the total penalty, which is diagonal. V is the inverse of H + S, and rho are the log smoothing parameters.
+S is the total penalty. V is the inverse of H + S, and rho are the log smoothing parameters.
 """
 
 from lissom.engine.criteria.criterion import Criterion
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv import NeighbourhoodCV
 from lissom.engine.criteria.reml import MarginalLikelihood
+from lissom.engine.likelihood.exact import Exact
 from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.likelihood.row_sums import Shard, Shards, opening_sums
-from lissom.engine.penalty import Penalties
+from lissom.engine.overlapping import Overlapping
+from lissom.engine.penalty import Penalties, Penalty, Slopes
 from lissom.engine.problem import Problem, Solution
 from lissom.engine.solve import solve
 
 __all__ = [
     "Criterion",
+    "Exact",
     "Expansion",
+    "Likelihood",
     "MarginalLikelihood",
     "NeighbourhoodCV",
+    "Overlapping",
     "Penalties",
+    "Penalty",
     "PredictionError",
     "Problem",
     "Shard",
     "Shards",
+    "Slopes",
     "Solution",
     "opening_sums",
     "solve",

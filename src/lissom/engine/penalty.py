@@ -1,46 +1,200 @@
-"""The penalties as the search sees them."""
+"""The penalty S: a diagonal, plus dense blocks for the few terms that no change of basis makes diagonal."""
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Booleans, Floats, Integers
+from lissom.engine.score import Score
+from lissom.linalg import Arrow, Inverse
 
 # How far past the data's curvature a penalty may go, on the log scale. There it is within 1e-9 of its limit.
 _REACH = 21.0
 
 
+class Block(Protocol):
+    """A small matrix that is a function of some of rho. No other part of S touches its coefficients."""
+
+    @property
+    def indices(self) -> Integers:
+        """(copies, size): each copy of the matrix penalises one row of these coefficients."""
+
+    @property
+    def parameters(self) -> Integers:
+        """Its places in rho. The methods take and give those entries alone."""
+
+    @property
+    def rank(self) -> int: ...
+
+    def matrix(self, rho: Floats) -> Floats: ...
+
+    def slopes(self, rho: Floats) -> Floats:
+        """The matrix's derivative in each parameter."""
+
+    def bends(self, rho: Floats, weights: Floats) -> Floats:
+        """The Hessian of the sum of the matrix's entries times `weights`."""
+
+    def log_determinant(self, rho: Floats) -> Score:
+        """Of one copy."""
+
+    def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
+        """As `Penalties.search_range`, from the curvatures at `indices`."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Penalty:
+    """S at one setting of rho. Each block is its indices and its matrix, and `weights` is the diagonal elsewhere."""
+
+    weights: Floats
+    blocks: tuple[tuple[Integers, Floats], ...] = ()
+
+    def __matmul__(self, right: Floats) -> Floats:
+        product = self.weights * right if right.ndim == 1 else self.weights[:, None] * right
+        for indices, matrix in self.blocks:
+            product[indices] += np.einsum("ij,cj...->ci...", matrix, right[indices])
+        return product
+
+    def diagonal(self) -> Floats:
+        diagonal = self.weights.copy() if self.blocks else self.weights
+        for indices, matrix in self.blocks:
+            diagonal[indices] += matrix.diagonal()
+        return diagonal
+
+    def plus_diagonal(self, diagonal: Floats) -> "Penalty":
+        return Penalty(self.weights + diagonal, self.blocks)
+
+    def only(self, kept: Booleans) -> "Penalty":
+        """The penalty of some whole terms."""
+        blocks = ((indices[kept[indices[:, 0]]], matrix) for indices, matrix in self.blocks)
+        return Penalty(self.weights * kept, tuple(block for block in blocks if len(block[0])))
+
+    def added_to(self, hessian: Arrow) -> Arrow:
+        total = hessian.plus_diagonal(self.weights)
+        for indices, matrix in self.blocks:
+            total = total.plus_blocks(indices, matrix)
+        return total
+
+    def edf(self, inverse: Inverse) -> Floats:
+        """The diagonal of I - V S: each coefficient's effective degrees of freedom."""
+        edf = 1 - inverse.diagonal() * self.weights
+        for indices, matrix in self.blocks:
+            edf[indices] -= (inverse.sub_blocks(indices) * matrix).sum(axis=2)
+        return edf
+
+
 @dataclass(frozen=True, eq=False)
 class Penalties:
-    """S is the diagonal matrix `fixed + exp(rho) @ diagonals`."""
+    """S as a function of rho: the diagonal `exp(rho) @ diagonals`, the `blocks`, and a part that is `fixed`."""
 
     diagonals: Floats  # (smoothing parameters to estimate, coefficients)
-    fixed: Floats
+    fixed: Penalty
+    blocks: tuple[Block, ...] = ()
+
+    @classmethod
+    def held_at(cls, penalty: Penalty) -> "Penalties":
+        return cls(np.empty((0, len(penalty.weights))), penalty)
 
     def __len__(self) -> int:
         return len(self.diagonals)
 
     @cached_property
     def penalised(self) -> Booleans:
-        return self.diagonals.any(axis=0) | (self.fixed > 0)
+        penalised = self.diagonals.any(axis=0) | (self.fixed.diagonal() > 0)
+        for block in self.blocks:
+            penalised[block.indices] = True
+        return penalised
 
     @cached_property
     def n_free(self) -> int:
-        """The number of unpenalised coefficients."""
-        return int(np.count_nonzero(~self.penalised))
+        """The number of unpenalised directions."""
+        in_blocks = sum(block.indices.size - len(block.indices) * block.rank for block in self.blocks)
+        return int(np.count_nonzero(~self.penalised)) + in_blocks
 
-    def weighted(self, rho: Floats) -> Floats:
-        """The derivative of S in each rho."""
-        return np.exp(rho)[:, None] * self.diagonals
-
-    def total(self, rho: Floats) -> Floats:
-        return self.fixed + np.exp(rho).dot(self.diagonals)
+    def at(self, rho: Floats) -> Penalty:
+        blocks = [(block.indices, block.matrix(rho[block.parameters])) for block in self.blocks]
+        return Penalty(self.fixed.weights + np.exp(rho).dot(self.diagonals), (*self.fixed.blocks, *blocks))
 
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """Lower bounds, a middle and upper bounds for rho, set by the diagonal of H so that units do not matter."""
-        informed = (self.diagonals > 0) & (curvatures > 0)
-        balances = np.log(np.divide(curvatures, self.diagonals, out=np.ones(informed.shape), where=informed))
-        middle = balances.sum(axis=1) / np.maximum(informed.sum(axis=1), 1)
-        balances = np.where(informed, balances, middle[:, None])
-        return balances.min(axis=1) - _REACH, middle, balances.max(axis=1) + _REACH
+        ranges = multiplier_range(self.diagonals, curvatures)
+        for block in self.blocks:
+            for whole, part in zip(ranges, block.search_range(curvatures[block.indices]), strict=True):
+                whole[block.parameters] = part
+        return ranges
+
+
+def multiplier_range(diagonals: Floats, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
+    """The search range of the log multipliers of penalties that have these diagonals."""
+    informed = (diagonals > 0) & (curvatures > 0)
+    balances = np.log(np.divide(curvatures, diagonals, out=np.ones(informed.shape), where=informed))
+    middle = balances.sum(axis=1) / np.maximum(informed.sum(axis=1), 1)
+    balances = np.where(informed, balances, middle[:, None])
+    return balances.min(axis=1) - _REACH, middle, balances.max(axis=1) + _REACH
+
+
+class Slopes:
+    """The derivatives S_j of the penalty in each rho, through the few products that criteria need."""
+
+    __slots__ = ("_blocks", "diagonals")
+
+    def __init__(self, penalties: Penalties, rho: Floats) -> None:
+        self.diagonals = np.exp(rho)[:, None] * penalties.diagonals
+        self._blocks = [(b, rho[b.parameters], b.slopes(rho[b.parameters])) for b in penalties.blocks]
+
+    def __len__(self) -> int:
+        return len(self.diagonals)
+
+    def __matmul__(self, vector: Floats) -> Floats:
+        """S_j v, as rows."""
+        products = self.diagonals * vector
+        for block, _, slopes in self._blocks:
+            products[block.parameters[:, None, None], block.indices] += vector[block.indices] @ slopes
+        return products
+
+    def of_form(self, left: Floats, right: Floats) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of left' S right."""
+        return self._contract(left * right, [left[b.indices].T @ right[b.indices] for b, _, _ in self._blocks])
+
+    def of_trace(self, inverse: Inverse) -> tuple[Floats, Floats]:
+        """The gradient and Hessian of tr(V S), with V held fixed."""
+        return self._contract(inverse.diagonal(), [inverse.sub_blocks(b.indices).sum(0) for b, _, _ in self._blocks])
+
+    def of_log_determinant(self, penalty: Penalty) -> Score:
+        """log|S|+ where S is `penalty`. Fixed blocks add a constant, which is left out."""
+        weights = np.where(penalty.weights > 0, penalty.weights, 1.0)
+        shares = self.diagonals / weights
+        value, gradient = np.log(weights).sum(), shares.sum(axis=1)
+        hessian = np.diag(gradient) - shares.dot(shares.T)
+        for block, rho, _ in self._blocks:
+            own, copies = block.log_determinant(rho), len(block.indices)
+            value += copies * own.value
+            gradient[block.parameters] += copies * own.gradient
+            hessian[np.ix_(block.parameters, block.parameters)] += copies * own.hessian
+        return Score(value, gradient, hessian)
+
+    def pair_traces(self, first: Inverse, second: Inverse) -> Floats:
+        """tr(first S_j second S_k), for each j and k."""
+        traces = first.pair_traces(second, self.diagonals)
+        for block, _, slopes in self._blocks:
+            # Each S_j is local, so only the columns of `first` and `second` at its coefficients matter.
+            left, right = (m.columns(block.indices.ravel()).reshape(-1, *block.indices.shape) for m in (first, second))
+            for j, slope in zip(block.parameters, slopes, strict=True):
+                product = left @ slope
+                with_diagonals = self.diagonals.dot(np.einsum("ick,ick->i", product, right))
+                traces[j] += with_diagonals
+                traces[:, j] += with_diagonals
+                for other, _, other_slopes in self._blocks:
+                    rows = other.indices
+                    middle = np.einsum("aick,ajck->ij", product[rows], right[rows], optimize=True)
+                    traces[j, other.parameters] += (other_slopes * middle).sum(axis=(1, 2))
+        return traces
+
+    def _contract(self, on_diagonal: Floats, on_blocks: list[Floats]) -> tuple[Floats, Floats]:
+        gradient = self.diagonals.dot(on_diagonal)
+        hessian = np.diag(gradient)
+        for (block, rho, slopes), weights in zip(self._blocks, on_blocks, strict=True):
+            gradient[block.parameters] += (slopes * weights).sum(axis=(1, 2))
+            hessian[np.ix_(block.parameters, block.parameters)] += block.bends(rho, weights)
+        return gradient, hessian

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
-from lissom.engine.likelihood.row_sums import Shards, count_at_boundary
-from lissom.engine.penalty import Penalties
+from lissom.engine.likelihood.protocol import Likelihood
+from lissom.engine.likelihood.row_sums import Shards
+from lissom.engine.penalty import Penalties, Penalty
 from lissom.families import Family
 from lissom.linalg import Arrow, Inverse
 from lissom.matrices import Transform
@@ -13,19 +14,15 @@ from lissom.matrices import Transform
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    likelihood: Likelihood
     shards: Shards
     n_rows: int
     transform: Transform
     penalties: Penalties
     family: Family
     opening: Expansion  # from `opening_sums`
-    normaliser: float  # at unit scale; used only where the curvature is constant
     neutral: Floats  # coefficients that are sure to be valid, such as the intercept alone
     shape: Floats  # starting values
-
-    def rows_at_boundary(self, coefficients: Floats) -> int:
-        """How many responses the fit takes for certain, such as a 1 that it gives a probability of 1."""
-        return self.shards.sum(count_at_boundary, self.family, self.transform.expand(coefficients))
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +33,7 @@ class Solution:
     scale: float  # as the criterion estimates it
     criterion: float
     loss: float
-    penalty: Floats  # the diagonal of S
+    penalty: Penalty
     information: Arrow  # the expected H, or for several predictors the observed one
     inverse: Inverse  # of information + S
     edf: Floats  # by coefficient
@@ -46,4 +43,3 @@ class Solution:
     converged: bool
     diverging: bool  # the rows are separated, so that the likelihood alone would send some coefficient to infinity
     observed_inverse: Inverse | None = None  # of the observed H + S, for deleting rows; a saved model lacks it
-    undercut: bool = False  # the criterion is lower elsewhere, but has no minimum there; a saved model lacks it too

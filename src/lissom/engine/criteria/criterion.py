@@ -1,42 +1,60 @@
 """What a criterion for smoothing parameters provides, and the calculus that all of them share."""
 
-from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.path import PenaltyPath
-from lissom.engine.likelihood.exact import Exact, Quadratic
-from lissom.engine.likelihood.expansion import Mode, Score
-from lissom.engine.penalty import Penalties
+from lissom.engine.likelihood.expansion import Mode
+from lissom.engine.likelihood.protocol import CurvatureGradient, Likelihood
+from lissom.engine.penalty import Penalties, Slopes
+from lissom.engine.score import Score
+from lissom.linalg import Arrow
+
+_SAME_EDF = 3e-3  # fits that differ by less share the small part of a gradient that comes through the weights
 
 
-@dataclass(slots=True, eq=False)
 class Trial:
-    """The fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale."""
+    """The fit at one setting of the outer parameters: rho, the shape parameters, and perhaps the log scale.
 
-    likelihood: Quadratic | Exact
-    penalties: Penalties
-    weighted: Floats  # the derivative of S in each rho
-    mode: Mode
-    log_scale: float | None  # None where it is not an outer parameter
-    normaliser: Score | None
-    forces: Floats = field(init=False)  # rows: the derivative of the penalised gradient in each rho and shape parameter
-    drift: Floats = field(init=False)  # columns: the derivative of the coefficients in each of them
+    `log_scale` is None where it is not an outer parameter. `near` is the trial that this one started from.
+    """
 
-    def __post_init__(self) -> None:
-        forces, mixed = self.weighted * self.mode.coefficients, self.mode.expansion.mixed
+    def __init__(
+        self,
+        likelihood: Likelihood,
+        penalties: Penalties,
+        rho: Floats,
+        mode: Mode,
+        log_scale: float | None = None,
+        normaliser: Score | None = None,
+        near: "Trial | None" = None,
+    ) -> None:
+        self.likelihood, self.penalties, self.mode = likelihood, penalties, mode
+        self.slopes, self.log_scale, self.normaliser = Slopes(penalties, rho), log_scale, normaliser
+        forces, mixed = self.slopes @ mode.coefficients, mode.expansion.mixed
+        # The derivatives in each rho and shape parameter: of the penalised gradient as rows, and of b as columns.
         self.forces = forces if mixed is None else np.vstack([forces, mixed.T])
-        self.drift = -(self.mode.inverse @ self.forces.T)
+        self.drift = -(mode.inverse @ self.forces.T)
+        self._curvature: tuple[Floats, CurvatureGradient] | None = None
+        if near and near.mode.expansion is mode.expansion:
+            self._curvature = near._curvature
+
+    def curvature_gradient(self, matrix: Arrow, *, expected: bool) -> CurvatureGradient:
+        """A criterion always makes `matrix` from the fit in the same way, so one pass serves fits that are alike."""
+        edf = self.mode.edf
+        if self._curvature is None or np.abs(self._curvature[0] - edf).sum() >= _SAME_EDF:
+            self._curvature = edf, self.likelihood.curvature_gradient(self.mode.expansion, matrix, expected=expected)
+        return self._curvature[1]
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
-        gradient, count = pull @ self.drift, len(self.weighted)
+        gradient, count, echo = pull @ self.drift, len(self.slopes), self.mode.inverse @ pull
         hessian = np.zeros((len(gradient), len(gradient)))
-        hessian[:count] = -(self.weighted * (self.mode.inverse @ pull)) @ self.drift
+        hessian[:count] = -(self.slopes @ echo) @ self.drift
         hessian = hessian + hessian.T
-        add_to_diagonal(hessian, gradient[:count])
+        hessian[:count, :count] -= self.slopes.of_form(echo, self.mode.coefficients)[1]
         return gradient, hessian
 
     def with_normaliser(self, loss: Score) -> Score:
@@ -55,10 +73,6 @@ def add_normaliser(loss: Score, normaliser: Score, log_scale: float | None) -> S
     gradient[first:] += normaliser.gradient
     hessian[first:, first:] += normaliser.hessian
     return Score(value + normaliser.value, gradient, hessian)
-
-
-def add_to_diagonal(matrix: Floats, leading: Floats) -> None:
-    matrix.reshape(-1)[:: len(matrix) + 1][: len(leading)] += leading
 
 
 class Criterion(Protocol):
@@ -91,5 +105,5 @@ class Pilot(Criterion, Protocol):
     def rugged(self) -> bool:
         """Whether even a sharp minimum often has a rival."""
 
-    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+    def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
         """Its values along the path, up to a constant."""

@@ -11,8 +11,8 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Trial
 from lissom.engine.criteria.path import PenaltyPath
-from lissom.engine.likelihood.exact import Exact, Quadratic
-from lissom.engine.likelihood.expansion import Score
+from lissom.engine.likelihood.protocol import Likelihood
+from lissom.engine.score import Score
 from lissom.linalg import invert
 
 
@@ -48,7 +48,7 @@ class PredictionError:
         gradient = by_loss * loss.gradient + by_edf * edf.gradient
         return Score(value, gradient, by_loss * loss.hessian + by_edf * edf.hessian + bend)
 
-    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+    def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
         return self._value(path.loss, path.edf, likelihood)
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
@@ -57,7 +57,7 @@ class PredictionError:
             return float(generalised_cv(deviance, edf, n, self.gamma)), deviance / max(n - edf, 1e-9)
         return deviance / n + (2 * self.gamma * edf / n - 1) * scale, scale
 
-    def _value(self, loss: Any, edf: Any, likelihood: Quadratic | Exact) -> Any:
+    def _value(self, loss: Any, edf: Any, likelihood: Likelihood) -> Any:
         if likelihood.scale is not None:
             return loss / likelihood.scale + self.gamma * edf
         return likelihood.n_rows / 2 * np.log(generalised_cv(2 * loss, edf, likelihood.n_rows, self.gamma))
@@ -65,21 +65,20 @@ class PredictionError:
 
 def _loss(trial: Trial) -> Score:
     mode = trial.mode
-    gradient, hessian = trial.through_coefficients(-mode.penalty * mode.coefficients)
+    gradient, hessian = trial.through_coefficients(-(mode.penalty @ mode.coefficients))
     return Score(mode.loss, gradient, hessian + trial.drift.T @ (mode.expansion.hessian @ trial.drift))
 
 
 def _edf(trial: Trial) -> Score:
-    mode, weighted = trial.mode, trial.weighted
+    mode, slopes = trial.mode, trial.slopes
     inverse, information = mode.inverse, mode.expansion.information or mode.expansion.hessian
     if information is not mode.expansion.hessian:
-        inverse = invert(information.plus_diagonal(mode.penalty))[0]
+        inverse = invert(mode.penalty.added_to(information))[0]
     frequentist = inverse.sandwich(information)
-    value = len(mode.penalty) - inverse.diagonal().dot(mode.penalty)
-    gradient = -weighted @ frequentist.diagonal()
-    hessian = np.diag(gradient) + 2 * inverse.pair_traces(frequentist, weighted)
-    if not isinstance(trial.likelihood, Exact):
+    value, (traces, bends) = mode.penalty.edf(inverse).sum(), slopes.of_trace(frequentist)
+    gradient, hessian = -traces, 2 * slopes.pair_traces(inverse, frequentist) - bends
+    if trial.likelihood.constant_curvature:
         return Score(value, gradient, hessian)
-    pull, _ = trial.likelihood.curvature_gradient(mode, inverse.pattern() - frequentist.pattern(), expected=True)
+    pull, _ = trial.curvature_gradient(inverse.pattern() - frequentist.pattern(), expected=True)
     moved, bent = trial.through_coefficients(pull)
     return Score(value + pull.dot(mode.step), gradient + moved, hessian + bent)

@@ -14,10 +14,10 @@ from lissom.engine.criteria.deletion import whitening_root
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv_sums import each_row_sums, neighbour_sums
 from lissom.engine.criteria.reml import MarginalLikelihood
-from lissom.engine.likelihood.exact import Exact
-from lissom.engine.likelihood.expansion import Mode, Score
+from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.likelihood.row_sums import Shards
 from lissom.engine.problem import Problem
+from lissom.engine.score import Score
 from lissom.linalg import Arrow, Full, Inverse, Split
 from lissom.linalg.arrow import times_blocks
 
@@ -62,16 +62,16 @@ class NeighbourhoodCV:
 
     def _loss(self, trial: Trial) -> Score:
         """The gradient is exact. The Hessian is that of L0 + tr(V M), with M held fixed."""
-        mode, weighted, count = trial.mode, trial.weighted, len(trial.weighted)
+        mode, slopes, count = trial.mode, trial.slopes, len(trial.slopes)
         value, pull, in_shape, spread = self._sums(mode)
-        if isinstance(trial.likelihood, Exact):
-            through_hessian = trial.likelihood.curvature_gradient(mode, spread.pattern(), expected=False)
+        if not trial.likelihood.constant_curvature:
+            through_hessian = trial.curvature_gradient(spread.pattern(), expected=False)
             pull, in_shape = pull - through_hessian[0], in_shape - through_hessian[1]
-        gamma, direct, fitted = self.gamma, -weighted @ spread.diagonal(), mode.expansion.in_shape
-        gradient, hessian = trial.through_coefficients(gamma * pull + (gamma - 1) * mode.penalty * mode.coefficients)
-        gradient += gamma * np.append(direct, in_shape)
+        gamma, (traces, bends), fitted = self.gamma, slopes.of_trace(spread), mode.expansion.in_shape
+        gradient, hessian = trial.through_coefficients(gamma * pull + (gamma - 1) * (mode.penalty @ mode.coefficients))
+        gradient += gamma * np.append(-traces, in_shape)
         hessian += trial.drift.T @ (mode.expansion.hessian @ trial.drift)
-        hessian[:count, :count] += gamma * (np.diag(direct) + 2 * mode.inverse.pair_traces(spread, weighted))
+        hessian[:count, :count] += gamma * (2 * slopes.pair_traces(mode.inverse, spread) - bends)
         if fitted is not None:
             mixed = trial.forces[count:]
             gradient[count:] -= (gamma - 1) * (fitted.gradient + mixed @ mode.step)

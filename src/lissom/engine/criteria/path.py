@@ -32,7 +32,7 @@ class PenaltyPath:
 
     @property
     def loss(self) -> Floats:
-        moves, gradient = -self._shrinkage * self._loadings, -self.base.penalty * self.base.coefficients
+        moves, gradient = -self._shrinkage * self._loadings, -(self.base.penalty @ self.base.coefficients)
         return self.base.loss + moves @ (gradient @ self._directions) + ((moves @ self._curvature) * moves).sum(1) / 2
 
     @property
@@ -43,9 +43,9 @@ class PenaltyPath:
         """The change in log|H + S| - log|S|+."""
         eigenvalues = self._eigenvalues
         if penalised_only:
-            matrix = self.base.expansion.hessian.plus_diagonal(self.base.penalty)
+            matrix = self.base.penalty.added_to(self.base.expansion.hessian)
             eigenvalues = self._decompose(invert(matrix, self.penalties.penalised)[0])[1]
-        shares = np.minimum(self._weights / self.base.penalty[self._support], 1)
+        shares = np.minimum(self._weights / self.base.penalty.weights[self._support], 1)
         return np.log(self._spread(eigenvalues) / self._spread(shares)).sum(axis=1)
 
     @cached_property

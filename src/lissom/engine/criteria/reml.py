@@ -14,11 +14,11 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criteria.criterion import Trial, add_to_diagonal
+from lissom.engine.criteria.criterion import Trial
 from lissom.engine.criteria.path import PenaltyPath
-from lissom.engine.likelihood.exact import Exact, Quadratic
-from lissom.engine.likelihood.expansion import Score
+from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.penalty import Penalties
+from lissom.engine.score import Score
 from lissom.linalg import invert
 
 
@@ -38,8 +38,8 @@ class MarginalLikelihood:
     def score(self, trial: Trial) -> Score:
         likelihood, fit, volume = trial.likelihood, _penalised_loss(trial), self._log_volume(trial)
         free, scale = self._n_integrated(trial.penalties), self._scale(trial, fit.value)
-        if isinstance(likelihood, Quadratic):
-            value = fit.value / scale + likelihood.normaliser + likelihood.n_rows / 2 * log(scale)
+        if likelihood.constant_curvature:
+            value = fit.value / scale + likelihood.normaliser(np.empty(0), log(scale)).value
             profiled = fit.gradient[:, None] * (fit.gradient / fit.value) if likelihood.scale is None else 0.0
             fit = Score(value, fit.gradient / scale, (fit.hessian - profiled) / scale)
         else:
@@ -52,7 +52,7 @@ class MarginalLikelihood:
         value = fit.value / self.gamma + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
         return Score(value, gradient, hessian)
 
-    def along(self, path: PenaltyPath, likelihood: Quadratic) -> Floats:
+    def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
         fit, volume = path.penalised_loss / self.gamma, path.log_determinant_ratio(not self.restricted)
         if likelihood.scale is None:
             return self._residual_df(likelihood.n_rows, path.penalties) / (2 * self.gamma) * np.log(fit) + volume / 2
@@ -76,29 +76,27 @@ class MarginalLikelihood:
 
     def _log_volume(self, trial: Trial) -> Score:
         """log|H + S| - log|S|+."""
-        mode, weighted, penalised = trial.mode, trial.weighted, trial.penalties.penalised
+        mode, slopes = trial.mode, trial.slopes
         inverse, log_determinant = mode.inverse, mode.log_determinant
         if not self.restricted:
-            inverse, log_determinant = invert(mode.expansion.hessian.plus_diagonal(mode.penalty), penalised)
-        penalty = np.where(penalised, mode.penalty, 1.0)
-        shares = weighted / penalty
-        value = log_determinant - np.log(penalty).sum()
-        gradient = weighted.dot(inverse.diagonal()) - shares.sum(axis=1)
-        hessian = shares.dot(shares.T) - inverse.pair_traces(inverse, weighted)
-        add_to_diagonal(hessian, gradient)
-        if not isinstance(trial.likelihood, Exact):
+            inverse, log_determinant = invert(mode.penalty.added_to(mode.expansion.hessian), trial.penalties.penalised)
+        prior, (gradient, hessian) = slopes.of_log_determinant(mode.penalty), slopes.of_trace(inverse)
+        value, gradient = log_determinant - prior.value, gradient - prior.gradient
+        hessian -= prior.hessian + slopes.pair_traces(inverse, inverse)
+        if trial.likelihood.constant_curvature:
             return Score(value, gradient, hessian)
-        pull, in_shape = trial.likelihood.curvature_gradient(mode, inverse.pattern(), expected=False)
+        pull, in_shape = trial.curvature_gradient(inverse.pattern(), expected=False)
         moved, bent = trial.through_coefficients(pull)
-        bent[: len(weighted), : len(weighted)] += hessian
+        bent[: len(slopes), : len(slopes)] += hessian
         # H was computed one small step short of the mode.
         return Score(value + pull @ mode.step, moved + np.append(gradient, in_shape), bent)
 
 
 def _penalised_loss(trial: Trial) -> Score:
-    mode, count = trial.mode, len(trial.weighted)
-    gradient, hessian = trial.forces[:count].dot(mode.coefficients) / 2, trial.forces.dot(trial.drift)
-    add_to_diagonal(hessian, gradient)
+    mode, count = trial.mode, len(trial.slopes)
+    gradient, bends = trial.slopes.of_form(mode.coefficients, mode.coefficients / 2)
+    hessian = trial.forces.dot(trial.drift)
+    hessian[:count, :count] += bends
     if in_shape := mode.expansion.in_shape:
         gradient = np.append(gradient, in_shape.gradient + trial.forces[count:] @ mode.step)
         hessian[count:, count:] += in_shape.hessian

@@ -2,22 +2,16 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.engine.penalty import Penalty
+from lissom.engine.score import Score
 from lissom.linalg import Arrow, Inverse, invert
 from lissom.matrices import Transform
 from lissom.parallel import stop_if_abandoned
-
-
-class Score(NamedTuple):
-    """A value with its first and second derivatives."""
-
-    value: float
-    gradient: Floats
-    hessian: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +26,8 @@ class Expansion:
     shape: Floats = field(default_factory=lambda: np.empty(0))
     in_shape: Score | None = None
     mixed: Floats | None = None  # (coefficients, shape parameters)
+    normaliser: Score | None = None
+    is_observed: bool = False  # whether `hessian` is the loss's own at `at`, and no stand-in
 
     @classmethod
     def about_zero(cls, sums: tuple[float, Floats, Arrow], transform: Transform) -> Self:
@@ -42,8 +38,8 @@ class Expansion:
     def curvatures(self) -> Floats:
         return self.hessian.diagonal()
 
-    def penalised_loss(self, penalty: Floats) -> float:
-        return self.loss + self.at.dot(penalty * self.at) / 2
+    def penalised_loss(self, penalty: Penalty) -> float:
+        return self.loss + self.at.dot(penalty @ self.at) / 2
 
     def as_working_model(self) -> "Expansion":
         """In the coefficients alone, and with the expected Hessian where there is one."""
@@ -56,16 +52,16 @@ class Expansion:
         loss = self.loss + step.dot(self.gradient + change / 2)
         return replace(self, at=coefficients, loss=loss, gradient=self.gradient + change)
 
-    def mode(self, penalty: Floats, shape: Floats | None = None) -> "Mode":
+    def mode(self, penalty: Penalty, shape: Floats | None = None) -> "Mode":
         """One Newton step. Given other shape parameters, it allows for their first-order effect."""
         stop_if_abandoned()
-        inverse, log_determinant = invert(self.hessian.plus_diagonal(penalty))
+        inverse, log_determinant = invert(penalty.added_to(self.hessian))
         gradient = (
             self.gradient if self.mixed is None or shape is None else self.gradient + self.mixed @ (shape - self.shape)
         )
         # Stepping from zero where the penalty dominates keeps small coefficients exact under huge penalties.
-        origin = self.at * (penalty < self.curvatures)
-        coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty * origin)
+        origin = self.at * (penalty.diagonal() < self.curvatures)
+        coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty @ origin)
         step = coefficients - self.at
         loss = self.loss + step.dot(self.gradient + self.hessian @ step / 2)
         return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant)
@@ -76,7 +72,7 @@ class Mode:
     """The minimum of an expansion plus the penalty b'Sb / 2."""
 
     expansion: Expansion
-    penalty: Floats
+    penalty: Penalty
     coefficients: Floats
     step: Floats  # from the point of expansion
     loss: float
@@ -85,14 +81,14 @@ class Mode:
 
     @property
     def penalised_loss(self) -> float:
-        return self.loss + self.coefficients.dot(self.penalty * self.coefficients) / 2
+        return self.loss + self.coefficients.dot(self.penalty @ self.coefficients) / 2
 
     @property
     def edf(self) -> Floats:
         """Each coefficient's effective degrees of freedom."""
-        return 1 - self.inverse.diagonal() * self.penalty
+        return self.penalty.edf(self.inverse)
 
     @property
     def decrement(self) -> float:
         """Twice the fall in the penalised loss that the step promises."""
-        return self.step.dot(self.expansion.hessian @ self.step + self.penalty * self.step)
+        return self.step.dot(self.expansion.hessian @ self.step + self.penalty @ self.step)

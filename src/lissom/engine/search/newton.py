@@ -8,11 +8,12 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.likelihood.expansion import Score
+from lissom.engine.score import Score
 from lissom.linalg import symmetric_eigen
 
 Detail = TypeVar("Detail")
-Function = Callable[[Floats], tuple[Score, Detail] | None]  # None where it is undefined
+# It takes a point and the detail of one nearby, from which to start. It gives None where it is undefined.
+Function = Callable[[Floats, Detail], tuple[Score, Detail] | None]
 
 TOLERANCE = 1e-6
 _ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
@@ -29,7 +30,6 @@ class Minimum(Generic[Detail]):
     detail: Detail
     iterations: int
     slope: float  # the largest gradient that is not held by a bound
-    undercut: bool = False  # another descent went lower, but met no minimum
 
     @property
     def converged(self) -> bool:
@@ -58,12 +58,12 @@ class Newton:
             hessian = score.hessian
             if not self.exact_hessian:
                 if measure := measure or iteration > _PATIENCE + len(moving):
-                    hessian = _measured_hessian(function, at, score, slopes, self.tolerance / 10)
+                    hessian = _measured_hessian(function, at, score, detail, slopes, self.tolerance / 10)
                 else:
                     hessian = hessian + correction * np.outer(units := _units(score), units)
             step = newton_step(score.gradient, hessian, moving)
             receding = self._lengthen(step, score, slopes, receding)
-            if found := self._search_line(function, at, step, score, max(slopes)):
+            if found := self._search_line(function, at, step, score, detail, max(slopes)):
                 if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], found[0] - at)
                 stride = np.abs(found[0] - at).max()
@@ -99,12 +99,12 @@ class Newton:
         return in_tail
 
     def _search_line(
-        self, function: Function[Detail], at: Floats, step: Floats, old: Score, slope: float
+        self, function: Function[Detail], at: Floats, step: Floats, old: Score, near: Detail, slope: float
     ) -> tuple[Floats, Score, Detail] | None:
         noise = 1e-8 + 1e-11 * abs(old.value)  # near the minimum the values differ by less, and the gradient decides
         for _ in range(_MOST_HALVINGS):
             trial = np.minimum(np.maximum(at + step, self.lower), self.upper)
-            if point := function(trial):
+            if point := function(trial, near):
                 rise = point[0].value - old.value
                 if rise < 0 or (rise < noise and max(self._slopes(point[0], trial)) < slope):
                     return trial, *point
@@ -141,12 +141,12 @@ def _corrected(correction: Floats, old: Score, new: Score, step: Floats) -> Floa
 
 
 def _measured_hessian(
-    function: Function[Detail], at: Floats, score: Score, slopes: list[float], least: float
+    function: Function[Detail], at: Floats, score: Score, near: Detail, slopes: list[float], least: float
 ) -> Floats:
     hessian, indices = score.hessian.copy(), np.flatnonzero(np.array(slopes) > least)
     for j in indices:
         shift = 1e-3 / max(score.hessian[j, j], 1) ** 0.5
-        if point := function(at + shift * (np.arange(len(at)) == j)):
+        if point := function(at + shift * (np.arange(len(at)) == j), near):
             hessian[j, indices] = (point[0].gradient - score.gradient)[indices] / shift
     # Of each pair of estimates, the one that differences the smaller gradient has the smaller error.
     flatter = np.abs(hessian.diagonal()).argsort().argsort()

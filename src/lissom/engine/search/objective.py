@@ -2,14 +2,18 @@
 
 from dataclasses import dataclass, replace
 from math import isfinite
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Criterion, Trial
-from lissom.engine.likelihood.exact import Exact, NoMode, Quadratic
-from lissom.engine.likelihood.expansion import Score
+from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.modes import ModeFinder, NoMode
+from lissom.engine.likelihood.protocol import Likelihood
+from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.penalty import Penalties
+from lissom.engine.score import Score
 from lissom.engine.search.newton import TOLERANCE, Minimum, Newton
 from lissom.linalg import NotPositiveDefinite
 
@@ -23,46 +27,52 @@ _MOST_ROUNDING_IN_EDF = 0.01
 class Objective:
     """The outer parameters are rho, then for an exact likelihood its shape parameters and, if needed, its log scale."""
 
-    likelihood: Quadratic | Exact
+    modes: ModeFinder
+    origin: Expansion  # where the coefficients start from, until a trial is nearer
     criterion: Criterion
     penalties: Penalties
     lower: Floats
     upper: Floats
-    n_shape: int = 0
-    rough: bool = False  # whether values to about two decimals will do
+
+    @classmethod
+    def of_quadratic(cls, likelihood: Quadratic, criterion: Criterion, penalties: Penalties) -> Self:
+        lower, _, upper = penalties.search_range(likelihood.expansion.curvatures)
+        return cls(ModeFinder(likelihood), likelihood.expansion, criterion, penalties, lower, upper)
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.modes.likelihood
 
     @property
     def is_quadratic(self) -> bool:
         """Whether it costs no passes over the rows. Its Hessian is then exact."""
-        return isinstance(self.likelihood, Quadratic) and self.criterion.pilot is self.criterion
+        return self.likelihood.constant_curvature and self.criterion.pilot is self.criterion
 
-    def __call__(self, at: Floats) -> tuple[Score, Trial] | None:
-        count = len(self.penalties)
-        rho, shape, rest = at[:count], at[count : count + self.n_shape], at[count + self.n_shape :]
-        log_scale = float(rest[0]) if len(rest) else None
+    def __call__(self, at: Floats, near: Trial | None = None) -> tuple[Score, Trial] | None:
+        likelihood, count = self.modes.likelihood, len(self.penalties)
+        end = count + len(likelihood.shape_bounds)
+        rho, shape, log_scale = at[:count], at[count:end], float(at[end]) if len(at) > end else None
+        start = near.mode.expansion if near else self.origin
         wanted = (log_scale or 0.0) if self.criterion.needs_normaliser else None
         try:
-            mode, normaliser = self.likelihood.mode(self.penalties.total(rho), shape, wanted, self.rough)
-            if self.likelihood.scale is None and not mode.loss > 0:
+            mode, normaliser = self.modes.find(start, self.penalties.at(rho), shape, wanted)
+            if (likelihood.scale is None and not mode.loss > 0) or self._is_void(mode.edf):
                 return None
-            if self._is_void(mode.edf):
-                return None
-            trial = Trial(self.likelihood, self.penalties, self.penalties.weighted(rho), mode, log_scale, normaliser)
+            trial = Trial(likelihood, self.penalties, rho, mode, log_scale, normaliser, near)
             score = self.criterion.score(trial)
         except (NoMode, NotPositiveDefinite):
             return None
         return (score, trial) if isfinite(score.value + score.gradient.dot(score.hessian).dot(score.gradient)) else None
 
     def _is_void(self, edf: Floats) -> bool:
-        if isinstance(self.likelihood, Quadratic) and self.likelihood.scale is None:
+        if self.penalties.blocks:  # within a block, single coefficients' edf may have either sign
+            return not edf.sum() > 0
+        if self.likelihood.constant_curvature and self.likelihood.scale is None:
             return min(edf.tolist()) < -_MOST_ROUNDING_IN_EDF
         return np.minimum(edf, 0).sum() < -_MOST_NEGATIVE_EDF
 
-    def exploring_from(self, found: Minimum[Trial]) -> "Objective":
-        """A rough copy, whose next fit starts from that of `found`."""
-        if isinstance(self.likelihood, Exact):
-            self.likelihood.last = found.detail.mode.expansion
-        return replace(self, rough=True)
+    def starting_from(self, found: Minimum[Trial], *, rough: bool = False) -> "Objective":
+        return replace(self, modes=replace(self.modes, rough=rough), origin=found.detail.mode.expansion)
 
     def scale_at(self, found: Minimum[Trial]) -> float:
         return self.criterion.report(found.detail, found.score.value, found.detail.mode.edf.sum())[1]

@@ -1,4 +1,8 @@
-"""The search for other minima. GCV often has several, and REML sometimes."""
+"""The search for other minima. GCV often has several, and REML sometimes.
+
+One eigendecomposition gives a working model's criterion along the whole range of one smoothing parameter. That shows
+the other valleys at no cost in passes, and only one that holds a lower minimum is then tried on the rows.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,107 +11,83 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Trial
-from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.criteria.path import PenaltyPath
+from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.search.newton import Minimum
 from lissom.engine.search.objective import Objective
-from lissom.engine.search.scan import WITHIN_REACH, scan
-from lissom.engine.search.walk import FEW_ROWS, needs_walk, walk
+from lissom.linalg import NotPositiveDefinite
 
-_HOPELESS = 30.0  # an exact start this far above the best is given up
-_SAME_EDF = 0.25  # minima whose degrees of freedom differ by less are one
-_CLEAR_GAIN = 5e-3  # unless one is lower by this
-_MODEL_ERROR = 1.0  # how far a working model of few rows may misjudge a valley
-_UNDERCUT = 1.0  # a criterion that is lower by this, the price of one degree of freedom, is worth telling of
-_MOST_RESTARTS = 20
+_MOST_RESTARTS = 10
+_GAIN = 5e-3  # in units of log likelihood; minima that differ by less are as good as each other
+_WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
+_DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
+_WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well
+_SPACING = 0.4
 _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
 
 
-def best_minimum(objective: Objective, descents: list[Minimum[Trial]], middle: Floats) -> Minimum[Trial]:
-    """Starts again from every valley that might be lower than where the `descents` ended."""
-    found = min(descents, key=lambda descent: (not descent.converged, descent.score.value))
-    if _memorises(found):
-        return found
-    iterations, visited = found.iterations, [_signature(found)]
-    lowest = min(descent.score.value for descent in descents if descent is found or not _memorises(descent))
-    valleys = _other_valleys(objective, found, middle, visited)
+def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
+    """Starts again from other valleys, for as long as one of them is lower."""
     for _ in range(_MOST_RESTARTS):
-        if (start := next(valleys, None)) is None:
+        descents = (
+            objective.starting_from(found).minimise(at, most_steps=40) for at in _starts(objective, found, middle)
+        )
+        if (
+            better := next((other for other in descents if other and _is_better(objective, other, found)), None)
+        ) is None:
             break
-        ceiling = found.score.value + _HOPELESS
-        rough = objective.exploring_from(found).minimise(start, tolerance=0.03, most_steps=25, ceiling=ceiling)
-        if rough is None or not _is_promising(rough, found):
-            continue
-        if (other := objective.minimise(rough.at, most_steps=40)) and not _overfits(other, found):
-            iterations, lowest = iterations + rough.iterations + other.iterations, min(lowest, rough.score.value)
-            if _is_better(other, found, objective):
-                visited.append(_signature(other))
-                found, valleys = other, _other_valleys(objective, other, middle, visited)
-    # On a quadratic a descent stalls only by rounding, and under NCV at the poles of its one-step fits.
-    is_telling = isinstance(objective.likelihood, Exact) and objective.criterion.pilot is objective.criterion
-    return replace(found, iterations=iterations, undercut=is_telling and bool(lowest < found.score.value - _UNDERCUT))
+        found = replace(better, iterations=found.iterations + better.iterations)
+    return found
 
 
-def _is_promising(rough: Minimum[Trial], found: Minimum[Trial]) -> bool:
-    is_new = np.abs(_signature(rough) - _signature(found)).sum() >= _SAME_EDF
-    return rough.score.value <= found.score.value + 0.05 * is_new and not _overfits(rough, found)
-
-
-def _is_better(other: Minimum[Trial], found: Minimum[Trial], objective: Objective) -> bool:
-    gain = found.score.value - other.score.value
-    # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
-    is_sound = other.converged or not found.converged or (objective.is_quadratic and gain > WITHIN_REACH)
-    return bool(gain > 1e-5 and is_sound)
-
-
-def _other_valleys(
-    objective: Objective, found: Minimum[Trial], middle: Floats, visited: list[Floats]
-) -> Iterator[Floats]:
-    """Starts that a working model would overlook, and then each of its new minima that is worth exact steps."""
-    (rho, rest), trial, working = np.split(found.at, [len(middle)]), found.detail, objective
-    level, error = found.score.value, 0.0
+def _starts(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iterator[Floats]:
+    """The working model's minima that are lower than the one at `found`."""
+    (rho, rest), working, here = np.split(found.at, [len(middle)]), objective, found
     if not objective.is_quadratic:
-        if needs_walk(objective, found, middle):
-            yield from walk(objective, found, middle)
-        working = _working_model(objective, found)
+        likelihood, expansion = objective.likelihood, found.detail.mode.expansion.as_working_model()
+        scale = None if likelihood.constant_curvature else objective.scale_at(found)
+        quadratic = Quadratic(expansion, likelihood.n_rows, scale)
+        working = Objective.of_quadratic(quadratic, objective.criterion.pilot, objective.penalties)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
-        rho, trial, level = near.at, near.detail, near.score.value
-        error = _MODEL_ERROR * min(FEW_ROWS / objective.likelihood.n_rows, 1) ** 0.5
-        visited.append(_signature(near))
-    for start in scan(working, trial, rho, found.score.hessian.diagonal(), middle):
+        here = near
+    for start in _valleys(working, here, middle):
         other = working.minimise(start, tolerance=1e-2, most_steps=25)
-        if other and other.score.value < level + error and not _memorises(other):
-            signature = _signature(other)
-            is_new = all(np.abs(signature - known).sum() > _SAME_EDF for known in visited)
-            if is_new or other.score.value < level - _CLEAR_GAIN:
-                visited.append(signature)
-                yield np.append(other.at, rest)
+        if other and other.score.value < here.score.value - _GAIN:
+            yield np.append(other.at, rest)
 
 
-def _working_model(objective: Objective, found: Minimum[Trial]) -> Objective:
-    likelihood, fitted, count = objective.likelihood, found.detail.mode.expansion, len(objective.penalties)
-    if not isinstance(likelihood, Quadratic):
-        likelihood = Quadratic(fitted.as_working_model(), likelihood.n_rows, objective.scale_at(found))
-    bounds = objective.lower[:count], objective.upper[:count]
-    return Objective(likelihood, objective.criterion.pilot, objective.penalties, *bounds)
+def _valleys(working: Objective, here: Minimum[Trial], middle: Floats) -> Iterator[Floats]:
+    """Along each smoothing parameter, each way, the lowest point beyond a ridge."""
+    penalties, pilot, rho = working.penalties, working.criterion.pilot, here.at
+    for j, diagonal in enumerate(penalties.diagonals):
+        is_decided = not pilot.rugged and here.score.hessian[j, j] >= _DECISIVE
+        if is_decided or not 0 < np.count_nonzero(diagonal) <= _WIDEST_PENALTY:
+            continue
+        grid, is_j = np.arange(working.lower[j] + 12, working.upper[j] - 12, _SPACING), np.arange(len(rho)) == j
+        place = int(np.abs(grid - rho[j]).argmin())
+        grid[place] = min(max(rho[j], grid[0] - 5), grid[-1] + 5)
+        try:
+            base, origin = here.detail.mode, rho[j]
+            if abs(origin - middle[j]) > 6:  # the path is accurate only from a moderate penalty
+                base, origin = base.expansion.mode(penalties.at(np.where(is_j, middle, rho))), middle[j]
+            path = PenaltyPath(base, penalties, np.exp(origin) * diagonal, np.exp(grid - origin))
+            values = np.fmin(pilot.along(path, working.likelihood), np.inf)
+        except NotPositiveDefinite:
+            continue
+        for direction in (-1, 1):
+            side = values[place::direction] - values[place]
+            hidden = np.where(side < np.maximum.accumulate(side) - 1e-3, side, np.inf)
+            if hidden.min() < _WITHIN_REACH:
+                yield np.where(is_j, grid[place + direction * hidden.argmin()], rho)
 
 
-def _signature(found: Minimum[Trial]) -> Floats:
-    """What tells two minima apart, since rho itself is arbitrary on a flat end."""
-    return found.detail.mode.edf
-
-
-def _memorises(found: Minimum[Trial]) -> bool:
-    """A fit that interpolates the rows, or separates them. Criteria often dip there, and mean nothing."""
-    likelihood, mode = found.detail.likelihood, found.detail.mode
-    return mode.edf.sum() > 0.9 * likelihood.n_rows or (isinstance(likelihood, Exact) and likelihood.separates(mode))
-
-
-def _overfits(other: Minimum[Trial], found: Minimum[Trial]) -> bool:
-    """Whether it memorises, or takes more responses for certain: those lose their weight, and cost no edf."""
-    if isinstance(likelihood := found.detail.likelihood, Exact):
-        count = likelihood.problem.rows_at_boundary
-        certain = count(other.detail.mode.coefficients)
-        if certain > _STRAY_ROWS and certain > count(found.detail.mode.coefficients) + _STRAY_ROWS:
-            return True
-    return _memorises(other)
+def _is_better(objective: Objective, other: Minimum[Trial], found: Minimum[Trial]) -> bool:
+    """Criteria often dip where a fit interpolates the rows or takes responses for certain, and mean nothing there."""
+    likelihood, mode = objective.likelihood, other.detail.mode
+    if other.score.value > found.score.value - 1e-5 or (found.converged and not other.converged):
+        return False
+    if mode.edf.sum() > 0.9 * likelihood.n_rows or objective.modes.separates(mode):
+        return False
+    certain = likelihood.rows_at_boundary(mode.coefficients) - _STRAY_ROWS
+    return certain <= 0 or certain <= likelihood.rows_at_boundary(found.detail.mode.coefficients)

@@ -1,0 +1,122 @@
+"""Newton's method in the coefficients: the minimum of a likelihood's loss plus a penalty."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lissom.arrays import Booleans, Floats
+from lissom.engine.likelihood.expansion import Expansion, Mode
+from lissom.engine.likelihood.protocol import Likelihood
+from lissom.engine.penalty import Penalty
+from lissom.engine.score import Score
+from lissom.linalg import NotPositiveDefinite
+
+_MOST_STEPS = 60
+_MOST_HALVINGS = 25
+_DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
+_STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
+_ROUGH_DECREMENT = 1e-4  # in units of log likelihood. Any looser, and a far row would keep a weight that it should lose
+_TETHER = 1e-9  # as a share of the precision that the data give
+
+
+class NoMode(ArithmeticError):
+    """The penalised loss could not be minimised."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tether:
+    """A very slight prior on the unpenalised coefficients, which keeps a separated fit finite."""
+
+    anchor: Floats
+    precisions: Floats
+
+    @classmethod
+    def about(cls, mode: Mode, penalised: Booleans) -> Self:
+        return cls(mode.coefficients, np.where(penalised, 0.0, _TETHER / mode.inverse.diagonal()))
+
+    def added_to(self, expansion: Expansion) -> Expansion:
+        offset, information = expansion.at - self.anchor, expansion.information
+        pull = self.precisions * offset
+        return replace(
+            expansion,
+            loss=expansion.loss + pull.dot(offset) / 2,
+            gradient=expansion.gradient + pull,
+            hessian=expansion.hessian.plus_diagonal(self.precisions),
+            information=information and information.plus_diagonal(self.precisions),
+        )
+
+    def holds(self, mode: Mode) -> bool:
+        """Whether the prior, rather than the data, decides some coefficient."""
+        return self.precisions.dot(mode.inverse.diagonal()) > 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class ModeFinder:
+    likelihood: Likelihood
+    tether: Tether | None = None
+    with_information: bool = False
+    rough: bool = False  # whether a loss to about two decimals will do
+
+    def expand(
+        self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool = True
+    ) -> Expansion:
+        expected = self.with_information or not observed
+        expansion = self.likelihood.expand(coefficients, shape, log_scale, observed=observed, expected=expected)
+        return self.tether.added_to(expansion) if self.tether else expansion
+
+    def find(
+        self, start: Expansion, penalty: Penalty, shape: Floats, log_scale: float | None
+    ) -> tuple[Mode, Score | None]:
+        """The penalised fit, and with a `log_scale` the normaliser. From a near `start` it takes one pass, or none."""
+        if self.likelihood.constant_curvature:
+            return start.mode(penalty), None
+        guess, is_minimum = _descent(start, penalty, shape)
+        same_shape = np.array_equal(shape, start.shape)
+        if same_shape and is_minimum and self._is_complete(start) and self._is_settled(guess):
+            return guess, None if log_scale is None else self.likelihood.normaliser(shape, log_scale)
+        first = self.expand(guess.coefficients, shape, log_scale)
+        expansion = self._backtrack(first, start.at, penalty, start.penalised_loss(penalty) if same_shape else np.inf)
+        for _ in range(_MOST_STEPS):
+            mode, is_minimum = _descent(expansion, penalty)
+            if self._is_settled(mode):
+                if not is_minimum:
+                    break
+                return mode, first.normaliser
+            trial = self.expand(mode.coefficients, shape)
+            expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
+        raise NoMode
+
+    def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
+        """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
+        is_tethered = self.tether is not None and self.tether.holds(mode)
+        is_too_good = self.likelihood.scale is not None and mode.loss < mode.edf.sum()
+        return bool(suspect or is_tethered or is_too_good) and self.likelihood.rows_at_boundary(mode.coefficients) > 0
+
+    def _is_complete(self, expansion: Expansion) -> bool:
+        return expansion.is_observed and (expansion.information is not None or not self.with_information)
+
+    def _is_settled(self, mode: Mode) -> bool:
+        n_rows = self.likelihood.n_rows
+        scale = self.likelihood.scale or 2 * abs(mode.expansion.loss) / n_rows
+        return mode.decrement <= scale * (_ROUGH_DECREMENT if self.rough else _STEP_TOLERANCE**2 * n_rows)
+
+    def _backtrack(self, trial: Expansion, origin: Floats, penalty: Penalty, before: float) -> Expansion:
+        noise = 1e-9 * (abs(before) + self.likelihood.n_rows * (self.likelihood.scale or 0))
+        for _ in range(_MOST_HALVINGS):
+            after = trial.penalised_loss(penalty)
+            if np.isfinite(after) and after <= before + noise:
+                return trial
+            trial = self.expand((trial.at + origin) / 2, trial.shape)
+        raise NoMode
+
+
+def _descent(expansion: Expansion, penalty: Penalty, shape: Floats | None = None) -> tuple[Mode, bool]:
+    """The Newton step and True, or a damped step and False if the Hessian is indefinite."""
+    damped = expansion
+    for damping in _DAMPINGS:
+        try:
+            return damped.mode(penalty, shape), damped is expansion
+        except NotPositiveDefinite:
+            damped = replace(expansion, hessian=expansion.hessian.plus_diagonal(damping * np.abs(expansion.curvatures)))
+    raise NoMode

@@ -1,0 +1,45 @@
+"""The Gaussian likelihood of one expansion. It costs no passes over the rows."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.protocol import CurvatureGradient
+from lissom.engine.score import Score
+from lissom.linalg import Arrow
+
+
+@dataclass(frozen=True)
+class Quadratic:
+    """The true likelihood where the curvature is constant, and otherwise a working model."""
+
+    expansion: Expansion
+    n_rows: int
+    scale: float | None
+    constant: float = 0.0  # the normaliser at unit scale
+    shape_bounds: list[tuple[float, float]] = field(default_factory=list)
+    constant_curvature = True
+    has_information = False
+
+    def expand(
+        self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool, expected: bool
+    ) -> Expansion:
+        return self.expansion.moved_to(coefficients)
+
+    def slope(self, coefficients: Floats, shape: Floats) -> tuple[float, Floats]:
+        moved = self.expansion.moved_to(coefficients)
+        return moved.loss, moved.gradient
+
+    def normaliser(self, shape: Floats, log_scale: float) -> Score:
+        size = int(self.scale is None)
+        return Score(
+            self.constant + self.n_rows / 2 * log_scale, np.full(size, self.n_rows / 2), np.zeros((size, size))
+        )
+
+    def curvature_gradient(self, at: Expansion, matrix: Arrow, *, expected: bool) -> CurvatureGradient:
+        return CurvatureGradient(np.zeros(len(at.at)), np.empty(0))
+
+    def rows_at_boundary(self, coefficients: Floats) -> int:
+        return 0
