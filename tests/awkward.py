@@ -18,7 +18,6 @@ _EQUAL = 0.01
 SAMPLE = [*range(100), 110, 605, 1065, 1275, 2076, 2086, 2105, 2501, 3466, 3607, 4207, 4319, 4864, 5375, 7078, 7307]
 _REPORTS = {
     "Separation": "separation reported",
-    "unstable": "instability reported",
     "converge": "non-convergence reported",
 }
 FAMILIES = (
@@ -136,7 +135,7 @@ def outcome(case, data, theirs):
     problem, nearby = _solution_from(case, data, theirs["sp"])
     if _excess(model, nearby.criterion) <= _EQUAL:
         return "mgcv's score in error"
-    certain = [problem.rows_at_boundary(solution.coefficients) for solution in (nearby, model._fit.solution)]
+    certain = [problem.likelihood.rows_at_boundary(solution.coefficients) for solution in (nearby, model._fit.solution)]
     return "mgcv's fit separates the rows" if nearby.diverging or certain[0] > certain[1] else "worse"
 
 
@@ -152,10 +151,10 @@ def _solution_from(case, data, sp):
     model = Specification.of(case["formula"], FAMILY_OF[case["family"]], case.get("knots"))
     options = Options.of(model.family, case["method"], case["select"])
     setup = set_up(open_rows(data, model, None), model, options)
-    rho, descend = np.log(np.maximum(sp * setup.design.penalty_units, 1e-300)), search._search
+    rho, descend = np.log(np.maximum(sp * setup.design.penalty_units, 1e-300)), search.search
 
     def from_mgcv(objective, start, middle):
         return objective.minimise(np.append(rho, start[len(rho) :])) or descend(objective, start, middle)
 
-    with mock.patch.object(search, "_search", from_mgcv):
+    with mock.patch.object(search, "search", from_mgcv):
         return setup.problem, search.solve(setup.problem, criterion_for(setup, options))

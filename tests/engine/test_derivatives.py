@@ -8,12 +8,14 @@ import lissom as ls
 from lissom.design import Specification
 from lissom.engine import solve
 from lissom.engine.criteria.path import PenaltyPath
-from lissom.engine.likelihood.exact import Exact, Quadratic
+from lissom.engine.likelihood.modes import ModeFinder
+from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.search.objective import Objective
 from lissom.fitting import Options, criterion_for, open_neighbours, open_rows, set_up
 
 SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"
 GROUPED = "s(x, k=6) + s(plot, bs='re') + s(plot, z, bs='re')"
+OVERLAPPING = "s(t, k=4) + te(x, z, v, bs='cs', k=3)"
 FAMILIES = [
     ("y", ls.Gaussian()),
     ("amount", ls.Gaussian(link="log")),
@@ -48,20 +50,21 @@ def objective_at(response, family, terms, options):
         problem, criterion = setup.problem, criterion_for(setup, options, neighbours)
     at = problem.penalties.search_range(problem.opening.curvatures)[1] + 1
     if family.constant_curvature:
-        likelihood = Quadratic(problem.opening, problem.n_rows, None)
+        modes, origin = ModeFinder(Quadratic(problem.opening, problem.n_rows, None)), problem.opening
     else:
         pilot = solve(problem, criterion.pilot)
-        likelihood = Exact(problem, problem.opening.mode(problem.penalties.total(at)), criterion.needs_information)
-        likelihood.last = likelihood.expand(pilot.coefficients, pilot.shape, observed=True, expected=False)[0]
+        with_information = criterion.needs_information and problem.likelihood.has_information
+        modes = ModeFinder(problem.likelihood, with_information=with_information)
+        origin = modes.expand(pilot.coefficients, pilot.shape)
         has_scale = criterion.needs_normaliser and not family.known_scale
         at = np.concatenate([at, pilot.shape.clip(-2, 3) + 0.1, [np.log(pilot.scale) + 0.1] * has_scale])
-    return Objective(likelihood, criterion, problem.penalties, at - 50, at + 50, family.n_shape), at
+    return Objective(modes, origin, criterion, problem.penalties, at - 50, at + 50), at
 
 
 @pytest.fixture(autouse=True)
 def coefficients_settle_fully(monkeypatch):
     """Differences magnify what is left of the coefficients' error."""
-    monkeypatch.setattr("lissom.engine.likelihood.exact._STEP_TOLERANCE", 1e-11)
+    monkeypatch.setattr("lissom.engine.likelihood.modes._STEP_TOLERANCE", 1e-11)
 
 
 def differences(objective, at, part):
@@ -80,14 +83,15 @@ def test_gradient(response, family, options):
 
 @pytest.mark.parametrize("options", CRITERIA, ids=str)
 @pytest.mark.parametrize(("response", "family"), [FAMILIES[i] for i in (0, 5, 9, 12)], ids=str)
-def test_gradient_with_a_grouped_random_effect(response, family, options):
-    objective, at = objective_at(response, family, GROUPED, options)
+@pytest.mark.parametrize("terms", [GROUPED, OVERLAPPING])
+def test_gradient_with_structured_penalties(terms, response, family, options):
+    objective, at = objective_at(response, family, terms, options)
     expected = differences(objective, at, "value")
     np.testing.assert_allclose(objective(at)[0].gradient, expected, rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("options", CRITERIA[:3], ids=str)
-@pytest.mark.parametrize("terms", [SMOOTHS, GROUPED])
+@pytest.mark.parametrize("terms", [SMOOTHS, GROUPED, OVERLAPPING, f"{OVERLAPPING} + s(plot, z, bs='re')"])
 def test_hessian_is_exact_where_the_curvature_is_constant(terms, options):
     objective, at = objective_at("y", ls.Gaussian(), terms, options)
     expected = differences(objective, at, "gradient")
@@ -99,7 +103,7 @@ def test_hessian_is_exact_where_the_curvature_is_constant(terms, options):
 def test_the_path_of_one_penalty_equals_refitting(terms, options):
     objective, at = objective_at("y", ls.Gaussian(), terms, options)
     trial, shifts = objective(at)[1], np.array([-6.0, -1, 0, 3, 12])
-    path = PenaltyPath(trial.mode, objective.penalties, trial.weighted[1], np.exp(shifts))
+    path = PenaltyPath(trial.mode, objective.penalties, trial.slopes.diagonals[1], np.exp(shifts))
     along = objective.criterion.along(path, objective.likelihood)
     refitted = np.array([objective(at + shift * np.eye(len(at))[1])[0].value for shift in shifts])
     np.testing.assert_allclose(along - along[2], refitted - refitted[2], atol=1e-6)

@@ -213,7 +213,9 @@ def test_ncv_is_the_loss_of_really_leaving_the_neighbours_out(terms, neighbours)
     positions, total = np.unique(data[column], return_inverse=True)[1], 0
     for position in np.unique(positions):
         kept, own = np.abs(positions - position) > reach, positions == position
-        b = np.linalg.solve(matrix[kept].T @ matrix[kept] + np.diag(fit.solution.penalty), matrix[kept].T @ y[kept])
+        b = np.linalg.solve(
+            matrix[kept].T @ matrix[kept] + np.diag(fit.solution.penalty.diagonal()), matrix[kept].T @ y[kept]
+        )
         total += np.sum((y[own] - matrix[own] @ b) ** 2)
     assert model.criterion == pytest.approx(total, rel=1e-6)
 

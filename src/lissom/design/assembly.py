@@ -40,7 +40,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     terms, block_row, block_column = _place_parametric(layout, raw_columns, core), 0, 0
     penalties: list[Floats] = []
     for index, smooth in ((i, s) for i, predictor in enumerate(layout.predictors) for s in predictor.smooths):
-        (to_raw, values), height, size = constrained[smooth], smooth.copy_width, sizes[smooth]
+        (to_raw, values, _), height, size = constrained[smooth], smooth.copy_width, sizes[smooth]
         if smooth in layout.grouped:
             block[block_row : block_row + height, block_column : block_column + size] = to_raw
             firsts = n_core + block_column + block.shape[1] * np.arange(smooth.n_copies)

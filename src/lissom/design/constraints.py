@@ -1,4 +1,4 @@
-"""From a smooth's bases to its coefficients: centred, and rotated so that all of its penalties are diagonal.
+"""From a smooth's bases to its coefficients: centred, and rotated so that its penalties are diagonal if they can be.
 
 The margins' penalties are diagonal together in the product of their eigenvectors, and centring only adds unpenalised
 functions to each direction, which changes no penalty. So log|S|+ is a plain sum of logarithms even where penalties
@@ -23,6 +23,7 @@ class Constrained(NamedTuple):
 
     to_raw: Floats  # (raw columns, coefficients)
     penalties: Floats  # (penalties, coefficients): the diagonal of each
+    roots: tuple[Floats, ...] = ()  # where the first penalties are not diagonal, each is R'R for one of these
 
 
 def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> Constrained:
@@ -36,10 +37,15 @@ def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], sel
         to_raw, spectrum = reduce(np.kron, [basis.to_raw for basis in bases]), _product([b.spectrum for b in bases])
     if any(smooth.stated.fixed):
         spectrum = Spectrum(spectrum.vectors, spectrum.values[~np.resize(smooth.stated.fixed, len(spectrum.values))])
-    vectors, values = _centre(spectrum, sums @ to_raw) if smooth.centred else spectrum
+    roots: tuple[Floats, ...] = ()
+    if smooth.centred and len(spectrum.values) > 2 and _pivot(spectrum, sums @ to_raw) is None:
+        spectrum, roots = _centre_overlapping(spectrum, sums @ to_raw @ spectrum.vectors)
+    elif smooth.centred:
+        spectrum = _centre(spectrum, sums @ to_raw)
+    vectors, values = spectrum
     if select and not all(smooth.stated.fixed):
         values = np.vstack([values, ~values.any(axis=0)])
-    return Constrained(to_raw @ vectors, values)
+    return Constrained(to_raw @ vectors, values, roots)
 
 
 def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
@@ -59,17 +65,22 @@ def _product(margins: list[Spectrum]) -> Spectrum:
     return Spectrum(reduce(np.kron, [margin.vectors for margin in margins]), np.array(values))
 
 
+def _pivot(spectrum: Spectrum, constraint: Floats) -> int | None:
+    """The unpenalised direction that centring takes away, or None if all of them are centred already."""
+    sizes = np.abs(constraint.dot(spectrum.vectors)).tolist()
+    null = [j for j, is_penalised in enumerate(spectrum.values.sum(axis=0).tolist()) if not is_penalised]
+    # The constant comes first, and is the one to go unless another direction matters far more.
+    pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
+    return None if pivot is None or sizes[pivot] <= 1e-9 * max(sizes) else pivot
+
+
 def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
     """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
     vectors, values = spectrum
     penalised, sums = values.sum(axis=0).tolist(), constraint.dot(vectors)
-    sizes = np.abs(sums).tolist()
-    null = [j for j, is_penalised in enumerate(penalised) if not is_penalised]
-    # The constant comes first, and is the one to go unless another direction matters far more.
-    pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
-    if pivot is None or sizes[pivot] <= 1e-9 * max(sizes):
+    if (pivot := _pivot(spectrum, constraint)) is None:
         return _centre_penalised(spectrum, sums)
-    null.remove(pivot)
+    null = [j for j, is_penalised in enumerate(penalised) if not is_penalised and j != pivot]
     kept = null + [j for j, is_penalised in enumerate(penalised) if is_penalised]
     shifted = (vectors - vectors[:, pivot, None] * (sums / sums[pivot])).take(kept, axis=1)
     shifted[:, : len(null)] = free = orthonormal(shifted[:, : len(null)])
@@ -78,7 +89,7 @@ def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
 
 
 def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:
-    """Where the constant is penalised too. Exact for one or two penalties; of more, the diagonals are kept."""
+    """Where the constant is penalised too. One or two penalties can always be made diagonal together."""
     vectors, values = spectrum
     penalised = values.any(axis=0)
     shares = values[:, penalised] / values.max(axis=1, keepdims=True).clip(np.finfo(float).tiny)
@@ -90,6 +101,22 @@ def _centre_penalised(spectrum: Spectrum, sums: Floats) -> Spectrum:
     kept[shares @ free**2 < 1e-13] = 0
     vectors = np.hstack([vectors[:, ~penalised], vectors[:, penalised] @ free])
     return Spectrum(vectors, np.hstack([values[:, ~penalised], kept]))
+
+
+def _centre_overlapping(spectrum: Spectrum, sums: Floats) -> tuple[Spectrum, tuple[Floats, ...]]:
+    """Three or more penalties on the constant leave no basis in which all are diagonal, so this gives their roots too.
+
+    The direction that goes has the largest sum for its penalty. The others then take on only a small share of its
+    penalty, and each matrix is close enough to diagonal that no heavy penalty leaks rounding error into a light one.
+    """
+    vectors, values = spectrum
+    weights = (values / values.max(axis=1, keepdims=True)).sum(axis=0)
+    pivot = np.divide(sums**2, weights, out=np.zeros(len(sums)), where=weights > 0).argmax()
+    free = np.eye(len(sums))
+    free[pivot] -= np.where(weights > 0, sums / sums[pivot], 0)
+    free = np.delete(free, pivot, axis=1)
+    roots = tuple(np.linalg.qr((np.sqrt(row)[:, None] * free)[row > 0], mode="r") for row in values)
+    return Spectrum(vectors @ free, values @ free**2), roots
 
 
 def _complement(direction: Floats, pivot: int | np.intp) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from typing import NamedTuple
 
 import numpy as np
 
@@ -50,6 +51,14 @@ class Term:
         return self.label
 
 
+class Overlap(NamedTuple):
+    """Penalties of a term that are not diagonal. Each is R'R, for one of `roots`, on each row of `indices`."""
+
+    indices: Integers
+    rows: Integers  # of Design.penalties
+    roots: tuple[Floats, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     """Coefficients run: all parametric ones (centred), the smooths of the core, and the grouped smooths by level.
@@ -83,6 +92,22 @@ class Design:
                 return found
         labels = dict.fromkeys(each for term in self.terms for each in (term.shared_label, term.label))
         raise InputError(unknown_name("term", label, labels))
+
+    @cached_property
+    def overlaps(self) -> list[Overlap]:
+        found = []
+        for term in self.terms:
+            if isinstance(term.source, Smooth) and (roots := self.constrained[term.source].roots):
+                copies = np.append(term.indices, term.spare).reshape(-1, roots[0].shape[1])
+                dense = [
+                    (row, roots[rank])
+                    for row, rank in zip(term.penalties, term.ranks, strict=True)
+                    if rank < len(roots)
+                ]
+                touched = np.vstack(roots).any(axis=0)
+                rows, own = np.array([row for row, _ in dense]), tuple(root[:, touched] for _, root in dense)
+                found.append(Overlap(copies[:, touched], rows, own))
+        return found
 
     def term(self, label: str) -> Term:
         """The one term with this label."""

@@ -20,19 +20,12 @@ class Trouble(Enum):
         "effect or fewer terms."
     )
     UNCONVERGED = "The smoothing parameters did not converge{}. Look for outliers, or try a lower k or fewer terms."
-    UNDERCUT = (
-        "The smoothing parameters are the best stable choice{}, but the criterion is lower where the fit turns "
-        "unstable. That happens when a few extreme rows can be fitted in two ways. Check the plots for such rows, and "
-        "transform or remove them."
-    )
 
 
 def find_trouble(solution: Solution) -> Trouble | None:
     if solution.diverging:
         return Trouble.SEPARATED
-    if not solution.converged:
-        return Trouble.UNCONVERGED
-    return Trouble.UNDERCUT if solution.undercut else None
+    return None if solution.converged else Trouble.UNCONVERGED
 
 
 def estimate_scale(problem: Problem, solution: Solution) -> float:

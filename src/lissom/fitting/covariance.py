@@ -21,7 +21,7 @@ def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
 
     root = whitening_root(inverse)
     core = slice(root.shape[1])
-    bias = (root[core].T * solution.penalty[core]) @ root[core]
+    bias = root[core].T @ (solution.penalty @ root)[core]
     inflation = max(sandwich.trace() / max(len(bias) - bias.trace(), 1e-9), 0.1)
     values, vectors = symmetric_eigen(sandwich + inflation * bias)
     # Each direction's own estimate is noisy, and a band fails where it is low, so none may fall under the average.

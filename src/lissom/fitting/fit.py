@@ -7,9 +7,10 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design import Design, Specification
-from lissom.engine import Solution
+from lissom.engine import Slopes, Solution
 from lissom.families import Family
 from lissom.fitting.options import Options
+from lissom.fitting.penalties import penalties_of
 from lissom.linalg import Inverse
 
 
@@ -38,6 +39,11 @@ class Fit:
     @property
     def edf(self) -> float:
         return float(self.solution.edf.sum())
+
+    @cached_property
+    def penalty_slopes(self) -> Slopes:
+        """The derivatives of the penalty in each estimated log smoothing parameter."""
+        return Slopes(penalties_of(self.design), self.solution.rho)
 
     @property
     def multipliers(self) -> Floats:

@@ -8,12 +8,14 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
 from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out
-from lissom.engine import Expansion, Penalties, Problem, opening_sums
+from lissom.engine import Exact, Expansion, Problem, opening_sums
+from lissom.engine.likelihood.exact import has_constant_normaliser
 from lissom.engine.likelihood.row_sums import normaliser_sums
 from lissom.errors import FitError
 from lissom.families import Family
 from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.options import Options
+from lissom.fitting.penalties import penalties_of
 from lissom.fitting.rows import report_missing
 from lissom.linalg import Arrow
 from lissom.progress import Progress
@@ -52,7 +54,7 @@ def needs_passes(family: Family, options: Options) -> bool:
 
 def opening_pass(shard: DataShard, family: Family, moments: tuple[float, float]) -> tuple[Any, float, Any]:
     """The opening sums, the normaliser if it is constant, and the sums that centre the smooths."""
-    normaliser = normaliser_sums(shard, family, np.empty(0), 0.0)[0] if family.constant_curvature else 0.0
+    normaliser = normaliser_sums(shard, family, np.empty(0), 0.0)[0] if has_constant_normaliser(family) else 0.0
     centring = shard.layout.centring_sums(shard.rows.variables, shard.matrix)
     return opening_sums(shard, family, *moments), normaliser, centring
 
@@ -72,16 +74,14 @@ def pose(
     neutral, constant = np.zeros(design.transform.size), family.start(np.array([mean]), None, mean, sd)
     for predictor, index in design.intercepts().items():
         neutral[index] = constant[predictor][0]
-    estimated = np.isnan(design.given_smoothing)
-    fixed = design.given_smoothing[~estimated] @ design.penalties[~estimated] + design.aliased
     problem = Problem(
+        likelihood=Exact(shards, summary.n_rows, design.transform, family, normaliser),
         shards=shards,
         n_rows=summary.n_rows,
         transform=design.transform,
-        penalties=Penalties(design.penalties[estimated], fixed),
+        penalties=penalties_of(design),
         family=family,
         opening=Expansion.about_zero(sums, design.transform),
-        normaliser=normaliser,
         neutral=neutral,
         shape=np.array(family.start_shape(mean, sd)),
     )

@@ -1,6 +1,6 @@
 """Degrees of freedom, and the uncertainty in the smoothing parameters that they allow for.
 
-H is the information, S the diagonal penalty, V the inverse of H + S, and F = V H. rho are the log smoothing parameters.
+H is the information, S the penalty, V the inverse of H + S, and F = V H. rho are the log smoothing parameters.
 """
 
 import numpy as np
@@ -26,12 +26,7 @@ def reference_df(fit: Fit) -> Floats:
     """The diagonal of 2F - F^2, which is that of I - V S V S. It allows for smoothing bias."""
     solution, like = fit.solution, fit.solution.information
     zero = Arrow(np.zeros(like.core.shape), np.zeros(like.border.shape), np.zeros(like.blocks.shape))
-    return 1 - solution.inverse.sandwich(zero.plus_diagonal(solution.penalty)).diagonal() * solution.penalty
-
-
-def penalty_slopes(fit: Fit) -> Floats:
-    """The derivative of S in each rho, as rows."""
-    return np.exp(fit.solution.rho)[:, None] * fit.design.penalties[np.isnan(fit.design.given_smoothing)]
+    return solution.penalty.edf(solution.inverse.sandwich(solution.penalty.added_to(zero)))
 
 
 def has_marginal_likelihood(fit: Fit) -> bool:
@@ -55,11 +50,11 @@ def corrected_edf(fit: Fit) -> float:
     solution, count = fit.solution, len(fit.solution.rho)
     if not count or not has_marginal_likelihood(fit):
         return fit.edf
-    slopes, inverse, information = penalty_slopes(fit), solution.inverse, solution.information
-    drift = inverse @ (slopes * solution.coefficients).T
+    slopes, inverse, information = fit.penalty_slopes, solution.inverse, solution.information
+    drift = inverse @ (slopes @ solution.coefficients).T
     of_mean = outer_covariance(fit)[:count, :count] * (drift.T @ (information @ drift)) / (fit.scale or np.inf)
     # A root R of V = R R' moves by -V S_j R / 2 in rho_j. Unlike a Cholesky factor's, this is free of the basis.
-    traces = inverse.pair_traces(inverse.sandwich(information), slopes)
+    traces = slopes.pair_traces(inverse, inverse.sandwich(information))
     of_root = outer_covariance(fit, _PRIOR_PRECISION)[:count, :count] * traces / 4
     return float(min(fit.edf + of_mean.sum() + of_root.sum(), reference_df(fit).sum()))
 

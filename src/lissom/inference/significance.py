@@ -1,6 +1,6 @@
 """Tests of whether a smooth is zero.
 
-H is the information, S the diagonal penalty, V the inverse of H + S, and b the term's coefficients.
+H is the information, S the penalty, V the inverse of H + S, and b the term's coefficients.
 """
 
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.design import Smooth, Term
+from lissom.engine import Penalty
 from lissom.fitting import Fit
 from lissom.inference.chi_squares import upper_tail
 from lissom.inference.degrees import residual_df
@@ -32,7 +33,7 @@ def term_test(fit: Fit, term: Term, reference_df: Floats) -> Test:
     indices = term.indices[~fit.design.aliased[term.indices]]
     if not len(indices) or np.isnan(fit.scale):
         return Test(np.nan, reference_df[indices].sum(), np.nan)
-    if not fit.solution.penalty[indices].all():
+    if not fit.solution.penalty.diagonal()[indices].all():
         return _wald_test(fit, indices, reference_df[indices].sum())
     if term.source in fit.design.layout.grouped and len(indices) > _MOST_FOR_EIGENVALUES:
         return _wide_boundary_test(fit, term)
@@ -68,7 +69,7 @@ def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
     """
     solution, b = fit.solution, fit.solution.coefficients[indices]
     columns = solution.inverse.columns(indices)
-    null = columns.T @ (solution.information.plus_diagonal(_other_random_penalties(fit, term)) @ columns)
+    null = columns.T @ (_other_random_penalties(fit, term).added_to(solution.information) @ columns)
     if fit.dependent_covariance:
         null += fit.covariance.columns(indices)[indices] - columns[indices]
     sizes = np.sqrt(columns[indices].diagonal())
@@ -83,7 +84,7 @@ def _wide_boundary_test(fit: Fit, term: Term) -> Test:
     assert isinstance(inverse, Split)
     assert isinstance(covariance, Split)
     own = LevelMatrix.part_of(inverse, term.indices)
-    filling = solution.information.plus_diagonal(_other_random_penalties(fit, term))
+    filling = _other_random_penalties(fit, term).added_to(solution.information)
     null = LevelMatrix.part_of(inverse.sandwich(filling), term.indices)
     if fit.dependent_covariance:
         null = null.plus(LevelMatrix.part_of(covariance, term.indices), 1.0).plus(own, -1.0)
@@ -95,12 +96,12 @@ def _wide_boundary_test(fit: Fit, term: Term) -> Test:
     return Test(statistic, int(np.count_nonzero(weights)) or 1, upper_tail(moved, weights, residual_df(fit)))
 
 
-def _other_random_penalties(fit: Fit, tested: Term) -> Floats:
-    penalty = np.zeros_like(fit.solution.penalty)
+def _other_random_penalties(fit: Fit, tested: Term) -> Penalty:
+    kept = np.zeros(len(fit.solution.coefficients), bool)
     for term in fit.design.terms:
         if term is not tested and isinstance(term.source, Smooth) and not term.source.bases:
-            penalty[term.indices] = fit.solution.penalty[term.indices]
-    return penalty
+            kept[term.indices] = True
+    return fit.solution.penalty.only(kept)
 
 
 def _rank(covariance: Floats) -> int:

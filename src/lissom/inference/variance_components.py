@@ -8,7 +8,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.design import Smooth
 from lissom.fitting import Fit
-from lissom.inference.degrees import has_marginal_likelihood, likelihood_scale, outer_covariance, penalty_slopes
+from lissom.inference.degrees import has_marginal_likelihood, likelihood_scale, outer_covariance
 
 _Z = NormalDist().inv_cdf(0.975)
 _LARGEST_ERROR = 10.0  # of a log sd; beyond it the criterion is flat, and the component may be anything from zero up
@@ -50,9 +50,9 @@ def _log_errors(fit: Fit) -> Floats:
     solution, count = fit.solution, len(fit.solution.rho)
     in_scale, own_variance = np.zeros(len(solution.hessian)), 0.0  # of the log scale, in the outer parameters
     if fit.family.constant_curvature:  # the scale was profiled out
-        squares = solution.coefficients**2
-        total = np.float64(2 * solution.loss + solution.penalty @ squares)
-        in_scale = penalty_slopes(fit) @ squares / total
+        b = solution.coefficients
+        total = np.float64(2 * solution.loss + b @ (solution.penalty @ b))
+        in_scale = fit.penalty_slopes.of_form(b, b)[0] / total
         own_variance = 2 * fit.options.gamma * solution.scale / total
     elif not fit.family.known_scale:
         in_scale[-1] = 1

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Floats, Integers
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +51,12 @@ class Arrow:
         if levels:
             blocks = blocks + diagonal[size:].reshape(levels, width, 1) * np.eye(width)
         return Arrow(core, self.border, blocks)
+
+    def plus_blocks(self, indices: Integers, matrix: Floats) -> "Arrow":
+        """With `matrix` added at the rows and columns that each row of `indices` names, all in the core."""
+        core = self.core.copy()
+        core[indices[:, :, None], indices[:, None]] += matrix
+        return Arrow(core, self.border, self.blocks)
 
     def dense(self) -> Floats:
         border = self.flat_border

@@ -25,6 +25,10 @@ class Full:
     def columns(self, indices: Integers) -> Floats:
         return self.matrix[:, indices]
 
+    def sub_blocks(self, indices: Integers) -> Floats:
+        """The square part at each row of `indices`."""
+        return self.matrix[indices[:, :, None], indices[:, None]]
+
     def pattern(self) -> Arrow:
         """The entries that meet in some row of data."""
         return Arrow.of_core(self.matrix)
@@ -63,6 +67,9 @@ class Split:
         chosen = np.zeros((len(self.left), len(indices)))
         chosen[indices, np.arange(len(indices))] = 1
         return self @ chosen
+
+    def sub_blocks(self, indices: Integers) -> Floats:
+        return self.left[indices] @ self.right[indices].mT
 
     def pattern(self) -> Arrow:
         size = self._core_size

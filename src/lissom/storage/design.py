@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from lissom.design import Design, Layout, Smooth
 from lissom.design.assembly import assemble
 from lissom.design.constraints import Constrained
@@ -13,7 +15,10 @@ from lissom.storage.record import Record
 
 
 def write_design(design: Design) -> dict[str, Any]:
-    smooths = [{"constraint": to_raw, "penalties": penalties} for to_raw, penalties in design.constrained.values()]
+    smooths = [
+        {"constraint": c.to_raw, "penalties": c.penalties, "penalty_roots": c.roots or None}
+        for c in design.constrained.values()
+    ]
     aliased = design.aliased[term_order(design)]
     return {"smooths": smooths, "aliased": aliased, "penalty_units": design.penalty_units}
 
@@ -40,4 +45,8 @@ def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:
     entry["constraint"].require(int(bool(smooth.random)) <= size <= smooth.copy_width, "no wider than it is tall")
     penalties = entry["penalties"].floats(None, size, low=0)
     entry["penalties"].require(len(penalties) <= size + len(smooth.bases) + 2, "of a few rows")
-    return Constrained(to_raw, penalties)
+    roots = [root.floats(None, size) for root in entry["penalty_roots"].entries()] if entry["penalty_roots"] else []
+    squares = [(root**2).sum(axis=0) for root in roots]
+    matches = not roots or (len(roots) <= len(penalties) and np.allclose(squares, penalties[: len(roots)], 1e-6, 0))
+    entry["penalty_roots"].require(matches and all(root.any(axis=1).all() for root in roots), "roots of the penalties")
+    return Constrained(to_raw, penalties, tuple(roots))

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Integers
 from lissom.design import Design
-from lissom.engine import Solution
+from lissom.engine import Penalty, Solution
 from lissom.families import Family
+from lissom.fitting.penalties import penalties_of
 from lissom.linalg import Arrow, Inverse, NotPositiveDefinite, invert
 from lissom.storage.matrices import read_symmetric, term_order, write_symmetric
 from lissom.storage.record import Damaged, Record, result
@@ -21,7 +22,7 @@ def write_solution(solution: Solution, order: Integers) -> dict[str, Any]:
         "coefficients": solution.coefficients[order],
         "log_multipliers": solution.rho,
         "shape_estimates": np.asarray(solution.shape, float),
-        "penalty_diagonal": solution.penalty[order],
+        "penalty_diagonal": solution.penalty.weights[order],
         "information": write_symmetric(solution.information, order),
         "edf": solution.edf[order],
         "loss": result(solution.loss),
@@ -42,11 +43,12 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     record["shape_estimates"].require(inside, "within the family's bounds")
     record["criterion_gradient"].require(len(gradient) - n_estimated - len(shape) in (0, 1), "one for each parameter")
     places = term_order(design).argsort()
-    penalty = record["penalty_diagonal"].floats(size, low=0)[places]
+    rho = record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG)
+    penalty = Penalty(record["penalty_diagonal"].floats(size, low=0)[places], penalties_of(design).at(rho).blocks)
     information = read_symmetric(record["information"], design)
     return Solution(
         coefficients=record["coefficients"].floats(size)[places],
-        rho=record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG),
+        rho=rho,
         shape=shape,
         scale=record["criterion_scale"].result(),
         criterion=record["criterion"].result(),
@@ -63,12 +65,12 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     )
 
 
-def _invert(record: Record, information: Arrow, penalty: Floats) -> Inverse:
+def _invert(record: Record, information: Arrow, penalty: Penalty) -> Inverse:
     """The covariance at unit scale. A file leaves it out, since it follows from the rest and may not be sparse."""
     try:
-        inverse = invert(information.plus_diagonal(penalty))[0]
+        inverse = invert(penalty.added_to(information))[0]
     except NotPositiveDefinite:
         raise Damaged(f"{record.where} must be positive definite once it is penalised") from None
-    inflation = inverse.diagonal() * (abs(information.diagonal()) + penalty)
+    inflation = inverse.diagonal() * (abs(information.diagonal()) + penalty.diagonal())
     record.require(((inflation > 0) & (inflation < _MOST_INFLATION)).all(), "far enough from singular")
     return inverse

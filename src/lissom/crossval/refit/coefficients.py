@@ -61,7 +61,7 @@ class RefitCoefficients(Refitter):
         if not self.model.family.constant_curvature:
             # The leverage along the step. A random effect with no rows left goes exactly to zero, and does not count.
             step = mode.step * (training.curvatures > 0)
-            left, before = (step @ (h @ step + solution.penalty * step) for h in (hessian, solution.information))
+            left, before = (step @ (h @ step + solution.penalty @ step) for h in (hessian, solution.information))
             if not left >= (1 - MOST_LEVERAGE) * before:
                 return None
         return transform.expand(mode.coefficients)
@@ -72,8 +72,8 @@ class RefitCoefficients(Refitter):
         task = fold_sums, family, self._summary.response_moments
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
         setup = training_setup(candidate, self._summary, self.design, parts, folds.dropped[fold], sums)
-        penalty = self.solution.penalty + (setup.design.aliased & ~self.design.aliased)
-        problem = replace(setup.problem, penalties=Penalties(np.empty((0, len(penalty))), penalty))
+        penalty = self.solution.penalty.plus_diagonal(setup.design.aliased & ~self.design.aliased)
+        problem = replace(setup.problem, penalties=Penalties.held_at(penalty))
         solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
         return FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)
 

@@ -16,7 +16,6 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 25
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
-_ROUGH_DECREMENT = 1e-4  # in units of log likelihood. Any looser, and a far row would keep a weight that it should lose
 _TETHER = 1e-9  # as a share of the precision that the data give
 
 
@@ -56,7 +55,6 @@ class ModeFinder:
     likelihood: Likelihood
     tether: Tether | None = None
     with_information: bool = False
-    rough: bool = False  # whether a loss to about two decimals will do
 
     def expand(
         self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool = True
@@ -90,7 +88,7 @@ class ModeFinder:
     def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
         is_tethered = self.tether is not None and self.tether.holds(mode)
-        is_too_good = self.likelihood.scale is not None and mode.loss < mode.edf.sum()
+        is_too_good = self.likelihood.scale is not None and 0 <= mode.loss < mode.edf.sum()
         return bool(suspect or is_tethered or is_too_good) and self.likelihood.rows_at_boundary(mode.coefficients) > 0
 
     def _is_complete(self, expansion: Expansion) -> bool:
@@ -99,7 +97,7 @@ class ModeFinder:
     def _is_settled(self, mode: Mode) -> bool:
         n_rows = self.likelihood.n_rows
         scale = self.likelihood.scale or 2 * abs(mode.expansion.loss) / n_rows
-        return mode.decrement <= scale * (_ROUGH_DECREMENT if self.rough else _STEP_TOLERANCE**2 * n_rows)
+        return mode.decrement <= _STEP_TOLERANCE**2 * scale * n_rows
 
     def _backtrack(self, trial: Expansion, origin: Floats, penalty: Penalty, before: float) -> Expansion:
         noise = 1e-9 * (abs(before) + self.likelihood.n_rows * (self.likelihood.scale or 0))

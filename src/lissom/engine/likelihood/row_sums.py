@@ -123,21 +123,6 @@ def count_at_boundary(shard: Shard, family: Family, coefficients: Floats) -> int
     return int(family.at_boundary(shard.response, linear_predictors(shard, coefficients)).sum())
 
 
-@np.errstate(all="ignore")
-def count_far_from_quadratic(
-    shard: Shard, family: Family, coefficients: Floats, shape: Floats, covariance: Arrow, scale: float, limit: float
-) -> int:
-    """How often a row's loss is more than `limit` from its quadratic, one standard error from the fit."""
-    y, w, eta, count = shard.response, shard.weights, linear_predictors(shard, coefficients), 0
-    loss = as_jet(family.loss(y, w, Jet.variables(eta, 2), shape.tolist()))
-    for (k, _), variance in shard.matrix.quadratic(covariance, [(k, k) for k in range(len(eta))]).items():
-        for move in np.multiply.outer([-1, 1], np.sqrt(scale * np.abs(variance))):
-            moved = family.loss(y, w, [*eta[:k], eta[k] + move, *eta[k + 1 :]], shape.tolist())
-            expected = loss.value + move * (loss.derivative(k) + move * loss.derivative(k, k) / 2)
-            count += len(y) - int(np.count_nonzero(np.abs(value_of(moved) - expected) < limit * scale))
-    return count
-
-
 def per_row(values: Any, like: Floats) -> Floats:
     """A writable array, as kernels take, from a value that may be the same for all rows."""
     if not np.ndim(values):

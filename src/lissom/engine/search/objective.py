@@ -71,21 +71,18 @@ class Objective:
             return min(edf.tolist()) < -_MOST_ROUNDING_IN_EDF
         return np.minimum(edf, 0).sum() < -_MOST_NEGATIVE_EDF
 
-    def starting_from(self, found: Minimum[Trial], *, rough: bool = False) -> "Objective":
-        return replace(self, modes=replace(self.modes, rough=rough), origin=found.detail.mode.expansion)
+    def starting_from(self, found: Minimum[Trial]) -> "Objective":
+        return replace(self, origin=found.detail.mode.expansion)
 
     def scale_at(self, found: Minimum[Trial]) -> float:
         return self.criterion.report(found.detail, found.score.value, found.detail.mode.edf.sum())[1]
 
-    def minimise(
-        self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100, ceiling: float = np.inf
-    ) -> Minimum[Trial] | None:
-        """From `start`, or a smoother fit if the criterion is undefined there. None if it starts over `ceiling`."""
+    def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100) -> Minimum[Trial] | None:
+        """From `start`, or from a smoother fit if the criterion is undefined there."""
         is_rho = np.arange(len(start)) < len(self.penalties)
-        for smoother in (0, 3, 6, 12, 50) if is_rho.any() and ceiling == np.inf else (0,):
+        newton = Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps)
+        for smoother in (0, 3, 6, 12, 50) if is_rho.any() else (0,):
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
-            if (point := self(at)) and point[0].value < ceiling:
-                return Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps).minimise(
-                    self, at, point
-                )
+            if point := self(at):
+                return newton.minimise(self, at, point)
         return None

@@ -29,12 +29,10 @@ _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
 def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
     """Starts again from other valleys, for as long as one of them is lower."""
     for _ in range(_MOST_RESTARTS):
-        descents = (
-            objective.starting_from(found).minimise(at, most_steps=40) for at in _starts(objective, found, middle)
-        )
-        if (
-            better := next((other for other in descents if other and _is_better(objective, other, found)), None)
-        ) is None:
+        nearby = objective.starting_from(found)
+        descents = (nearby.minimise(start, most_steps=40) for start in _starts(objective, found, middle))
+        better = next((other for other in descents if other and _is_better(objective, other, found)), None)
+        if better is None:
             break
         found = replace(better, iterations=found.iterations + better.iterations)
     return found
