@@ -83,7 +83,10 @@ def _valleys(working: Objective, here: Minimum[Trial], middle: Floats) -> Iterat
 def _is_better(objective: Objective, other: Minimum[Trial], found: Minimum[Trial]) -> bool:
     """Criteria often dip where a fit interpolates the rows or takes responses for certain, and mean nothing there."""
     likelihood, mode = objective.likelihood, other.detail.mode
-    if other.score.value > found.score.value - 1e-5 or (found.converged and not other.converged):
+    gain = found.score.value - other.score.value
+    # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
+    is_sound = other.converged or not found.converged or (objective.is_quadratic and gain > _WITHIN_REACH)
+    if gain < 1e-5 or not is_sound:
         return False
     if mode.edf.sum() > 0.9 * likelihood.n_rows or objective.modes.separates(mode):
         return False
