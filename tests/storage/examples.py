@@ -33,6 +33,7 @@ GAMS = {
     "overlapping": ("y ~ te(x, z, u, bs='cs', k=3)", {}, {"method": "REML"}),
     "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
     "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
+    "empty_cell": ("y ~ g * factor(month > 10) + s(x, k=3)", {}, {"extrapolate": "flat"}),
     "two_predictors": (["y ~ s(x, k=4)", "~ g + s(z, k=3)"], {"family": "gaussian_location_scale"}, {}),
 }
 LOCALS = {

@@ -19,8 +19,9 @@ def write_design(design: Design) -> dict[str, Any]:
         {"constraint": c.to_raw, "penalties": c.penalties, "penalty_roots": c.roots or None}
         for c in design.constrained.values()
     ]
-    aliased = design.aliased[term_order(design)]
-    return {"smooths": smooths, "aliased": aliased, "penalty_units": design.penalty_units}
+    order = term_order(design)
+    gaps = [{"variables": gap.variables, "direction": gap.direction[order]} for gap in design.gaps]
+    return {"smooths": smooths, "aliased": design.aliased[order], "gaps": gaps, "penalty_units": design.penalty_units}
 
 
 def read_design(record: Record, layout: Layout) -> Design:
@@ -34,9 +35,11 @@ def read_design(record: Record, layout: Layout) -> Design:
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
     units = record["penalty_units"].floats(count, low=5e-324)
     aliased, design = record["aliased"].flags(size), assemble(layout, constrained)
-    aliased = aliased[term_order(design).argsort()]
+    aliased = aliased[order := term_order(design).argsort()]
     record["aliased"].require(not aliased[n_core:].any(), "false for the random terms of a large factor")
-    return replace(design.with_aliased(aliased, {}), saved_units=units)
+    record["gaps"].require(len(record["gaps"].entries()) <= aliased.sum(), "no more than the aliased coefficients")
+    gaps = {gap["variables"].texts(): gap["direction"].floats(size)[order] for gap in record["gaps"].entries()}
+    return replace(design.with_aliased(aliased, gaps), saved_units=units)
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:

@@ -92,7 +92,13 @@ def _read_family(record: Record) -> Family:
 def _write_options(options: Options) -> dict[str, Any]:
     column, distance = options.neighbours if isinstance(options.neighbours, tuple) else (options.neighbours, None)
     neighbours = None if column is None else {"column": column, "distance": distance}
-    return {"method": options.method, "select": options.select, "gamma": options.gamma, "neighbours": neighbours}
+    return {
+        "method": options.method,
+        "select": options.select,
+        "gamma": options.gamma,
+        "neighbours": neighbours,
+        "extrapolate": options.extrapolate,
+    }
 
 
 def _read_options(record: Record, family: Family) -> Options:
@@ -100,4 +106,11 @@ def _read_options(record: Record, family: Family) -> Options:
     if stored := record["neighbours"]:
         column = stored["column"].text()
         neighbours = (column, stored["distance"].number()) if stored["distance"] else column
-    return Options.of(family, record["method"].text(), record["select"].flag(), record["gamma"].number(), neighbours)
+    return Options.of(
+        family,
+        method=record["method"].text(),
+        select=record["select"].flag(),
+        gamma=record["gamma"].number(),
+        neighbours=neighbours,
+        extrapolate=record["extrapolate"].text(),
+    )

@@ -21,6 +21,7 @@ def upgrade(document: Record) -> None:
 
 
 def _upgrade_gam(document: Record) -> None:
+    document["options"]["extrapolate"], document["design"]["gaps"] = "linear", []
     solution = document["solution"]
     coefficients = solution["coefficients"].floats(None)
     order, n_core, block_shape = _term_order(document, size := len(coefficients))
