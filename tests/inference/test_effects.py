@@ -64,7 +64,7 @@ def test_grids(data):
 def test_an_expression_is_found_by_its_name_or_its_columns(data):
     model = ls.GAM("y ~ s(log(z))").fit(data)
     expected = model.predict_terms({"z": [2.0]})["s(log(z))"]
-    for at in ({"z": [2.0]}, {"log(z)": [np.log(2)]}, [np.log(2)], np.log(2)):
+    for at in ({"z": [2.0]}, {"log(z)": [np.log(2)]}, [2], 2):
         assert_allclose(model.effect("s(log(z))", at)["fit"], expected)
 
 
@@ -86,3 +86,42 @@ def test_terms_and_partial_residuals_add_up(data):
     terms, partial = model.predict_terms(data), model.partial_residuals("s(x)")
     assert_allclose(terms.sum(axis=1), model.predict(data))
     assert_allclose(partial["partial_residual"], data.y - terms.drop(columns="s(x)").sum(axis=1))
+
+
+@pytest.fixture(scope="module")
+def doses():
+    rng = np.random.default_rng(0)
+    x, subject = rng.uniform(50, 1000, 240), np.arange(240) % 8
+    y = np.log(x) + subject % 3 + rng.normal(0, 0.1, 240)
+    return {"x": x, "y": y, "subject": np.char.add("s", subject.astype(str)), "g": np.where(subject < 3, "a", "b")}
+
+
+@pytest.mark.parametrize("variable", ["log(x)", "sqrt(x - 40)", "I(1/x)", "I(x/1000)", "I(x^2)"])
+def test_points_are_given_in_the_units_of_the_data(doses, variable):
+    model = ls.GAM(f"y ~ s({variable})").fit(doses)
+    table = model.effect(f"s({variable})", at=[95, 1000])
+    np.testing.assert_allclose(table["fit"], model.predict_terms({"x": [95, 1000]})[f"s({variable})"])
+    if "^" not in variable:
+        np.testing.assert_allclose(table["x"], [95, 1000], rtol=1e-12)
+        slope = model.derivative(f"s({variable})", at=[95], variable="x")["fit"]
+        np.testing.assert_allclose(slope, np.diff(model.predict({"x": [94.99, 95.01]})) / 0.02, rtol=1e-4)
+
+
+def test_each_group_lists_its_own_subjects(doses):
+    model = ls.GAM("y ~ g + s(x, subject, bs='fs', by=g, k=3)").fit(doses)
+    table = model.effect("s(x,subject):g", n=2)
+    assert set(zip(table["g"], table["subject"], strict=True)) == set(zip(doses["g"], doses["subject"], strict=True))
+
+
+def test_an_empty_cell_has_no_effect(doses):
+    model = ls.GAM("y ~ g * I(subject == 's0')").fit(doses)
+    with pytest.warns(ls.DataWarning, match="empty cell"):
+        table = model.effect("g:I(subject == 's0')")
+    assert np.isnan(table["fit"]).tolist() == [False, False, False, True]
+    assert table["g"][-1] == "b"
+
+
+def test_a_held_curve_has_no_slope(doses):
+    model = ls.GAM("y ~ x").fit(doses, extrapolate="flat")
+    slopes = model.derivative("x", at=[0, doses["x"].min(), 2000])["fit"]
+    np.testing.assert_allclose(slopes, [0, model.coefficients[1], 0])

@@ -1,22 +1,24 @@
 """Single terms on the scale of their predictor: effects, their slopes and their differences."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard
-from lissom.data import Column, Columns, Factor
+from lissom.data import Column, Columns, Factor, concatenate
 from lissom.design import Observations, Smooth, Term
 from lissom.design.labels import distinct_labels
 from lissom.design.variables import Numeric
 from lissom.errors import InputError, unknown_name
 from lissom.fitting import Fit, Selection, evaluate
+from lissom.formula.inversion import Branch
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.grids import free_variables, held_values, points_of
 from lissom.inference.intervals import Coverage
-from lissom.inference.labels import variable_label
+from lissom.inference.labels import column_behind, variable_label
 
 _STEP = 1e-5  # of a central difference, as a share of the variable's range
 
@@ -30,27 +32,40 @@ def effect_table(
     level: float = 0.95,
     seed: Any = None,
     n: int | None = None,
+    origin: Mapping[str, float] | None = None,
 ) -> dict[str, Column]:
-    """The term's variables, and then `fit`, `se`, `lower` and `upper`. See `points_of` for the rows."""
+    """The term's variables, and then `fit`, `se`, `lower` and `upper`. See `points_of` for the rows.
+
+    With `origin`, the effect is measured from the point at which those variables have those values.
+    """
     coverage, points = Coverage(kind, level, seed), points_of(fit, term, at, n)
-    return _table(points, coverage.band(fit, Combination([_part(fit, [term], points.variables)])))
+    part, in_gap = _screened_part(fit, [term], points.variables)
+    parts = [part]
+    if origin:
+        moved = {name: np.full(len(points), value) for name, value in origin.items()}
+        parts.append(_moved(part, moved, -1.0))
+    return _table(fit, points, coverage.band(fit, Combination(parts)), in_gap)
 
 
 def derivative_table(
     fit: Fit, term: Term, at: Any, coverage: Coverage, n: int | None, variable: str | None
 ) -> dict[str, Column]:
-    """The slope in `variable`, or in the term's first numeric variable."""
+    """The slope in `variable`, or in the term's first numeric variable. For s(log(x)), it may be "log(x)" or "x"."""
     numbers = {variable_label(fit, v.name): v for v in free_variables(term) if isinstance(v, Numeric)}
+    behind = {branch.column: (v, branch) for v in numbers.values() if (branch := column_behind(fit, v))}
+    choices: dict[str, tuple[Numeric, Branch | None]] = {**behind, **{name: (v, None) for name, v in numbers.items()}}
     if not numbers:
         raise InputError(f"{term.label} has no numeric variable, so it has no derivative. Use effect() instead.")
-    if variable is not None and variable not in numbers:
-        raise InputError(f"{term.label}: {unknown_name('numeric variable', variable, numbers)}")
-    along, points = numbers[variable or next(iter(numbers))], points_of(fit, term, at, n)
-    x = along.read(points.variables)
+    if variable is not None and variable not in choices:
+        raise InputError(f"{term.label}: {unknown_name('numeric variable', variable, choices)}")
+    (along, branch), points = choices[variable or next(iter(numbers))], points_of(fit, term, at, n)
+    part, in_gap = _screened_part(fit, [term], points.variables)
+    x = along.read(part.rows.variables)
     step = np.maximum(_STEP * (along.high - along.low or 1.0), 1e-10 * np.abs(x))
-    span = (x + step) - (x - step)
-    parts = [_part(fit, [term], _with(points.variables, {along.name: x + s * step}), s / span) for s in (1, -1)]
-    return _table(points, coverage.band(fit, Combination(parts)))
+    span = (x + step) - (x - step) if branch is None else branch.inverse(x + step) - branch.inverse(x - step)
+    is_free = x == along.read(points.variables)  # where a value is held, the curve is flat
+    parts = [_moved(part, {along.name: x + sign * step}, sign * is_free / span) for sign in (1, -1)]
+    return _table(fit, points, coverage.band(fit, Combination(parts)), in_gap)
 
 
 def difference_table(
@@ -64,11 +79,19 @@ def difference_table(
         )
     points = points_of(fit, first, at, n)
     shown = {v.name: points.variables[v.name] for v in free_variables(first)}
-    parts, shared = [], Columns(shown, len(points))
+    parts, shared, in_gap = [], Columns(shown, len(points)), np.zeros(len(points), bool)
     for term, sign in ((first, 1.0), (second, -1.0)):
         held = {name: value[np.zeros(len(points), np.intp)] for name, value in held_values(term).items()}
-        parts.append(_part(fit, [term, *(_group_mean(fit, term) if group_means else [])], _with(shared, held), sign))
-    return _table(replace(points, variables=shared), coverage.band(fit, Combination(parts)))
+        terms = [term, *(_group_mean(fit, term) if group_means else [])]
+        part, own_gap = _screened_part(fit, terms, _with(shared, held))
+        parts.append(part._replace(weight=sign))
+        in_gap |= own_gap
+    return _table(fit, replace(points, variables=shared), coverage.band(fit, Combination(parts)), in_gap)
+
+
+def stacked(tables: Iterable[dict[str, Column]]) -> dict[str, Column]:
+    """Tables with the same columns, end to end."""
+    return concatenate([Columns(table, len(table["fit"])) for table in tables]).values
 
 
 def term_contribution(fit: Fit, term: Term, observations: Observations) -> Floats:
@@ -95,13 +118,26 @@ def _with(columns: Columns, changes: dict[str, Column]) -> Columns:
     return Columns(columns.values | changes, columns.n_rows)
 
 
-def _part(fit: Fit, terms: list[Term], variables: Columns, weight: Floats | float = 1.0) -> Part:
+def _screened_part(fit: Fit, terms: list[Term], variables: Columns) -> tuple[Part, Booleans]:
+    """The sum of the terms at these points, and which of the points lie in a gap of the design."""
     selection = Selection(fit, tuple(terms))
-    return Part(selection, Observations(selection.completed(variables), ()), weight)
+    rows, in_gap = selection.screened(Observations(selection.completed(variables), ()))
+    return Part(selection, rows), np.zeros(len(rows), bool) if in_gap is None else in_gap
 
 
-def _table(points: Observations, band: dict[str, Floats]) -> dict[str, Column]:
-    return labelled(points, points.variables.values, band)
+def _moved(part: Part, changes: dict[str, Column], weight: Floats | float) -> Part:
+    return Part(part.selection, replace(part.rows, variables=_with(part.rows.variables, changes)), weight)
+
+
+def _table(fit: Fit, points: Observations, band: dict[str, Floats], in_gap: Booleans) -> dict[str, Column]:
+    """A variable such as log(x) has its column beside it."""
+    variables: dict[str, Column] = {}
+    for name, values in points.variables.values.items():
+        branch = column_behind(fit, fit.design.layout.variables[name])
+        if branch and branch.column not in points.variables:
+            variables[branch.column] = branch.inverse(np.asarray(values))
+        variables[name] = values
+    return labelled(points, variables, {name: np.where(in_gap, np.nan, values) for name, values in band.items()})
 
 
 def labelled(rows: Observations, variables: dict[str, Column], results: dict[str, Floats]) -> dict[str, Column]:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lissom.arrays import Integers
 from lissom.data import Column, Columns, Factor, column_names, is_lazy, read_columns, table_kind
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -13,6 +14,7 @@ from lissom.fitting import Fit
 from lissom.formula import Expression
 from lissom.formula.nodes import Name
 from lissom.inference.arguments import check_count
+from lissom.inference.labels import branches_of
 
 MOST_GRID_ROWS = 10_000_000
 _POINTS = (200, 40, 15)  # along each of one, two or three numeric variables
@@ -41,12 +43,12 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
     lacking = [variable for variable in free_variables(term) if variable.name not in given.variables]
     factors = [variable for variable in lacking if isinstance(variable, Categorical)]
     numbers = [variable for variable in lacking if isinstance(variable, Numeric)]
-    cells = len(given) * prod(len(factor.levels) for factor in factors)
+    n_cells = len(given) * prod(len(factor.levels) for factor in factors)
     if n is None:
         usual = _POINTS[min(len(numbers), len(_POINTS)) - 1]
-        n = min(usual, max(int((_USUAL_ROWS / max(cells, 1)) ** (1 / max(len(numbers), 1))), 3))
+        n = min(usual, max(int((_USUAL_ROWS / max(n_cells, 1)) ** (1 / max(len(numbers), 1))), 3))
     check_count("n", n, 2)
-    if (size := cells * int(n) ** len(numbers)) > MOST_GRID_ROWS and lacking:
+    if (size := n_cells * int(n) ** len(numbers)) > MOST_GRID_ROWS and lacking:
         raise InputError(f"{term.label}: a grid of {size:,} rows is over the limit of {MOST_GRID_ROWS:,}. Lower n.")
 
     axes: dict[str, Column] = {f.name: Factor(np.arange(len(f.levels), dtype=np.int32), f.levels) for f in factors}
@@ -56,7 +58,25 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
     values |= given.variables.take(row).values
     values |= {name: axis[position] for (name, axis), position in zip(axes.items(), positions, strict=True)}
     kept = None if given.kept is None else np.repeat(given.kept, prod(map(len, axes.values())))
-    return Observations(Columns({v.name: values[v.name] for v in term.variables}, size), (), kept=kept)
+    points = Observations(Columns({v.name: values[v.name] for v in term.variables}, size), (), kept=kept)
+    random = term.source.random if isinstance(term.source, Smooth) else ()
+    if not random or not set(random) <= set(factors):
+        return points
+    cells = np.ravel_multi_index([f.read(points.variables) for f in random], [len(f.levels) for f in random])
+    return points.take(np.isin(cells, fitted_cells(fit, term))) if kept is None else points
+
+
+def fitted_cells(fit: Fit, term: Term) -> Integers:
+    """The combinations of a random term's levels that have rows. With `by`, other groups' subjects have none."""
+    assert isinstance(term.source, Smooth)
+    information = fit.solution.information.diagonal()[term.indices]
+    return np.flatnonzero(information.reshape(term.source.n_random - 1, -1).any(axis=1))
+
+
+def _name_in_data(fit: Fit, variable: Variable) -> str:
+    """What a bare array holds: values of x, for a variable such as log(x)."""
+    found = branches_of(fit, variable) if isinstance(variable, Numeric) else []
+    return found[0].column if found else variable.name
 
 
 def _read(fit: Fit, term: Term, at: Any) -> Observations:
@@ -66,7 +86,7 @@ def _read(fit: Fit, term: Term, at: Any) -> Observations:
     is_table = is_frame or (hasattr(at, "keys") and table_kind(at) == "dict")
     if not is_table:
         numbers_first = sorted(free, key=lambda variable: isinstance(variable, Categorical))
-        at = {variable.name: at for variable in numbers_first[:1]}
+        at = {_name_in_data(fit, variable): at for variable in numbers_first[:1]}
     names = set(column_names(at))
     wanted = {v.name for v in term.variables if v in free or isinstance(v, Numeric)}
     found = [

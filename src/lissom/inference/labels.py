@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from lissom.data import Column, days_to_dates
-from lissom.design.variables import Numeric
+from lissom.design.variables import Numeric, Variable
 from lissom.fitting import Fit
 from lissom.formula.expressions import read_expression
+from lissom.formula.inversion import Branch, branches
 
 
 def variable_label(fit: Fit, name: str) -> str:
@@ -25,3 +26,14 @@ def as_shown(fit: Fit, columns: Mapping[str, Column]) -> dict[str, Any]:
         is_taken = label in columns or label in shown
         shown[name if is_taken else label] = days_to_dates(np.asarray(column)) if name in dates else column
     return shown
+
+
+def branches_of(fit: Fit, variable: Numeric) -> list[Branch]:
+    """Empty unless the variable is a continuous function of one column, such as log(x) or I(x^2)."""
+    return branches(next(e for e in fit.model.variables if e.text == variable.name), variable.low, variable.high)
+
+
+def column_behind(fit: Fit, variable: Variable) -> Branch | None:
+    """For a variable such as log(x), whose values tell those of its column."""
+    found = branches_of(fit, variable) if isinstance(variable, Numeric) else []
+    return found[0] if len(found) == 1 else None

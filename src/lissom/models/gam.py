@@ -144,10 +144,10 @@ class GAM(Estimates):
         """A table of a term's variables with `fit`, `se`, `lower` and `upper`, on the scale of its predictor.
 
         The rows are a grid of `n` points along each numeric variable. `at` gives other points: an array for the
-        first variable, or a table. Variables that it lacks stay on the grid.
+        first variable, in the data's own units, or a table. Variables that it lacks stay on the grid.
         """
-        term = self._fit.design.term(label)
-        return self._state.table(effects.effect_table(self._fit, term, at, kind=kind, level=level, seed=seed, n=n))
+        effect = partial(effects.effect_table, self._fit, at=at, kind=kind, level=level, seed=seed, n=n)
+        return self._state.table(effects.stacked(map(effect, self._fit.design.terms_labelled(label))))
 
     @single_threaded_blas()
     def derivative(
@@ -162,8 +162,9 @@ class GAM(Estimates):
         variable: str | None = None,
     ) -> Any:
         """As `effect`, for the term's slope in `variable` (by default its first). For dates it is per day."""
-        term, coverage = self._fit.design.term(label), Coverage(kind, level, seed)
-        return self._state.table(effects.derivative_table(self._fit, term, at, coverage, n, variable))
+        terms, coverage = self._fit.design.terms_labelled(label), Coverage(kind, level, seed)
+        tables = (effects.derivative_table(self._fit, term, at, coverage, n, variable) for term in terms)
+        return self._state.table(effects.stacked(tables))
 
     @single_threaded_blas()
     def difference(

@@ -107,17 +107,10 @@ def _choose_terms(fit: Fit, labels: str | Iterable[str] | None) -> list[Term]:
         terms = plottable_terms(fit)
     else:
         listed = labels if isinstance(labels, Iterable) and not isinstance(labels, str) else [labels]
-        terms = [term for label in listed for term in _terms_called(fit, label) if term.variables]
+        terms = [term for label in listed for term in fit.design.terms_labelled(label) if term.variables]
     if not terms:
         raise InputError("There is no term to plot: an intercept alone has no figure.")
     return terms
-
-
-def _terms_called(fit: Fit, label: str) -> list[Term]:
-    """A label such as s(x):g stands for the smooths of all the levels of g."""
-    bare = "".join(str(label).split())
-    by_level = [t for t in fit.design.terms if t.level and "".join(t.label.removesuffix(t.level).split()) == bare]
-    return by_level or [fit.design.term(label)]
 
 
 def _check_options(too_far: Any, n: Any, columns: Any) -> None:

@@ -108,11 +108,11 @@ class TermView:
 
     def table(self, points: Floats, cells: Integers) -> dict[str, Floats]:
         """`fit`, `lower` and `upper`, each with a row for each cell and a column for each point."""
-        points = points - self.origin
         at: dict[str, Column] = {v.name: np.tile(points[:, j], len(cells)) for j, v in enumerate(self.covariates)}
         at |= {f.name: Factor(codes.repeat(len(points)), f.levels) for f, codes in self._codes(cells)}
         rows = Columns(at, len(points) * len(cells), frozenset(v.name for v in self.covariates if v.is_date))
-        table: dict[str, Any] = effect_table(self.fit, self.term, rows, **self.band)
+        origin = {variable.name: self.origin for variable in self.covariates if self.origin}
+        table: dict[str, Any] = effect_table(self.fit, self.term, rows, origin=origin, **self.band)
         return {name: table[name].reshape(len(cells), len(points)) for name in ("fit", "lower", "upper")}
 
     def contributions(self, rows: Observations) -> Floats:
