@@ -7,8 +7,9 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "errors": "ConvergenceWarning DataWarning FitError FormulaError InputError LissomError LissomWarning",
-    "families": "Beta Binomial Family Gamma GammaLocationScale Gaussian GaussianLocationScale InverseGaussian "
-    "NegativeBinomial Poisson QuasiBinomial QuasiPoisson ScaledT Tweedie",
+    "families": "Beta Binomial CensoredLogistic CensoredNormal Family Gamma GammaLocationScale Gaussian "
+    "GaussianLocationScale InverseGaussian NegativeBinomial Poisson QuasiBinomial QuasiPoisson ScaledT Tweedie "
+    "Weibull",
     "models.gam": "GAM",
     "models.local_polynomial": "LocalPolynomial",
     "models.bandwidth": "BandwidthResult select_bandwidth",

@@ -15,6 +15,8 @@ from lissom.errors import LissomError as LissomError
 from lissom.errors import LissomWarning as LissomWarning
 from lissom.families import Beta as Beta
 from lissom.families import Binomial as Binomial
+from lissom.families import CensoredLogistic as CensoredLogistic
+from lissom.families import CensoredNormal as CensoredNormal
 from lissom.families import Family as Family
 from lissom.families import Gamma as Gamma
 from lissom.families import GammaLocationScale as GammaLocationScale
@@ -27,6 +29,7 @@ from lissom.families import QuasiBinomial as QuasiBinomial
 from lissom.families import QuasiPoisson as QuasiPoisson
 from lissom.families import ScaledT as ScaledT
 from lissom.families import Tweedie as Tweedie
+from lissom.families import Weibull as Weibull
 from lissom.models.bandwidth import BandwidthResult as BandwidthResult
 from lissom.models.bandwidth import select_bandwidth as select_bandwidth
 from lissom.models.gam import GAM as GAM

@@ -175,7 +175,7 @@ def test_a_fitted_family_remembers_what_was_estimated():
         (lambda: ls.NegativeBinomial().deviance([1], [1]), "no value for theta"),
         (lambda: ls.Poisson().deviance([1, 2], [1, 2, 3]), "one value for each row"),
         (lambda: ls.Poisson().deviance([1], [1], [-1]), "weights holds -1"),
-        (lambda: ls.GammaLocationScale().deviance([1], [1]), "each row's scale"),
+        (lambda: ls.GammaLocationScale().deviance([1], [1]), "more than each row's value and mean"),
         (lambda: ls.QuasiPoisson().log_density(ONES, None, [ONES], 2.0), "no density"),
         (lambda: ls.Gamma().check_response(np.array([1.0, 0.0]), "cost"), "'cost' must be positive.*holds 0"),
         (lambda: ls.Binomial().check_response(np.array([2.0]), "hit"), "'hit'.*holds 2"),

@@ -49,14 +49,14 @@ def test_the_parts_of_a_formula():
         "cbind(hit, n - hit) ~ s(x, by=factor(g)) + s(x) + s( x ) + s(z) - s(z) + offset(log(e)) + e"
         "+ poly(Solar.R, 3, raw=T) + `any name`:größe + c + s"
     )
-    assert (formula.response.text, formula.failures.text) == ("hit", "n - hit")
+    assert [part.text for part in formula.response.parts] == ["hit", "n - hit"]
     assert [(smooth.label, str(smooth.by)) for smooth in formula.smooths] == [("s(x)", "factor(g)"), ("s(x)", "None")]
     assert [offset.text for offset in formula.offsets] == ["log(e)"]
     assert [term.label for term in formula.terms] == ["e", "poly(Solar.R, 3, raw = T)", "c", "s", "any name:größe"]
     polynomial = formula.terms[1].variables[0]
     assert (polynomial.degree, polynomial.raw, polynomial.is_column) == (3, True, False)
     assert formula.columns == ("x", "g", "e", "Solar.R", "any name", "größe", "c", "s")
-    assert formula.response_columns == ("hit", "n")
+    assert formula.response.columns == ("hit", "n")
     copy = pickle.loads(pickle.dumps(formula))
     assert (copy, hash(copy)) == (formula, hash(formula))
 
@@ -156,8 +156,11 @@ def test_only_lissom_errors_come_out():
             text = text[:cut] + rng.choice("()[],='`\\.%~\0\ud800é²٣ \n") + text[cut + rng.randrange(2) :]
         try:
             formula = parse_formula(text)
-            columns = read_columns(data, formula.columns + formula.response_columns)
-            for expression in filter(None, [formula.response, *(v for t in formula.terms for v in t.variables)]):
+            columns = read_columns(data, formula.columns + formula.response.columns)
+            for expression in [
+                *formula.response.parts,
+                *(v for t in formula.terms for v in t.variables),
+            ]:
                 value = expression.evaluate(columns)
                 assert (len(value), getattr(value, "codes", value).dtype in (np.int32, np.float64)) == (3, True)
                 evaluated += 1

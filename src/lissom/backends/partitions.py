@@ -123,7 +123,9 @@ def add(left: Any, right: Any) -> Any:
     """Tuples add entry by entry, and None is what an empty part gives."""
     if left is None or right is None:
         return right if left is None else left
-    return tuple(map(add, left, right)) if isinstance(left, tuple) else left + right
+    if isinstance(left, tuple):
+        return getattr(left, "_make", tuple)(map(add, left, right))  # a named tuple keeps its names
+    return left + right
 
 
 def total(results: Iterable[Any]) -> Any:

@@ -47,7 +47,9 @@ class DataShard:
 
     @property
     def offsets(self) -> tuple[Floats | None, ...]:
-        return self.rows.offsets
+        """Rows are read before the classes, and so the number of predictors, are known."""
+        offsets = self.rows.offsets
+        return offsets + (None,) * (len(self.layout.predictors) - len(offsets))
 
 
 def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:

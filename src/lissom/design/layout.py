@@ -17,7 +17,6 @@ from lissom.design.smooth import Smooth, learn_smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import Summary
 from lissom.design.variables import Categorical, Variable, categorical, learn_variable
-from lissom.errors import InputError
 from lissom.matrices import RUN, ModelMatrix, RunMatrix
 
 # Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
@@ -44,7 +43,7 @@ class Layout:
     """`grouped` are the random smooths of the first predictor that share the factor with the most columns."""
 
     variables: dict[str, Variable]
-    response: Categorical | None  # set if a binomial's response is a factor
+    response: Categorical | None  # set if the response is a factor
     predictors: tuple[Predictor, ...]
     grouped: tuple[Smooth, ...]
 
@@ -155,11 +154,7 @@ def response_levels(model: Specification, summary: Summary) -> Categorical | Non
     if not isinstance(summary.response, LevelCounts):
         return None
     response = categorical(model.response.text, summary.response)
-    if len(response.levels) != 2:
-        raise InputError(
-            f"The binomial response {response.name!r} must have two levels, but it has {len(response.levels)}, such as "
-            f"{response.levels[-1]!r}. Write a comparison, as in {response.name} == {response.levels[-1]!r}."
-        )
+    model.family.response.check_levels(response.name, response.levels)
     return response
 
 

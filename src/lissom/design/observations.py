@@ -1,6 +1,6 @@
 """The usable rows of a table, with the formula's expressions evaluated."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,6 +9,7 @@ from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor
 from lissom.design.specification import Specification
 from lissom.errors import InputError
+from lissom.families.responses import Part, as_numbers
 from lissom.formula import Expression
 
 
@@ -50,7 +51,8 @@ class Observations:
 def observe(columns: Columns, model: Specification, weights: str | None, carry: Sequence[str] = ()) -> Observations:
     """The rows to fit to. Every column of `columns` counts as used: a row that lacks any of them is dropped."""
     weight = None if weights is None else _weights(columns[weights], weights)
-    columns, kept, missing = _complete_rows(columns, None if weight is None or weight.all() else weight != 0)
+    columns, open_ends = _with_open_ends(columns, model)
+    columns, kept, missing = _complete_rows(columns, None if weight is None or weight.all() else weight != 0, open_ends)
     n_missing = 0 if kept is None else int(np.count_nonzero(~kept if weight is None else ~kept & (weight != 0)))
     if weight is not None and kept is not None:
         weight = weight[kept]
@@ -77,13 +79,13 @@ def observe_covariates(
 
 
 def _complete_rows(
-    columns: Columns, wanted: Booleans | None
+    columns: Columns, wanted: Booleans | None, exempt: Collection[str] = ()
 ) -> tuple[Columns, Booleans | None, tuple[tuple[str, int], ...]]:
     kept, missing = wanted, []
     for name, column in columns.values.items():
         if isinstance(column, Factor):
             present = column.codes >= 0
-        elif _is_moderate(column):
+        elif name in exempt or _is_moderate(column):
             continue
         else:
             present = ~np.isnan(column)
@@ -118,16 +120,8 @@ def _evaluate(columns: Columns, expressions: Iterable[Expression]) -> Columns:
     return Columns(values, columns.n_rows, columns.dates)
 
 
-def _numbers(column: Column, subject: str, advice: str = "") -> Floats:
-    if not isinstance(column, Factor):
-        return column
-    if column.is_boolean or not column.levels:
-        return column.lookup([0.0, 1.0][: len(column.levels)])
-    raise InputError(f"{subject} must be numeric, but holds text or categories such as {column.levels[0]!r}.{advice}")
-
-
 def _weights(column: Column, name: str) -> Floats:
-    weights = _numbers(column, f"The weights column {name!r}")
+    weights = as_numbers(column, f"The weights column {name!r}")
     if (weights < 0).any():
         raise InputError(f"Weights cannot be negative, but {name!r} holds {np.nanmin(weights):g}.")
     return weights
@@ -139,7 +133,7 @@ def _offsets(columns: Columns, offsets: Sequence[Sequence[Expression]]) -> tuple
     for expressions in offsets:
         total = None
         for expression in expressions:
-            values = _numbers(expression.evaluate(columns), f"offset({expression})")
+            values = as_numbers(expression.evaluate(columns), f"offset({expression})")
             _check_size(values[values != -np.inf], f"offset({expression})")
             total = values if total is None else total + values
         totals.append(total)
@@ -147,23 +141,25 @@ def _offsets(columns: Columns, offsets: Sequence[Sequence[Expression]]) -> tuple
 
 
 def _response(columns: Columns, model: Specification, weights: Floats | None) -> tuple[Column, Floats | None]:
-    """Trials become weights. A binomial's factor stays one, as these rows may not show both of its levels."""
-    column, failures = model.response.evaluate(columns), model.formulas[0].failures
-    if isinstance(column, Factor) and model.family.accepts_trials and not column.is_boolean and not failures:
-        return column, weights
-    is_binary = isinstance(column, Factor) and len(column.levels) == 2 and not failures
-    advice = ' For a response with two levels, use family="binomial".' if is_binary else ""
-    response = _numbers(column, f"For the {model.family.name} family, the response {model.response.text!r}", advice)
-    if not model.response.is_column:
-        _check_size(response, f"The response {model.response}")
-    if failures is None:
-        return response, weights
-    failed = _numbers(failures.evaluate(columns), failures.text)
-    _check_size(failed, failures.text)
-    if (lowest := np.minimum(response, failed).min(initial=0)) < 0:
-        raise InputError(f"{model.response_label} holds the count {lowest:g}; counts cannot be negative.")
-    trials = response + failed
-    return response / np.where(trials > 0, trials, 1), trials if weights is None else trials * weights
+    term, parts = model.response, []
+    for expression in term.parts:
+        parts.append(Part(expression.text, values := expression.evaluate(columns)))
+        if not isinstance(values, Factor) and (term.form == "interval2" or not expression.is_column):
+            _check_size(
+                values[np.isfinite(values)] if term.form == "interval2" else values, f"The response {expression}"
+            )
+    return model.family.response.read(model.family.name, term.form, parts, weights)
+
+
+def _with_open_ends(columns: Columns, model: Specification) -> tuple[Columns, set[str]]:
+    """The columns in which a gap is the open end of an interval. A row is missing only if both its ends are open."""
+    if model.response.form != "interval2":
+        return columns, set()
+    lower, upper = (as_numbers(end.evaluate(columns), f"The response {end}") for end in model.response.parts)
+    known = np.where((lower > -np.inf) | (upper < np.inf), 0.0, np.nan)
+    covariates = {name for formula in model.formulas for name in formula.columns}
+    values = columns.values | {model.response.text: known}
+    return replace(columns, values=values), set(model.response.columns) - covariates
 
 
 def _informative(rows: Observations, model: Specification) -> Booleans | None:

@@ -1,7 +1,7 @@
 """A model as the user states it, before it has seen data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,15 +13,17 @@ from lissom.data import Factor, to_column
 from lissom.errors import FormulaError, InputError, unknown_name
 from lissom.families import Family, resolve_family
 from lissom.formula import Expression, Formula, SmoothTerm, parse_formula
+from lissom.formula.responses import USAGE, ResponseTerm
 
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """One formula for each of the family's linear predictors."""
+    """One formula for each of the family's linear predictors, of which the user gave the first `n_given`."""
 
     formulas: tuple[Formula, ...]
     family: Family
     knots: dict[str, Floats]
+    n_given: int
 
     @classmethod
     def of(
@@ -34,22 +36,26 @@ class Specification:
         texts: Any = formula if isinstance(formula, list | tuple) else [formula]
         formulas = tuple(parse_formula(text, objects) for text in texts)
         family = resolve_family(family)
-        if len(formulas) != family.n_predictors:
-            example = "'y ~ s(x)'" if family.n_predictors == 1 else "['y ~ s(x)', '~ s(x)']"
-            raise FormulaError(
-                f"The {family.name} family takes {family.n_predictors} formula(s), as in {example}, "
-                f"not {len(formulas)}."
-            )
-        if formulas[0].response is None:
-            raise FormulaError(f"{formulas[0].text!r} has no response. Write it as in 'y ~ s(x)'.")
+        if not formulas or (response := formulas[0].response) is None:
+            raise FormulaError(f"{formula!r} has no response. Write it as in 'y ~ s(x)'.")
         if any(later.response for later in formulas[1:]):
-            raise FormulaError("Only the first formula has a response. Write the second as in '~ s(x)'.")
-        if formulas[0].failures and not family.accepts_trials:
-            raise FormulaError(f"cbind(successes, failures) needs the binomial family, not {family.name}.")
+            raise FormulaError("Only the first formula has a response. Write the others as in '~ s(x)'.")
+        _check_form(response, family)
         smooths = [smooth for each in formulas for smooth in each.smooths]
         for smooth in smooths:
             _check_bases(smooth)
-        return cls(formulas, family, _read_knots(knots, smooths))
+        return cls(_for_each_predictor(formulas, family), family, _read_knots(knots, smooths), len(formulas))
+
+    def for_rows(self, counts: Mapping[str, int]) -> Self:
+        """The model for a response with so many rows of each class, or of each kind of censoring."""
+        if not counts or (family := self.family.for_rows(self.response.text, counts)) is self.family:
+            return self
+        return replace(self, formulas=_for_each_predictor(self.formulas[: self.n_given], family), family=family)
+
+    @property
+    def texts(self) -> list[str]:
+        """The formulas as they were given."""
+        return [formula.text for formula in self.formulas[: self.n_given]]
 
     @property
     def objects(self) -> dict[str, Any]:
@@ -57,14 +63,13 @@ class Specification:
         return {name: value for formula in self.formulas for name, value in formula.objects.items()}
 
     @property
-    def response(self) -> Expression:
+    def response(self) -> ResponseTerm:
         assert self.formulas[0].response is not None
         return self.formulas[0].response
 
     @property
     def response_label(self) -> str:
-        failures = self.formulas[0].failures
-        return f"cbind({self.response}, {failures})" if failures else self.response.text
+        return self.response.text
 
     @cached_property
     def variables(self) -> tuple[Expression, ...]:
@@ -77,7 +82,24 @@ class Specification:
     def columns(self) -> tuple[str, ...]:
         """The columns that fitting reads."""
         covariates = [name for formula in self.formulas for name in formula.columns]
-        return tuple(dict.fromkeys([*self.formulas[0].response_columns, *covariates]))
+        return tuple(dict.fromkeys([*self.response.columns, *covariates]))
+
+
+def _for_each_predictor(given: tuple[Formula, ...], family: Family) -> tuple[Formula, ...]:
+    first, *later = (parse_formula("~ 1") if k is None else given[k] for k in family.assign_formulas(len(given)))
+    if first.offsets and any(formula is first for formula in later):
+        raise FormulaError("An offset cannot serve every class. Give one formula for each class after the first.")
+    return first, *(replace(formula, response=None) for formula in later)
+
+
+def _check_form(response: ResponseTerm, family: Family) -> None:
+    if response.form in family.response.forms:
+        return
+    if response.form == "cbind":
+        raise FormulaError(f"cbind(successes, failures) needs the binomial family, not {family.name}.")
+    suited = " or ".join(USAGE[form] for form in family.response.forms)
+    advice = " For a censored one, use weibull or censored_normal, say." if family.response.is_one_number else ""
+    raise FormulaError(f"The {family.name} family takes {suited}, not {response}.{advice}")
 
 
 def _check_bases(smooth: SmoothTerm) -> None:

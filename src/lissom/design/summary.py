@@ -6,11 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from lissom.data import Column, Factor
 from lissom.design.observations import Observations
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification
 from lissom.errors import InputError
+from lissom.families.responses import Ends, recorded
 from lissom.formula import Margin
 from lissom.parallel import map_if_worth
 
@@ -26,14 +29,21 @@ class Summary:
     response: Moments | LevelCounts | None = None
     variables: dict[str, Moments | LevelCounts] = field(default_factory=dict)
     margins: dict[tuple[str, ...], Distinct] = field(default_factory=dict)
+    censoring: Counter[str] = field(default_factory=Counter)  # the rows of each kind, for a censored response
+
+    @property
+    def response_counts(self) -> dict[str, int]:
+        """The rows of each class that has any, or of each kind of censoring."""
+        return self.response.used if isinstance(self.response, LevelCounts) else self.censoring
 
     @property
     def response_moments(self) -> tuple[float, float]:
         """The response's mean and standard deviation."""
         assert self.response is not None
         if isinstance(self.response, LevelCounts):
-            share = list(self.response.used.values())[1] / self.n_rows
-            return share, (share * (1 - share)) ** 0.5
+            shares = np.array(list(self.response.used.values())) / self.n_rows
+            mean = shares @ (codes := np.arange(len(shares)))
+            return float(mean), float(shares @ (codes - mean) ** 2) ** 0.5
         return self.response.mean, self.response.sd
 
     def __add__(self, other: "Summary") -> "Summary":
@@ -41,11 +51,11 @@ class Summary:
         dates = self.dates | other.dates
         if not (self.n_rows and other.n_rows):
             filled = self if self.n_rows else other
-            return Summary(*totals, dates, filled.response, filled.variables, filled.margins)
+            return Summary(*totals, dates, filled.response, filled.variables, filled.margins, filled.censoring)
         response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
         variables = _merge(self.variables, other.variables)
         margins = _merge(self.margins, other.margins, totals[0])
-        return Summary(*totals, dates, response, variables, margins)
+        return Summary(*totals, dates, response, variables, margins, self.censoring + other.censoring)
 
 
 def summarise(
@@ -56,7 +66,7 @@ def summarise(
 ) -> Summary:
     """`thinning`, by margin, and `is_sketch` are as for `Distinct.of`."""
     totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates
-    if not len(rows) or rows.response is None:
+    if not len(rows) or (response := rows.response) is None:
         return Summary(*totals)
     columns, smooths = rows.variables, [smooth for formula in model.formulas for smooth in formula.smooths]
     margins = {names for s in smooths for margin in s.margins if (names := numeric_names(margin, columns.values))}
@@ -72,10 +82,17 @@ def summarise(
         covariates: list[Any] = [columns[name] for name in names]
         jobs[names] = partial(Distinct.of, covariates, thinning[names] if thinning else 0, is_sketch)
     jobs |= {v.text: partial(_describe, columns[v.text], 1 if v.raw else v.degree or 1) for v in described}
-    jobs[None] = partial(_describe, rows.response, 1)
+    jobs[None] = partial(_describe, response if isinstance(response, Factor) else recorded(response), 1)
     results = dict(zip(jobs, map_if_worth(len(rows), lambda job: job(), jobs.values()), strict=True))
     variables = {variable.text: results[variable.text] for variable in described}
-    return Summary(*totals, results[None], variables, {names: results[names] for names in margins})
+    return Summary(
+        *totals, results[None], variables, {names: results[names] for names in margins}, censoring_of(response)
+    )
+
+
+def censoring_of(response: Column | None) -> Counter[str]:
+    is_censored = isinstance(response, np.ndarray) and response.ndim == 2
+    return +Counter(Ends(*np.asarray(response).T).counts()) if is_censored else Counter()
 
 
 def numeric_names(margin: Margin, columns: dict[str, Column]) -> tuple[str, ...]:

@@ -3,10 +3,12 @@
 from lissom.families.base import Family
 from lissom.families.beta import Beta
 from lissom.families.binomial import Binomial
+from lissom.families.censored import CensoredLogistic, CensoredNormal, Weibull
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, lgamma, log, log1p, log_ndtr, softplus
 from lissom.families.gamma import Gamma
 from lissom.families.gaussian import Gaussian
+from lissom.families.information import pairs_of
 from lissom.families.inverse_gaussian import InverseGaussian
 from lissom.families.jets import Jet, Real, as_jet, value_of
 from lissom.families.links import Link
@@ -21,6 +23,8 @@ from lissom.families.tweedie import Tweedie
 __all__ = [
     "Beta",
     "Binomial",
+    "CensoredLogistic",
+    "CensoredNormal",
     "ExponentialFamily",
     "Family",
     "Gamma",
@@ -37,6 +41,7 @@ __all__ = [
     "Real",
     "ScaledT",
     "Tweedie",
+    "Weibull",
     "as_jet",
     "exp",
     "family_from_dict",
@@ -44,6 +49,7 @@ __all__ = [
     "log",
     "log1p",
     "log_ndtr",
+    "pairs_of",
     "resolve_family",
     "softplus",
     "value_of",

@@ -1,35 +1,35 @@
 """What every family provides.
 
-y is the response and mu its mean. w holds positive prior weights, or is None for all ones. eta is a sequence of
-linear predictors, and `shape` holds the estimated shape parameters on their working scale. A row's negative log
-density is `loss / scale + row_normaliser`.
+y is the response, as the family's `response` reads it, and mu its mean. w holds positive prior weights, or is None for
+all ones. eta is a sequence of linear predictors, and `shape` holds the estimated shape parameters on their working
+scale. A row's negative log density is `loss / scale + row_normaliser`.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from lissom.arrays import Booleans, Floats
-from lissom.errors import InputError
+from lissom.errors import FormulaError, InputError
+from lissom.families.distribution import Distribution
+from lissom.families.information import Pair, made_positive, pairs_of
 from lissom.families.jets import Jet, Real, as_jet, sum_rows, value_of, weighted
-from lissom.families.links import LINKS, Link
-from lissom.families.settings import FamilySettings
+from lissom.families.links import LINKS
+from lissom.families.responses import Response, recorded
 
 
-class Family(FamilySettings, ABC):
-    """The distribution of a response, with its link. Families are immutable and compare by value."""
+class Family(Distribution, ABC):
+    """A loss in one or more linear predictors, and for most a distribution. Immutable, and compared by value."""
 
     aliases: ClassVar[tuple[str, ...]] = ()  # other names, such as mgcv's
-    canonical_link: ClassVar[str | None] = None
+    response: ClassVar[Response] = Response()
     support: ClassVar[str] = "finite"  # completes "the response must be ..."
-    mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
-    known_scale: ClassVar[bool] = False
+    canonical_link: ClassVar[str | None] = None  # with it, the observed curvature is the information
     has_density: ClassVar[bool] = True
-    discrete: ClassVar[bool] = False
-    accepts_trials: ClassVar[bool] = False
+    residual_kinds: ClassVar[tuple[str, ...]] = ("deviance", "pearson", "response", "quantile", "working")
 
     # What a family defines
 
@@ -38,75 +38,85 @@ class Family(FamilySettings, ABC):
         """Each row's weighted loss; NaN or inf where eta is outside the valid domain."""
 
     @abstractmethod
-    def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
-        """The rest of each row's negative log density, which does not depend on eta."""
-
-    @abstractmethod
-    def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
-        """The expected second derivative of `loss` in each predictor. It can be differentiated once."""
-
-    @abstractmethod
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
         """Valid starting predictors for these rows, given the mean and standard deviation of the whole response."""
 
-    @abstractmethod
-    def variance_function(self, mu: Real) -> Real:
-        """The variance at unit weight and scale."""
-
-    @abstractmethod
-    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        """P(Y <= y)."""
-
-    @abstractmethod
-    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        """The smallest y with P(Y <= y) >= q."""
-
-    @abstractmethod
-    def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        """One draw for each entry of eta."""
-
     # What a family may redefine
+
+    def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
+        """The rest of each row's negative log density, which does not depend on eta."""
+        return 0.0
+
+    def information(
+        self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]
+    ) -> Sequence[Real] | Mapping[Pair, Real]:
+        """The expected second derivative of `loss` in each predictor, or in each pair (j, k) with j <= k.
+
+        With one predictor it must be differentiable once. Without it, the observed curvature is made positive.
+        """
+        raise NotImplementedError
 
     @classmethod
     def from_name(cls, name: str) -> Self:
         """The family that its name, or one of its aliases, stands for."""
         return cls()
 
+    def for_rows(self, label: str, counts: Mapping[str, int]) -> Self:
+        """The family for a response with so many rows of each class, or of each kind of censoring."""
+        return self
+
+    def assign_formulas(self, n_given: int) -> list[int | None]:
+        """Which of the given formulas each predictor takes. None stands for `~ 1`."""
+        if n_given > self.n_predictors:
+            takes = f"{self.n_predictors} formulas, for {', '.join(self.predictor_names)}"
+            raise FormulaError(
+                f"The {self.name} family takes {takes if self.other_links else 'one formula'}, not {n_given}."
+            )
+        return [k if k < n_given else None for k in range(self.n_predictors)]
+
+    def neutral(self, mean: float, sd: float) -> list[float]:
+        """Constant predictors that are valid for every row."""
+        return [float(eta[0]) for eta in self.start(np.array([mean]), None, mean, sd)]
+
     def in_support(self, y: Floats) -> Booleans:
-        return np.isfinite(y)
+        return np.isfinite(recorded(y))
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         """The rows whose mean has run to the edge of the support on which their response sits."""
-        return np.zeros(np.shape(y), dtype=bool)
-
-    def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        """P(Y < y)."""
-        return self.cdf(y, w, eta, scale)
-
-    def variance(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        mu = self._valid_mean(eta)
-        return np.ones_like(mu) * value_of(self.variance_function(mu)) * self._dispersion(w, scale)
+        return np.zeros(len(y), dtype=bool)
 
     def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """Each row's weighted contribution to the deviance."""
         with np.errstate(all="ignore"):
             return 2.0 * np.maximum(value_of(self.loss(y, w, eta, self.shape)), 0.0)
 
-    def parameters(self, eta: Sequence[Floats], scale: float) -> dict[str, Floats]:
-        """Each parameter of the distribution, for each row."""
-        mu = self.mean(eta)
-        scalars = {parameter.name: self._natural(parameter.name, self.shape) for parameter in self.shape_parameters}
-        if not self.known_scale:
-            scalars["scale"] = scale
-        return {"mu": mu} | {name: np.full(np.shape(mu), value) for name, value in scalars.items()}
+    def residuals(self, kind: str, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
+        """Of any of the `residual_kinds` but "quantile", which follow from `cdf_range`."""
+        is_plain = self.mean_follows_link and self.response.is_one_number
+        if kind == "deviance":
+            return (
+                np.sign(y - self.mean(eta) if is_plain else self._pull(y, eta)) * self.unit_deviance(y, w, eta) ** 0.5
+            )
+        if kind == "working" and not is_plain:
+            return self._pull(y, eta) / self.working_weights(y, None, eta, self.shape)[0, 0]
+        errors = self._errors(y, w, eta)
+        if kind == "response":
+            return errors
+        unit = self.link.slope(eta[0]) if kind == "working" else np.sqrt(self.variance(None, eta, 1.0))
+        residuals = np.where(errors == 0, 0.0, errors / unit)
+        return (residuals.T * np.sqrt(w)).T if kind == "pearson" and w is not None else residuals
 
-    def _dispersion(self, w: Floats | None, scale: float) -> Any:
-        """What multiplies the variance function. By default weights count rows, and leave the distribution alone."""
-        return 1.0
+    def _errors(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
+        return y - self.mean(eta)
+
+    def _pull(self, y: Floats, eta: Sequence[Floats]) -> Floats:
+        """How hard each row pulls its first predictor upward."""
+        return -as_jet(self.loss(y, None, [*Jet.variables(eta[:1], 1), *eta[1:]], self.shape)).derivative(0)
 
     @property
-    def links(self) -> tuple[Link, ...]:
-        return (self.link,)
+    def null_predictors(self) -> range:
+        """The predictors that the null model makes constant. With none, there is no null deviance."""
+        return range(1)
 
     @property
     def constant_curvature(self) -> bool:
@@ -120,21 +130,35 @@ class Family(FamilySettings, ABC):
     # What follows from the above
 
     @property
-    def n_predictors(self) -> int:
-        return len(self.links)
-
-    @property
     def canonical(self) -> bool:
-        """Whether the observed curvature of the loss equals the expected one."""
+        """Whether the observed curvature of the loss serves as the information."""
         return self.link.name == self.canonical_link
 
-    def mean(self, eta: Sequence[Floats]) -> Floats:
-        with np.errstate(over="ignore", divide="ignore"):
-            return self.link.mean(eta[0])
+    @property
+    def has_information(self) -> bool:
+        return type(self).information is not Family.information
 
-    def _valid_mean(self, eta: Sequence[Floats]) -> Floats:
-        """The nearest mean that has a distribution: with some links, a prediction can fall outside the range."""
-        return np.clip(self.mean(eta), *self.mean_range)
+    @property
+    def accepts_trials(self) -> bool:
+        return "cbind" in self.response.forms
+
+    def curvatures(self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]) -> dict[Pair, Any]:
+        """The observed second derivatives of `loss`, for each pair of predictors."""
+        loss = as_jet(self.loss(y, w, Jet.variables(eta, 2), shape))
+        return {pair: loss.derivative(*pair) for pair in pairs_of(len(eta))}
+
+    def working_weights(
+        self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]
+    ) -> dict[Pair, Any]:
+        """The information, which is never indefinite. Pairs that are left out have none."""
+        if self.has_information:
+            return {pair: value_of(weight) for pair, weight in self.information_by_pair(w, eta, shape).items()}
+        curvatures = self.curvatures(y, w, eta, shape)
+        return curvatures if self.canonical else made_positive(curvatures, len(eta))
+
+    def information_by_pair(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Mapping[Pair, Real]:
+        given = self.information(w, eta, shape)
+        return given if isinstance(given, Mapping) else {(k, k): weight for k, weight in enumerate(given)}
 
     def normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
         """`row_normaliser`, summed over the rows."""
@@ -153,6 +177,11 @@ class Family(FamilySettings, ABC):
 
     def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike | None = None) -> float:
         """The deviance of the means `mu`, summed over rows. It is inf if some mean makes its response impossible."""
+        if not (self.n_predictors == 1 and self.mean_follows_link and self.response.is_one_number):
+            raise InputError(
+                f"The deviance of the {self.name} family depends on more than each row's value and mean. "
+                "Use the fitted model's deviance, or the log score."
+            )
         y, mu, w = _deviance_rows(y, mu, weights)
         self.check_response(y, "y")
         family = self._replace(link=LINKS[self.link_names[0]])  # the default link reaches every valid mean
@@ -171,7 +200,7 @@ class Family(FamilySettings, ABC):
 
     def check_response(self, y: Floats, name: str) -> None:
         """Refuse a response outside the support."""
-        outside = y[~self.in_support(y)]
+        outside = recorded(y[~self.in_support(y)])
         if outside.size:
             others = f" and {outside.size - 1} more such values" if outside.size > 1 else ""
             raise InputError(

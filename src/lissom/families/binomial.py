@@ -11,6 +11,7 @@ from lissom.families.counts import below_count, count_quantile, poisson_normalis
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.jets import Real, weighted
 from lissom.families.links import PROBABILITY_LINKS
+from lissom.families.responses import Proportions
 from lissom.families.supports import BOUNDARY
 
 
@@ -24,7 +25,7 @@ class Binomial(ExponentialFamily):
     mean_range = (0.0, 1.0)
     known_scale = True
     discrete = True
-    accepts_trials = True
+    response = Proportions()
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
         hazard, [entropy] = self.link.hazard(eta[0]), kernels.run(kernels.entropy, y)

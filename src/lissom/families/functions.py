@@ -53,6 +53,17 @@ def _log_derivatives(x: Any, order: int) -> list[Any]:
 
 
 @differentiable
+def log1mexp(x: Any, order: int) -> list[Any]:
+    """log(1 - exp(-x)), for x > 0."""
+    rest = -np.expm1(-x)
+    if not order:
+        return [np.log(rest)]
+    first = np.exp(-x) / rest
+    second = -first / rest
+    return [np.log(rest), first, second, -second * (1.0 + 2.0 * first)]
+
+
+@differentiable
 def softplus(x: Any, order: int) -> list[Any]:
     """log(1 + exp(x))."""
     return kernels.run(kernels.softplus, x, order + 1)

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats, Integers
 
 Index: TypeAlias = tuple[int, ...]  # the variables to differentiate by, sorted; () stands for the value
 Terms: TypeAlias = dict[Index, Any]
@@ -137,6 +137,30 @@ def sum_rows(x: Real, n_rows: int) -> Real:
         return term.sum() if np.ndim(term) else term * n_rows
 
     return x.map(total) if isinstance(x, Jet) else total(x)
+
+
+def by_cases(cases: Sequence[tuple[Booleans, Callable[..., Real]]], *arguments: Real) -> Real:
+    """Each function of the arguments, in the rows of its mask alone. The masks must cover every row once."""
+    n_rows, order = len(cases[0][0]), max(as_jet(argument).order for argument in arguments)
+    terms: Terms = {(): np.zeros(n_rows)}
+    for mask, function in cases:
+        if len(rows := np.flatnonzero(mask)) == n_rows:
+            return function(*arguments)
+        if len(rows):
+            for index, term in as_jet(function(*(take(argument, rows) for argument in arguments))).terms.items():
+                if index not in terms:
+                    terms[index] = np.zeros(n_rows)
+                terms[index][rows] = term
+    return Jet(terms, order) if order else terms[()]
+
+
+def take(x: Real, rows: Integers) -> Real:
+    """Some rows of x, in which a scalar stands for every row."""
+
+    def chosen(term: Any) -> Any:
+        return term.take(rows) if np.ndim(term) else term
+
+    return x.map(chosen) if isinstance(x, Jet) else chosen(x)
 
 
 def _times(a: Any, b: Any) -> Any:

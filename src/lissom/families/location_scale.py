@@ -6,17 +6,15 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from lissom.arrays import Floats
-from lissom.errors import InputError
 from lissom.families.base import Family
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, stirling_curvature
 from lissom.families.gamma import Gamma
 from lissom.families.gaussian import Gaussian
 from lissom.families.jets import Real, value_of, weighted
-from lissom.families.links import LINKS, Link
+from lissom.families.links import LINKS
 from lissom.families.supports import PositiveFamily, UnboundedFamily
 
 
@@ -24,6 +22,7 @@ class LocationScale(Family):
     """An exponential family with a scale for each row: log scale = `scale_power` * eta[1]. A weight counts rows."""
 
     known_scale = True
+    other_links = (LINKS["log"],)
     location_family: ClassVar[type[ExponentialFamily]]
     scale_power: ClassVar[float]
 
@@ -36,10 +35,6 @@ class LocationScale(Family):
         """The second predictor of a model without covariates."""
 
     @property
-    def links(self) -> tuple[Link, ...]:
-        return (self.link, LINKS["log"])
-
-    @property
     def _location(self) -> ExponentialFamily:
         return self.location_family(self.link)
 
@@ -50,9 +45,6 @@ class LocationScale(Family):
         location = self._location
         misfit = location.loss(y, None, eta[:1], ()) * exp(-self.scale_power * eta[1])
         return weighted(misfit + location.row_normaliser(y, None, self.scale_power * eta[1], ()), w)
-
-    def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
-        return 0.0
 
     def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         [of_mean] = self._location.information(w, eta[:1], ())
@@ -74,14 +66,8 @@ class LocationScale(Family):
     def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         return self._location.unit_deviance(y, w, eta) / self._row_scale(eta)
 
-    def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike | None = None) -> float:
-        raise InputError(
-            f"The deviance of the {self.name} family depends on each row's scale as well as its mean. "
-            "Use the fitted model's deviance, or the log score."
-        )
-
     def parameters(self, eta: Sequence[Floats], scale: float) -> dict[str, Floats]:
-        return self._location.parameters(eta, self._row_scale(eta))
+        return self._location.parameters(eta[:1], self._row_scale(eta))
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         return self._location.cdf(y, None, eta, self._row_scale(eta))
@@ -98,6 +84,7 @@ class GaussianLocationScale(LocationScale, UnboundedFamily):
 
     name = "gaussian_location_scale"
     aliases = ("gaulss",)
+    predictor_names = ("mu", "sigma")
     location_family = Gaussian
     scale_power = 2.0
 
@@ -113,6 +100,7 @@ class GammaLocationScale(LocationScale, PositiveFamily):
 
     name = "gamma_location_scale"
     aliases = ("gammals",)
+    predictor_names = ("mu", "scale")
     location_family = Gamma
     scale_power = 1.0
 

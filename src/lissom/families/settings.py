@@ -19,7 +19,10 @@ class FamilySettings:
 
     name: ClassVar[str]
     link_names: ClassVar[tuple[str, ...]]  # the default comes first
-    shape_parameters: ClassVar[tuple[ShapeParameter, ...]] = ()
+    shape_parameters: tuple[ShapeParameter, ...] = ()
+    predictor_names: tuple[str, ...] = ("mu",)  # what each linear predictor models
+    other_links: tuple[Link, ...] = ()  # of the predictors after the first
+    classes: tuple[str, ...] = ()  # of a response that is a class, once the family has seen data
 
     link: Link
     _estimated: tuple[ShapeParameter, ...]
@@ -46,6 +49,14 @@ class FamilySettings:
                 f"The {name} link does not suit the {self.name} family. Choose from: {', '.join(self.link_names)}."
             )
         return LINKS[name]
+
+    @property
+    def links(self) -> tuple[Link, ...]:
+        return (self.link, *self.other_links)
+
+    @property
+    def n_predictors(self) -> int:
+        return 1 + len(self.other_links)
 
     @property
     def n_shape(self) -> int:
@@ -79,6 +90,10 @@ class FamilySettings:
         working = tuple(map(float, shape))
         estimates = {p.name: float(value_of(p.natural(x))) for p, x in zip(self._estimated, working, strict=True)}
         return self._replace(_shape=working, **estimates)
+
+    def with_shape_fixed(self) -> Self:
+        """A copy whose estimates a fit leaves as they are."""
+        return self._replace(_estimated=(), _shape=())
 
     def _natural(self, name: str, shape: Sequence[Real]) -> Any:
         """A shape parameter, whether it is fixed or estimated."""

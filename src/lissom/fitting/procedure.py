@@ -29,6 +29,7 @@ def fit_rows(
                 warn(trouble.value.format(""), ConvergenceWarning)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
             passes = setup.summary_passes + setup.shards.passes
+            model = model.for_rows(summary.response_counts)
             fit = Fit(model, options, setup.design, solution, summary.n_rows, summary.n_missing, scale, passes)
             if neighbours is None:
                 return fit

@@ -24,6 +24,7 @@ _MOST_EXTRA_ROWS = 5_000_000  # that a range may hold, beyond twice the largest 
 
 # The columns of a piece, beside the model's variables. No expression is written like these.
 _POSITION, _IS_OWN, _RESPONSE, _WEIGHTS, _OFFSET = "<position>", "<own>", "<response>", "<weights>", "<offset {}>"
+_UPPER = "<upper end>"  # of a censored response
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,6 +90,8 @@ def sorted_range(joined: Columns, n_predictors: int) -> tuple[Observations, Floa
     values: dict[str, Any] = joined.take(np.argsort(np.asarray(joined[_POSITION]), kind="stable")).values
     positions, is_own = values.pop(_POSITION), values.pop(_IS_OWN) > 0
     response, weights = values.pop(_RESPONSE), values.pop(_WEIGHTS, None)
+    if _UPPER in values:
+        response = np.column_stack([response, values.pop(_UPPER)])
     offsets = tuple(values.pop(_OFFSET.format(k), None) for k in range(n_predictors))
     return Observations(Columns(values, joined.n_rows, joined.dates), offsets, response, weights), positions, is_own
 
@@ -104,6 +107,8 @@ def _even_edges(sampled: Floats, rows_before: Floats, count: int, reach: float) 
 
 def _as_columns(rows: Observations, positions: Floats) -> Columns:
     extras = {_POSITION: positions, _RESPONSE: rows.response, _WEIGHTS: rows.weights}
+    if isinstance(rows.response, np.ndarray) and rows.response.ndim == 2:
+        extras[_RESPONSE], extras[_UPPER] = rows.response.T.copy()
     extras |= {_OFFSET.format(k): offset for k, offset in enumerate(rows.offsets)}
     present = {name: column for name, column in extras.items() if column is not None}
     return Columns(rows.variables.values | present, len(rows), rows.variables.dates)

@@ -8,10 +8,12 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
 from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out
+from lissom.design.layout import response_levels
+from lissom.design.sketches import LevelCounts
 from lissom.engine import Exact, Expansion, Problem, opening_sums
 from lissom.engine.likelihood.exact import has_constant_normaliser
 from lissom.engine.likelihood.row_sums import normaliser_sums
-from lissom.errors import FitError
+from lissom.errors import FitError, warn
 from lissom.families import Family
 from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.options import Options
@@ -38,6 +40,7 @@ def set_up(
 ) -> Setup:
     summary, passes = summarise_all(watched(rows, progress), model)
     report_missing(summary)
+    model = settle(model, summary)
     layout = lay_out(model, summary)
     shards = DataShards(rows, layout, needs_passes(model.family, options), progress)
     sums, normaliser, centring = shards.sum(opening_pass, model.family, summary.response_moments)
@@ -45,6 +48,17 @@ def set_up(
         raise FitError("The model's sums of squares overflow. Rescale the largest columns, or the weights.")
     design = build_design(layout, centring, options.select)
     return pose(rows, summary, design, shards, model.family, sums, normaliser, passes)
+
+
+def settle(model: Specification, summary: Summary) -> Specification:
+    """The model with what its family learns from the whole response, such as the classes."""
+    response_levels(model, summary)
+    settled, response = model.for_rows(summary.response_counts), summary.response
+    if settled.family.classes and isinstance(response, LevelCounts) and len(response.used) < len(response.counts):
+        absent = [level for level, count in response.counts.items() if not count]
+        shown = ", ".join(map(repr, absent[:10])) + (", ..." if absent[10:] else "")
+        warn(f"No usable row of {model.response} has the class {shown}, so the model leaves it out.")
+    return settled
 
 
 def needs_passes(family: Family, options: Options) -> bool:
@@ -71,9 +85,9 @@ def pose(
 ) -> Setup:
     """The problem that the opening sums of these rows define. It costs no pass."""
     design, (mean, sd) = design.without_aliases(sums[2]), summary.response_moments
-    neutral, constant = np.zeros(design.transform.size), family.start(np.array([mean]), None, mean, sd)
+    neutral, constant = np.zeros(design.transform.size), family.neutral(mean, sd)
     for predictor, index in design.intercepts().items():
-        neutral[index] = constant[predictor][0]
+        neutral[index] = constant[predictor]
     problem = Problem(
         likelihood=Exact(shards, summary.n_rows, design.transform, family, normaliser),
         shards=shards,

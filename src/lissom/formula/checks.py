@@ -10,6 +10,7 @@ _MISPLACED = {
     **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
     "t2": "t2() is not supported; use te(), or ti() beside the main effects.",
     "cbind": "cbind(successes, failures) can only be the whole response.",
+    "Surv": "Surv(time, event) can only be the whole response.",
     "c": "A vector cannot stand here.",
     "C": "Unknown function 'C'. Write factor() for a categorical column.",
     "relevel": "relevel() is not supported; write factor(g, levels=c(...)) with the reference level first.",

@@ -8,10 +8,11 @@ from typing import Any
 
 from lissom.errors import FormulaError
 from lissom.formula.expansion import Expansion, code_by_contrasts
-from lissom.formula.expressions import Expression, read_expression
-from lissom.formula.nodes import Call, Mistake, Node
+from lissom.formula.expressions import Expression
+from lissom.formula.nodes import Mistake, Node
 from lissom.formula.objects import Objects
 from lissom.formula.parser import parse_sides
+from lissom.formula.responses import ResponseTerm, read_response
 from lissom.formula.smooths import SmoothTerm
 
 _EXCERPT = 60  # characters shown on each side of a mistake
@@ -31,17 +32,15 @@ class Term:
 
 @dataclass(frozen=True)
 class Formula:
-    """For the response cbind(a, b), `response` is a and `failures` is b. `columns` are those of the right side."""
+    """`columns` are those of the right side."""
 
     text: str
-    response: Expression | None
-    failures: Expression | None
+    response: ResponseTerm | None
     intercept: bool
     terms: tuple[Term, ...]
     smooths: tuple[SmoothTerm, ...]
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]
-    response_columns: tuple[str, ...]
     objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that it names
 
     def __str__(self) -> str:
@@ -72,7 +71,8 @@ def _parse_with(text: str, objects: Objects) -> Formula:
 
 
 def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
-    responses = _read_responses(left)
+    response = None if left is None else read_response(left)
+    responses = response.parts if response else ()
     expansion = Expansion(right)
     smooths = tuple(first for first, *_ in expansion.terms if isinstance(first, SmoothTerm))
     products = [p for term in expansion.terms if (p := tuple(v for v in term if isinstance(v, Expression)))]
@@ -81,19 +81,10 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     if len(responses) == 1 and (responses[0],) in products:
         raise Mistake(f"The response {responses[0]} is also a term; remove it.", expansion.positions[responses[0]])
     _check_labels([*responses, *variables], smooths)
-    response, failures = (*responses, None, None)[:2]
     terms = tuple(map(Term, products, code_by_contrasts(products)))
     offsets = tuple(expansion.offsets)
     columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
-    return Formula(text, response, failures, expansion.intercept, terms, smooths, offsets, columns, _columns(responses))
-
-
-def _read_responses(left: Node | None) -> list[Expression]:
-    if isinstance(left, Call) and left.function == "cbind":
-        if len(left.children) != 2:
-            raise Mistake("cbind() takes two columns: cbind(successes, failures).", left.position)
-        return [read_expression(node) for node in sorted(left.children, key=lambda node: node.position)]
-    return [] if left is None else [read_expression(left)]
+    return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns)
 
 
 def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) -> None:

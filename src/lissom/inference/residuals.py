@@ -11,13 +11,12 @@ from lissom.data import Column, Columns, concatenate
 from lissom.design import Observations, Term
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
-from lissom.families import Family, Jet, as_jet, value_of
+from lissom.families import Family
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_choice, generator
 from lissom.inference.effects import labelled, term_contribution
 from lissom.linalg import Arrow
 
-KINDS = ("deviance", "pearson", "response", "quantile", "working")
 _SMALLEST_TAIL = 1e-16
 
 
@@ -27,13 +26,13 @@ def fitted_predictors(fit: Fit, observations: Observations) -> list[Floats]:
 
 
 def row_residuals(fit: Fit, observations: Observations, kind: str, seed: Any = None) -> Floats:
-    check_choice("kind of residual", kind, KINDS)
+    check_choice("kind of residual", kind, fit.family.residual_kinds)
     return _finished(_residual_columns(observations, fit, kind), seed)
 
 
 def all_residuals(fit: Fit, rows: Partitions[Observations], kind: str, seed: Any = None) -> Floats:
     """One for each input row."""
-    check_choice("kind of residual", kind, KINDS)
+    check_choice("kind of residual", kind, fit.family.residual_kinds)
     return _finished(_for_input_rows(rows, _residual_columns, fit, kind), seed)
 
 
@@ -49,7 +48,7 @@ def leverage(fit: Fit, rows: Partitions[Observations]) -> Floats:
 def partial_residuals(fit: Fit, rows: Partitions[Observations], term: Term) -> dict[str, Column]:
     """The term's variables, its contribution, and that plus the working residual, for each input row."""
     if term.predictor:
-        raise InputError(f"{term.label} belongs to the second formula. Only terms of the mean have partial residuals.")
+        raise InputError(f"{term.label} belongs to a later formula. Only terms of the first have partial residuals.")
     return concatenate(list(rows.map(_partial_residuals, fit, fit.design.terms.index(term)))).values
 
 
@@ -57,16 +56,7 @@ def partial_residuals(fit: Fit, rows: Partitions[Observations], term: Term) -> d
 def shard_residuals(shard: DataShard, family: Family, raw: Floats, scale: float, kind: str) -> list[Floats]:
     """One array, or for quantile residuals the probabilities just below and at each response."""
     y, w, eta = shard.response, shard.weights, linear_predictors(shard, raw)
-    if kind == "quantile":
-        return [family.cdf_below(y, w, eta, scale), family.cdf(y, w, eta, scale)]
-    mean = family.mean(eta)
-    if kind == "deviance":
-        return [np.sign(y - mean) * np.sqrt(family.unit_deviance(y, w, eta))]
-    if kind == "response":
-        return [y - mean]
-    unit = family.link.slope(eta[0]) if kind == "working" else np.sqrt(family.variance(None, eta, 1.0))
-    residuals = np.where(y == mean, 0.0, (y - mean) / unit)
-    return [residuals * np.sqrt(w) if kind == "pearson" and w is not None else residuals]
+    return family.cdf_range(y, w, eta, scale) if kind == "quantile" else [family.residuals(kind, y, w, eta)]
 
 
 def _finished(columns: list[Floats], seed: Any) -> Floats:
@@ -105,12 +95,10 @@ def _leverage_column(rows: Observations, fit: Fit) -> list[Floats]:
 @np.errstate(all="ignore")
 def _shard_leverage(shard: DataShard, family: Family, raw: Floats, inverse: Arrow) -> list[Floats]:
     eta = linear_predictors(shard, raw)
-    if len(eta) == 1:
-        weights = {(0, 0): value_of(family.information(shard.weights, eta, family.shape)[0])}
-    else:
-        loss = as_jet(family.loss(shard.response, shard.weights, Jet.variables(eta, 2), family.shape))
-        weights = {(j, k): loss.derivative(j, k) * (1 + (j < k)) for k in range(len(eta)) for j in range(k + 1)}
-    return [np.sum([weights[pair] * form for pair, form in shard.matrix.quadratic(inverse, list(weights)).items()], 0)]
+    curvatures = family.working_weights if len(eta) == 1 else family.curvatures
+    weights = curvatures(shard.response, shard.weights, eta, family.shape)
+    forms = shard.matrix.quadratic(inverse, list(weights))
+    return [np.sum([(1 + (j < k)) * weights[j, k] * form for (j, k), form in forms.items()], axis=0)]
 
 
 def _partial_residuals(rows: Observations, fit: Fit, position: int) -> Columns:

@@ -8,9 +8,9 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions
 from lissom.design import Observations
-from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.families import Family, Jet, as_jet, value_of
-from lissom.families.jets import sum_rows
+from lissom.engine.likelihood.row_sums import linear_predictors, summed
+from lissom.families import Family, Jet, as_jet
+from lissom.families.responses import recorded
 from lissom.fitting import Fit
 from lissom.inference.degrees import likelihood_scale, n_parameters
 
@@ -31,12 +31,18 @@ class Statistics:
         return 1 - self.deviance / self.null_deviance if self.null_deviance > 0 else np.nan
 
 
+class _FittedSums(NamedTuple):
+    deviance: float
+    log_likelihood: float
+    residuals: Floats  # see `_spread`
+    totals: Floats  # of the weights, and then weighted: the response, the first offset, each predictor less its offset
+
+
 class _NullSums(NamedTuple):
     deviance: float
     loss: float
-    slope: float
-    curvature: float
-    information: float
+    gradient: Floats
+    hessian: Floats
     spread: Floats
 
 
@@ -47,12 +53,13 @@ def measure(fit: Fit, rows: Partitions[Observations]) -> Statistics:
     shards, raw = DataShards(rows, fit.design.layout), fit.design.transform.expand(fit.solution.coefficients)
     # As in mgcv, the Gaussian likelihood is taken at its own best scale.
     scale = 2 * fit.solution.loss / n if family.name == "gaussian" else likelihood_scale(fit)
-    deviance, log_likelihood, residuals, totals = shards.sum(_fitted_sums, family, raw, scale)
-    null = _null_model(fit, shards, raw, *(totals[1:] / totals[0]))
-    residual_squares, total_squares = (sums[1] - sums[0] ** 2 / n for sums in (residuals, null.spread))
-    defined = total_squares > 0 and n - fit.edf > 1e-6
+    fitted = shards.sum(_fitted_sums, family, raw, scale)
+    null = _null_model(fit, shards, raw, *(fitted.totals[1:] / fitted.totals[0]))
+    residual_squares, total_squares = (sums[1] - sums[0] ** 2 / n for sums in (fitted.residuals, null.spread))
+    defined = family.response.is_one_number and total_squares > 0 and n - fit.edf > 1e-6
     r_squared = 1 - residual_squares / (n - fit.edf) * (n - 1) / total_squares if defined else np.nan
-    return Statistics(float(deviance), float(null.deviance), float(log_likelihood), float(r_squared))
+    null_deviance = null.deviance if family.null_predictors else np.nan
+    return Statistics(float(fitted.deviance), float(null_deviance), float(fitted.log_likelihood), float(r_squared))
 
 
 def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float]:
@@ -61,48 +68,55 @@ def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float
     return misfit + 2 * count, misfit + float(np.log(fit.n_obs)) * count
 
 
-def _null_model(fit: Fit, shards: DataShards, raw: Floats, mean: float, mean_offset: float) -> _NullSums:
-    """Newton's method on the intercept. A second predictor keeps its fitted values."""
-    family, has_intercept = fit.family, 0 in fit.design.intercepts()
+def _null_model(fit: Fit, shards: DataShards, raw: Floats, mean: float, offset: float, *typical: float) -> _NullSums:
+    """Newton's method on the intercepts, and on the cut points between classes. Other predictors stay as fitted."""
+    family, count = fit.family, len(fit.family.null_predictors)
+    is_plain = family.mean_follows_link and family.response.is_one_number
+    intercepts = [float(family.link.link(np.array(mean))) - offset] if is_plain else typical
+    is_free = np.array([k in fit.design.intercepts() for k in range(count)] + [bool(family.classes)] * family.n_shape)
+    at, free = np.append(np.where(is_free[:count], intercepts[:count], 0.0), family.shape), np.flatnonzero(is_free)
 
-    def sums_at(intercept: float) -> _NullSums:
-        return _NullSums(*shards.sum(_null_sums, family, raw, intercept, mean))
+    def sums_at(point: Floats) -> _NullSums:
+        return shards.sum(_null_sums, family, raw, point, mean)
 
-    intercept = float(family.link.link(np.array(mean))) - mean_offset if has_intercept else 0.0
-    best, shrink = sums_at(intercept), 1.0
-    if not has_intercept or (family.n_predictors > 1 and not fit.model.formulas[0].offsets):
+    best, shrink = sums_at(at), 1.0
+    if not len(free) or (family.n_predictors > count and not fit.model.formulas[0].offsets):
         return best
     for _ in range(_MOST_NULL_PASSES):
-        step = -shrink * best.slope / np.maximum(best.curvature, best.information / 10)
-        if not abs(step * best.slope) > 1e-11 * best.deviance:
+        values, vectors = np.linalg.eigh(np.nan_to_num(best.hessian[np.ix_(free, free)]))
+        step = np.zeros(len(at))
+        step[free] = -shrink * vectors @ (best.gradient[free] @ vectors / np.abs(values))
+        if not abs(step @ best.gradient) > 1e-11 * best.deviance:
             break
-        if (trial := sums_at(intercept + step)).loss <= best.loss:
-            intercept, best, shrink = intercept + step, trial, 1.0
+        if (trial := sums_at(at + step)).loss <= best.loss:
+            at, best, shrink = at + step, trial, 1.0
         else:
             shrink /= 4
     return best
 
 
 @np.errstate(all="ignore")
-def _fitted_sums(shard: DataShard, family: Family, raw: Floats, scale: float) -> tuple[float, float, Floats, Floats]:
-    y, w, eta, offset = shard.response, shard.weights, linear_predictors(shard, raw), shard.offsets[0]
+def _fitted_sums(shard: DataShard, family: Family, raw: Floats, scale: float) -> _FittedSums:
+    y, w, eta = shard.response, shard.weights, linear_predictors(shard, raw)
     log_likelihood = family.log_density(y, w, eta, scale).sum() if family.has_density else np.nan
     weights = np.ones(len(y)) if w is None else w
-    totals = np.array([weights.sum(), weights @ y, 0.0 if offset is None else weights @ offset])
-    return family.unit_deviance(y, w, eta).sum(), log_likelihood, _spread(y - family.mean(eta), w), totals
+    offsets = [0.0 if offset is None else weights @ offset for offset in shard.offsets]
+    predictors = [weights @ predictor - offset for predictor, offset in zip(eta, offsets, strict=True)]
+    totals = np.array([weights.sum(), weights @ recorded(y), offsets[0], *predictors])
+    residuals = _spread(y - family.mean(eta), w) if family.response.is_one_number else np.zeros(2)
+    return _FittedSums(family.unit_deviance(y, w, eta).sum(), log_likelihood, residuals, totals)
 
 
 @np.errstate(all="ignore")
-def _null_sums(shard: DataShard, family: Family, raw: Floats, intercept: float, mean: float) -> _NullSums:
-    y, w, offset = shard.response, shard.weights, shard.offsets[0]
-    first = np.full(len(y), intercept) if offset is None else intercept + offset
-    others = linear_predictors(shard, raw)[1:] if family.n_predictors > 1 else []
-    loss = as_jet(family.loss(y, w, [*Jet.variables([first], 2), *others], family.shape))
-    information = value_of(family.information(w, [first, *others], family.shape)[0])
-    per_row = loss.derivative(), loss.derivative(0), loss.derivative(0, 0), information
-    value, slope, curvature, expected = (float(value_of(sum_rows(values, len(y)))) for values in per_row)
-    deviance = family.unit_deviance(y, w, [first, *others]).sum()
-    return _NullSums(deviance, value, slope, curvature, expected, _spread(y - mean, w))
+def _null_sums(shard: DataShard, family: Family, raw: Floats, point: Floats, mean: float) -> _NullSums:
+    """`point` holds the intercepts and then the shape parameters."""
+    y, w, count = shard.response, shard.weights, len(family.null_predictors)
+    eta = [np.full(len(y), point[k]) + (0.0 if (o := shard.offsets[k]) is None else o) for k in range(count)]
+    others = linear_predictors(shard, raw)[count:] if family.n_predictors > count else []
+    jets = Jet.variables([*eta, *point[count:]], 2)
+    loss = summed(as_jet(family.loss(y, w, [*jets[:count], *others], jets[count:])), range(len(point)), len(y))
+    deviance = family.with_shape(point[count:]).unit_deviance(y, w, [*eta, *others]).sum()
+    return _NullSums(deviance, *loss, _spread(recorded(y) - mean, w))
 
 
 def _spread(deviations: Floats, weights: Floats | None) -> Floats:

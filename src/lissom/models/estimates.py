@@ -38,7 +38,7 @@ class Estimates:
     @property
     def formula(self) -> str | list[str]:
         """As it was given."""
-        texts = [formula.text for formula in self._model.formulas]
+        texts = self._model.texts
         return texts if len(texts) > 1 else texts[0]
 
     @property

@@ -22,10 +22,11 @@ class RowWeights:
     @classmethod
     def found_in(cls, data: Any, model: Specification, fitted_weights: Any) -> Self | None:
         """None if `data` holds neither."""
-        column, failures = fitted_weights if isinstance(fitted_weights, str) else None, model.formulas[0].failures
-        if column is None and failures is None:
+        column = fitted_weights if isinstance(fitted_weights, str) else None
+        counts = model.response.parts if model.response.form == "cbind" else ()
+        if column is None and not counts:
             return None
-        names, counts = set(column_names(data)), () if failures is None else (model.response, failures)
+        names = set(column_names(data))
         has_counts = all(names.issuperset(count.columns) for count in counts)
         found = cls(column if column in names else None, counts if has_counts else ())
         return found if found.columns else None

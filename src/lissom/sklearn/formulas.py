@@ -48,7 +48,7 @@ def with_response(
         while name in taken:
             name += "_"
         return [f"{name} {first.text}", *formulas[1:]], name
-    if first.failures or not first.response.is_column or first.response.text in taken:
+    if not first.response.is_column or first.response.text in taken:
         raise FormulaError(
             f"In {first.text!r} the response must be a name that no term uses, because predictions are scored against "
             "y as it is given. To transform y, use sklearn.compose.TransformedTargetRegressor."

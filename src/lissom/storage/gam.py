@@ -27,7 +27,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
     """`weights` are kept only if they name a column: an array would be a value for each row."""
     order = term_order(fit.design)
     content = {
-        "formulas": [formula.text for formula in fit.model.formulas],
+        "formulas": fit.model.texts,
         "family": _write_family(fit.model.family),
         "knots": [{"variable": name, "values": values} for name, values in fit.model.knots.items()],
         "objects": write_object(fit.model.objects),

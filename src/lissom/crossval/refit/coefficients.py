@@ -67,7 +67,7 @@ class RefitCoefficients(Refitter):
         return transform.expand(mode.coefficients)
 
     def _fit_again(self, parts: Partitions[SortedRows], folds: Round, fold: int) -> FoldFit:
-        candidate, layout, family = self.study.candidate, self.whole.layout, _with_fixed_shape(self.whole.family)
+        candidate, layout, family = self.study.candidate, self.whole.layout, self.whole.family.with_shape_fixed()
         candidate = replace(candidate, model=replace(candidate.model, family=family))
         task = fold_sums, family, self._summary.response_moments
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
@@ -79,9 +79,5 @@ class RefitCoefficients(Refitter):
 
 
 def _step_sums(shard: DataShard, family: Family, raw_coefficients: Floats, shape: Floats) -> tuple[Any, ...]:
-    _, gradient, hessian, *_ = expansion_sums(shard, family, raw_coefficients, shape, True, False, None)
-    return gradient, hessian, level_counts(shard)
-
-
-def _with_fixed_shape(family: Family) -> Family:
-    return type(family)(link=family.link, **{p.name: getattr(family, p.name) for p in family.shape_parameters})
+    sums = expansion_sums(shard, family, raw_coefficients, shape, observed=True, expected=False, log_scale=None)
+    return sums.gradient, sums.hessian, level_counts(shard)

@@ -6,14 +6,13 @@ For the rows left out, X is their matrix, W their second derivatives, and d thei
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.engine.likelihood.row_sums import Shard, linear_predictors
-from lissom.families import Family, Jet, as_jet
+from lissom.families import Family, Jet, as_jet, pairs_of
 from lissom.linalg import Arrow, Full, Inverse
 from lissom.matrices import Transform
 
@@ -53,8 +52,7 @@ class EachRow:
     def __init__(self, shard: Shard, curvatures: Floats, raw_inverse: Arrow) -> None:
         count = curvatures.shape[1]
         spread = np.empty_like(curvatures)
-        pairs = list(combinations_with_replacement(range(count), 2))
-        for (j, k), form in shard.matrix.quadratic(raw_inverse, pairs).items():
+        for (j, k), form in shard.matrix.quadratic(raw_inverse, pairs_of(count)).items():
             spread[:, j, k] = spread[:, k, j] = form
         if count == 1:
             self.leverage = (curvatures * spread)[:, 0, 0]

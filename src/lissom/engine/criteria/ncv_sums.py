@@ -13,7 +13,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.engine.criteria.deletion import Batch, EachRow, Neighbourhoods, RowLoss, Whitened, batches, contract
 from lissom.engine.likelihood.row_sums import Shard, linear_predictors
-from lissom.families import Family
+from lissom.families import Family, pairs_of
 from lissom.linalg import Arrow, Inverse
 from lissom.matrices import Pairs, Transform
 
@@ -35,7 +35,7 @@ def each_row_sums(shard: Shard, family: Family, raw: Floats, shape: Floats, raw_
     left_out = RowLoss(shard, family, list((fitted.eta + moves).T), shape, 1)
     echoes = deletion.move(left_out.slopes())
     left, right = left_out.slopes() + contract(curvatures, echoes), slopes + contract(curvatures, moves)
-    pairs = [(j, k) for k in range(slopes.shape[1]) for j in range(k + 1)]
+    pairs = pairs_of(slopes.shape[1])
     weights: Pairs = {(j, k): (left[:, j] * right[:, k] + left[:, k] * right[:, j]) / 2 for j, k in pairs}
     products = echoes[:, :, None] * moves[:, None, :]
     return *_partials(shard, fitted, left_out, echoes, products, None), shard.matrix.gram(weights)

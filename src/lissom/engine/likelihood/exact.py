@@ -52,29 +52,28 @@ class Exact:
         if self.family.canonical:
             observed, expected = True, False
         wanted = observed, expected, None if is_known else log_scale
-        in_shape, gradient, hessian, information, mixed, normaliser = self.shards.sum(
-            expansion_sums, self.family, transform.expand(coefficients), shape, *wanted
-        )
-        gradient, hessians = (
-            transform.reduce(gradient),
-            [transform.reduce_matrix(h) for h in (hessian, information) if h],
-        )
+        sums = self.shards.sum(expansion_sums, self.family, transform.expand(coefficients), shape, *wanted)
+        gradient, loss = transform.reduce(sums.gradient), Score(*sums.in_shape)
+        hessians = [transform.reduce_matrix(h) for h in (sums.hessian, sums.information) if h]
+        normaliser = _score(sums.normaliser) if log_scale is None or not is_known else self.normaliser(shape, log_scale)
         expansion = Expansion(
             coefficients,
-            in_shape[0] if np.isfinite(gradient).all() else np.nan,
+            loss.value if np.isfinite(gradient).all() else np.nan,
             gradient,
             hessians[0],
             hessians[1] if hessians[1:] else None,
             shape,
-            normaliser=self.normaliser(shape, log_scale) if is_known and log_scale is not None else _score(normaliser),
+            normaliser=normaliser,
             is_observed=observed,
         )
-        return replace(expansion, in_shape=Score(*in_shape), mixed=transform.reduce(mixed)) if len(shape) else expansion
+        if sums.mixed is None:
+            return expansion
+        return replace(expansion, in_shape=loss, mixed=transform.reduce(sums.mixed))
 
     def slope(self, coefficients: Floats, shape: Floats) -> tuple[float, Floats]:
         raw = self.transform.expand(coefficients)
-        (loss, _, _), gradient, *_ = self.shards.sum(expansion_sums, self.family, raw, shape, False, False, None)
-        return loss, self.transform.reduce(gradient)
+        sums = self.shards.sum(expansion_sums, self.family, raw, shape, False, False, None)
+        return sums.in_shape[0], self.transform.reduce(sums.gradient)
 
     def normaliser(self, shape: Floats, log_scale: float) -> Score:
         if not has_constant_normaliser(self.family):

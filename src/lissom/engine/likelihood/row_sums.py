@@ -1,16 +1,15 @@
 """Everything that the engine computes from rows. Each function returns small sums, in raw columns."""
 
 from collections.abc import Callable, Sequence
-from itertools import combinations_with_replacement
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families import Family, Jet, Real, as_jet, value_of
+from lissom.families import Family, Jet, Real, as_jet, pairs_of
 from lissom.families.jets import sum_rows
 from lissom.linalg import Arrow
-from lissom.matrices import ModelMatrix
+from lissom.matrices import ModelMatrix, Pairs
 
 Total = TypeVar("Total")
 
@@ -33,6 +32,17 @@ class Shards(Protocol):
         """One pass: `function(shard, *arguments)` added over the shards in a fixed order, tuples entry by entry."""
 
 
+class ExpansionSums(NamedTuple):
+    """Parts that were not asked for are None."""
+
+    in_shape: tuple[float, Floats, Floats]  # the loss, with its gradient and Hessian in the shape parameters
+    gradient: Floats
+    hessian: Arrow | None
+    information: Arrow | None
+    mixed: Floats | None  # (coefficients, shape parameters)
+    normaliser: tuple[float, Floats, Floats] | None
+
+
 def linear_predictors(shard: Shard, coefficients: Floats) -> list[Floats]:
     parts = zip(shard.matrix.times(coefficients), shard.offsets, strict=True)
     return [eta if offset is None else eta + offset for eta, offset in parts]
@@ -47,14 +57,18 @@ def opening_sums(shard: Shard, family: Family, mean: float, sd: float) -> tuple[
     y, w, shape = shard.response, shard.weights, family.start_shape(mean, sd)
     start = family.start(y, w, mean, sd)
     loss = as_jet(family.loss(y, w, Jet.variables(start, 1), shape))
-    weights = [per_row(value_of(weight), y) for weight in family.information(w, start, shape)]
+    weights = _per_row_pairs(family.working_weights(y, w, start, shape), y)
+    targets = [eta if offset is None else eta - offset for eta, offset in zip(start, shard.offsets, strict=True)]
     squares, gradients = 0.0, []
-    for k, (eta, offset, weight) in enumerate(zip(start, shard.offsets, weights, strict=True)):
-        residual = loss.derivative(k) / weight - (eta if offset is None else eta - offset)
-        gradients.append(weight * residual)
-        squares += gradients[k] @ residual
-    gram = shard.matrix.gram({(k, k): weight for k, weight in enumerate(weights)})
-    return squares / 2, shard.matrix.transpose_times(gradients), gram
+    for k, target in enumerate(targets):
+        slope, weight = loss.derivative(k), weights[k, k]
+        gradients.append(slope - weight * target)
+        squares += gradients[k] @ (np.where(weight == 0, 0.0, slope / weight) - target)
+    for (j, k), weight in weights.items():
+        if j < k:
+            gradients[j], gradients[k] = gradients[j] - weight * targets[k], gradients[k] - weight * targets[j]
+            squares += 2 * (weight * targets[j]) @ targets[k]
+    return squares / 2, shard.matrix.transpose_times(gradients), shard.matrix.gram(weights)
 
 
 @np.errstate(all="ignore")
@@ -66,7 +80,7 @@ def expansion_sums(
     observed: bool,
     expected: bool,
     log_scale: float | None,
-) -> tuple[Any, ...]:
+) -> ExpansionSums:
     """The loss and its first two derivatives, with either or both Hessians, and the normaliser if given a scale."""
     y, w, matrix = shard.response, shard.weights, shard.matrix
     eta = linear_predictors(shard, coefficients)
@@ -79,13 +93,12 @@ def expansion_sums(
 
     hessian = information = None
     if observed:
-        hessian = matrix.gram({pair: per_row(loss.derivative(*pair), y) for pair in _pairs(len(eta))})
+        hessian = matrix.gram({pair: per_row(loss.derivative(*pair), y) for pair in pairs_of(len(eta))})
     if expected:
-        weights = family.information(w, eta, shape.tolist())
-        information = matrix.gram({(k, k): per_row(value_of(weight), y) for k, weight in enumerate(weights)})
+        information = matrix.gram(_per_row_pairs(family.working_weights(y, w, eta, shape.tolist()), y))
     mixed = np.array([through_matrix(t) for t in parameters]).T if len(shape) else None
     normaliser = None if log_scale is None else normaliser_sums(shard, family, shape, log_scale)
-    return _summed(loss, parameters, len(y)), through_matrix(), hessian, information, mixed, normaliser
+    return ExpansionSums(summed(loss, parameters, len(y)), through_matrix(), hessian, information, mixed, normaliser)
 
 
 @np.errstate(all="ignore")
@@ -94,7 +107,7 @@ def normaliser_sums(shard: Shard, family: Family, shape: Floats, log_scale: floa
     jets: list[Real] = [*Jet.variables([*shape] if family.known_scale else [*shape, log_scale], 2)]
     scale = log_scale if family.known_scale else jets[-1]
     total = family.normaliser(shard.response, shard.weights, scale, jets[: len(shape)])
-    return _summed(as_jet(total), range(len(jets)), 1)
+    return summed(as_jet(total), range(len(jets)), 1)
 
 
 @np.errstate(all="ignore")
@@ -106,11 +119,11 @@ def curvature_sums(
     count = len(eta)
     jets = Jet.variables([*eta, *shape], 1 if expected else 3)
     if expected:
-        information = family.information(w, jets[:count], jets[count:])
-        weights = {(k, k): as_jet(weight).derivative for k, weight in enumerate(information)}
+        information = family.information_by_pair(w, jets[:count], jets[count:])
+        weights = {pair: as_jet(weight).derivative for pair, weight in information.items()}
     else:
         loss = as_jet(family.loss(y, w, jets[:count], jets[count:]))
-        weights = {pair: (lambda i, pair=pair: loss.derivative(i, *pair)) for pair in _pairs(count)}  # type: ignore[misc]
+        weights = {pair: (lambda i, pair=pair: loss.derivative(i, *pair)) for pair in pairs_of(count)}  # type: ignore[misc]
     forms = shard.matrix.quadratic(matrix, list(weights))
     slopes: list[Any] = []
     for i in range(len(jets)):
@@ -130,11 +143,13 @@ def per_row(values: Any, like: Floats) -> Floats:
     return values if values.flags.writeable else values.copy()
 
 
-def _pairs(count: int) -> list[tuple[int, int]]:
-    return list(combinations_with_replacement(range(count), 2))
+def _per_row_pairs(weights: dict[tuple[int, int], Any], like: Floats) -> Pairs:
+    return {pair: per_row(weight, like) for pair, weight in weights.items()}
 
 
-def _summed(jet: Jet, variables: Sequence[int], n_rows: int) -> tuple[float, Floats, Floats]:
+def summed(jet: Jet, variables: Sequence[int], n_rows: int) -> tuple[float, Floats, Floats]:
+    """The sum over rows, with its gradient and Hessian in some of the variables."""
+
     def total(*indices: int) -> Any:
         return sum_rows(jet.derivative(*indices), n_rows)
 
