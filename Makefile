@@ -4,13 +4,20 @@ FORMULAS = "log(Ozone) ~ Solar.R + Wind + Temp" \
            "log(Ozone) ~ s(Solar.R) + te(Wind, Temp)" \
            "log(Ozone) ~ s(Temp)"
 
-.PHONY: demo test lint bench clean
+.PHONY: demo test test-lowest lint bench clean
 
 demo: .venv/.plain
 	@.venv/bin/lissom cv examples/airquality.csv $(FORMULAS) --seed 0
 
 test: .venv/.test
 	.venv/bin/pytest -q -n 2 --dist loadfile
+
+# Each ">=" of pyproject.toml becomes "==". Those releases have wheels for Python 3.11 and 3.12.
+test-lowest:
+	$(PYTHON) -m venv .venv-lowest
+	grep -oE '"[a-z][][a-z,-]*>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > .venv-lowest/lowest.txt
+	.venv-lowest/bin/pip install --quiet --constraint .venv-lowest/lowest.txt --editable ".[test]"
+	NUMBA_CACHE_DIR=.venv-lowest/kernels .venv-lowest/bin/pytest -q -n 2 --dist loadfile
 
 lint: .venv/.lint
 	.venv/bin/ruff check .
@@ -22,7 +29,7 @@ bench: .venv/.bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE .venv/bin/python benchmarks/speed.py $(ONLY)
 
 clean:
-	rm -rf .venv
+	rm -rf .venv .venv-lowest
 
 .venv/.plain: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,7 @@ from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
+from lissom.blas import single_threaded_blas
 from lissom.errors import InputError
 
 Item = TypeVar("Item")
@@ -64,11 +65,23 @@ def interrupted_by(interrupt: Callable[[], None]) -> Iterator[None]:
 
 def thread_count() -> int:
     """The value of LISSOM_THREADS, or else the number of cores that this process may use."""
-    if setting := os.environ.get("LISSOM_THREADS"):
-        if not setting.isdecimal() or int(setting) < 1:
-            raise InputError(f"LISSOM_THREADS is {setting!r}; set it to a whole number of at least 1.")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return requested_threads() or _usable_cores(os.getpid())
+
+
+def requested_threads() -> int | None:
+    if not (setting := os.environ.get("LISSOM_THREADS")):
+        return None
+    if not setting.isdecimal() or int(setting) < 1:
+        raise InputError(f"LISSOM_THREADS is {setting!r}; set it to a whole number of at least 1.")
+    return int(setting)
+
+
+@cache
+def _usable_cores(process: int) -> int:
+    """Within the process's affinity and its container's CPU quota."""
+    from joblib import cpu_count  # slow to import, and small fits never ask
+
+    return cpu_count()
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -129,7 +142,7 @@ def no_threads() -> Iterator[None]:
 
 def _work(job: Job, function: Callable[[Item], Result], item: Item) -> Result:
     job.enter()
-    with no_threads():
+    with no_threads(), single_threaded_blas():
         return function(item)
 
 

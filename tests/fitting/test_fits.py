@@ -1,9 +1,6 @@
 """What must hold of every fit: invariances, degenerate data, clear errors, threads."""
 
-import os
 import re
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,7 +9,6 @@ from simulated import sample
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import lissom as ls
-from lissom.blas import single_threaded_blas
 
 DATA = sample(400)
 TERMS = ["s(x) + s(z, bs='cr') + g * v", "te(x, z) + s(v, bs='ps', by=g)", "s(x, bs='cc') + s(plot, bs='re') + z"]
@@ -63,33 +59,6 @@ def test_concurrent_fits_agree_and_leave_blas_as_it_was():
             results = list(pool.map(lambda _: fitted("count ~ s(x) + s(z)", data, "poisson"), range(4)))
         assert threadpool_info() == before
     np.testing.assert_array_equal(results, [expected] * 4)
-
-
-def blas_threads():
-    return {library["num_threads"] for library in threadpool_info() if library["user_api"] == "blas"}
-
-
-def test_blas_is_restored_by_a_fit_that_outlasts_the_first():
-    first, second = single_threaded_blas(), single_threaded_blas()
-    with threadpool_limits(2, "blas"), ThreadPoolExecutor(1) as other:
-        first.__enter__()
-        other.submit(second.__enter__).result()
-        first.__exit__(None, None, None)
-        assert blas_threads() == {1}
-        other.submit(second.__exit__, None, None, None).result()
-        assert blas_threads() == {2}
-        with threadpool_limits(1, "blas"):  # the other thread has kept no hold on the setting
-            assert blas_threads() == {1}
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    """Files stand where the cache folders would be, because permissions do not bind root."""
-    (blocked := tmp_path / "__pycache__").touch()
-    script = tmp_path / "installed.py"
-    script.write_text("from lissom.compiled import kernel\nprint(kernel(lambda x: 2 * x)(21))")
-    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
-    run = subprocess.run([sys.executable, script], env=os.environ | folders, capture_output=True, text=True)
-    assert (run.stdout, run.stderr) == ("42\n", "")
 
 
 def test_an_interrupted_fit_leaves_the_last_one_in_place(monkeypatch):

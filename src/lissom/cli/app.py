@@ -31,7 +31,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         tell_once = cache(terminal.tell)  # folds and batches repeat their warnings
         warnings.showwarning = lambda message, *_, **__: tell_once(f"Warning: {' '.join(str(message).split())}")
         try:
-            _application()(arguments, prog_name="lissom")
+            _application()(arguments, prog_name="lissom", windows_expand_args=False)  # ~ and * are formula syntax
         except SystemExit as ending:
             return int(ending.code or 0)
         except (LissomError, OSError) as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor
-from lissom.data.database import Database, literal, reading
+from lissom.data.database import Database, literal, reading, write_failure
 from lissom.data.files import FileSource
 from lissom.errors import InputError
 from lissom.paths import replacing
@@ -108,5 +108,7 @@ class Export:
         try:
             with self._database.cursor() as cursor:
                 yield cursor
-        except duckdb.OperationalError as error:  # such as a full disk
-            raise InputError(f"Cannot write the predictions: {error}") from None
+        except duckdb.OperationalError as error:
+            reason = write_failure(error)
+            remedy = ". Free some space for the output, and in the folder that TMPDIR names." if reason else ""
+            raise InputError(f"Cannot write the predictions: {reason or error}{remedy}") from None

@@ -1,6 +1,9 @@
 """A private DuckDB database, and its query results as columns."""
 
+import ctypes
+import errno
 import glob
+import os
 import re
 import shutil
 import tempfile
@@ -15,13 +18,14 @@ import duckdb
 import numpy as np
 
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Columns, Factor
-from lissom.errors import InputError
-from lissom.parallel import interrupted_by, thread_count
+from lissom.errors import InputError, LissomError
+from lissom.parallel import interrupted_by, requested_threads
 
 # "nothing" is the kind of a column without values, which goes with any other.
 Kind = Literal["numbers", "dates", "text", "categories", "Booleans", "nothing"]
 
 _NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|bignum")
+_FAILED_WRITE = re.compile(r'Could not (?:write|fsync|truncate) file .*?": ([^"\n]+)')
 
 
 class Field(NamedTuple):
@@ -39,21 +43,16 @@ Fields = dict[str, Field]
 
 
 class Database:
-    """It loads no extension, keeps to a fixed amount of memory, and removes its scratch files when it is dropped."""
+    """It loads no extension, keeps to a fixed amount of memory, and removes its scratch files when it is dropped.
+
+    A forked child may read the parent's scratch files, but leaves them to it, and has a connection of its own.
+    """
 
     def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="lissom-"))
-        weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        self._connection = duckdb.connect(
-            config={
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-                "enable_external_file_cache": False,
-                "memory_limit": f"{192 * (thread_count() + 1)}MB",
-                "temp_directory": str(self._folder / "overflow"),
-                "threads": thread_count(),
-            }
-        )
+        weakref.finalize(self, _remove, self._folder, owner=os.getpid())
+        self._connection: Any = self._connect()
+        _DATABASES.add(self)
 
     def scratch_path(self) -> Path:
         return self._folder / uuid4().hex
@@ -61,9 +60,28 @@ class Database:
     @contextmanager
     def cursor(self) -> Iterator[Any]:
         """A connection for one thread."""
+        self._connection = self._connection or self._connect()
         with self._connection.cursor() as cursor, interrupted_by(cursor.interrupt):
             cursor.execute("SET enable_progress_bar = false")
             yield cursor
+
+    def _connect(self) -> Any:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "enable_external_file_cache": False,
+            "temp_directory": str(self.scratch_path()),
+        }
+        if threads := requested_threads():  # otherwise DuckDB counts the cores, within a container's quota
+            config["threads"] = threads
+        connection = duckdb.connect(config=config)
+        ((threads,),) = connection.execute("SELECT current_setting('threads')").fetchall()
+        return connection.execute(f"SET memory_limit = '{192 * (threads + 1)}MB'")
+
+    def _forsake_connection(self) -> None:
+        """A forked child lacks its threads, and so would hang if it used the connection, or crash if it closed it."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connection))
+        self._connection = None
 
     def rows(self, query: str) -> list[tuple[Any, ...]]:
         with self.cursor() as cursor:
@@ -95,6 +113,21 @@ class Database:
             return factor
         declared = tuple(dict.fromkeys(field.levels + factor.levels))
         return Factor(factor.recode(declared), declared, "declared")
+
+
+def _remove(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _after_fork() -> None:
+    for database in _DATABASES:
+        database._forsake_connection()
+
+
+_DATABASES = weakref.WeakSet[Database]()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def typed_fields(names: list[str], relation: Any) -> Fields:
@@ -138,6 +171,14 @@ def path_literal(path: Path) -> str:
     return literal(glob.escape(str(path.absolute())))
 
 
+def write_failure(error: Exception) -> str | None:
+    """The system's reason, if `error` says that a file could not be written. DuckDB may bury it in JSON."""
+    if isinstance(error, OSError):
+        return error.strerror if error.errno in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT) else None
+    found = _FAILED_WRITE.search(str(error))
+    return found[1] if found else None
+
+
 @contextmanager
 def reading(source: object) -> Iterator[None]:
     """Report a failure to read as bad input that names its source."""
@@ -148,6 +189,11 @@ def reading(source: object) -> Iterator[None]:
             raise KeyboardInterrupt from None
         raise
     except (duckdb.Error, OSError, EOFError, UnicodeError) as error:
+        if reason := write_failure(error):
+            raise LissomError(
+                f"Reading {source} needs scratch files in {tempfile.gettempdir()}, which could not be written: "
+                f"{reason}. Free some space there, or set TMPDIR to a folder with room for a copy of the used columns."
+            ) from None
         cause = re.split(r"\n\s*(?:Possible|LINE )", str(error))[0].removeprefix("Invalid Input Error: ")
         remedy = ". Correct or delete that line." if cause.startswith("CSV Error on Line") else ""
         raise InputError(f"Cannot read {source}: {' '.join(cause.split())[:500].rstrip('.')}{remedy}") from None
