@@ -39,14 +39,17 @@ def test_places_need_a_fixed_order(streamed, data, frame_of, options):
     [
         ("stream", {"folds": "blocked", "gap": 20}),
         ("stream", {"folds": "forward", "order": "day", "gap": 3}),
-        ("scheduler", {"folds": "blocked", "order": "g", "n_folds": "loo"}),
+        ("scheduler", {"folds": "blocked", "order": "round", "n_folds": "loo"}),
+        ("stream", {"folds": "spatial", "coordinates": ["w", "day"], "gap": 0.5, "seed": 0}),
+        ("scheduler", {"folds": "spatial", "coordinates": ["w", "day"], "seed": 0}),
         ("scheduler", {"folds": "forward"}),
         ("cluster", {"folds": "blocked", "gap": 20}),
     ],
     indirect=["source_of"],
 )
-def test_blocked_and_forward_folds_are_those_in_memory(data, source_of, options):
+def test_folds_in_time_and_space_are_those_in_memory(data, source_of, options):
     data = data.assign(day=(40 * data.w).round(), z=data.z.where(data.index % 7 > 0))
+    data["round"] = "round " + (data.index % 3 * 5).astype(str)
     sources, options = (source_of([data[:1], data[:0], data[1:640], data[640:]]), data), {"n_folds": 3} | options
     lazy, eager = (ls.cross_validate("y ~ s(z, k=5)", source, refit="smoothing", **options) for source in sources)
     assert_array_equal(lazy.fold_ids, eager.fold_ids)

@@ -54,7 +54,7 @@ def test_stratified_folds_share_out_classes_and_ranges(data):
     assert (one != other).any()
 
 
-@pytest.mark.parametrize("folds", [None, "stratified", "blocked", "forward", model_selection.GroupKFold(4)])
+@pytest.mark.parametrize("folds", [None, "stratified", model_selection.GroupKFold(4)])
 def test_groups_are_never_parted(data, folds):
     result = ls.cross_validate("y ~ x", data, folds=folds, groups=data["site"].to_numpy(), n_folds=4)
     assert data.assign(fold=result.fold_ids).groupby("site")["fold"].nunique().max() == 1
@@ -170,7 +170,7 @@ def test_the_result_prints_converts_pickles_and_plots(data):
         ({"folds": "g", "groups": "site"}, "part some of the groups"),
         ({"folds": "g", "repeats": 2}, "repeats"),
         ({"folds": "forward", "gap": 10_000}, "gap=10,000 leaves fold 0"),
-        ({"folds": "blocked", "order": "g"}, "3 distinct"),
+        ({"folds": "blocked", "order": np.arange(240) % 3}, "3 distinct"),
         ({"folds": model_selection.StratifiedKFold()}, "cannot split"),
         ({"order": "t"}, "blocked"),
         ({"seed": -1}, "seed"),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from lissom.data import Column, Columns, to_column
+from lissom.data import Column, Columns, read_columns
 from lissom.errors import InputError
 
 
@@ -13,10 +13,13 @@ class RowArrays:
     """They are matched with the rows by position."""
 
     values: dict[str, Column]
+    dates: frozenset[str] = frozenset()
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
-        return cls({name: to_column(array, name) for name, array in arrays.items()})
+        each = {name: read_columns({name: array}, [name]) for name, array in arrays.items()}
+        dates = frozenset(name for name, columns in each.items() if columns.dates)
+        return cls({name: columns[name] for name, columns in each.items()}, dates)
 
     def reach(self, n_rows: int) -> bool:
         return all(len(column) >= n_rows for column in self.values.values())
@@ -27,8 +30,8 @@ class RowArrays:
                 raise InputError(f"{name.strip('()')} has {len(column):,} values, but the data have {n_rows:,} rows.")
 
     def between(self, start: int, stop: int) -> "RowArrays":
-        return RowArrays({name: column[start:stop] for name, column in self.values.items()})
+        return RowArrays({name: column[start:stop] for name, column in self.values.items()}, self.dates)
 
     def beside(self, columns: Columns) -> Columns:
         self.check_length(columns.n_rows)
-        return Columns(columns.values | self.values, columns.n_rows, columns.dates)
+        return Columns(columns.values | self.values, columns.n_rows, columns.dates | self.dates)

@@ -19,7 +19,7 @@ def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) 
     if not is_lazy(data):
         columns = given.beside(read_columns(data, names))
         return InMemory(_copied(columns))
-    given = RowArrays({name: _copy(column) for name, column in given.values.items()})
+    given = RowArrays({name: _copy(column) for name, column in given.values.items()}, given.dates)
     if is_dask(data):
         return open_cluster(data, names, given, MOST_VALUES_IN_MEMORY)
     source = open_source(data)

@@ -1,5 +1,6 @@
 """The options of cross-validation, and their translation into the library's arguments."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Annotated, Any
@@ -16,13 +17,18 @@ class FoldOptions:
     folds: Annotated[
         str | None,
         _folds(
-            metavar="HOW", help="A number (10 by default), loo, stratified, blocked, forward, or a column of labels."
+            metavar="HOW",
+            help="A number (10 by default), loo, stratified, blocked, forward, spatial, or a column of labels.",
         ),
     ] = None
-    n_folds: Annotated[int | None, _folds(metavar="N", help="How many stratified, blocked or forward folds.")] = None
+    n_folds: Annotated[int | None, _folds(metavar="N", help="How many folds of such a kind.")] = None
     groups: Annotated[str | None, _folds(metavar="COLUMN", help="Keep each group in one fold.")] = None
     order: Annotated[str | None, _folds(metavar="COLUMN", help="What blocked and forward folds follow.")] = None
-    gap: Annotated[int, _folds(metavar="ROWS", help="Rows left out between training and test rows.")] = 0
+    coordinates: Annotated[str | None, _folds(metavar="A,B", help="The columns that spatial folds follow.")] = None
+    gap: Annotated[
+        str | None,
+        _folds(metavar="SIZE", help="Left out between training and test rows: a number of times, 7d, or a distance."),
+    ] = None
     repeats: Annotated[int, _folds(metavar="N", help="How many times to draw the folds.")] = 1
     refit: Annotated[
         str, _folds(metavar="WHAT", help="What each fold learns anew: all, smoothing or coefficients.")
@@ -39,6 +45,11 @@ class FoldOptions:
     @property
     def arguments(self) -> dict[str, Any]:
         arguments = {name: value for name, value in vars(self).items() if value is not None}
+        if self.coordinates is not None:
+            arguments["coordinates"] = [name.strip() for name in self.coordinates.split(",")]
+        if self.gap is not None:
+            with suppress(ValueError):
+                arguments["gap"] = (float if self.folds == "spatial" else int)(self.gap)
         if self.folds is not None and (self.folds == "loo" or self.folds.removeprefix("-").isdecimal()):
             if self.n_folds is not None:
                 raise InputError(f"--folds {self.folds} already sets the number of folds; leave out --n-folds.")

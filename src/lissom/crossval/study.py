@@ -42,7 +42,7 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     used = {name: name for model in models for name in model.columns}
     if weights_name is not None:
         used[weights_name] = weights
-    inputs = used | travelling
+    inputs = {name: given for name, given in used.items() if name not in travelling} | travelling
     arrays = {name: given for name, given in inputs.items() if not isinstance(given, str)}
     columns = watched(open_partitions(data, [name for name in inputs if name not in arrays], arrays), progress)
 
@@ -55,7 +55,7 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     assert isinstance(census.response, LevelCounts)
     levels = response_levels(models[0], census) if census.response.counts else None
     views = [rows.derive(_settled, levels) for rows in views]
-    if not isinstance(columns, InMemory) and rule.needs_places(hashes):
+    if rule.needs_places(hashes):
         views = [rows.derive(with_places, FIRST_ROW) for rows in views]
     plan = rule.plan(views[0], census.n_rows, hashes)
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)

@@ -1,5 +1,6 @@
 """Cross-validation of one model."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from lissom.crossval.candidate import Candidate
@@ -24,7 +25,8 @@ def cross_validate(
     folds: Any = None,
     groups: Any = None,
     order: Any = None,
-    gap: int = 0,
+    gap: Any = 0,
+    coordinates: Sequence[str] | None = None,
     repeats: int = 1,
     refit: str = "all",
     progress: bool | None = None,
@@ -40,17 +42,19 @@ def cross_validate(
         metric: "deviance", "mse", "mae", "log_score", or a function of the response and the prediction. By default
             the deviance, or the log score if the family has estimated shape parameters or two predictors.
         seed: Of the random folds.
-        folds: Labels, a column of them, a scikit-learn splitter, "stratified", "blocked" or "forward".
-        groups: A column or an array. Each group stays in one fold.
+        folds: Labels, a column of them, a scikit-learn splitter, "stratified", "blocked", "forward" or "spatial".
+        groups: A column or an array. No fold trains on a group that it tests.
         order: The column that blocked and forward folds follow; by default, the order of the rows.
-        gap: How many rows those folds leave out between training and test rows.
+        gap: What those folds leave out between training and test rows: a number of distinct times, or a duration.
+            For spatial folds, a distance.
+        coordinates: The columns that place the rows, for spatial folds.
         repeats: How many times random folds are drawn.
         refit: What each fold learns anew: "all", "smoothing" (not the basis) or "coefficients" (those alone).
     """
     check_refit(refit)
     candidate = Candidate.of(formula, family=family, method=method, select=select, **fit_options)
     loss = Metric.of(metric, candidate.model.family)
-    rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats)
+    rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats, coordinates)
     with Progress("Cross-validating", show=progress) as bar:
         [study] = open_studies([candidate], data, rule, bar)
         return Evaluation(study, loss, refit, bar).run()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lissom.data.columns import Column, Columns, Factor
+from lissom.data.identifiers import with_all_digits
 from lissom.data.libraries import library_of, narwhals
 from lissom.data.vectors import finish_column, to_plain
 from lissom.errors import InputError, unknown_name
@@ -24,8 +25,8 @@ def read_frame(data: Any, names: Iterable[str]) -> Columns:
         if (key := name if name in keys else _key_of(name, keys)) is None:
             continue
         _check_unique(key, keys)
-        plain = to_plain(fetch(key), name)
-        values[name] = finish_column(plain)
+        plain = to_plain(given := fetch(key), name)
+        values[name] = with_all_digits(finish_column(plain), given, name)
         if not isinstance(plain, Factor) and plain.dtype.kind == "M":
             dates.append(name)
     if n_rows is None:

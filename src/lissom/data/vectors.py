@@ -109,6 +109,8 @@ def _from_arrow(array: Any, name: str) -> Plain:
     import pyarrow as pa
 
     array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+    if pa.types.is_integer(array.type):
+        array = array.cast(pa.float64(), safe=False)  # a safe cast refuses to round
     if pa.types.is_string_view(array.type):
         array = array.cast(pa.large_string())
     if pa.types.is_dictionary(array.type):

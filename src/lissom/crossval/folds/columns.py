@@ -1,16 +1,21 @@
 """The columns that travel with the rows to decide their folds, read alike in every part."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.backends import Partitions
+from lissom.backends import InMemory, Partitions
+from lissom.crossval.folds.plan import Cells, known_cells
 from lissom.data import Column, Columns, Factor
+from lissom.data.chronology import read_times
+from lissom.data.identifiers import as_labels
 from lissom.design import Observations
 from lissom.design.sketches import LevelCounts
+from lissom.errors import InputError
 
 PLACE = "(place)"
 
@@ -41,30 +46,54 @@ def fold_of_level(name: str, levels: tuple[str, ...], folds: Integers, rows: Obs
     return folds[label_codes(rows, name, levels)]
 
 
-def gather_times(rows: Partitions[Observations], name: str) -> tuple[Floats, Callable[[Observations], Floats]]:
-    """Every row's time, in no particular order, and the function that reads it. Text counts by its rank."""
-    time_of = partial(_times, name, used_levels(rows, name) if rows.sum(_holds_text, name) else None)
-    return np.concatenate(rows.derive(time_of).sum(_listed)), time_of
+@dataclass(frozen=True, eq=False)
+class Gathered:
+    """All rows' times or places, in one array. They are in the rows' order only if those are `in_memory`."""
+
+    values: Floats
+    read: Callable[[Observations], Floats]
+    in_memory: bool
+
+    @classmethod
+    def of(cls, rows: Partitions[Observations], read: Callable[[Observations], Floats]) -> Self:
+        return cls(np.concatenate(rows.sum(_listed, read)), read, isinstance(rows, InMemory))
+
+    def cells(self, of_values: Callable[[Floats], Integers]) -> Cells:
+        """A function of the values, as one of the rows."""
+        return known_cells(of_values(self.values)) if self.in_memory else partial(_composed, of_values, self.read)
+
+
+def times_of(name: str, rows: Observations, *, must_be_dates: bool = False) -> Floats:
+    if not len(rows):
+        return np.empty(0)
+    assert rows.carried is not None
+    times, are_dates = read_times(rows.carried, name)
+    if must_be_dates and not are_dates:
+        raise InputError("gap is a duration, so order must hold dates. Otherwise give gap as a number of times.")
+    return times
+
+
+def places_of(names: Sequence[str], rows: Observations) -> Floats:
+    columns = [carried(rows, name) if len(rows) else np.empty(0) for name in names]
+    for name, column in zip(names, columns, strict=True):
+        if isinstance(column, Factor):
+            raise InputError(f"coordinates must be numbers, but {name!r} holds text or categories.")
+    return np.column_stack(columns)
 
 
 def _labels(rows: Observations, name: str) -> Factor:
-    column = carried(rows, name)
-    return column if isinstance(column, Factor) else Factor.of_numbers(column)
+    return as_labels(carried(rows, name), name)
 
 
 def _level_counts(rows: Observations, name: str) -> LevelCounts | None:
     return LevelCounts.of(_labels(rows, name)) if len(rows) else None
 
 
-def _holds_text(rows: Observations, name: str) -> bool:
-    return len(rows) > 0 and isinstance(carried(rows, name), Factor)
+def _listed(rows: Observations, read: Callable[[Observations], Floats]) -> list[Floats]:
+    return [read(rows)]
 
 
-def _times(name: str, levels: tuple[str, ...] | None, rows: Observations) -> Floats:
-    if levels is not None:
-        return label_codes(rows, name, levels).astype(float)
-    return np.asarray(carried(rows, name)) if len(rows) else np.empty(0)
-
-
-def _listed(times: Floats) -> list[Floats]:
-    return [times]
+def _composed(
+    outer: Callable[[Floats], Integers], read: Callable[[Observations], Floats], rows: Observations
+) -> Integers:
+    return outer(read(rows))

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from lissom.arrays import Integers
+from lissom.arrays import Booleans, Integers
 from lissom.design import Observations
 
 Cells = Callable[[Observations], Integers]
@@ -32,6 +32,16 @@ class Round:
         """Fold k tests cell k, and trains on all others."""
         ranges = np.lib.stride_tricks.sliding_window_view(np.arange(n_folds + 1), 2)
         return cls(cells, n_folds + n_untested, ranges, ranges)
+
+    @classmethod
+    def of_one(cls, roles: Cells) -> Self:
+        """A single fold, whose cells are the rows' `roles`."""
+        return cls(roles, 3, np.array([[1, 2]]), np.array([[1, 3]]))
+
+    @staticmethod
+    def roles(tested: Booleans, dropped: Booleans) -> Integers:
+        """0 for a training row, 1 for a test row, and 2 for one that is neither."""
+        return np.where(tested, 1, 2 * dropped).astype(np.uint8)
 
     def __len__(self) -> int:
         return len(self.tested)

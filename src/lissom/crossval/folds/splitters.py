@@ -33,8 +33,7 @@ def plan_of_splitter(splitter: Any, rows: Observations, groups: Integers | None)
         if is_complete:
             cells[test], pending = pending, pending + 1
         else:
-            roles = np.select([train, test], [0, 1], 2).astype(np.uint8)
-            rounds.append(Round(known_cells(roles), 3, np.array([[1, 2]]), np.array([[1, 3]])))
+            rounds.append(Round.of_one(known_cells(Round.roles(test, ~train))))
     close_round()
     if not rounds:
         raise InputError(f"{splitter!r} gave no folds.")

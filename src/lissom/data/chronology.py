@@ -1,0 +1,48 @@
+"""A column that says when each row happened, as numbers that rise with time."""
+
+import re
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.data.columns import Columns, Factor
+from lissom.data.levels import as_numbers
+from lissom.data.times import in_days, parse_time
+from lissom.errors import InputError
+
+_COUNTED = re.compile(r"([^\d-]*)(\d+)(\D*)")  # "week 7"
+_WITHIN_YEAR = re.compile(r"([12]\d{3})(\D+)(\d{1,3})")  # "2024Q1", "2024-W07"
+
+
+def read_times(columns: Columns, name: str) -> tuple[Floats, bool]:
+    """The times, and whether they are dates, in days. Text counts only where it spells its own order.
+
+    Alphabetical order is never assumed: it puts April before January, and "10/2019" before "9/2018".
+    """
+    column = columns[name]
+    if not isinstance(column, Factor):
+        return column, name in columns.dates
+    used = np.unique(column.codes)
+    labels, times = [column.levels[code] for code in used], np.zeros(len(column.levels))
+    dates = [date for label in labels if (date := parse_time(label)) is not None]
+    if are_dates := len(dates) == len(labels):
+        times[used] = list(map(in_days, dates))
+    elif column.order == "ordered" or column.is_boolean:
+        times[used] = used
+    else:
+        numbers = as_numbers(labels)
+        times[used] = _spelled(labels, name) if numbers is None else numbers
+    return times[column.codes], are_dates
+
+
+def _spelled(labels: list[str], name: str) -> list[float]:
+    counted = [match for label in labels if (match := _COUNTED.fullmatch(label))]
+    if len(counted) == len(labels) and len({match.group(1, 3) for match in counted}) == 1:
+        return [float(match[2]) for match in counted]
+    periods = [match for label in labels if (match := _WITHIN_YEAR.fullmatch(label))]
+    if len(periods) == len(labels) and len({match[2] for match in periods}) == 1:
+        return [int(match[1]) + (int(match[3]) + 0.5) / 1000 for match in periods]  # never whole, as it counts no steps
+    raise InputError(
+        f"{name.strip('()')!r} holds text such as {labels[0]!r}, whose order in time is not known. Convert it to dates "
+        "or numbers, or to an ordered categorical."
+    )
