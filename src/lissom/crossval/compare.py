@@ -54,8 +54,7 @@ def compare(
     names, ranked = np.array(list(candidates), object)[ranking], [results[place] for place in ranking]
     best, scores = ranked[0], np.array([result.cv_score for result in ranked])
     with np.errstate(invalid="ignore"):
-        differences = [(r.cv_scores - best.cv_scores, np.minimum(r.fold_sizes, best.fold_sizes)) for r in ranked]
-        paired = np.array([mean_and_error(*difference, plan) for difference in differences])
+        paired = np.array([mean_and_error(r.cv_scores - best.cv_scores, best.fold_sizes, plan) for r in ranked])
     table = {
         "model": names,
         "cv_score": scores,

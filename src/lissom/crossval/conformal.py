@@ -52,7 +52,6 @@ class Conformal:
             fit = family.mean(evaluate(self._whole.fit, rows, linear_predictors, self._whole.raw_coefficients))
             for first in range(0, len(rows), step):
                 means = self._by_fold(rows.take(slice(first, first + step)))
-                means = np.where(np.isnan(means), fit[first : first + step, None], means)  # in a fold's gap
                 limits[:, first : first + step] = -self._upper(-means), self._upper(means)
         low, high = family.mean_range  # which stops just short of the response's
         lower, upper = limits.clip(np.floor(low), 1 if high <= 1 else None)

@@ -63,10 +63,10 @@ class Evaluation:
                 first_fold += len(folds)
         scores, sizes = (np.concatenate([getattr(o, name) for o in self.outcomes]) for name in ("scores", "sizes"))
         if self._metric.function is None:
-            scores[np.isnan(scores) & (sizes > 0)] = np.inf
+            scores[np.isnan(scores)] = np.inf
         if isinstance(refitter, RefitCoefficients) and refitter.whole.trouble:
             self._troubled[refitter.whole.trouble] = list(range(len(scores)))
-        self._report(subject, scores, sizes)
+        self._report(subject, scores)
         model, plan = study.candidate.model, study.plan
         by_row = partial(input_predictions, study.rows, self.outcomes)
         return CVResult(
@@ -117,7 +117,7 @@ class Evaluation:
         metric = None if self._metric.function else self._metric  # the user's function needs a whole fold at once
         tallies = parts.sum(tally_folds, outcome.folds.tested[chosen], fits, metric, outcome.predictions)
         for fold, tally in zip(chosen.tolist(), tallies, strict=True):
-            if not tally.n_rows + tally.in_gaps:
+            if not tally.n_rows:
                 raise InputError(f"Fold {outcome.first_fold + fold} has no rows to test. Lower n_folds.")
             outcome.scores[fold], outcome.sizes[fold] = tally.score(self._metric), tally.n_rows
             self._lacking += tally.lacking or Counter()
@@ -125,7 +125,7 @@ class Evaluation:
         if self._keep_fits or not self._in_memory:
             outcome.fits += fits
 
-    def _report(self, subject: str, scores: Floats, sizes: Integers) -> None:
+    def _report(self, subject: str, scores: Floats) -> None:
         def described(folds: list[int]) -> str:
             listed = ", ".join(map(str, folds[:5])) + (", ..." if len(folds) > 5 else "")
             return f"{len(folds):,} of {len(scores):,} folds ({listed})"
@@ -139,11 +139,12 @@ class Evaluation:
         if self._in_gaps:
             warn(
                 f"{subject}{self._in_gaps:,} held-out rows lie in a cell that their fold's training rows leave empty, "
-                "or differ in columns that are aliased there. Their predictions are NaN, and the score leaves them out."
+                "or differ in columns that are aliased there. Their predictions are NaN. So that models are scored on "
+                "the same rows, their loss is that of the fit without the aliased columns."
             )
         for trouble, folds in self._troubled.items():
             warn(subject + trouble.value.format(f" in {described(folds)}"), ConvergenceWarning)
-        if lost := np.flatnonzero(~np.isfinite(scores) & (sizes > 0)).tolist():
+        if lost := np.flatnonzero(~np.isfinite(scores)).tolist():
             warn(
                 f"{subject}The loss is not finite in {described(lost)}, as when a prediction makes its response "
                 "impossible. Try the family's default link, or metric='mae'."

@@ -68,10 +68,7 @@ class CVResult:
 
 @np.errstate(all="ignore")
 def mean_and_error(scores: Floats, sizes: Integers, plan: Plan) -> tuple[float, float]:
-    """The mean of a value for each fold, and its standard error. Folds in which no row was scored do not count."""
-    if not (scored := sizes > 0).any():
-        return np.nan, np.nan
-    scores, sizes = scores[scored], sizes[scored]
+    """The mean of a value for each fold, and its standard error."""
     spread = scores.std(ddof=1) if len(scores) > 1 else np.nan
     return float(np.average(scores, weights=sizes if plan.weighs_by_size else None)), float(
         spread / plan.n_disjoint**0.5

@@ -26,7 +26,7 @@ class Tally:
     share: float = 0.0
     lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     rows: tuple[tuple[Floats, Floats | None, Floats], ...] = ()  # responses, weights and predictions, for a function
-    in_gaps: int = 0  # the rows that have no prediction, and are not among `n_rows`
+    in_gaps: int = 0  # the rows that are scored, but whose prediction is withheld
 
     def __add__(self, other: "Tally") -> "Tally":
         lacking = self.lacking + other.lacking if self.lacking and other.lacking else self.lacking or other.lacking
@@ -34,8 +34,6 @@ class Tally:
         return Tally(*sums, lacking, self.rows + other.rows, self.in_gaps + other.in_gaps)
 
     def score(self, metric: Metric) -> float:
-        if not self.n_rows:
-            return np.nan
         if metric.function is None:
             return self.loss / self.share
         y, w, predictions = zip(*self.rows, strict=True)
@@ -61,12 +59,11 @@ def tally_folds(
         fit = fits[fold]
         shard = DataShard(block, fit.layout)
         eta, lacking = fit.predictors(shard)
+        y, w, in_gaps = shard.response, shard.weights, fit.in_gaps(block)
+        counted = Tally(len(block), lacking=lacking, in_gaps=int(in_gaps.sum()))
         if predictions is not None:
             predictions[places] = fit.family.mean(eta)
-        if fit.gaps and (in_gap := np.isnan(eta[0])).any():
-            shard, eta = DataShard(block.take(~in_gap), fit.layout), [each[~in_gap] for each in eta]
-        y, w = shard.response, shard.weights
-        counted = Tally(len(shard.rows), lacking=lacking, in_gaps=len(block) - len(shard.rows))
+            predictions[places[in_gaps]] = np.nan
         if metric is None:
             return replace(counted, rows=((y, w, fit.family.mean(eta)),))
         loss, shares = metric.losses(y, w, eta, fit.family, fit.scale).sum(), metric.shares(w)

@@ -29,7 +29,7 @@ class RefitAll(Refitter):
             solution = self._solve(setup, _imitation(first_fit, setup) if first_fit and not first_fit.trouble else None)
             result = FoldFit.of(setup, self.options, solution, fixed_factors(layout), self.with_scale)
             if self._needs_first_fit:
-                self._first_fit = replace(result, gaps=())
+                self._first_fit = result
             return result
 
         return self._each(fit, chosen.tolist())

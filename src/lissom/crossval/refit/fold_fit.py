@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import DataShard, blocks_of
 from lissom.data import Factor
 from lissom.design import Layout, Observations
@@ -45,23 +45,28 @@ class FoldFit:
         return cls(design.layout, raw, family, scale, factors, find_trouble(solution), design.gaps, held)
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
-        """The linear predictors, and for each factor the number of rows with a level that the training rows lacked.
-
-        A row in a gap of the training rows' design has predictors of NaN.
-        """
+        """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""
         lacking = Counter[str]()
         for factor in self.factors:
             if count := np.count_nonzero(_is_new(factor, shard.rows)):
                 lacking[factor.name] = int(count)
         if not lacking:
-            return self._supported(shard), lacking
+            return self._at_known_levels(shard), lacking
         return list(self._averaged(shard.rows, [f for f in self.factors if f.name in lacking])), lacking
 
-    def _supported(self, shard: DataShard) -> list[Floats]:
+    def in_gaps(self, rows: Observations) -> Booleans:
+        """The rows whose predictors rest on holding aliased coefficients at zero. New levels are averaged instead."""
+        inside = np.zeros(len(rows), bool)
+        if self.gaps:
+            is_known = ~np.any([inside, *(_is_new(factor, rows) for factor in self.factors)], axis=0)
+            known = rows.take(is_known)
+            found, _ = rows_in_gaps(self.gaps, self.layout, known, held_in_range(known, self.held))
+            inside[is_known] = False if found is None else found
+        return inside
+
+    def _at_known_levels(self, shard: DataShard) -> list[Floats]:
         rows = held_in_range(shard.rows, self.held)
-        eta = linear_predictors(shard if rows is shard.rows else DataShard(rows, self.layout), self.raw_coefficients)
-        in_gap, _ = rows_in_gaps(self.gaps, self.layout, shard.rows, rows)
-        return eta if in_gap is None else [np.where(in_gap, np.nan, each) for each in eta]
+        return linear_predictors(shard if rows is shard.rows else DataShard(rows, self.layout), self.raw_coefficients)
 
     def _averaged(self, rows: Observations, factors: list[Categorical]) -> Floats:
         """A new level's predictor is the mean of the known levels' predictors, weighted by their training rows."""
@@ -70,7 +75,7 @@ class FoldFit:
             return out
         if not factors:
             shards = (DataShard(block, self.layout) for block in blocks_of(rows, self.layout))
-            return np.hstack([self._supported(shard) for shard in shards])
+            return np.hstack([self._at_known_levels(shard) for shard in shards])
         factor, *others = factors
         is_new, counts = _is_new(factor, rows), np.array(factor.counts)
         out[:, ~is_new] = self._averaged(rows.take(~is_new), others)
