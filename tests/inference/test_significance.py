@@ -87,3 +87,16 @@ def test_ten_thousand_levels_need_no_square_matrix():
     assert summary.variance_components["lower"][1] < 0.3 * np.sqrt(4 / 3) < summary.variance_components["upper"][1]
     assert len(effect["fit"]) == 10_000
     assert concurvity["worst"][2] == pytest.approx(1)
+
+
+def test_a_surface_is_not_credited_with_its_main_effects():
+    """The surface takes up part of these additive curves in about one fit in ten, which must not count for it."""
+    p_values = []
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x, z = rng.uniform(size=(2, 200))
+        y = np.sin(2 * np.pi * x) + np.exp(2 * z) / 3 + rng.normal(0, 0.5, 200)
+        model = ls.GAM("y ~ s(x) + s(z) + te(x, z)").fit({"x": x, "z": z, "y": y})
+        p_values.append(model.summary().smooth["p_value"][2])
+    assert min(p_values) > 0.001
+    assert np.mean(p_values) == pytest.approx(0.5, abs=0.12)

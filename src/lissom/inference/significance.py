@@ -6,6 +6,7 @@ H is the information, S the penalty, V the inverse of H + S, and b the term's co
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 
 from lissom.arrays import Floats, Integers
 from lissom.design import Smooth, Term
@@ -17,6 +18,7 @@ from lissom.inference.level_matrices import LevelMatrix
 from lissom.linalg import Split
 
 _NEGLIGIBLE = 3e-13  # an eigenvalue under this share of the largest
+_SPANNED = 1e-6  # a singular value under this share of the largest, in a root of cross-products
 _MOST_FOR_EIGENVALUES = 400  # coefficients of a grouped term
 
 
@@ -34,15 +36,23 @@ def term_test(fit: Fit, term: Term, reference_df: Floats) -> Test:
     if not len(indices) or np.isnan(fit.scale):
         return Test(np.nan, reference_df[indices].sum(), np.nan)
     if not fit.solution.penalty.diagonal()[indices].all():
-        return _wald_test(fit, indices, reference_df[indices].sum())
+        return _wald_test(fit, indices, reference_df[indices].sum(), _main_effects(fit, term))
     if term.source in fit.design.layout.grouped and len(indices) > _MOST_FOR_EIGENVALUES:
         return _wide_boundary_test(fit, term)
     return _boundary_test(fit, term, indices)
 
 
-def _wald_test(fit: Fit, indices: Integers, rank: float) -> Test:
-    """The fitted values against their covariance, cut to a fractional rank (Wood 2013, Biometrika 100:221)."""
-    root = _root(fit.solution.information.core[np.ix_(indices, indices)])
+def _wald_test(fit: Fit, indices: Integers, rank: float, main_effects: Integers) -> Test:
+    """The fitted values against their covariance, cut to a fractional rank (Wood 2013, Biometrika 100:221).
+
+    A surface may carry part of its main effects. Only what they cannot represent is tested, with its own rank.
+    """
+    both = np.concatenate([main_effects, indices])
+    others, root = np.split(_root(fit.solution.information.core[np.ix_(both, both)]), [len(main_effects)])
+    if len(others):
+        root = root @ null_space(others / np.linalg.norm(others, axis=1, keepdims=True), rcond=_SPANNED)
+        shares = np.linalg.eigvalsh(root.T @ fit.solution.inverse.columns(indices)[indices] @ root)
+        rank = np.sum(2 * shares - shares**2)
     values, vectors = np.linalg.eigh(root.T @ fit.covariance.columns(indices)[indices] @ root)
     usable = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1]
     if not len(usable):
@@ -60,6 +70,27 @@ def _wald_test(fit: Fit, indices: Integers, rank: float) -> Test:
     # The sign of the cross term is that of two eigenvectors, which is arbitrary.
     tails = [upper_tail(statistic + sign * cross, weights, residual_df(fit)) for sign in (1, -1)]
     return Test(statistic, rank, sum(tails) / 2)
+
+
+def _main_effects(fit: Fit, term: Term) -> Integers:
+    """The coefficients of the smooths that a surface contains, as te(x, z) does s(x), and of their constant."""
+    surface, design = term.source, fit.design
+    assert isinstance(surface, Smooth)
+
+    def is_contained(other: Term) -> bool:
+        assert isinstance(other.source, Smooth)
+        is_alike = (other.predictor, other.level, other.source.multipliers) == (
+            term.predictor,
+            term.level,
+            surface.multipliers,
+        )
+        return is_alike and not other.source.random and set(other.variables) < set(term.variables)
+
+    inner = [] if surface.stated.kind == "ti" else list(filter(is_contained, design.smooth_terms))
+    if inner:
+        inner += [t for t in design.terms if t.predictor == term.predictor and t.variables in ((), (surface.by,))]
+    indices = np.concatenate([term.indices[:0], *(other.indices for other in inner)])
+    return indices[~design.aliased[indices] & (fit.solution.information.diagonal()[indices] > 0)]
 
 
 def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
