@@ -5,8 +5,10 @@ import pytest
 from scipy.interpolate import BSpline, CubicSpline
 
 from lissom.bases import BASES, Request, in_b_splines
+from lissom.bases.basis import raw_values
+from lissom.bases.kernels import Power
 from lissom.bases.piecewise import b_splines
-from lissom.bases.radial import kernel_matrix, kernel_pieces
+from lissom.bases.radial import kernel_pieces
 
 rng = np.random.default_rng(0)
 X = np.sort(rng.lognormal(size=300))
@@ -20,9 +22,9 @@ def basis(name, k=9, m=None, points=X):
 @pytest.mark.parametrize("degree", [1, 2, 3, 5])
 def test_b_splines_are_those_of_scipy(degree):
     knots = np.sort(rng.uniform(size=2 * degree + 7))
-    x, ours = np.linspace(knots[degree], knots[-degree - 1], 500), basis("cr")
-    ours = type(ours)(b_splines(knots, degree), ours.to_raw, ours.spectrum)
-    np.testing.assert_allclose(ours.raw_at(x[:, None]), BSpline.design_matrix(x, knots, degree).toarray(), atol=1e-10)
+    x = np.linspace(knots[degree], knots[-degree - 1], 500)
+    ours = raw_values(b_splines(knots, degree), x[:, None])
+    np.testing.assert_allclose(ours, BSpline.design_matrix(x, knots, degree).toarray(), atol=1e-10)
 
 
 @pytest.mark.parametrize(("name", "ends"), [("cr", "natural"), ("cc", "periodic")])
@@ -54,7 +56,7 @@ def test_extrapolation_continues_the_tangent(name):
 def test_the_kernel_of_two_covariates_to_rounding():
     points = np.column_stack([np.geomspace(1e-70, 1e70, 5001), np.zeros(5001)])
     squares = points[:, 0] ** 2
-    np.testing.assert_allclose(kernel_matrix(points, np.zeros((1, 2)), 2)[:, 0], squares * np.log(squares), rtol=1e-15)
+    np.testing.assert_allclose(Power(2)(points, np.zeros((1, 2)))[:, 0], squares * np.log(squares), rtol=1e-15)
 
 
 def test_b_splines_give_the_same_functions_where_rows_share_their_values():
@@ -69,5 +71,5 @@ def test_b_splines_give_the_same_functions_where_rows_share_their_values():
 @pytest.mark.parametrize("order", [1, 2, 3])
 def test_the_linear_time_kernel_product(order):
     weights = rng.normal(size=(300, 2))
-    expected = kernel_matrix(X[:, None], X[:, None], order) @ weights
+    expected = Power(2 * order - 1)(X[:, None], X[:, None]) @ weights
     np.testing.assert_allclose(kernel_pieces(X, weights, order)[1:, 0], expected, rtol=1e-9, atol=1e-7)

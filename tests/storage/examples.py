@@ -31,6 +31,17 @@ GAMS = {
         {"method": "NCV", "neighbours": ("t", 2)},
     ),
     "overlapping": ("y ~ te(x, z, u, bs='cs', k=3)", {}, {"method": "REML"}),
+    "kernels": (
+        "y ~ s(x, z, bs='gp', k=5, m=c(2, 0.5, 1.5)) + s(u, bs='ds', k=4, m=1) + s(month, t, bs='sos', k=5)"
+        " + s(amount, bs='ad', k=7, m=3) + s(share, bs='bs', k=5)",
+        {},
+        {},
+    ),
+    "film": (
+        "y ~ s(x, z, bs='so', k=4, xt=list(bnd=shore, nmax=10))",
+        {"knots": {"x": [0.3, 0.7], "z": [0.4, 0.6]}, "objects": {"shore": {"x": [-1, 2, 2, -1], "z": [0, 0, 1, 1]}}},
+        {},
+    ),
     "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
     "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
     "empty_cell": ("y ~ g * factor(month > 10) + s(x, k=3)", {}, {"extrapolate": "flat"}),

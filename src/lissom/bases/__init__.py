@@ -6,5 +6,17 @@ from lissom.bases.kinds import BASES, BY_LEVEL
 from lissom.bases.levels import Indicator
 from lissom.bases.piecewise import Piecewise
 from lissom.bases.radial import Radial
+from lissom.bases.soap_film import Film
 
-__all__ = ["BASES", "BY_LEVEL", "Basis", "Indicator", "Piecewise", "Radial", "Request", "Spectrum", "in_b_splines"]
+__all__ = [
+    "BASES",
+    "BY_LEVEL",
+    "Basis",
+    "Film",
+    "Indicator",
+    "Piecewise",
+    "Radial",
+    "Request",
+    "Spectrum",
+    "in_b_splines",
+]

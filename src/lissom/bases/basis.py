@@ -1,6 +1,6 @@
 """What a basis is built from, and what it provides."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol
 
@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from lissom.arrays import Floats, Integers
-from lissom.errors import InputError, warn
+from lissom.errors import InputError, unknown_name, warn
 from lissom.matrices import RUN, RunMatrix, runs_for
 
 MOST_FUNCTIONS = 5000
@@ -41,6 +41,8 @@ class Request:
     m: tuple[float | None, ...] | None  # an entry is None where it is left to the basis
     knots: Floats | None
     xt: Mapping[str, Any] = field(default_factory=dict)
+    further_k: tuple[int, ...] = ()  # for a basis that takes a vector
+    names: tuple[str, ...] = ()  # of the covariates
 
     @property
     def values(self) -> Floats:
@@ -57,6 +59,12 @@ class Request:
             warn(f"{self.label}: k={self.k} was lowered to {most}, the number of distinct values to place knots at.")
         return min(wanted, most)
 
+    def sizes(self, count: int, part: str) -> tuple[int | None, ...]:
+        """k for each of several parts."""
+        if self.further_k and len(self.further_k) != count - 1:
+            raise self.error(f"give one k, or one for each {part}")
+        return (self.k, *(self.further_k or [self.k] * (count - 1)))
+
     def orders(self, least: int, most: int) -> tuple[int | None, ...]:
         """m, for a basis that takes whole numbers."""
         if not all(order is None or (order % 1 == 0 and least <= order <= most) for order in self.m or ()):
@@ -69,6 +77,13 @@ class Request:
         if not (isinstance(value, int | float) and value % 1 == 0 and least <= value <= most):
             raise self.error(f"{name} must be a whole number from {least:,} to {most:,}")
         return int(value)
+
+    def choice(self, name: str, default: str, known: Collection[str]) -> str:
+        """A name in `xt`."""
+        value = self.xt.get(name, default)
+        if not isinstance(value, str) or value not in known:
+            raise InputError(f"{self.label}: {unknown_name(f'{name} in xt', value, known)}")
+        return value
 
     def period(self) -> tuple[float, float]:
         """The two ends that a cyclic basis joins."""
@@ -88,6 +103,11 @@ class Spectrum(NamedTuple):
     vectors: Floats  # (k, directions)
     values: Floats  # (penalties, directions)
 
+    def root(self, penalty: int = 0) -> Floats:
+        """R such that the penalty is R'R."""
+        values = self.values[penalty]
+        return (np.linalg.inv(self.vectors) * np.sqrt(values)[:, None])[values > 0]
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -97,19 +117,11 @@ class Basis:
     to_raw: Floats  # (columns.width, k)
     spectrum: Spectrum
     by_values: bool = False  # the coefficients are values of the function, as a tensor product wants them
-
-    def raw_matrix(self, covariates: Sequence[Floats]) -> RunMatrix:
-        out = RunMatrix.empty(len(covariates[0]), runs_for(self.columns.lanes), self.columns.width + RUN - 1)
-        self.columns.fill(covariates, out, 0, 0)
-        return out
-
-    def raw_at(self, points: Floats) -> Floats:
-        matrix, width = self.raw_matrix([np.array(column) for column in points.T]), self.columns.width
-        return (matrix.values.reshape(len(points), -1) if self.columns.lanes == width else matrix.dense())[:, :width]
+    needs_centring: bool = True  # not so for a random effect, or for functions that cannot be constant
 
     def at(self, points: Floats) -> Floats:
         """The k functions at each of a few points."""
-        return self.raw_at(points) @ self.to_raw
+        return raw_values(self.columns, points) @ self.to_raw
 
     def shrunk(self, shares: Sequence[float]) -> "Basis":
         """With the null space penalised too, by these shares of the smallest eigenvalue (Marra and Wood 2011)."""
@@ -126,6 +138,26 @@ class Basis:
         inverse, (vectors, (penalty,)) = np.linalg.inv(values), self.spectrum
         root = (vectors * np.sqrt(penalty)).T[penalty > 0] @ inverse
         return Basis(self.columns, self.to_raw @ inverse, diagonalise(root, values @ vectors[:, penalty == 0]), True)
+
+
+def raw_matrix(columns: RawColumns, covariates: Sequence[Floats]) -> RunMatrix:
+    out = RunMatrix.empty(len(covariates[0]), runs_for(columns.lanes), columns.width + RUN - 1)
+    columns.fill(covariates, out, 0, 0)
+    return out
+
+
+def raw_values(columns: RawColumns, points: Floats) -> Floats:
+    """The raw columns at each of a few points."""
+    matrix, width = raw_matrix(columns, [np.array(column) for column in points.T]), columns.width
+    return (matrix.values.reshape(len(points), -1) if columns.lanes == width else matrix.dense())[:, :width]
+
+
+def fill_dense(entries: Floats, out: RunMatrix, run: int, column: int) -> None:
+    """Write rows that use every one of their columns."""
+    runs, width = runs_for(entries.shape[1]), entries.shape[1]
+    out.starts[:, run : run + runs] = column + RUN * np.arange(runs)
+    out.values[:, run + runs - 1] = 0
+    out.values.reshape(len(out), RUN * out.values.shape[1], copy=False)[:, RUN * run : RUN * run + width] = entries
 
 
 def diagonalise(root: Floats, null: Floats) -> Spectrum:

@@ -3,32 +3,49 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from lissom.bases.adaptive import adaptive
 from lissom.bases.basis import Basis, Request
 from lissom.bases.bspline import bspline
 from lissom.bases.cubic import cubic, cyclic_cubic, shrunk_cubic
+from lissom.bases.duchon import duchon
+from lissom.bases.gaussian_process import gaussian_process
 from lissom.bases.levels import level_indicators
 from lissom.bases.pspline import cyclic_pspline, pspline
+from lissom.bases.radial import HIGHEST_ORDER
+from lissom.bases.soap_film import boundary_film, interior_film, soap_film
+from lissom.bases.sphere import sphere
 from lissom.bases.thin_plate import factor_smooth, shrunk_thin_plate, thin_plate
 
 _SAMPLING = ("max.knots", "seed")
+_FILM = ("bnd", "nmax", "bndSpec")
+_TWO, _SEVERAL = range(2, 3), range(1, HIGHEST_ORDER + 1)
 
 
 class Kind(NamedTuple):
     build: Callable[[Request], Basis]
-    is_multivariate: bool = False
+    n_variables: range = range(1, 2)
     xt: tuple[str, ...] = ()  # the entries that it reads
+    is_margin: bool = True  # whether a tensor product may use it
+    takes_several_k: bool = False
 
 
 BASES = {
-    "tp": Kind(thin_plate, is_multivariate=True, xt=_SAMPLING),
-    "ts": Kind(shrunk_thin_plate, is_multivariate=True, xt=_SAMPLING),
+    "tp": Kind(thin_plate, _SEVERAL, xt=_SAMPLING),
+    "ts": Kind(shrunk_thin_plate, _SEVERAL, xt=_SAMPLING),
     "cr": Kind(cubic),
     "cs": Kind(shrunk_cubic),
     "cc": Kind(cyclic_cubic),
     "ps": Kind(pspline),
     "cp": Kind(cyclic_pspline),
     "bs": Kind(bspline),
-    "fs": Kind(factor_smooth, is_multivariate=True, xt=_SAMPLING),
-    "re": Kind(level_indicators, is_multivariate=True),
+    "ad": Kind(adaptive, xt=("bs",), is_margin=False),
+    "gp": Kind(gaussian_process, _SEVERAL, xt=_SAMPLING),
+    "ds": Kind(duchon, _SEVERAL, xt=_SAMPLING),
+    "sos": Kind(sphere, _TWO, xt=_SAMPLING),
+    "so": Kind(soap_film, _TWO, xt=_FILM, is_margin=False, takes_several_k=True),
+    "sf": Kind(boundary_film, _TWO, xt=_FILM, takes_several_k=True),
+    "sw": Kind(interior_film, _TWO, xt=_FILM, takes_several_k=True),
+    "fs": Kind(factor_smooth, range(1, HIGHEST_ORDER + 2), xt=_SAMPLING, is_margin=False),
+    "re": Kind(level_indicators, range(1, 33)),
 }
 BY_LEVEL = ("re", "fs")

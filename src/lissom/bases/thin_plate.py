@@ -6,38 +6,35 @@ from math import comb
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases.basis import Basis, RawColumns, Request, Spectrum
+from lissom.bases import low_rank
+from lissom.bases.basis import Basis, RawColumns, Request, Spectrum, raw_values
 from lissom.bases.cubic import cubic
+from lissom.bases.kernels import Power
 from lissom.bases.piecewise import Piecewise, straight_line
-from lissom.bases.radial import Radial, kernel_matrix, kernel_pieces, polynomials
-from lissom.linalg import symmetric_eigen
-from lissom.linalg.lanczos import lanczos, largest_in_magnitude
+from lissom.bases.radial import HIGHEST_ORDER, Radial, kernel_pieces, polynomials
 from lissom.matrices import RUN, runs_for
 
-MOST_KNOTS = 2000
-_KNOT_LIMIT = 10_000  # their kernel matrix takes 800 MB
-_HIGHEST_ORDER = 6
 _LEAST_EIGENVALUE_RATIO = 1e-9
 _DEFAULT_BENDING = {1: 8, 2: 27}
 
 
 def thin_plate(request: Request) -> Basis:
     dimension, order = request.points.shape[1], _order(request)
-    points = request.points if request.knots is None else np.unique(request.knots.reshape(-1, dimension), axis=0)
+    points, kernel = low_rank.distinct_points(request), Power(2 * order - dimension)
     nullity = comb(order + dimension - 1, dimension)
     size = request.size(nullity + _DEFAULT_BENDING.get(dimension, 100), least=nullity + 1, most=len(points))
     if size <= nullity:
         if dimension > 1:
             raise request.error(f"it needs more than {nullity} distinct points, and has {len(points)}")
         return straight_line(request.values) if size < 3 else thin_plate(replace(request, m=(size - 1,), k=None))
-    knots = _evenly_ranked(points, max(request.setting("max.knots", MOST_KNOTS, 1, _KNOT_LIMIT), size))
-    sample, shares = _sample(request)
+    knots = low_rank.choose_knots(request, points, size)
+    sample, shares = low_rank.representative_points(request)
     centre = shares @ sample
     # One covariate may be rescaled freely. With more, the kernel depends on the units.
     unit = knots[-1, 0] - knots[0, 0] if dimension == 1 else 1.0
     shifted = (knots - centre) / unit
 
-    eigenvalues, eigenvectors = _largest_eigenpairs(shifted, order, size)
+    eigenvalues, eigenvectors = _largest_eigenpairs(shifted, kernel, size)
     leading = np.sort(np.abs(eigenvalues))[-6:]
     if (dimension, order) == (1, 2) and request.knots is None and leading[0] < _LEAST_EIGENVALUE_RATIO * leading[-1]:
         # Beside a far outlier these functions all look alike. A cubic spline, with the same penalty, stays exact.
@@ -48,17 +45,10 @@ def thin_plate(request: Request) -> Basis:
     if dimension == 1:
         columns = _pieces(knots[:, 0], shifted[:, 0], weights, order)
     else:
-        columns = Radial(centre, shifted, weights, order, size)
+        columns = Radial(centre, shifted, weights, order, kernel)
 
-    identity = np.eye(size)
-    scales = np.sqrt(shares @ Basis(columns, identity, Spectrum(identity, identity[:0])).raw_at(sample) ** 2)
-    scales[scales == 0] = 1
-    bending = size - nullity
-    values, vectors = symmetric_eigen((free.T * eigenvalues) @ free / np.outer(scales[:bending], scales[:bending]))
-    spectrum = Spectrum(np.roll(identity, nullity, axis=1), np.zeros((1, size)))
-    spectrum.vectors[:bending, nullity:] = vectors
-    spectrum.values[0, nullity:] = np.maximum(np.abs(values), 1e-16 * np.abs(values).max())
-    return Basis(columns, identity / scales, spectrum)
+    scales = np.sqrt(shares @ raw_values(columns, sample) ** 2)
+    return low_rank.penalised(columns, (free.T * eigenvalues) @ free, scales)
 
 
 def shrunk_thin_plate(request: Request) -> Basis:
@@ -70,7 +60,7 @@ def factor_smooth(request: Request) -> Basis:
     basis = thin_plate(request)
     vectors, (penalty,) = basis.spectrum
     null = np.flatnonzero(penalty == 0)
-    sample, shares = _sample(request)
+    sample, shares = low_rank.representative_points(request)
     functions, vectors = basis.at(sample) * np.sqrt(shares)[:, None], vectors.copy()
     for j in null:
         direction = functions @ vectors[:, j]
@@ -82,36 +72,22 @@ def factor_smooth(request: Request) -> Basis:
 
 def _order(request: Request) -> int:
     dimension = request.points.shape[1]
-    if dimension > _HIGHEST_ORDER:
-        raise request.error(f"a thin plate smooth takes at most {_HIGHEST_ORDER} covariates")
-    order, *others = request.orders(-1, _HIGHEST_ORDER) or (None,)
+    if dimension > HIGHEST_ORDER:
+        raise request.error(f"a thin plate smooth takes at most {HIGHEST_ORDER} covariates")
+    order, *others = request.orders(-1, HIGHEST_ORDER) or (None,)
     if others:
         raise request.error("m must be one whole number")
     return order if order and 2 * order > dimension else (dimension + 3) // 2
 
 
-def _evenly_ranked(points: Floats, count: int) -> Floats:
-    return points if len(points) <= count else points[np.arange(count) * (len(points) - 1) // (count - 1)]
-
-
-def _sample(request: Request) -> tuple[Floats, Floats]:
-    """Points and shares that stand for the rows: exactly, unless there are more points than knots."""
-    sample = _evenly_ranked(request.points, MOST_KNOTS)
-    counts = np.ones(len(sample)) if request.counts is None else request.counts
-    return sample, counts / counts.sum()
-
-
-def _largest_eigenpairs(knots: Floats, order: int, count: int) -> tuple[Floats, Floats]:
-    """The kernel matrix's eigenvalues of largest magnitude, in descending order, and their vectors."""
-    if knots.shape[1] == 1:
-        line = np.ascontiguousarray(knots[:, 0])
-        values, vectors = lanczos(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(knots), count)
-    elif len(knots) <= max(600, 4 * count):
-        values, vectors = symmetric_eigen(kernel_matrix(knots, knots, order))
-    else:
-        values, vectors = lanczos(kernel_matrix(knots, knots, order).__matmul__, len(knots), count)
-    largest = largest_in_magnitude(values, count)[::-1]
-    return values[largest], vectors[:, largest]
+def _largest_eigenpairs(knots: Floats, kernel: Power, count: int) -> tuple[Floats, Floats]:
+    """In one covariate, a product with the kernel matrix takes linear time."""
+    if knots.shape[1] > 1:
+        return low_rank.largest_eigenpairs(kernel(knots, knots), len(knots), count)
+    line, order = np.ascontiguousarray(knots[:, 0]), (kernel.exponent + 1) // 2
+    return low_rank.largest_eigenpairs(
+        lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(line), count
+    )
 
 
 def _null_space(constraints: Floats) -> Floats:

@@ -123,6 +123,8 @@ class Layout:
 
     def centring_sums(self, variables: Columns, matrix: ModelMatrix) -> tuple[Floats, tuple[Any, ...]]:
         """The unweighted sums of the raw columns, and of the margins of each ti(), from which constraints follow."""
+        for smooth in self.smooths:
+            smooth.check_inside(variables)
         margins = tuple(smooth.margin_sums(variables) if smooth.stated.kind == "ti" else () for smooth in self.smooths)
         ones = np.ones(len(matrix))
         return np.concatenate([core.transpose_times(ones) for core in matrix.cores]), margins

@@ -5,7 +5,8 @@ from math import prod
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases import Basis, Piecewise, Radial
+from lissom.bases import Basis, Film, Piecewise, Radial
+from lissom.bases.basis import raw_values
 from lissom.design.constraints import margins_of
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
@@ -17,15 +18,17 @@ def penalty_units(smooth: Smooth, count: int) -> Floats:
     mgcv gives each penalty the 1-norm of the largest squared absolute row sum of the model matrix.
     """
     probes = list(map(_probe, smooth.bases, smooth.covariates))
-    sums = tuple(basis.raw_at(points).sum(axis=0) for basis, points in zip(smooth.bases, probes, strict=True))
+    sums = tuple(
+        raw_values(basis.columns, points).sum(axis=0) for basis, points in zip(smooth.bases, probes, strict=True)
+    )
     bases = margins_of(smooth, sums)
     rows = prod(np.abs(basis.at(points)).sum(axis=1).max() for basis, points in zip(bases, probes, strict=True))
     if not smooth.bases:
         rows = prod(max(-v.low, v.high) or 1.0 for v in smooth.multipliers if v.name != str(smooth.stated.by))
     norms = [
-        np.linalg.norm((basis.spectrum.vectors * values) @ basis.spectrum.vectors.T, 1) or 1.0
+        np.linalg.norm(root.T @ root, 1) or 1.0
         for basis, fixed in zip(bases, smooth.stated.fixed, strict=False)
-        for values in basis.spectrum.values
+        for root in map(basis.spectrum.root, range(len(basis.spectrum.values)))
         if not fixed
     ]
     return np.append(rows**2 / np.array(norms or [1.0]), 1.0)[:count]
@@ -35,7 +38,9 @@ def _probe(basis: Basis, covariates: tuple[Variable, ...]) -> Floats:
     """Points that are spread like the rows, which a fitted model no longer has."""
     columns, first = basis.columns, covariates[0]
     if isinstance(columns, Radial):
-        return columns.knots + columns.centre
+        return columns.sites
+    if isinstance(columns, Film):
+        return columns.origin + columns.step * np.argwhere(columns.nodes >= 0)[:: 1 + len(columns.values) // 2000]
     if isinstance(columns, Piecewise) and isinstance(first, Numeric):
         breaks = columns.breaks.clip(first.low, first.high)
         places = np.linspace(0, len(breaks) - 1, (len(breaks) - 1) * max(200 // len(breaks), 1) + 1)

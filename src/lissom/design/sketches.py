@@ -8,7 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
-from lissom.bases.thin_plate import MOST_KNOTS
+from lissom.bases.low_rank import MOST_KNOTS
 from lissom.data import Factor, Order, merge_levels
 from lissom.data.levels import match_levels, without_ties
 from lissom.ties import are_tied, merge_ties

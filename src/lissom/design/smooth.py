@@ -6,8 +6,9 @@ from math import prod
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
-from lissom.bases import BASES, BY_LEVEL, Basis, Request, in_b_splines
+from lissom.arrays import Booleans, Floats, Integers
+from lissom.bases import BASES, BY_LEVEL, Basis, Film, Request, in_b_splines
+from lissom.bases.basis import raw_matrix
 from lissom.data import Columns
 from lissom.design.limits import check_stretch
 from lissom.design.summary import Summary
@@ -42,7 +43,13 @@ class Smooth:
     def centred(self) -> bool:
         """Whether it must sum to zero as a whole, so as not to contain the intercept."""
         varies = any(multiplier.low < multiplier.high for multiplier in self.multipliers)
-        return self.stated.kind != "ti" and not self.random and not varies
+        has_constant = all(basis.needs_centring for basis in self.bases)
+        return self.stated.kind != "ti" and has_constant and not self.random and not varies
+
+    @cached_property
+    def films(self) -> dict[int, Film]:
+        """The margins that have a boundary."""
+        return {j: basis.columns for j, basis in enumerate(self.bases) if isinstance(basis.columns, Film)}
 
     @property
     def n_random(self) -> int:
@@ -93,6 +100,19 @@ class Smooth:
         if self.random or self.by:
             out.starts[:, runs] += (self._copy(variables) * (stride or self.copy_width))[:, None]
 
+    def outside(self, variables: Columns) -> Booleans | None:
+        """Which rows lie outside the boundary of a soap film, if any do."""
+        for margin, film in self.films.items():
+            if not (covered := film.covers(np.column_stack(self._points(margin, variables)))).all():
+                return ~covered
+        return None
+
+    def check_inside(self, variables: Columns) -> None:
+        if (outside := self.outside(variables)) is not None:
+            row = outside.argmax()
+            place = (f"{v.name} = {v.read(variables)[row]:g}" for margin in self.covariates for v in margin)
+            raise InputError(f"{self.label}: a row lies outside the boundary, at {', '.join(place)}.")
+
     def margin_sums(self, variables: Columns) -> tuple[Floats, ...]:
         """Each margin's raw columns, summed over the rows."""
         ones = np.ones(variables.n_rows)
@@ -102,7 +122,7 @@ class Smooth:
         return [variable.read(variables).astype(float, copy=False) for variable in self.covariates[margin]]
 
     def _margin(self, margin: int, variables: Columns) -> RunMatrix:
-        return self.bases[margin].raw_matrix(self._points(margin, variables))
+        return raw_matrix(self.bases[margin].columns, self._points(margin, variables))
 
     def _fill_product(self, first: int, variables: Columns, out: RunMatrix, run: int, column: int) -> None:
         """The product of the margins from `first` on."""
@@ -151,7 +171,10 @@ def learn_smooth(
                 check_stretch(points[:, 0], numeric[0].name, label, has_own_basis=True)
         default_k = None if stated.kind == "s" else 5 ** len(variables)
         given = _given_knots(label, variables, knots)
-        request = Request(label, points, counts, margin.k, default_k, margin.m, given, margin.xt)
+        names = tuple(variable.name for variable in variables)
+        request = Request(
+            label, points, counts, margin.k, default_k, margin.m, given, margin.xt, margin.further_k, names
+        )
         basis, has_copies = BASES[margin.basis].build(request), factors or stated.by or len(stated.margins) > 1
         bases.append(basis if has_copies else in_b_splines(basis, request))  # copies would multiply its many columns
         covariates.append(variables)

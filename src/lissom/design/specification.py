@@ -107,10 +107,16 @@ def _check_bases(smooth: SmoothTerm) -> None:
         if margin.basis not in BASES:
             raise FormulaError(f"{smooth.label}: {unknown_name('basis', margin.basis, BASES)}")
     for margin in smooth.margins:
-        if smooth.kind != "s" and (margin.basis == "fs" or (margin.basis == "re" and len(margin.variables) > 1)):
-            raise FormulaError(f"{smooth.label}: this bs={margin.basis!r} cannot be a margin. Use it in s().")
-        if len(margin.variables) > 1 and not BASES[margin.basis].is_multivariate:
-            raise FormulaError(f"{smooth.label}: bs={margin.basis!r} takes one variable. Use te(), or bs='tp'.")
+        kind, count, subject = BASES[margin.basis], len(margin.variables), f"{smooth.label}: bs={margin.basis!r}"
+        if smooth.kind != "s" and not (kind.is_margin and (margin.basis != "re" or count == 1)):
+            advice = "Add a product with bs='sf' to one with bs='sw'." if margin.basis == "so" else "Use it in s()."
+            raise FormulaError(f"{subject} cannot be a margin like this. {advice}")
+        if count not in kind.n_variables:
+            least, most = kind.n_variables[0], kind.n_variables[-1]
+            wanted = "one variable" if most == 1 else f"{'at most ' * (least < most)}{most} variables"
+            raise FormulaError(f"{subject} takes {wanted}.{' Use te() for more.' * (count > most)}")
+        if margin.further_k and not kind.takes_several_k:
+            raise FormulaError(f"{subject} takes one k. For a k along each variable, use te().")
         # One xt may be written for all the margins of a tensor product, and be meant for only some.
         known = [name for each in smooth.margins if each.xt is margin.xt for name in BASES[each.basis].xt]
         for name in (name for name in margin.xt if name not in known):

@@ -11,7 +11,7 @@ from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.blas import single_threaded_blas
 from lissom.data import Column, Columns, Factor, read_columns, to_column
-from lissom.design import Observations, Term, observe_covariates
+from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.gaps import Gap, describe_gaps
 from lissom.design.labels import offset_label, without_spaces
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -88,7 +88,7 @@ class Selection:
         return rows if in_gap is None else replace(rows.take(~in_gap), kept=rows.aligned(~in_gap, False))
 
     def screened(self, given: Observations) -> tuple[Observations, Booleans | None]:
-        """The rows with far values held or named, and which of them lie in a gap of the design, if any do."""
+        """The rows with far values held or named, and which of them the model says nothing about, if any."""
         rows = given
         if self.fit.options.extrapolate == "flat":
             rows = held_in_range(given, self._bounded)
@@ -99,7 +99,12 @@ class Selection:
         if names:
             outcome = "rest on an arbitrary choice among those columns" if self.fills_gaps else "are NaN"
             warn(f"Some rows have {describe_gaps(names)}. Their results {outcome}.")
-        return rows, None if self.fills_gaps else in_gap
+        undefined = None if self.fills_gaps else in_gap
+        for smooth in self._films:
+            if (outside := smooth.outside(given.variables)) is not None:
+                warn(f"Some rows lie outside the boundary of {smooth.label}. Their results are NaN.")
+                undefined = outside if undefined is None else undefined | outside
+        return rows, undefined
 
     def completed(self, variables: Columns) -> Columns:
         """With harmless values for the variables that are absent, which only other terms can use."""
@@ -124,6 +129,10 @@ class Selection:
     def _bounded(self) -> list[Numeric]:
         used = {expression.text for expression in self._variables}
         return [variable for variable in self.fit.design.bounded if variable.name in used]
+
+    @cached_property
+    def _films(self) -> list[Smooth]:
+        return [term.source for term in self.terms if isinstance(term.source, Smooth) and term.source.films]
 
     @cached_property
     def _gaps(self) -> list[Gap]:

@@ -26,6 +26,7 @@ class Margin:
     k: int | None = None
     m: tuple[float | None, ...] | None = None
     xt: Mapping[str, Any] = field(default_factory=dict, hash=False)
+    further_k: tuple[int, ...] = ()  # after the first, for a basis that takes a vector
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,16 @@ def read_smooth(call: Call) -> SmoothTerm:
         raise Mistake("A smooth cannot use the same variable twice.", call.position)
     widths = _read_widths(call, options.get("d"))
     count, remaining = len(widths), iter(variables)
-    bases, sizes, fixed = (_for_each_margin(options.get(name), name, count) for name in ("bs", "k", "fx"))
-    # In s(), a vector m belongs to the one basis; in a tensor product it has an entry for each margin.
-    orders = [options.get("m")] if call.function == "s" else _for_each_margin(options.get("m"), "m", count)
+    bases, fixed = (_for_each_margin(options.get(name), name, count) for name in ("bs", "fx"))
+    # In s(), a vector k or m belongs to the one basis; in a tensor product it has an entry for each margin.
+    sizes, orders = (
+        [options.get(name)] if call.function == "s" else _for_each_margin(options.get(name), name, count)
+        for name in ("k", "m")
+    )
     names = [_read_basis(bs, call.function, width) for bs, width in zip(bases, widths, strict=True)]
     extras = _read_extras(options.get("xt"), count)
     margins = tuple(
-        Margin(tuple(islice(remaining, width)), name, _read_size(k), _read_order(m), xt)
+        Margin(tuple(islice(remaining, width)), name, _read_size(k), _read_order(m), xt, _read_further_sizes(k))
         for width, name, k, m, xt in zip(widths, names, sizes, orders, extras, strict=True)
     )
     return SmoothTerm(
@@ -113,7 +117,12 @@ def _read_basis(node: Node | None, kind: str, width: int) -> str:
 
 
 def _read_size(node: Node | None) -> int | None:
-    return None if node is None or read_number(node, "k") == -1 else read_integer(node, "k", 1)
+    first = node and entries(node)[0]
+    return None if first is None or read_number(first, "k") == -1 else read_integer(first, "k", 1)
+
+
+def _read_further_sizes(node: Node | None) -> tuple[int, ...]:
+    return () if node is None else tuple(read_integer(size, "k", 1) for size in entries(node)[1:])
 
 
 def _read_order(node: Node | None) -> tuple[float | None, ...] | None:

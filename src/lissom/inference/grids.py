@@ -1,5 +1,6 @@
 """The points at which a term is shown."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -38,7 +39,10 @@ def free_variables(term: Term) -> list[Variable]:
 
 
 def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
-    """Each row of `at`, crossed with a grid of the variables that it lacks. Factors vary slowest."""
+    """Each row of `at`, crossed with a grid of the variables that it lacks. Factors vary slowest.
+
+    A grid leaves out what lies outside a soap film's boundary.
+    """
     given = Observations(Columns({}, 1), ()) if at is None else _read(fit, term, at)
     lacking = [variable for variable in free_variables(term) if variable.name not in given.variables]
     factors = [variable for variable in lacking if isinstance(variable, Categorical)]
@@ -59,6 +63,8 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
     values |= {name: axis[position] for (name, axis), position in zip(axes.items(), positions, strict=True)}
     kept = None if given.kept is None else np.repeat(given.kept, prod(map(len, axes.values())))
     points = Observations(Columns({v.name: values[v.name] for v in term.variables}, size), (), kept=kept)
+    if isinstance(term.source, Smooth) and (outside := term.source.outside(points.variables)) is not None:
+        return replace(points.take(~outside), kept=None if lacking else points.aligned(~outside, False))
     random = term.source.random if isinstance(term.source, Smooth) else ()
     if not random or not set(random) <= set(factors):
         return points

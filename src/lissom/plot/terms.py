@@ -103,7 +103,7 @@ class TermView:
         if self.rows is not None:
             return np.column_stack([variable.read(self.rows.variables) for variable in self.covariates])
         if self.smooth and len(self.smooth.bases) == 1 and isinstance(radial := self.smooth.bases[0].columns, Radial):
-            return radial.knots + radial.centre
+            return radial.sites
         return None
 
     def table(self, points: Floats, cells: Integers) -> dict[str, Floats]:
