@@ -1,5 +1,6 @@
 """What the engine is given, and what it returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from lissom.arrays import Floats
@@ -23,6 +24,7 @@ class Problem:
     opening: Expansion  # from `opening_sums`
     neutral: Floats  # coefficients that are sure to be valid, such as the intercept alone
     shape: Floats  # starting values
+    soften: Callable[[float], Likelihood] | None = None  # if the fit can reach an edge: the likelihood with a barrier
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,3 +45,4 @@ class Solution:
     converged: bool
     diverging: bool  # the rows are separated, so that the likelihood alone would send some coefficient to infinity
     observed_inverse: Inverse | None = None  # of the observed H + S, for deleting rows; a saved model lacks it
+    on_edge: bool = False  # some means lie on the edge of their range; a saved model lacks it too

@@ -1,6 +1,9 @@
 """The fit from start to finish."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from math import isfinite
 
 import numpy as np
 
@@ -8,6 +11,7 @@ from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Criterion, Trial
 from lissom.engine.likelihood.expansion import Expansion, Mode
 from lissom.engine.likelihood.modes import ModeFinder, NoMode, Tether
+from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.problem import Problem, Solution
 from lissom.engine.search.newton import Minimum
@@ -20,6 +24,7 @@ from lissom.linalg import NotPositiveDefinite, invert
 _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recomputed from the rows
 _NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cannot be told from zero
 _FRESH_STARTS = (8, 3, -3)  # shifts of rho from the middle of its range, for when a descent fails
+_BARRIERS = [10.0**-power for power in range(2, 9)]
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
 
@@ -31,7 +36,9 @@ def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -
         first = problem.opening.mode(problem.penalties.at(middle))
         if problem.likelihood.constant_curvature:
             return _solve_quadratic(problem, criterion, first, middle)
-        return _solve_exact(problem, criterion, first, start, middle)
+        if problem.soften:
+            return _solve_near_edge(problem, problem.soften, criterion, first, middle)
+        return _solve_steadily(problem, criterion, first, start, middle)
     except (NoMode, NotPositiveDefinite):
         raise FitError(
             f"No valid fit was found for the {problem.family.name} family with the {problem.family.link.name} link. "
@@ -56,6 +63,39 @@ def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode, middle
             break
     noise_free = mode.loss < 1e4 * floor  # every rho is then as good as another
     return _solution(problem, criterion, replace(found, slope=0.0) if noise_free else found, expansion, diverging=False)
+
+
+def _solve_near_edge(
+    problem: Problem, soften: Callable[[float], Likelihood], criterion: Criterion, first: Mode, middle: Floats
+) -> Solution:
+    """On the edge the information is infinite, so rho and the covariance are those of the fit under a mild barrier."""
+    soft = _solve_steadily(replace(problem, likelihood=soften(_BARRIERS[0])), criterion.pilot, first, None, middle)
+    coefficients, tether = soft.coefficients, Tether.about(first, problem.penalties.penalised)
+    hessian = ModeFinder(soften(_BARRIERS[0]), tether).expand(coefficients, soft.shape).hessian
+    for share in _BARRIERS[1:]:
+        modes = ModeFinder(soften(share), tether)
+        # The last barrier's Hessian steps along the path of the fits, where this one's would step over the edge.
+        start = replace(modes.expand(coefficients, soft.shape), hessian=hessian, is_observed=False)
+        expansion = modes.find(start, soft.penalty, soft.shape, None)[0].expansion
+        coefficients, hessian = expansion.at, expansion.hessian
+    free = ModeFinder(problem.likelihood, tether).expand(coefficients, soft.shape)
+    with suppress(NoMode, NotPositiveDefinite):
+        if isfinite(problem.likelihood.slope(free.mode(soft.penalty).coefficients, soft.shape)[0]):
+            inside = _solve_steadily(problem, criterion, first, coefficients, soft.rho)
+            if inside.converged:
+                return inside
+    if criterion.pilot is not criterion:
+        raise FitError("The best fit has means on the edge of their range, where NCV is undefined. Use REML.")
+    return replace(soft, coefficients=coefficients, loss=free.loss, on_edge=True)
+
+
+def _solve_steadily(problem: Problem, criterion: Criterion, first: Mode, start: Floats | None, rho: Floats) -> Solution:
+    solution = _solve_exact(problem, criterion, first, start, rho)
+    if not solution.converged and criterion.fallback and problem.likelihood.has_information:
+        with suppress(NoMode, NotPositiveDefinite):
+            if (steadier := _solve_exact(problem, criterion.fallback, first, start, rho)).converged:
+                return steadier
+    return solution
 
 
 def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Floats | None, rho: Floats) -> Solution:

@@ -1,6 +1,7 @@
 """From rows to the engine's problem, in two passes: one for knots and levels, and one for the opening sums."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from lissom.design.sketches import LevelCounts
 from lissom.engine import Exact, Expansion, Problem, opening_sums
 from lissom.engine.likelihood.exact import has_constant_normaliser
 from lissom.engine.likelihood.row_sums import normaliser_sums
+from lissom.engine.likelihood.softened import reaches_an_edge, softened
 from lissom.errors import FitError, warn
 from lissom.families import Family
 from lissom.fitting.first_pass import summarise_all
@@ -88,8 +90,9 @@ def pose(
     neutral, constant = np.zeros(design.transform.size), family.neutral(mean, sd)
     for predictor, index in design.intercepts().items():
         neutral[index] = constant[predictor]
+    likelihood = Exact(shards, summary.n_rows, design.transform, family, normaliser)
     problem = Problem(
-        likelihood=Exact(shards, summary.n_rows, design.transform, family, normaliser),
+        likelihood=likelihood,
         shards=shards,
         n_rows=summary.n_rows,
         transform=design.transform,
@@ -98,5 +101,6 @@ def pose(
         opening=Expansion.about_zero(sums, design.transform),
         neutral=neutral,
         shape=np.array(family.start_shape(mean, sd)),
+        soften=partial(softened, likelihood, mean) if reaches_an_edge(family) else None,
     )
     return Setup(rows, summary, design, shards, problem, summary_passes)

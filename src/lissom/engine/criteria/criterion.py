@@ -94,6 +94,10 @@ class Criterion(Protocol):
     def detours(self) -> tuple[float, ...]:
         """Shifts of all rho, from the pilot's optimum, that are also worth starting from."""
 
+    @property
+    def fallback(self) -> "Criterion | None":
+        """A steadier form of it, for where this one has no minimum."""
+
     def score(self, trial: Trial) -> Score: ...
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:

@@ -29,6 +29,7 @@ class PredictionError:
     needs_information = True
     needs_normaliser = False
     detours = ()
+    fallback = None
     rugged = True
 
     @property

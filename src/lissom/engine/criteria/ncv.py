@@ -28,6 +28,7 @@ class NeighbourhoodCV:
     neighbours: Shards | None = None  # of NeighbourShard; without them each row is left out alone
     gamma: float = 1.0
     needs_information = False
+    fallback = None
 
     @property
     def needs_normaliser(self) -> bool:

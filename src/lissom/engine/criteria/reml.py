@@ -7,7 +7,7 @@ With F the penalised loss, c the normaliser and q the number of unpenalised coef
 ML integrates out only the penalised coefficients: it takes log|H + S| over those, and has no last term.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import exp, log, pi
 from typing import Self
 
@@ -26,7 +26,7 @@ from lissom.linalg import invert
 class MarginalLikelihood:
     restricted: bool = True
     gamma: float = 1.0
-    needs_information = False
+    needs_information: bool = False  # whether the expected H stands in the determinant
     needs_normaliser = True
     detours = ()
     rugged = False
@@ -34,6 +34,11 @@ class MarginalLikelihood:
     @property
     def pilot(self) -> Self:
         return self
+
+    @property
+    def fallback(self) -> Self | None:
+        """Where the loss is not convex, H + S can come near singular, and the approximation falls without limit."""
+        return None if self.needs_information else replace(self, needs_information=True)
 
     def score(self, trial: Trial) -> Score:
         likelihood, fit, volume = trial.likelihood, _penalised_loss(trial), self._log_volume(trial)
@@ -78,14 +83,16 @@ class MarginalLikelihood:
         """log|H + S| - log|S|+."""
         mode, slopes = trial.mode, trial.slopes
         inverse, log_determinant = mode.inverse, mode.log_determinant
-        if not self.restricted:
-            inverse, log_determinant = invert(mode.penalty.added_to(mode.expansion.hessian), trial.penalties.penalised)
+        information = mode.expansion.information if self.needs_information else None
+        if information or not self.restricted:
+            kept = None if self.restricted else trial.penalties.penalised
+            inverse, log_determinant = invert(mode.penalty.added_to(information or mode.expansion.hessian), kept)
         prior, (gradient, hessian) = slopes.of_log_determinant(mode.penalty), slopes.of_trace(inverse)
         value, gradient = log_determinant - prior.value, gradient - prior.gradient
         hessian -= prior.hessian + slopes.pair_traces(inverse, inverse)
         if trial.likelihood.constant_curvature:
             return Score(value, gradient, hessian)
-        pull, in_shape = trial.curvature_gradient(inverse.pattern(), expected=False)
+        pull, in_shape = trial.curvature_gradient(inverse.pattern(), expected=information is not None)
         moved, bent = trial.through_coefficients(pull)
         bent[: len(slopes), : len(slopes)] += hessian
         # H was computed one small step short of the mode.
