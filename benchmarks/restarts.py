@@ -49,7 +49,7 @@ def main():
     )
     ratios = (losses / plain_losses)[plain_losses > 0]
     print(f"With restarts, of {len(ratios)} tables:")
-    print(f"  held-out deviance is over 1% lower in {np.sum(ratios < 0.99)}, and over 1% higher in {np.sum(ratios > 1.01)}")
+    print(f"  held-out deviance is 1% lower in {np.sum(ratios < 0.99)}, and over 1% higher in {np.sum(ratios > 1.01)}")
     print(f"  its geometric mean is {np.exp(np.nanmean(np.log(ratios))):.4f} times that without")
     print(f"  fits take {seconds.sum() / plain_seconds.sum():.2f} times as long")
 

@@ -19,10 +19,16 @@ class Trouble(Enum):
         "concerned, their standard errors and predictions near them mean little. Merge rare levels, or use a random "
         "effect or fewer terms."
     )
+    ON_EDGE = (
+        "The best fit{} has means on the edge of their range, such as a probability of 1, which this link can reach. "
+        "The estimates are sound, but standard errors near the edge are rough."
+    )
     UNCONVERGED = "The smoothing parameters did not converge{}. Look for outliers, or try a lower k or fewer terms."
 
 
 def find_trouble(solution: Solution) -> Trouble | None:
+    if solution.on_edge:
+        return Trouble.ON_EDGE
     if solution.diverging:
         return Trouble.SEPARATED
     return None if solution.converged else Trouble.UNCONVERGED

@@ -7,8 +7,8 @@ from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Specification
-from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Solution, solve
-from lissom.errors import ConvergenceWarning, FitError, warn
+from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution, solve
+from lissom.errors import ConvergenceWarning, FitError, InputError, warn
 from lissom.fitting.aftermath import estimate_scale, find_trouble
 from lissom.fitting.covariance import dependent_covariance
 from lissom.fitting.fit import Fit
@@ -16,6 +16,8 @@ from lissom.fitting.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.options import Options
 from lissom.fitting.setup import Setup, set_up
 from lissom.progress import Progress
+
+_WIDEST_LOG_EXPOSURE = 25.0  # exposures that differ by a factor of 7e10
 
 
 def fit_rows(
@@ -50,7 +52,30 @@ def choose_smoothing(
                 return options, solution
         warn(f"With only {problem.n_rows} rows, GCV would pass through every one of them, so REML was used instead.")
         options = replace(options, method="REML")
-    return options, solve(problem, criterion_for(setup, options, neighbours), start)
+    try:
+        solution = solve(problem, criterion_for(setup, options, neighbours), start)
+    except FitError:
+        _check_offset(setup)
+        raise
+    if not solution.converged or solution.diverging:
+        _check_offset(setup)
+    return options, solution
+
+
+def _check_offset(setup: Setup) -> None:
+    """An exposure that was not logged is a common reason why no fit is found."""
+    if setup.problem.family.link.name == "log" and (ends := setup.shards.sum(_offset_ends)):
+        low, high = min(ends), max(ends)
+        if low >= 0 and high - low > _WIDEST_LOG_EXPOSURE:
+            raise InputError(
+                f"The offset runs from {low:g} to {high:g}, and under the log link the mean is multiplied by its "
+                "exponential. If it is an exposure, take its logarithm, as in offset(log(exposure))."
+            )
+
+
+def _offset_ends(shard: Shard) -> list[float]:
+    offset = shard.offsets[0]
+    return [] if offset is None else [offset.min(), offset.max()]
 
 
 def criterion_for(setup: Setup, options: Options, neighbours: NeighbourShards | None = None) -> Criterion:
