@@ -156,7 +156,8 @@ def test_only_lissom_errors_come_out():
             text = text[:cut] + rng.choice("()[],='`\\.%~\0\ud800é²٣ \n") + text[cut + rng.randrange(2) :]
         try:
             formula = parse_formula(text)
-            columns = read_columns(data, formula.columns + formula.response.columns)
+            parts = formula.response.parts if formula.response else ()
+            columns = read_columns(data, formula.columns + tuple(name for part in parts for name in part.columns))
             for expression in [
                 *formula.response.parts,
                 *(v for t in formula.terms for v in t.variables),
