@@ -31,7 +31,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     """Model files rely on this order of the coefficients."""
     raw_columns, sizes = _raw_columns(layout), {smooth: each.to_raw.shape[1] for smooth, each in constrained.items()}
     position = sum(len(predictor.uncentre) for predictor in layout.predictors)
-    n_core = position + sum(s.n_copies * size for s, size in sizes.items() if s not in layout.grouped)
+    n_core = position + sum(s.n_fitted_copies * size for s, size in sizes.items() if s not in layout.grouped)
     core = np.zeros((sum(width for _, width, _ in layout.core_shapes), n_core))
     block = np.zeros((RUN * layout.grouped_runs, sum(sizes[smooth] for smooth in layout.grouped)))
     transform = Transform(core, block, layout.n_levels)
@@ -46,10 +46,11 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
             firsts = n_core + block_column + block.shape[1] * np.arange(smooth.n_copies)
             block_row, block_column = block_row + RUN * smooth.n_runs, block_column + size
         else:
-            firsts = position + size * np.arange(smooth.n_copies)
-            for row, first in zip(range(raw_columns[smooth], len(core), height), firsts.tolist(), strict=False):
+            firsts = position + size * np.arange(smooth.n_fitted_copies)
+            top = raw_columns[smooth] + height * (smooth.n_copies - smooth.n_fitted_copies)
+            for row, first in zip(range(top, len(core), height), firsts.tolist(), strict=False):
                 core[row : row + height, first : first + size] = to_raw
-            position += size * smooth.n_copies
+            position += size * len(firsts)
         terms += _smooth_terms(smooth, index, firsts[:, None] + np.arange(size), values, penalties, transform.size)
     terms.sort(key=lambda term: term.predictor)
     labels = distinct_labels(term.label for term in terms)
@@ -90,7 +91,7 @@ def _smooth_terms(
 ) -> list[Term]:
     """One term for each level of `by`, from the coefficients of each copy. Appends their penalties."""
     terms, ranks = [], tuple(rank for rank, row in enumerate(values.tolist()) if any(row))
-    for j, level in enumerate(smooth.by.levels if smooth.by else [None]):
+    for j, level in enumerate(smooth.by_levels):
         own, seen = copies[j * smooth.n_random : (j + 1) * smooth.n_random], smooth.n_random - bool(smooth.random)
         rows = tuple(range(len(penalties), len(penalties) + len(ranks)))
         for rank in ranks:

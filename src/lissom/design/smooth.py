@@ -59,6 +59,16 @@ class Smooth:
     def n_copies(self) -> int:
         return self.n_random * (len(self.by.levels) if self.by else 1)
 
+    @property
+    def by_levels(self) -> tuple[str | None, ...]:
+        """Those that have coefficients. The first level of an ordered factor has none: the others differ from it."""
+        return self.by.levels[self.by.is_ordered :] if self.by else (None,)
+
+    @property
+    def n_fitted_copies(self) -> int:
+        """They are the last of the copies. The others only count in the sums that centre the smooth."""
+        return self.n_random * len(self.by_levels)
+
     @cached_property
     def copy_width(self) -> int:
         return prod(basis.columns.width for basis in self.bases)
@@ -186,8 +196,13 @@ def learn_smooth(
 
 def _check_kinds(label: str, margin: Margin, numeric: tuple[Numeric, ...], factors: list[Categorical]) -> None:
     if margin.basis == "re" and not factors:
-        name = numeric[0].name
-        raise InputError(f"{label}: bs='re' needs a factor, but {name!r} is numeric. Write factor({name}) for it.")
+        group = max(numeric, key=lambda variable: variable.high)  # identifiers tend to be the larger numbers
+        written = ", ".join(f"factor({v.name})" if v is group else v.name for v in numeric)
+        slopes = " A variable that stays a number gets a slope for each group." if numeric[1:] else ""
+        raise InputError(
+            f"{label}: bs='re' needs a factor, but has only numbers. If {group.name!r} names the groups, write "
+            f"s({written}, bs='re').{slopes}"
+        )
     if margin.basis == "fs" and (len(factors) != 1 or not numeric):
         raise InputError(f"{label}: bs='fs' needs a numeric variable and one factor, as in s(x, factor(g), bs='fs').")
     if margin.basis not in BY_LEVEL and factors:

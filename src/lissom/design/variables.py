@@ -38,6 +38,7 @@ class Categorical:
     name: str
     levels: tuple[str, ...]
     counts: tuple[int, ...]
+    is_ordered: bool = False
 
     def codes(self, variables: Columns) -> Integers:
         """Each row's level, or a negative number for a level that the model has not seen."""
@@ -77,4 +78,4 @@ def categorical(name: str, sketch: LevelCounts) -> Categorical:
             f"{name!r} has levels that differ only in letter case or spaces: {', '.join(map(repr, alike[:5]))}. "
             "They are fitted apart; if they mean the same, spell them alike."
         )
-    return Categorical(name, tuple(used), tuple(used.values()))
+    return Categorical(name, tuple(used), tuple(used.values()), is_ordered=sketch.order == "ordered")

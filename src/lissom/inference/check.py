@@ -12,16 +12,21 @@ from lissom.backends import DataShard, DataShards, Partitions
 from lissom.data import TableKind, make_table
 from lissom.design import Observations, Smooth, Term
 from lissom.design.variables import Numeric
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
+from lissom.families.responses import recorded
 from lissom.fitting import Fit, Selection
 from lissom.inference.reports import Report, Section, table_of
 from lissom.inference.residuals import row_residuals, shard_residuals
 from lissom.inference.sampling import sample_rows
+from lissom.inference.statistics import Statistics
 
 _SAMPLE = 20_000
 _NEIGHBOURS = 3  # of each point, in more than one dimension
 _NEARLY_FULL = 0.75  # an edf over this share of the basis leaves it little room
 _LEAST_AUTOCORRELATION = 0.1  # less does little harm, however sure it is
+_ONE_WAY = 0.1  # a column is sorted if its steps one way are under this share of those the other way
+_SORTED = "The rows are sorted by the response, so their order says nothing of autocorrelation."
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,6 +38,7 @@ class Check(Report):
     autocorrelation_p_value: float
     autocorrelated: bool
     raise_k: list[str]  # the smooths whose basis looks too small
+    dispersion: float  # of counts whose family takes it to be 1, and otherwise NaN
     advice: list[str]
     _basis: dict[str, Any]
     _table_kind: TableKind
@@ -55,19 +61,22 @@ class Check(Report):
 
 
 @np.errstate(all="ignore")
-def check_fit(fit: Fit, rows: Partitions[Observations], seed: Any, table_kind: TableKind) -> Check:
+def check_fit(
+    fit: Fit, rows: Partitions[Observations], statistics: Statistics, seed: Any, table_kind: TableKind
+) -> Check:
     sample, solution = sample_rows(rows, _SAMPLE, seed), fit.solution
     residuals = row_residuals(fit, sample, "deviance")
     basis = []
     for term in fit.design.smooth_terms:
         k, edf = np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum()
         basis.append((term.label, k, edf, *_k_index(term, sample, residuals)))
-    correlation = _autocorrelation(fit, rows)
+    correlation, is_sorted = _autocorrelation(fit, rows)
     # Fitting makes successive residuals less alike, by up to about edf / n.
     excess = max(correlation, -correlation - 2 * fit.edf / fit.n_obs, 0.0)
     p_value = 2 * NormalDist().cdf(-excess * fit.n_obs**0.5)
-    autocorrelated = bool(excess > _LEAST_AUTOCORRELATION and p_value < 0.01)
+    autocorrelated = bool(excess > _LEAST_AUTOCORRELATION and p_value < 0.01 and not is_sorted)
     cramped = [label for label, k, edf, _, p in basis if p < (0.05 if edf > _NEARLY_FULL * k else 0.001)]
+    serial = [_SORTED] if is_sorted else _serial_advice(fit, correlation if autocorrelated else 0.0, cramped)
     return Check(
         converged=solution.converged,
         iterations=solution.iterations,
@@ -76,30 +85,42 @@ def check_fit(fit: Fit, rows: Partitions[Observations], seed: Any, table_kind: T
         autocorrelation_p_value=p_value,
         autocorrelated=autocorrelated,
         raise_k=cramped,
-        advice=_advice(fit, cramped, autocorrelated),
+        dispersion=statistics.counts.dispersion,
+        advice=[*_fit_advice(fit, cramped), *statistics.counts.advice(fit), *serial],
         _basis=table_of(("term", "k", "edf", "k_index", "p_value"), basis),
         _table_kind=table_kind,
     )
 
 
-def _advice(fit: Fit, cramped: list[str], autocorrelated: bool) -> list[str]:
+def _fit_advice(fit: Fit, cramped: list[str]) -> list[str]:
     advice = []
-    if not fit.solution.converged:
+    if fit.solution.diverging:
+        advice.append("Some responses are predicted perfectly (separation), so the largest effects mean little.")
+    elif not fit.solution.converged:
         other_method = "" if fit.options.method == "REML" else "method='REML', "
         advice.append(f"The fit did not converge. Try {other_method}a lower k or fewer terms.")
-    advice += [
+    bases = [
         f"Raise k for {label}: its residuals still hold a pattern. Double k, and keep that if the edf rises clearly."
         for label in cramped
-    ] or ["Every basis looks large enough."]
-    if not autocorrelated:
-        return [*advice, "Successive residuals look independent."]
+    ]
+    return advice + (bases or ["Every basis looks large enough."] * bool(fit.design.smooth_terms))
+
+
+def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str]:
+    """`correlation` is zero unless it is both sure and large enough to matter."""
+    if not correlation:
+        return ["Successive residuals look independent."]
     if fit.options.neighbours:
-        return [*advice, "The residuals are autocorrelated. The fit allows for that within each neighbourhood."]
+        return ["The residuals are autocorrelated. The fit allows for that within each neighbourhood."]
+    if correlation < 0:
+        return [
+            "Successive residuals are negatively autocorrelated, which makes smooths too stiff and intervals too wide.",
+            "Look for rows that come in pairs, a response that was differenced, or a cycle of two rows.",
+        ]
     condition = "If they still are with a larger k, fit" if cramped else "Fit"
     return [
-        *advice,
         "The residuals are autocorrelated in row order, which makes smooths too wiggly and intervals too narrow.",
-        f"{condition} with method='NCV' and neighbours=(time column, distance).",
+        f"{condition} with method='NCV' and neighbours=(time column, distance), or add a random effect for groups.",
     ]
 
 
@@ -153,16 +174,25 @@ def _geary(residuals: Floats, first: Integers, second: Integers) -> tuple[float,
     return differences / np.mean(residuals**2), NormalDist().cdf(z)
 
 
-def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> float:
+def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> tuple[float, bool]:
+    """That of successive residuals, and whether the rows are merely sorted by the response.
+
+    A steady trend in time sorts the response too, but then it also sorts the fitted values.
+    """
     raw = Selection.excluding(fit).raw_coefficients
     sums = np.array(list(DataShards(rows, fit.design.layout).map(_serial_sums, fit.family, raw)))
-    totals, squares, products, firsts, lasts = sums.T
+    totals, squares, products, firsts, lasts = sums.T[:5]
     mean = totals.sum() / fit.n_obs
     lagged = products.sum() + firsts[1:] @ lasts[:-1] + mean * (firsts[0] + lasts[-1]) - (fit.n_obs + 1) * mean**2
     spread = squares.sum() - fit.n_obs * mean**2
-    return float(lagged / spread) if spread > 0 else 0.0
+    response_sorted, fit_sorted = (
+        steps.min() <= _ONE_WAY * steps.max() for steps in sums[:, 5:].sum(axis=0).reshape(2, 2)
+    )
+    return float(lagged / spread) if spread > 0 else 0.0, bool(response_sorted and not fit_sorted)
 
 
 def _serial_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[Any, ...]:
     [residuals] = shard_residuals(shard, family, raw, 1.0, "deviance")
-    return residuals.sum(), residuals @ residuals, residuals[1:] @ residuals[:-1], residuals[0], residuals[-1]
+    steps = np.diff([recorded(shard.response), linear_predictors(shard, raw)[0]])
+    directions = (np.count_nonzero(way * each > 0) for each in steps for way in (1, -1))
+    return residuals.sum(), residuals @ residuals, residuals[1:] @ residuals[:-1], *residuals[[0, -1]], *directions

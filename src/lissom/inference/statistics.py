@@ -1,6 +1,6 @@
 """Measures of fit: all that a summary needs from the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from lissom.families import Family, Jet, as_jet
 from lissom.families.responses import recorded
 from lissom.fitting import Fit
 from lissom.inference.degrees import likelihood_scale, n_parameters
+from lissom.inference.dispersion import CountFit, measure_counts
 
 _MOST_NULL_PASSES = 60
 
@@ -25,6 +26,7 @@ class Statistics:
     null_deviance: float  # of the intercept and the offset alone
     log_likelihood: float
     r_squared: float  # adjusted
+    counts: CountFit = field(default_factory=CountFit)
 
     @property
     def deviance_explained(self) -> float:
@@ -59,7 +61,10 @@ def measure(fit: Fit, rows: Partitions[Observations]) -> Statistics:
     defined = family.response.is_one_number and total_squares > 0 and n - fit.edf > 1e-6
     r_squared = 1 - residual_squares / (n - fit.edf) * (n - 1) / total_squares if defined else np.nan
     null_deviance = null.deviance if family.null_predictors else np.nan
-    return Statistics(float(fitted.deviance), float(null_deviance), float(fitted.log_likelihood), float(r_squared))
+    counts = measure_counts(fit, shards, raw)
+    return Statistics(
+        float(fitted.deviance), float(null_deviance), float(fitted.log_likelihood), float(r_squared), counts
+    )
 
 
 def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float]:

@@ -11,6 +11,7 @@ from lissom.design import Smooth
 from lissom.fitting import Fit
 from lissom.inference.coefficients import coefficient_names, public_coefficients
 from lissom.inference.degrees import reference_df, residual_df, term_edf
+from lissom.inference.intervals import Coverage
 from lissom.inference.reports import Report, Section, plain, records, table_of
 from lissom.inference.significance import term_test
 from lissom.inference.statistics import Statistics, information_criteria
@@ -39,13 +40,21 @@ class Summary(Report):
     aic: float
     bic: float
     aliased: list[str]  # the coefficients that others make redundant
+    modelled_level: str | None  # of a binary response that is a factor: the one whose probability is modelled
+    dispersion: float  # of counts whose family takes it to be 1, and otherwise NaN
+    advice: list[str]
+    exponentiated: bool
     _tables: dict[str, dict[str, Any]]
+    _level: float
     _has_random_effects: bool
     _table_kind: TableKind
 
     @cached_property
     def parametric(self) -> Any:
-        """`term`, `estimate`, `se`, `statistic` and `p_value` of each parametric coefficient; NaN if it is aliased."""
+        """`term`, `estimate`, `se`, `statistic`, `p_value`, `lower` and `upper` of each parametric coefficient.
+
+        An aliased one has NaN. If `exponentiated`, `estimate` and its limits are ratios, and `se` is of the log.
+        """
         return make_table(self._tables["parametric"], self._table_kind)
 
     @cached_property
@@ -67,11 +76,16 @@ class Summary(Report):
         dropped = f" ({self.n_missing:,} dropped for missing values)" if self.n_missing else ""
         criterion = "UBRE" if self.method == "GCV" and self.known_scale else self.method
         heading = (self.family, f"{self.n_obs:,} rows{dropped}, {criterion} score {self.criterion:.6g}")
+        modelled = () if self.modelled_level is None else (f"Models the probability of {self.modelled_level!r}",)
         warning = () if self.converged else ("The smoothing parameters did not converge: see check().",)
         aliased = (f"Aliased with other terms, and held at zero: {', '.join(self.aliased)}",) if self.aliased else ()
         single, several = ("z", "chi-squared") if self.known_scale else ("t", "F")
+        exponentiated = ", exponentiated" if self.exponentiated else ""
         tables = [
-            Section(f"Parametric coefficients ({single} tests)", table=self._tables["parametric"]),
+            Section(
+                f"Parametric coefficients{exponentiated} ({single} tests, {100 * self._level:g}% limits)",
+                table=self._tables["parametric"],
+            ),
             Section(f"Smooth terms (approximate {several} tests)", table=self._tables["smooth"]),
         ]
         if self._has_random_effects:
@@ -86,10 +100,18 @@ class Summary(Report):
             *([] if np.isnan(self.aic) else [f"AIC {self.aic:.2f}, BIC {self.bic:.2f}"]),
         ]
         filled = [section for section in tables if section.table and len(section.table["term"])]
-        return [Section(self.formula, heading + warning), *filled, Section("Fit", (*measures, *aliased))]
+        advice = [Section("Advice", tuple(self.advice))] if self.advice else []
+        return [
+            Section(self.formula, heading + modelled + warning),
+            *filled,
+            Section("Fit", (*measures, *aliased)),
+            *advice,
+        ]
 
 
-def summarise_fit(fit: Fit, statistics: Statistics, table_kind: TableKind) -> Summary:
+def summarise_fit(
+    fit: Fit, statistics: Statistics, table_kind: TableKind, *, exponentiate: bool = False, level: float = 0.95
+) -> Summary:
     design, names = fit.design, np.array(coefficient_names(fit), object)
     aic, bic = information_criteria(fit, statistics)
     return Summary(
@@ -111,8 +133,13 @@ def summarise_fit(fit: Fit, statistics: Statistics, table_kind: TableKind) -> Su
         aic=aic,
         bic=bic,
         aliased=names[design.aliased[design.public_indices]].tolist(),
+        modelled_level=response.levels[1] if (response := design.layout.response) and not fit.family.classes else None,
+        dispersion=statistics.counts.dispersion,
+        advice=statistics.counts.advice(fit),
+        exponentiated=bool(exponentiate),
+        _level=level,
         _tables={
-            "parametric": _parametric_table(fit, names),
+            "parametric": _parametric_table(fit, names, Coverage(level=level), exponentiate=exponentiate),
             "smooth": _smooth_table(fit),
             "variance_components": variance_components(fit),
         },
@@ -122,7 +149,7 @@ def summarise_fit(fit: Fit, statistics: Statistics, table_kind: TableKind) -> Su
 
 
 @np.errstate(all="ignore")
-def _parametric_table(fit: Fit, names: Any) -> dict[str, Any]:
+def _parametric_table(fit: Fit, names: Any, coverage: Coverage, *, exponentiate: bool) -> dict[str, Any]:
     from scipy.special import stdtr
 
     design, size = fit.design, len(fit.design.uncentre)
@@ -132,7 +159,16 @@ def _parametric_table(fit: Fit, names: Any) -> dict[str, Any]:
     estimate = np.where(design.aliased[indices], np.nan, public_coefficients(fit)[shown])
     se = np.where(design.aliased[indices], np.nan, np.sqrt(fit.scale * variances[indices].clip(0)))
     p_value = 2 * stdtr(residual_df(fit), -np.abs(estimate / se))
-    return {"term": names[shown], "estimate": estimate, "se": se, "statistic": estimate / se, "p_value": p_value}
+    reach, as_reported = coverage.pointwise(fit) * se, np.exp if exponentiate else np.asarray
+    return {
+        "term": names[shown],
+        "estimate": as_reported(estimate),
+        "se": se,
+        "statistic": estimate / se,
+        "p_value": p_value,
+        "lower": as_reported(estimate - reach),
+        "upper": as_reported(estimate + reach),
+    }
 
 
 def _smooth_table(fit: Fit) -> dict[str, Any]:

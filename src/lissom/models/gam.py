@@ -187,18 +187,23 @@ class GAM(Estimates):
     # Reports
 
     @single_threaded_blas()
-    def summary(self) -> "Summary":
-        """Estimates, tests and measures of fit. It prints as text, and shows as HTML in a notebook."""
+    def summary(self, exponentiate: bool = False, *, level: float = 0.95) -> "Summary":
+        """Estimates, tests and measures of fit. It prints as text, and shows as HTML in a notebook.
+
+        With `exponentiate`, parametric estimates and their limits at `level` are odds, rate or hazard ratios.
+        """
         from lissom.inference.summary import summarise_fit
 
-        return summarise_fit(self._fit, self._state.statistics, self._state.table_kind)
+        state = self._state
+        return summarise_fit(state.fit, state.statistics, state.table_kind, exponentiate=exponentiate, level=level)
 
     @single_threaded_blas()
     def check(self, seed: Any = None) -> "Check":
-        """Whether the fit converged, whether to raise any k, and whether the residuals are autocorrelated."""
+        """Whether the fit converged, whether to raise any k, and whether the residuals suit the model."""
         from lissom.inference.check import check_fit
 
-        return check_fit(self._fit, self._state.rows_for("check()"), seed, self._state.table_kind)
+        state = self._state
+        return check_fit(state.fit, state.rows_for("check()"), state.statistics, seed, state.table_kind)
 
     @single_threaded_blas()
     def concurvity(self, *, pairwise: bool = False) -> "Concurvity":

@@ -27,11 +27,11 @@ def write_design(design: Design) -> dict[str, Any]:
 def read_design(record: Record, layout: Layout) -> Design:
     entries = zip(layout.smooths, record["smooths"].entries(len(layout.smooths)), strict=True)
     constrained = {smooth: _read_smooth(smooth, entry) for smooth, entry in entries}
-    sizes = {smooth: smooth.n_copies * each.to_raw.shape[1] for smooth, each in constrained.items()}
+    sizes = {smooth: smooth.n_fitted_copies * each.to_raw.shape[1] for smooth, each in constrained.items()}
     size = sum(len(predictor.uncentre) for predictor in layout.predictors) + sum(sizes.values())
     n_core = size - sum(sizes[smooth] for smooth in layout.grouped)
     record.require(size > 0 and n_core <= 2 * MOST_CORE_COEFFICIENTS, "of a possible size")
-    count = sum(int(c.penalties.any(axis=1).sum()) * (s.n_copies // s.n_random) for s, c in constrained.items())
+    count = sum(int(c.penalties.any(axis=1).sum()) * len(s.by_levels) for s, c in constrained.items())
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
     units = record["penalty_units"].floats(count, low=5e-324)
     aliased, design = record["aliased"].flags(size), assemble(layout, constrained)

@@ -7,6 +7,7 @@ from lissom.design import Specification
 from lissom.families import Family, family_from_dict
 from lissom.fitting import Fit, Options
 from lissom.inference import Statistics
+from lissom.inference.dispersion import CountFit
 from lissom.storage.archive import FilePath, write_model
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import read_covariance, term_order, write_covariance
@@ -45,6 +46,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
             "null_deviance": result(statistics.null_deviance),
             "log_likelihood": result(statistics.log_likelihood),
             "adjusted_r_squared": result(statistics.r_squared),
+            "counts": {name: result(value) for name, value in statistics.counts._asdict().items()},
         },
         "table_library": table_kind,
     }
@@ -74,6 +76,7 @@ def read_gam(document: Record) -> SavedGAM:
         null_deviance=measures["null_deviance"].result(),
         log_likelihood=measures["log_likelihood"].result(),
         r_squared=measures["adjusted_r_squared"].result(),
+        counts=CountFit(*(measures["counts"][name].result(low=0) for name in CountFit._fields if measures["counts"])),
     )
     weights = document["options"]["weights_column"]
     return SavedGAM(fit, statistics, document["table_library"].text(), weights.text() if weights else None)

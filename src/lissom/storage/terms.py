@@ -52,7 +52,8 @@ def read_layout(record: Record, model: Specification) -> Layout:
 
 def _write_variable(variable: Variable) -> dict[str, Any]:
     if isinstance(variable, Categorical):
-        return {"name": variable.name, "kind": "factor", "levels": variable.levels, "counts": np.array(variable.counts)}
+        levels = {"levels": variable.levels, "counts": np.array(variable.counts), "ordered": variable.is_ordered}
+        return {"name": variable.name, "kind": "factor", **levels}
     kind = "date" if variable.is_date else "number"
     return {"name": variable.name, "kind": kind, "low": float(variable.low), "high": float(variable.high)}
 
@@ -67,7 +68,8 @@ def _read_variable(record: Record) -> Variable:
 def _read_factor(record: Record) -> Categorical:
     levels = record["levels"].texts(distinct=True)
     record["levels"].require(levels, "one or more levels")
-    return Categorical(record["name"].text(), levels, tuple(record["counts"].integers(len(levels), low=1).tolist()))
+    counts = tuple(record["counts"].integers(len(levels), low=1).tolist())
+    return Categorical(record["name"].text(), levels, counts, bool(record["ordered"]) and record["ordered"].flag())
 
 
 def _read_predictor(record: Record, formula: Formula, known: Known) -> Predictor:
