@@ -6,6 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import xlogy
 
 import lissom as ls
+from lissom.engine.likelihood.softened import reaches_an_edge
 
 
 def risks(rng, x):
@@ -58,3 +59,8 @@ def test_an_exposure_that_was_not_logged_is_named():
     x, exposure = rng.uniform(size=200), rng.uniform(10, 3000, 200)
     with pytest.raises(ls.InputError, match=r"offset\(log\(exposure\)\)"):
         ls.GAM("y ~ s(x) + offset(e)", "poisson").fit({"x": x, "e": exposure, "y": rng.poisson(exposure / 50)})
+
+
+@pytest.mark.parametrize("family", [ls.Poisson(), ls.Binomial(), ls.Tweedie(), ls.Gamma(link="identity"), ls.Beta()])
+def test_other_links_take_no_barrier(family):
+    assert not reaches_an_edge(family)

@@ -20,7 +20,7 @@ from lissom.matrices import ModelMatrix
 @np.errstate(all="ignore")
 def reaches_an_edge(family: Family) -> bool:
     """Whether a finite predictor gives a mean at an end of its range, where responses can lie too."""
-    ends = np.array([end for end in family.mean_range if np.isfinite(end)])
+    ends = np.round([end for end in family.mean_range if abs(end) <= 1])  # the range stops just short of 0 or 1
     return family.n_predictors == 1 and bool((np.isfinite(family.link.link(ends)) & family.in_support(ends)).any())
 
 
