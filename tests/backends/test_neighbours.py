@@ -15,7 +15,7 @@ import lissom as ls
 from lissom.backends import cluster_graphs, open_partitions, spill, stream
 from lissom.cli import main
 from lissom.engine.criteria import ncv
-from lissom.fitting import neighbours, ranges
+from lissom.fitting.dependence import neighbours, regrouping
 
 
 @pytest.fixture
@@ -53,6 +53,9 @@ def assert_same_ncv(formula, family, source, frame, **options):
     [
         ("stream", "y ~ s(x, k=5) + g + offset(z)", {"neighbours": ("t", 0.3), "weights": "w"}),
         ("scheduler", "y ~ x + s(plot, bs='re')", {"neighbours": "site"}),
+        ("stream", "y ~ s(x, k=5)", {"neighbours": ("t", 9, "g")}),
+        ("stream", "y ~ s(x, k=5)", {"neighbours": (["t", "w"], 0.4)}),
+        ("scheduler", "y ~ x + s(plot, bs='re')", {"neighbours": (["t", "w"], 0.8, "g")}),
         ("cluster", "y ~ x + g + offset(z)", {"neighbours": ("t", 0.3), "weights": "w"}),
         ("cluster", "y ~ x + s(plot, bs='re')", {"neighbours": "site"}),
     ],
@@ -172,13 +175,13 @@ def test_the_limit_on_pairs_grows_with_the_rows(streamed, monkeypatch, series, w
 
 
 def test_neighbourhoods_too_large_to_hold_are_refused_unwritten(streamed, monkeypatch, spilled, series, write_parts):
-    monkeypatch.setattr(ranges, "_MOST_EXTRA_ROWS", 100)
+    monkeypatch.setattr(regrouping, "_MOST_EXTRA_ROWS", 100)
     with pytest.raises(ls.InputError, match="need about 1,500 rows in memory at once"):
         fit_series(write_parts([series]), neighbours=("t", 50))
     assert not spilled
 
 
-@pytest.mark.parametrize(("given", "message"), [(("t", 1e308), "every row"), (("site", 1), "no distances")])
+@pytest.mark.parametrize(("given", "message"), [(("t", 1e308), "every row"), (("g", 1), "holds text")])
 def test_bad_neighbours_are_named(series, source_of, given, message):
     with pytest.raises(ls.InputError, match=message):
         fit_series(source_of(uneven(series)), neighbours=given)

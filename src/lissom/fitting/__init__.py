@@ -1,7 +1,7 @@
 """From a specification and rows to an immutable fit, and from that to linear predictors."""
 
+from lissom.fitting.dependence.neighbours import open_neighbours
 from lissom.fitting.fit import Fit
-from lissom.fitting.neighbours import open_neighbours
 from lissom.fitting.options import Options
 from lissom.fitting.prediction import Selection, evaluate, link_moments
 from lissom.fitting.procedure import choose_smoothing, criterion_for, fit_rows

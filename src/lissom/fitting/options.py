@@ -1,5 +1,6 @@
 """How smoothing parameters are chosen."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
@@ -8,9 +9,13 @@ import numpy as np
 
 from lissom.errors import InputError, unknown_name
 from lissom.families import Family
+from lissom.fitting.dependence.regrouping import Nearness
 
 METHODS = ("REML", "GCV", "ML", "NCV")
 EXTRAPOLATIONS = ("linear", "flat")
+
+# A column of groups; or one or more columns, a distance in them, and perhaps a column of groups.
+Neighbours = str | tuple[str | Sequence[str], float] | tuple[str | Sequence[str], float, str]
 
 
 @dataclass(frozen=True)
@@ -18,15 +23,21 @@ class Options:
     method: str = "REML"
     select: bool = False
     gamma: float = 1.0
-    neighbours: tuple[str, float] | str | None = None  # a column and a distance in it, or a column of groups
+    neighbours: Neighbours | None = None
     extrapolate: str = "linear"
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that must travel with the rows."""
-        if self.neighbours is None:
-            return ()
-        return (self.neighbours if isinstance(self.neighbours, str) else self.neighbours[0],)
+        return self.nearness.columns if self.nearness else ()
+
+    @property
+    def nearness(self) -> Nearness | None:
+        """What `neighbours` says."""
+        if not isinstance(self.neighbours, tuple):
+            return None if self.neighbours is None else Nearness((), 0.0, self.neighbours)
+        columns, distance, *groups = self.neighbours
+        return Nearness((columns,) if isinstance(columns, str) else tuple(columns), distance, next(iter(groups), None))
 
     @classmethod
     def of(
@@ -56,13 +67,15 @@ class Options:
         return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate)
 
 
-def _read_neighbours(neighbours: Any) -> tuple[str, float] | str | None:
+def _read_neighbours(neighbours: Any) -> Any:
     match neighbours:
         case None | str():
             return neighbours
-        case (str() as column, Real() as distance) if 0 <= float(distance) < np.inf:
-            return column, float(distance)
+        case (str() | [str(), *_] as columns, Real() as distance, *groups) if 0 <= float(distance) < np.inf:
+            names = [columns] if isinstance(columns, str) else list(columns)
+            if len(groups) <= 1 and all(isinstance(name, str) for name in [*names, *groups]):
+                return tuple(names) if names[1:] else names[0], float(distance), *groups
     raise InputError(
-        f"neighbours must be a column of groups, such as 'site', or a column and a distance of 0 or more (in days, "
-        f"for dates), such as ('t', 4), not {neighbours!r}."
+        "neighbours must be a column of groups, such as 'site'; or columns and a distance of 0 or more (in days, for "
+        f"dates), such as ('t', 4), ('t', 4, 'subject') or (['east', 'north'], 0.5). It is {neighbours!r}."
     )

@@ -10,9 +10,9 @@ from lissom.design import Observations, Specification
 from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution, solve
 from lissom.errors import ConvergenceWarning, FitError, InputError, warn
 from lissom.fitting.aftermath import estimate_scale, find_trouble
-from lissom.fitting.covariance import dependent_covariance
+from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbours
+from lissom.fitting.dependence.sandwich import dependent_covariance
 from lissom.fitting.fit import Fit
-from lissom.fitting.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.options import Options
 from lissom.fitting.setup import Setup, set_up
 from lissom.progress import Progress

@@ -21,10 +21,14 @@ _ENTRIES_PER_BATCH = 400_000
 
 
 class Neighbourhoods(NamedTuple):
-    """Ranges of a shard's rows, as (first, past the last). Each `predicted` range lies inside its `dropped` one."""
+    """Ranges of a shard's rows, as (first, past the last). Each `predicted` range lies inside its `dropped` one.
+
+    Where no order of the rows makes them ranges, they are ranges of `members`, which lists rows.
+    """
 
     dropped: Integers
     predicted: Integers
+    members: Integers | None = None
 
 
 class RowLoss:
@@ -127,7 +131,7 @@ class Batch:
 
 
 def batches(whitened: Whitened, curvatures: Floats, neighbourhoods: Neighbourhoods) -> Iterator[Batch]:
-    dropped, predicted = neighbourhoods
+    dropped, predicted, members = neighbourhoods
     sizes = dropped[:, 1] - dropped[:, 0]
     order = np.argsort(-sizes, kind="stable")
     while len(order):
@@ -140,6 +144,7 @@ def batches(whitened: Whitened, curvatures: Floats, neighbourhoods: Neighbourhoo
         rows = dropped[chosen, :1] + np.arange(size)
         real, own = rows < dropped[chosen, 1:], (rows >= predicted[chosen, :1]) & (rows < predicted[chosen, 1:])
         rows = np.minimum(rows, dropped[chosen, 1:] - 1)
+        rows = rows if members is None else members[rows]
         matrix, levels = whitened.core[rows], None
         if whitened.levels is not None:
             local, levels = _local_columns(whitened.levels[rows], whitened.local[rows], matrix.shape[2])

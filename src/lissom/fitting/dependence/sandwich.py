@@ -4,8 +4,8 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.deletion import RowLoss, Whitened, whitening_root, without_neighbours
+from lissom.fitting.dependence.neighbours import NeighbourShard, NeighbourShards, Stretch
 from lissom.fitting.fit import Fit
-from lissom.fitting.neighbours import NeighbourShard, NeighbourShards, Stretch
 from lissom.linalg import Full, Inverse, Split, symmetric_eigen
 
 
@@ -24,18 +24,27 @@ def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
     bias = root[core].T @ (solution.penalty @ root)[core]
     inflation = max(sandwich.trace() / max(len(bias) - bias.trace(), 1e-9), 0.1)
     values, vectors = symmetric_eigen(sandwich + inflation * bias)
-    # Each direction's own estimate is noisy, and a band fails where it is low, so none may fall under the average.
-    root = root @ (vectors * np.sqrt(np.maximum(values, inflation)))
+    floor = inflation * _noise(len(bias) - bias.trace(), shards)
+    root = root @ (vectors * np.sqrt(np.maximum(values, floor)))
     return Full(root @ root.T) if isinstance(inverse, Full) else Split(root, root, inverse.blocks)
 
 
+def _noise(edf: float, shards: NeighbourShards) -> float:
+    """The share of the average variance under which one direction's own estimate may be mere noise.
+
+    A band fails where that estimate is low, so none is allowed less. Over groups the sandwich is a sum of squares,
+    which fails only when they are hardly more than the edf. Over neighbourhoods that overlap it can even be negative,
+    and its eigenvalues spread by a few times the root of edf / neighbourhoods.
+    """
+    ratio = edf / shards.n_independent
+    return min(ratio if shards.are_groups else 3 * ratio**0.5, 1.0)
+
+
 def _score_products(stretch: Stretch, fit: Fit) -> Floats:
-    """The sum of each own position's score times the scores in its neighbourhood."""
-    dropped, predicted = stretch.neighbourhoods
-    scores = np.concatenate(list(stretch.each(np.arange(len(dropped)), _scores, fit)))
-    running = np.concatenate([np.zeros((1, scores.shape[1])), scores.cumsum(axis=0)])
-    first, last = predicted[:, 0].searchsorted(dropped[stretch.own].T)
-    return scores[stretch.own].T @ (running[last] - running[first])
+    """The sum of each own place's score times the scores in its neighbourhood."""
+    places = stretch.places
+    scores = np.concatenate(list(stretch.each(np.arange(len(places.sizes)), _scores, fit)))
+    return scores[places.own].T @ places.totals_near(scores)
 
 
 def _scores(shard: NeighbourShard, fit: Fit) -> Floats:
@@ -47,4 +56,5 @@ def _scores(shard: NeighbourShard, fit: Fit) -> Floats:
     with np.errstate(all="ignore"):
         slopes = RowLoss(shard, fit.family, eta, solution.shape, 1).slopes()
     scores = np.einsum("ik,ikj->ij", slopes, Whitened(shard, transform, inverse).core)
-    return np.add.reduceat(scores[: own.predicted[-1, 1]], own.predicted[:, 0])
+    padded = np.vstack([scores if own.members is None else scores[own.members], scores[:1]])
+    return np.add.reduceat(padded, own.predicted.ravel())[::2]

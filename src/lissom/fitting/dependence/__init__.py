@@ -1,0 +1,1 @@
+"""Rows that depend on each other: NCV's neighbourhoods, and correlated errors."""
