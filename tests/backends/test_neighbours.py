@@ -181,7 +181,7 @@ def test_neighbourhoods_too_large_to_hold_are_refused_unwritten(streamed, monkey
     assert not spilled
 
 
-@pytest.mark.parametrize(("given", "message"), [(("t", 1e308), "every row"), (("g", 1), "holds text")])
+@pytest.mark.parametrize(("given", "message"), [(("t", 1e308), "every row"), (("site", 1), "no distances")])
 def test_bad_neighbours_are_named(series, source_of, given, message):
     with pytest.raises(ls.InputError, match=message):
         fit_series(source_of(uneven(series)), neighbours=given)

@@ -55,7 +55,11 @@ class ModelOptions:
     gamma: Annotated[float, _model(metavar="NUMBER", help="Above 1, favour smoother fits.")] = 1.0
     neighbours: Annotated[
         str | None,
-        _model(metavar="COLUMN", help="What NCV leaves out with a row: its group (site), or all within reach (t=4)."),
+        _model(
+            metavar="COLUMN",
+            help="What NCV leaves out with a row: its group (site), or all within reach (t=4 or east,north=0.5), or "
+            "those of its group within reach (t=4,site).",
+        ),
     ] = None
     extrapolate: Annotated[
         str, _model(metavar="NAME", help="Beyond the fitted range, predictions go on as a line (linear) or stay flat.")
@@ -98,8 +102,9 @@ class ModelOptions:
 def _neighbours(text: str | None) -> Any:
     if not text or "=" not in text:
         return text
-    column, _, distance = text.rpartition("=")
-    return column, read_number(distance, "--neighbours")
+    columns, _, rest = text.rpartition("=")
+    distance, *groups = rest.split(",")
+    return columns.split(","), read_number(distance, "--neighbours"), *groups
 
 
 def _read_objects(path: Path) -> Any:

@@ -12,7 +12,7 @@ WEIGHTS = "(weights)"  # the column that holds weights given as an array
 
 def open_rows(data: Any, model: Specification, weights: Any, carry: Sequence[str] = ()) -> Partitions[Observations]:
     """The usable rows. The columns `carry` travel with them, as `Observations.carried`."""
-    names, arrays = [*model.columns, *carry], {}
+    names, arrays = [*(name for name in model.columns if name not in carry), *carry], {}
     if isinstance(weights, str):
         names.append(weights)
     elif weights is not None:

@@ -13,6 +13,7 @@ from lissom.data import table_kind
 from lissom.design import Specification
 from lissom.errors import InputError
 from lissom.fitting import Options, fit_rows, open_rows
+from lissom.fitting.options import Neighbours
 from lissom.inference import coefficients, effects, responses
 from lissom.inference.arguments import check_choice
 from lissom.inference.intervals import SCALES, Coverage, interval_table
@@ -55,7 +56,7 @@ class GAM(Estimates):
         select: bool = False,
         weights: Any = None,
         gamma: float = 1.0,
-        neighbours: tuple[str, float] | str | None = None,
+        neighbours: Neighbours | None = None,
         extrapolate: str = "linear",
         progress: bool | None = None,
     ) -> Self:
@@ -63,7 +64,8 @@ class GAM(Estimates):
 
         `method` chooses the smoothing parameters: "REML", "GCV", "ML" or "NCV". `select` lets whole terms vanish.
         `weights` is a column's name or an array. A `gamma` above 1 gives smoother fits. With NCV, `neighbours` leaves
-        out with each row those within a distance in a column, ("t", 4), or in its group, "site".
+        out with each row those within a distance in some columns, ("t", 4) or (["east", "north"], 0.5); or in its
+        group, "site"; or both, ("t", 4, "site").
         With `extrapolate="flat"`, predictions hold each number at the ends of its fitted range.
         """
         options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate)

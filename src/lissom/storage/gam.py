@@ -93,8 +93,10 @@ def _read_family(record: Record) -> Family:
 
 
 def _write_options(options: Options) -> dict[str, Any]:
-    column, distance = options.neighbours if isinstance(options.neighbours, tuple) else (options.neighbours, None)
-    neighbours = None if column is None else {"column": column, "distance": distance}
+    column, distance, groups = (
+        (*given, None)[:3] if isinstance(given := options.neighbours, tuple) else (given, None, None)
+    )
+    neighbours = None if column is None else {"column": column, "distance": distance, "groups": groups}
     return {
         "method": options.method,
         "select": options.select,
@@ -107,8 +109,10 @@ def _write_options(options: Options) -> dict[str, Any]:
 def _read_options(record: Record, family: Family) -> Options:
     neighbours: Any = None
     if stored := record["neighbours"]:
-        column = stored["column"].text()
-        neighbours = (column, stored["distance"].number()) if stored["distance"] else column
+        neighbours = stored["column"].value  # which Options checks
+        if stored["distance"]:
+            groups = [stored["groups"].text()] if stored["groups"] else []
+            neighbours = neighbours, stored["distance"].number(), *groups
     return Options.of(
         family,
         method=record["method"].text(),

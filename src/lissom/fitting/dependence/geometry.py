@@ -95,5 +95,5 @@ class Space(Places):
         return np.concatenate(list(totals()))
 
     def _pairs(self, share: Integers, others: KDTree) -> np.ndarray:
-        """Records of a place `i` of the share, a point `j` of the tree `others` within reach, and their distance `v`."""
+        """Records of a place `i` of the share, a point `j` of `others` within reach, and their distance `v`."""
         return KDTree(self._places[share]).sparse_distance_matrix(others, self._reach, output_type="ndarray")

@@ -17,6 +17,7 @@ from lissom.backends import Partitions, Pieces
 from lissom.data import Column, Columns, Factor
 from lissom.data.chronology import read_times
 from lissom.data.identifiers import Identifier, check_exact
+from lissom.data.times import parse_time
 from lissom.design import Observations
 from lissom.design.summary import mixed_types
 from lissom.errors import InputError
@@ -50,13 +51,19 @@ class Nearness:
         """The rows' keys, and their coordinates after the first."""
         assert rows.carried is not None
         if self.groups is None:
-            first, *others = (read_times(rows.carried, name)[0] for name in self.coordinates)
+            first, *others = (self._coordinate(rows.carried, name) for name in self.coordinates)
             return first, others
         groups = _group_numbers(rows.carried[self.groups], self.groups)
         if not self.coordinates:
             return groups, []
         first, others = replace(self, groups=None).read(rows)
         return groups + 1j * first, others
+
+    def _coordinate(self, columns: Columns, name: str) -> Floats:
+        column = columns[name]
+        if self.distance and isinstance(column, Factor) and parse_time(column.levels[column.codes[0]]) is None:
+            raise InputError(f"neighbours: {name!r} holds text, so it has no distances. For groups, pass it alone.")
+        return read_times(columns, name)[0]
 
 
 def along(keys: np.ndarray) -> Floats:
