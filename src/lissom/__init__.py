@@ -7,9 +7,10 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "errors": "ConvergenceWarning DataWarning FitError FormulaError InputError LissomError LissomWarning",
-    "families": "Beta Binomial CensoredLogistic CensoredNormal Family Gamma GammaLocationScale Gaussian "
-    "GaussianLocationScale InverseGaussian NegativeBinomial Poisson QuasiBinomial QuasiPoisson ScaledT Tweedie "
-    "Weibull",
+    "families": "Beta Binomial CensoredLogistic CensoredNormal Family GEV Gamma GammaLocationScale Gaussian "
+    "GaussianLocationScale HurdlePoisson InverseGaussian Multinomial NegativeBinomial Ordinal Poisson "
+    "QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
+    "ZeroInflatedPoisson",
     "models.gam": "GAM",
     "models.local_polynomial": "LocalPolynomial",
     "models.bandwidth": "BandwidthResult select_bandwidth",

@@ -158,10 +158,7 @@ def test_only_lissom_errors_come_out():
             formula = parse_formula(text)
             parts = formula.response.parts if formula.response else ()
             columns = read_columns(data, formula.columns + tuple(name for part in parts for name in part.columns))
-            for expression in [
-                *formula.response.parts,
-                *(v for t in formula.terms for v in t.variables),
-            ]:
+            for expression in [*parts, *(v for t in formula.terms for v in t.variables)]:
                 value = expression.evaluate(columns)
                 assert (len(value), getattr(value, "codes", value).dtype in (np.int32, np.float64)) == (3, True)
                 evaluated += 1

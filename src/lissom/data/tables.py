@@ -24,18 +24,27 @@ def table_kind(data: Any) -> TableKind:
 def make_table(columns: Mapping[str, Any], like: TableKind, index_from: Any = None) -> Any:
     """A table of the kind `like`, or a dict of arrays where that library is absent (a model may have moved).
 
-    A pandas table takes the index of `index_from`, if that is a pandas frame or series with the same rows.
+    A pandas table takes the index of `index_from`, if that is a pandas frame or series. Where the
+    table has several rows for each of those, each label is repeated.
     """
     arrays = {name: _to_array(values) for name, values in columns.items()}
     if like not in _KIND_OF_LIBRARY.values() or find_spec(like) is None:
         return arrays
     library = import_module(like)
     if like == "pandas":
-        same_rows = library_of(index_from) == "pandas" and all(len(a) == len(index_from) for a in arrays.values())
-        return library.DataFrame(arrays, index=getattr(index_from, "index", None) if same_rows else None)
+        return library.DataFrame(arrays, index=_index_for(arrays, index_from))
     if like == "polars":
         return library.DataFrame({name: a.tolist() if a.dtype == object else a for name, a in arrays.items()})
     return library.table(arrays)
+
+
+def _index_for(arrays: dict[str, Any], source: Any) -> Any:
+    if library_of(source) != "pandas" or not hasattr(source, "index"):
+        return None
+    length = max(map(len, arrays.values()), default=len(source))
+    if length == len(source):
+        return source.index
+    return source.index.repeat(length // len(source)) if len(source) and not length % len(source) else None
 
 
 def _to_array(values: Any) -> Any:

@@ -45,4 +45,6 @@ class Solution:
     converged: bool
     diverging: bool  # the rows are separated, so that the likelihood alone would send some coefficient to infinity
     observed_inverse: Inverse | None = None  # of the observed H + S, for deleting rows; a saved model lacks it
+    # Columns of independent errors in the coefficients and then the shape parameters, which the latter's estimates add.
+    shape_root: Floats | None = None
     on_edge: bool = False  # some means lie on the edge of their range; a saved model lacks it too

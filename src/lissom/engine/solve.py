@@ -25,6 +25,7 @@ _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recompu
 _NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cannot be told from zero
 _FRESH_STARTS = (8, 3, -3)  # shifts of rho from the middle of its range, for when a descent fails
 _BARRIERS = [10.0**-power for power in range(2, 9)]
+_FLAT = 1e-6  # a curvature of the likelihood under which a shape parameter has run to its bound
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
 
@@ -166,4 +167,16 @@ def _solution(
         converged=found.converged,
         diverging=bool(diverging),
         observed_inverse=mode.inverse,
+        shape_root=_shape_root(found.detail),
     )
+
+
+def _shape_root(trial: Trial) -> Floats | None:
+    """From the curvature of the penalised likelihood in the shape parameters, with the coefficients following them."""
+    at, count = trial.mode.expansion, len(trial.mode.expansion.shape)
+    if at.in_shape is None or at.mixed is None or trial.likelihood.scale is None:
+        return None
+    drift, normaliser = trial.drift[:, -count:], trial.normaliser or trial.likelihood.normaliser(at.shape, 0.0)
+    values, vectors = np.linalg.eigh(at.in_shape.hessian + normaliser.hessian + at.mixed.T @ drift)
+    root = vectors / np.sqrt(np.where(values > _FLAT, values, np.inf))
+    return np.vstack([drift @ root, root])

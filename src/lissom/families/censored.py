@@ -24,6 +24,21 @@ _SIGMA = ShapeParameter("sigma", (math.log(1e-75), math.log(1e75)))
 _NARROW = 1e-4  # in spreads. The probability of a narrower interval is its width times the density at its middle
 
 
+def interval_loss(noise: Link, lower: Real, upper: Real) -> Real:
+    """-log P(lower < noise < upper). The difference is taken in the nearer tail, where it keeps its digits."""
+
+    def upper_tail(lower: Real, upper: Real) -> Real:
+        hazard = noise.hazard(lower)
+        return hazard - log1mexp(noise.hazard(upper) - hazard)
+
+    def lower_tail(lower: Real, upper: Real) -> Real:
+        log_cdf = noise.log_mean(upper)
+        return -log_cdf - log1mexp(log_cdf - noise.log_mean(lower))
+
+    is_high = value_of(lower) + value_of(upper) > 0
+    return by_cases([(is_high, upper_tail), (~is_high, lower_tail)], lower, upper)
+
+
 class Censored(Family):
     """The noise has the distribution function `noise.mean`. A weight counts rows."""
 
@@ -75,22 +90,12 @@ class Censored(Family):
         return weighted(by_cases(cases, z, ends.upper - ends.lower), w)
 
     def _interval_loss(self, middle: Real, width: Real) -> Real:
-        """The difference of two probabilities is taken in the nearer tail, where it keeps its digits."""
-
-        def upper_tail(z: Real, half: Real) -> Real:
-            hazard = self.noise.hazard(z - half)
-            return hazard - log1mexp(self.noise.hazard(z + half) - hazard)
-
-        def lower_tail(z: Real, half: Real) -> Real:
-            log_cdf = self.noise.log_mean(z + half)
-            return -log_cdf - log1mexp(log_cdf - self.noise.log_mean(z - half))
-
-        def narrow(z: Real, half: Real) -> Real:
-            return self._below_peak(z) - self.log_peak - log(2.0 * half)
-
-        is_narrow, is_high = value_of(width) < _NARROW, value_of(middle) > 0
-        cases = [(is_narrow, narrow), (~is_narrow & is_high, upper_tail), (~is_narrow & ~is_high, lower_tail)]
-        return by_cases(cases, middle, 0.5 * width)
+        is_narrow = value_of(width) < _NARROW
+        cases = [
+            (is_narrow, lambda z, width: self._below_peak(z) - self.log_peak - log(width)),
+            (~is_narrow, lambda z, width: interval_loss(self.noise, z - 0.5 * width, z + 0.5 * width)),
+        ]
+        return by_cases(cases, middle, width)
 
     def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
         is_exact = Ends(*y.T).is_exact
@@ -135,7 +140,6 @@ class Censored(Family):
         return -np.expm1(-self.cumulative_hazard(y, eta, self.shape))
 
     def cumulative_hazard(self, y: Floats, eta: Sequence[Real], shape: Sequence[Real]) -> Any:
-        """-log P(Y > y), which keeps its digits in both tails."""
         with np.errstate(all="ignore"):
             return self.noise.hazard((self._transform(y) - self._location(eta[0])) * exp(-self._log_spread(shape)))
 

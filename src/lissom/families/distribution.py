@@ -48,6 +48,12 @@ class Distribution(FamilySettings):
         lower, upper = (y, y) if y.ndim == 1 else y.T
         return [self.cdf_below(lower, w, eta, scale), self.cdf(upper, w, eta, scale)]
 
+    def cumulative_hazard(self, y: Floats, eta: Sequence[Real], shape: Sequence[Real]) -> Any:
+        """-log P(Y > y), for the families of survival times."""
+        raise InputError(
+            f"The {self.name} family has no survival curves. Fit a Surv(time, event) response, or use quantiles()."
+        )
+
     @property
     def has_distribution(self) -> bool:
         return type(self).quantile is not Distribution.quantile

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import reduce, wraps
+from operator import add
 from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.families import kernels
-from lissom.families.jets import Jet, Real
+from lissom.families.jets import Jet, Real, value_of
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2.0 * math.pi)
 
@@ -116,6 +117,12 @@ def stirling_curvature(x: Any, order: int) -> list[Any]:
 
 def lgamma(x: Real) -> Real:
     return (x - 0.5) * log(x) - x + HALF_LOG_TWO_PI + stirling_error(x)
+
+
+def log_sum_exp(terms: Sequence[Real]) -> Any:
+    """log(exp(a) + exp(b) + ...), without overflow."""
+    largest = reduce(np.maximum, map(value_of, terms))
+    return log(reduce(add, (exp(term - largest) for term in terms))) + largest
 
 
 def clip_value(x: Real, low: float, high: float) -> Real:

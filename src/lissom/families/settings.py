@@ -1,5 +1,6 @@
 """A family as an immutable value: its link and its shape parameters, and how they are checked, saved and shown."""
 
+import re
 from collections.abc import Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
@@ -7,11 +8,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.data.columns import BOOLEAN_LEVELS
 from lissom.errors import InputError, unknown_name
 from lissom.families.functions import log
 from lissom.families.jets import Real, value_of
 from lissom.families.links import LINKS, Link
 from lissom.families.shapes import ShapeParameter
+
+_WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class FamilySettings:
@@ -53,6 +57,15 @@ class FamilySettings:
     @property
     def links(self) -> tuple[Link, ...]:
         return (self.link, *self.other_links)
+
+    @property
+    def class_labels(self) -> np.ndarray:
+        """The `classes` as the data had them: truth values, whole numbers or text."""
+        if self.classes == BOOLEAN_LEVELS:
+            return np.array([False, True])
+        if all(_WHOLE_NUMBER.fullmatch(level) for level in self.classes):
+            return np.array(list(map(int, self.classes)))
+        return np.array(self.classes, dtype=object)
 
     @property
     def n_predictors(self) -> int:

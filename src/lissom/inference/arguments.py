@@ -1,11 +1,13 @@
 """Checks of the options that inference shares."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from lissom.arrays import Floats
 from lissom.errors import InputError, unknown_name
 
 _STREAM = 0x6C6973  # keeps draws independent of data that a user simulated from the same seed
@@ -33,3 +35,13 @@ def generator(seed: Any) -> np.random.Generator:
     if seed is not None:
         check_count("seed", seed, 0)
     return np.random.default_rng([_STREAM, seed or 0])
+
+
+def read_numbers(name: str, given: Any, example: str, low: float = -np.inf, high: float = np.inf) -> Floats:
+    """One number or a list of them, each strictly between `low` and `high`."""
+    with suppress(TypeError, ValueError):
+        numbers = np.atleast_1d(np.asarray(given, dtype=float))
+        if numbers.ndim == 1 and numbers.size and ((low < numbers) & (numbers < high)).all():
+            return numbers
+    kind = f"numbers between {low:g} and {high:g}" if np.isfinite(low) else "finite numbers"
+    raise InputError(f"{name} must be one or more {kind}, as in {example}, not {given!r}.")

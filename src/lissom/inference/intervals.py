@@ -15,6 +15,7 @@ from lissom.fitting import Fit, Selection, link_moments
 from lissom.inference.arguments import check_choice, check_level, generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
+from lissom.inference.means import linked_mean_moments
 from lissom.inference.predictive import on_same_branch, prediction_band
 
 SCALES = ("response", "link")
@@ -66,19 +67,26 @@ class Coverage:
 
 
 def interval_table(selection: Selection, rows: Observations, coverage: Coverage, scale: str) -> dict[str, Floats]:
-    """`fit`, `se`, `lower` and `upper` for each input row."""
-    fit, width = selection.fit, coverage.pointwise(selection.fit)
+    """`fit`, `se`, `lower` and `upper` for each input row, and for probabilities each `class`."""
+    fit, family, width = selection.fit, selection.fit.family, coverage.pointwise(selection.fit)
     if coverage.kind == "prediction":
         band = prediction_band(selection, rows, width)
     else:
-        eta, se = link_moments(selection, rows)
+        is_joint = scale == "response" and not family.mean_follows_link
+        eta, se = linked_mean_moments(selection, rows) if is_joint else link_moments(selection, rows)
         if coverage.kind == "simultaneous":
-            width = coverage.simultaneous(fit, Combination([Part(selection, rows)], predictor=0), se)
+            if is_joint:
+                raise InputError(f"The {family.name} family has simultaneous intervals only with scale='link'.")
+            errors = Combination([Part(selection, rows)], predictor=0)
+            width = coverage.simultaneous(fit, errors, se)
         reach = width * se
         band = [eta, se, eta - reach, eta + reach]
-        if scale == "response" and fit.family.link.name != "identity":
-            band = _on_response_scale(fit.family.link, *band)
-    return {name: rows.aligned(values) for name, values in zip(BAND, band, strict=True)}
+        if scale == "response" and family.mean_link.name != "identity":
+            band = _on_response_scale(family.mean_link, *band)
+    table = {name: rows.aligned(values).ravel() for name, values in zip(BAND, band, strict=True)}
+    if band[0].ndim == 1:
+        return table
+    return {"class": np.resize(family.class_labels, len(table["fit"]))} | table
 
 
 @np.errstate(all="ignore")

@@ -16,9 +16,11 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard
 from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.families import Family
+from lissom.errors import InputError
+from lissom.families import Family, pairs_of
 from lissom.families.links import Link
 from lissom.fitting import Selection, evaluate
+from lissom.inference.means import mean_slopes
 from lissom.linalg import Arrow
 
 _REFINED_ABOVE = (0.1, 0.4)  # a row is refined once for each of these shares of its noise that its error exceeds
@@ -28,6 +30,8 @@ _STEEPEST = 1e8
 def prediction_band(selection: Selection, rows: Observations, score: float) -> list[Floats]:
     """The mean, the standard error of a new response about it, and the quantiles at the normal scores -+`score`."""
     fit = selection.fit
+    if fit.family.classes:
+        raise InputError("A class has no prediction interval. Use its probabilities, from predict() or interval().")
     return evaluate(
         fit, rows, _band, fit.family, selection.raw_coefficients, selection.raw_covariance, fit.scale, score
     )
@@ -44,22 +48,28 @@ def on_same_branch(link: Link, eta: Floats, moved: Floats) -> Floats:
 def _band(shard: DataShard, family: Family, raw: Floats, covariance: Arrow, scale: float, z: float) -> list[Floats]:
     eta, root = linear_predictors(shard, raw), np.sqrt(scale) * _predictor_roots(shard, covariance)
     mean, noise = family.mean(eta), np.sqrt(family.variance(shard.weights, eta, scale))
-    se = np.hypot(noise, root[0, 0] * family.link.slope(eta[0]))
+    errors = _errors_of_mean(family, eta, root)
+    se = np.sqrt(noise**2 + (errors**2).sum(axis=0))
     if family.constant_curvature or np.isnan(scale):
         return [mean, se, mean - z * se, mean + z * se]
     response = _NewResponse(family, scale, shard.weights, np.array(eta), root)
-    return [mean, se, response.quantile(-z, noise), response.quantile(z, noise)]
+    return [mean, se, response.quantile(-z, errors, noise), response.quantile(z, errors, noise)]
+
+
+def _errors_of_mean(family: Family, eta: list[Floats], root: Floats) -> Floats:
+    if family.mean_follows_link:
+        return root[0] * family.link.slope(eta[0])
+    linked, slopes = mean_slopes(family, eta)
+    return np.einsum("ji,jki->ki", slopes[: len(eta), :, 0], root) * family.mean_link.slope(linked[:, 0])
 
 
 def _predictor_roots(shard: DataShard, covariance: Arrow) -> Floats:
-    """The Cholesky factor of each row's covariance of one or two predictors, with the rows on the last axis."""
+    """The Cholesky factor of each row's covariance of its predictors, with the rows on the last axis."""
     count = len(shard.offsets)
-    forms = shard.matrix.quadratic(covariance, [(j, k) for k in range(count) for j in range(k + 1)])
     root = np.zeros((count, count, len(shard.rows)))
-    root[0, 0] = np.sqrt(np.maximum(forms[0, 0], 0))
-    if count == 2:
-        root[1, 0] = forms[0, 1] / np.where(root[0, 0] > 0, root[0, 0], np.inf)
-        root[1, 1] = np.sqrt(np.maximum(forms[1, 1] - root[1, 0] ** 2, 0))
+    for (j, k), form in shard.matrix.quadratic(covariance, pairs_of(count)).items():
+        rest = form - (root[j, :j] * root[k, :j]).sum(axis=0)
+        root[k, j] = np.sqrt(np.maximum(rest, 0)) if j == k else rest / np.where(root[j, j] > 0, root[j, j], np.inf)
     return root
 
 
@@ -73,9 +83,12 @@ class _NewResponse:
     eta: Floats
     root: Floats
 
-    def quantile(self, z: float, noise: Floats) -> Floats:
-        """`noise` is the standard deviation of the response."""
-        tilt = self._first_tilt(z, noise)
+    def quantile(self, z: float, errors: Floats, noise: Floats) -> Floats:
+        """`errors` are the mean's slopes in v, and `noise` is the standard deviation of the response."""
+        if self.family.mean_follows_link:
+            tilt = self._first_tilt(z, noise)
+        else:
+            tilt = np.nan_to_num(errors / noise).clip(-_STEEPEST, _STEEPEST)
         y, v = self._along(z, tilt)
         uncertainty = np.maximum(np.abs(tilt[0]), 4 * np.abs(self.root[1:]).max(axis=(0, 1), initial=0))
         for least in _REFINED_ABOVE:

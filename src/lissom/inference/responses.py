@@ -8,6 +8,9 @@ from lissom.arrays import Floats
 from lissom.design import Observations
 from lissom.design.labels import distinct_labels
 from lissom.engine.likelihood.row_sums import linear_predictors
+from lissom.errors import InputError
+from lissom.families import Family
+from lissom.families.responses import Classes
 from lissom.fitting import Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size
@@ -46,7 +49,33 @@ def simulated_responses(selection: Selection, rows: Observations, n: int, seed: 
         block = slice(first, first + count)
         weights = None if rows.weights is None else np.repeat(rows.weights[block], n)
         draws[block] = fit.family.sample(rng, weights, [np.repeat(e[block], n) for e in eta], fit.scale).reshape(-1, n)
-    return rows.aligned(draws)
+    return _as_responses(fit.family, rows.aligned(draws))
+
+
+@np.errstate(all="ignore")
+def predicted_quantiles(selection: Selection, rows: Observations, q: Floats) -> Floats:
+    """Rows by q, of the fitted distribution."""
+    family, eta = selection.fit.family, _predictors(selection, rows)
+    if family.response == Classes(ordered=False):
+        raise InputError("Classes without an order have no quantiles. Use their probabilities, from predict().")
+    columns = [family.quantile(level, rows.weights, eta, selection.fit.scale) for level in q.tolist()]
+    return _as_responses(family, rows.aligned(np.column_stack(columns)))
+
+
+@np.errstate(all="ignore")
+def predicted_survival(selection: Selection, rows: Observations, times: Floats) -> Floats:
+    """Rows by times."""
+    family, eta = selection.fit.family, [predictor[:, None] for predictor in _predictors(selection, rows)]
+    return rows.aligned(np.exp(-family.cumulative_hazard(times, eta, family.shape)))
+
+
+def _as_responses(family: Family, values: Floats) -> Any:
+    """Classes go by their labels. A row that lacks a result has NaN among numbers, and None among other labels."""
+    if not family.classes:
+        return values
+    labels = family.class_labels
+    labels = np.append(labels, np.nan) if labels.dtype.kind in "bi" else np.append(labels, np.array(None))
+    return labels[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
 
 def _predictors(selection: Selection, rows: Observations) -> list[Floats]:

@@ -3,6 +3,8 @@
 from dataclasses import fields
 from typing import Any
 
+import numpy as np
+
 from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.design import Observations, Specification
@@ -73,6 +75,13 @@ class Estimates:
         """
         weights = None if weights_in is None else self._state.weights_in(weights_in)
         return list(dict.fromkeys([*self._state.without(exclude).columns, *(weights.columns if weights else ())]))
+
+    @property
+    def classes(self) -> np.ndarray:
+        """The classes of an ordinal or multinomial response, in the order of the columns of `predict`."""
+        if not self._fit.family.classes:
+            raise InputError(f"The {self.family.name} family has no classes; the ordinal and multinomial ones have.")
+        return self._fit.family.class_labels
 
     @property
     def coefficients(self) -> Floats:

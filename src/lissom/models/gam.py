@@ -15,7 +15,7 @@ from lissom.errors import InputError
 from lissom.fitting import Options, fit_rows, open_rows
 from lissom.fitting.options import Neighbours
 from lissom.inference import coefficients, effects, responses
-from lissom.inference.arguments import check_choice
+from lissom.inference.arguments import check_choice, read_numbers
 from lissom.inference.intervals import SCALES, Coverage, interval_table
 from lissom.models.estimates import Estimates
 from lissom.models.fitted import Fitted, Labels
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 class GAM(Estimates):
     """A generalized additive model, written in mgcv's formula language.
 
-    `formula` is text such as "y ~ s(x) + g", or a list of two for a location-scale family. `family` is a family or its
+    `formula` is text such as "y ~ s(x) + g", or a list, with one for each linear predictor. `family` is a family or its
     name, Gaussian by default. `knots` maps a column to its knots, or for a cyclic basis to its two ends. `objects`
     maps names in the formula to values that are not columns, as in `GAM("y ~ s(x, k=k)", objects={"k": 20})`.
     """
@@ -81,6 +81,8 @@ class GAM(Estimates):
     def predict(self, data: Any, *, scale: str = "response", exclude: Labels = ()) -> Floats:
         """The mean of each row, or with `scale="link"` its (first) linear predictor. NaN where an input is missing.
 
+        For classes it gives their probabilities, as an array of rows by `classes`.
+
         `exclude` lists terms to leave out, by label, or "offset". Columns that only they use need not be there.
         """
         check_choice("scale", scale, SCALES)
@@ -102,12 +104,15 @@ class GAM(Estimates):
         A "confidence" interval covers one row's mean, a "simultaneous" one the means of all rows at once, and a
         "prediction" interval a new response, whose trials, exposure or precision `weights` gives. By default
         they come from the columns that gave them in the fit, if `data` has those, and are otherwise 1.
+
+        For classes the table has a row for each input row and `class`.
         """
         check_choice("scale", scale, SCALES)
         function = partial(interval_table, coverage=Coverage(kind, level, seed), scale=scale)
         if kind != "prediction" and weights is not None:
             raise InputError(f"weights describe a new response, so they need kind='prediction', not {kind!r}.")
-        if kind == "prediction" and scale == "link" and self.family.link.name != "identity":
+        is_one_scale = self.family.link.name == "identity" and self.family.mean_follows_link
+        if kind == "prediction" and scale == "link" and not is_one_scale:
             raise InputError("A prediction interval covers a new response, so it needs scale='response'.")
         weights = self._state.weights_in(data, weights) if kind == "prediction" else None
         prediction = Prediction(self._state.without(exclude), function, weights)
@@ -129,6 +134,22 @@ class GAM(Estimates):
         """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns."""
         function = partial(responses.simulated_responses, n=n, seed=seed)
         return Prediction(self._state.whole, function, self._state.weights_in(data, weights))(data)
+
+    def quantiles(self, data: Any, q: Any, *, exclude: Labels = (), weights: Any = None) -> Floats:
+        """Quantiles of the fitted distribution: an array of rows by `q`, such as `quantiles(data, [0.1, 0.5, 0.9])`.
+
+        They take the fit as known; a "prediction" `interval` allows for its uncertainty. `weights` are as there.
+        """
+        function = partial(responses.predicted_quantiles, q=read_numbers("q", q, "q=[0.1, 0.5, 0.9]", 0, 1))
+        return Prediction(self._state.without(exclude), function, self._state.weights_in(data, weights)).by_batch(data)
+
+    def survival(self, data: Any, times: Any, *, exclude: Labels = ()) -> Floats:
+        """The probability of outlasting each time: an array of rows by `times`, such as `survival(data, [30, 365])`.
+
+        Times are in the units of the response, so a model of `Surv(log(days), died)` takes their logarithms.
+        """
+        function = partial(responses.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
+        return Prediction(self._state.without(exclude), function).by_batch(data)
 
     # Single terms
 

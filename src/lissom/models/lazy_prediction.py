@@ -8,6 +8,7 @@ import numpy as np
 
 from lissom.backends.cluster import select_columns
 from lissom.backends.cluster_tasks import one_core
+from lissom.data import make_table
 
 
 def predict_lazily(method: Callable[[Any], Any], data: Any, columns: Iterable[str]) -> Any:
@@ -32,5 +33,5 @@ class _Predictor:
         with one_core():
             result = self._method(frame)
         if not isinstance(result, np.ndarray):
-            return pd.DataFrame({name: np.asarray(result[name]) for name in result}, frame.index)
+            return make_table({name: result[name] for name in result}, "pandas", frame)
         return pd.Series(result, frame.index, name="fit") if result.ndim == 1 else pd.DataFrame(result, frame.index)

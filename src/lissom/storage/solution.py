@@ -18,10 +18,12 @@ _MOST_INFLATION = 1e60  # of a variance by collinearity; rounding keeps a real o
 
 
 def write_solution(solution: Solution, order: Integers) -> dict[str, Any]:
+    root = solution.shape_root
     return {
         "coefficients": solution.coefficients[order],
         "log_multipliers": solution.rho,
         "shape_estimates": np.asarray(solution.shape, float),
+        "shape_root": None if root is None else np.vstack([root[order], root[len(order) :]]),
         "penalty_diagonal": solution.penalty.weights[order],
         "information": write_symmetric(solution.information, order),
         "edf": solution.edf[order],
@@ -46,6 +48,7 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     rho = record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG)
     penalty = Penalty(record["penalty_diagonal"].floats(size, low=0)[places], penalties_of(design).at(rho).blocks)
     information = read_symmetric(record["information"], design)
+    root = record["shape_root"].floats(size + len(shape), len(shape)) if record["shape_root"] else None
     return Solution(
         coefficients=record["coefficients"].floats(size)[places],
         rho=rho,
@@ -62,6 +65,7 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
         iterations=record["iterations"].integer(),
         converged=record["converged"].flag(),
         diverging=record["diverging"].flag(),
+        shape_root=None if root is None else np.vstack([root[places], root[size:]]),
     )
 
 

@@ -1,0 +1,100 @@
+"""Families in which (y - location) / sigma has a standard distribution, whose shape has predictors too."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.families.functions import exp
+from lissom.families.information import Pair, pairs_of
+from lissom.families.jets import Jet, Real, as_jet, value_of, weighted
+from lissom.families.links import LINKS, Link
+from lissom.families.supports import UnboundedFamily
+
+_CELLS = 41  # along each predictor of the shape, in the table of the information
+_NODES = 40
+
+
+class Standardised(UnboundedFamily):
+    """The predictors are of the location, of log sigma, and then the `forms`. A weight counts rows."""
+
+    link_names = ("identity", "log")
+    known_scale = True
+    plain_forms: ClassVar[tuple[float, ...]]  # at which every response is possible
+    form_ranges: ClassVar[tuple[tuple[float, float], ...]]  # over which the information is tabulated
+
+    @abstractmethod
+    def _standard_loss(self, z: Real, *forms: Real) -> Real:
+        """Minus the log density."""
+
+    @abstractmethod
+    def _standard_cdf(self, z: Floats, *forms: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _standard_quantile(self, q: Floats | float, *forms: Floats) -> Floats: ...
+
+    @abstractmethod
+    def _standard_mean(self, *forms: Real) -> Real:
+        """It can be differentiated once."""
+
+    @abstractmethod
+    def _standard_variance(self, *forms: Floats) -> Floats: ...
+
+    def _standardised(self, y: Floats, eta: Sequence[Real]) -> Any:
+        return (y - self.link.mean(eta[0])) * exp(-eta[1])
+
+    @property
+    def null_predictors(self) -> range:
+        """A deviance in units of each row's own sigma says nothing of how much the model explains."""
+        return range(0)
+
+    def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
+        return weighted(self._standard_loss(self._standardised(y, eta), *eta[2:]) + eta[1], w)
+
+    def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> dict[Pair, Real]:
+        """From the nearest cell of a table. It only guides the first steps, so it need not be exact."""
+        cell: Any = 0
+        for form, (low, high) in zip(eta[2:], self.form_ranges, strict=True):
+            share = np.nan_to_num((value_of(form) - low) / (high - low)).clip(0.0, 1.0)
+            cell = cell * _CELLS + np.rint(share * (_CELLS - 1)).astype(np.intp)
+        units = [self.link.slope(eta[0]) * exp(-eta[1]), *[1.0] * (len(eta) - 1)]
+        table = _information_table(type(self))
+        return {(j, k): weighted(units[j] * units[k] * table[j, k].take(cell), w) for j, k in table}
+
+    def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
+        others = math.log(sd or abs(mean) or 1.0), *self.plain_forms
+        return [*super().start(y, w, mean, sd), *(np.full(len(y), constant) for constant in others)]
+
+    @property
+    def mean_link(self) -> Link:
+        return LINKS["identity"]
+
+    def linked_means(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
+        return [self.link.mean(eta[0]) + exp(eta[1]) * self._standard_mean(*eta[2:])]
+
+    def variance(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return np.exp(2.0 * eta[1]) * self._standard_variance(*eta[2:])
+
+    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return self._standard_cdf(self._standardised(y, eta), *eta[2:])
+
+    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return self.link.mean(eta[0]) + np.exp(eta[1]) * self._standard_quantile(q, *eta[2:])
+
+
+@cache
+def _information_table(kind: type[Standardised]) -> dict[Pair, Floats]:
+    """The covariance of the scores at location 0 and sigma 1, by quadrature over the response's probability."""
+    family, (nodes, masses) = kind(), np.polynomial.legendre.leggauss(_NODES)
+    angles = np.pi * (nodes + 1) / 4  # q is the squared sine, which puts more nodes in the tails
+    masses = masses * np.pi / 4 * np.sin(2 * angles)
+    axes = (np.linspace(low, high, _CELLS) for low, high in kind.form_ranges)
+    *forms, q = (axis.ravel() for axis in np.meshgrid(*axes, np.sin(angles) ** 2, indexing="ij"))
+    eta = [np.zeros(len(q)), np.zeros(len(q)), *forms]
+    loss = as_jet(family.loss(family.quantile(q, None, eta, 1.0), None, Jet.variables(eta, 1), ()))
+    scores = [loss.derivative(k).reshape(-1, _NODES) for k in range(len(eta))]
+    return {(j, k): (scores[j] * scores[k]) @ masses for j, k in pairs_of(len(eta))}
