@@ -1,0 +1,58 @@
+"""Linear inequalities on the coefficients, met exactly. They belong to the prior, as the penalty does."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import orth, solve_triangular
+
+from lissom.arrays import Floats, Integers
+from lissom.linalg import Inverse, NotPositiveDefinite, inverse_root
+
+
+@dataclass(frozen=True, eq=False)
+class Inequalities:
+    """`rows @ b[indices] >= 0`."""
+
+    indices: Integers
+    rows: Floats
+
+    def hold_at(self, coefficients: Floats) -> bool:
+        return bool((self.rows @ coefficients[self.indices]).min(initial=0.0) >= 0)
+
+    def projection(self, inverse: Inverse) -> "Projection":
+        return Projection(self, inverse)
+
+
+class Projection:
+    """To the nearest coefficients that meet the inequalities, in the metric whose inverse is V.
+
+    With the constrained coefficients whitened, the move is a non-negative sum of the constraints' normals, which
+    non-negative least squares finds in a finite number of steps (Lawson and Hanson 1974). No units enter.
+    """
+
+    def __init__(self, inequalities: Inequalities, inverse: Inverse) -> None:
+        self._indices, columns = inequalities.indices, inverse.columns(inequalities.indices)
+        self._whiten = inverse_root(columns[self._indices])[0]
+        normals = solve_triangular(self._whiten, inequalities.rows.T, check_finite=False)
+        self._normals, self._unwhiten = normals / np.linalg.norm(normals, axis=0), columns @ self._whiten
+
+    def __call__(self, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The nearest coefficients, and Y such that V - Y Y' is their covariance along the active constraints."""
+        multipliers = self.multipliers(coefficients)
+        moved = coefficients + self._unwhiten @ (self._normals @ multipliers)
+        active = self._normals[:, multipliers > 0]
+        return moved, self._unwhiten @ (orth(active) if active.size else active)
+
+    def moves(self, draws: Floats) -> Floats:
+        """What takes each column to its nearest."""
+        return self._unwhiten @ (self._normals @ np.transpose([self.multipliers(draw) for draw in draws.T]))
+
+    def multipliers(self, coefficients: Floats) -> Floats:
+        from scipy.optimize import nnls
+
+        try:
+            return nnls(
+                self._normals, -coefficients[self._indices] @ self._whiten, maxiter=30 * self._normals.shape[1]
+            )[0]
+        except (RuntimeError, ValueError):  # which only values that have lost their digits cause
+            raise NotPositiveDefinite from None
