@@ -8,6 +8,7 @@ from lissom.engine.criteria.criterion import Criterion
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv import NeighbourhoodCV
 from lissom.engine.criteria.reml import MarginalLikelihood
+from lissom.engine.inequalities import Inequalities, Projection
 from lissom.engine.likelihood.exact import Exact
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import Likelihood
@@ -21,6 +22,7 @@ __all__ = [
     "Criterion",
     "Exact",
     "Expansion",
+    "Inequalities",
     "Likelihood",
     "MarginalLikelihood",
     "NeighbourhoodCV",
@@ -29,6 +31,7 @@ __all__ = [
     "Penalty",
     "PredictionError",
     "Problem",
+    "Projection",
     "Shard",
     "Shards",
     "Slopes",

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import orth, solve_triangular
+from scipy.linalg import solve_triangular
 
 from lissom.arrays import Floats, Integers
 from lissom.linalg import Inverse, NotPositiveDefinite, inverse_root
@@ -18,9 +18,6 @@ class Inequalities:
 
     def hold_at(self, coefficients: Floats) -> bool:
         return bool((self.rows @ coefficients[self.indices]).min(initial=0.0) >= 0)
-
-    def projection(self, inverse: Inverse) -> "Projection":
-        return Projection(self, inverse)
 
 
 class Projection:
@@ -37,22 +34,21 @@ class Projection:
         self._normals, self._unwhiten = normals / np.linalg.norm(normals, axis=0), columns @ self._whiten
 
     def __call__(self, coefficients: Floats) -> tuple[Floats, Floats]:
-        """The nearest coefficients, and Y such that V - Y Y' is their covariance along the active constraints."""
-        multipliers = self.multipliers(coefficients)
-        moved = coefficients + self._unwhiten @ (self._normals @ multipliers)
-        active = self._normals[:, multipliers > 0]
-        return moved, self._unwhiten @ (orth(active) if active.size else active)
+        """The nearest coefficients, and columns N that span the active constraints' rows, with N'V N = I."""
+        multipliers = self._multipliers(coefficients)
+        whitened = np.linalg.qr(self._normals[:, multipliers > 0])[0]
+        active = np.zeros((len(coefficients), whitened.shape[1]))
+        active[self._indices] = self._whiten @ whitened
+        return coefficients + self._unwhiten @ (self._normals @ multipliers), active
 
-    def moves(self, draws: Floats) -> Floats:
-        """What takes each column to its nearest."""
-        return self._unwhiten @ (self._normals @ np.transpose([self.multipliers(draw) for draw in draws.T]))
+    def of_columns(self, draws: Floats) -> Floats:
+        return draws + self._unwhiten @ (self._normals @ np.transpose([self._multipliers(draw) for draw in draws.T]))
 
-    def multipliers(self, coefficients: Floats) -> Floats:
+    def _multipliers(self, coefficients: Floats) -> Floats:
         from scipy.optimize import nnls
 
+        target = -coefficients[self._indices] @ self._whiten
         try:
-            return nnls(
-                self._normals, -coefficients[self._indices] @ self._whiten, maxiter=30 * self._normals.shape[1]
-            )[0]
+            return nnls(self._normals, target, maxiter=30 * self._normals.shape[1])[0]
         except (RuntimeError, ValueError):  # which only values that have lost their digits cause
             raise NotPositiveDefinite from None

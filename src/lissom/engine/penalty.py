@@ -1,12 +1,13 @@
 """The penalty S: a diagonal, plus dense blocks for the few terms that no change of basis makes diagonal."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.engine.inequalities import Inequalities
 from lissom.engine.score import Score
 from lissom.linalg import Arrow, Inverse
 
@@ -49,6 +50,7 @@ class Penalty:
 
     weights: Floats
     blocks: tuple[tuple[Integers, Floats], ...] = ()
+    inequalities: Inequalities | None = None  # outside which the penalty is infinite
 
     def __matmul__(self, right: Floats) -> Floats:
         product = self.weights * right if right.ndim == 1 else self.weights[:, None] * right
@@ -63,7 +65,7 @@ class Penalty:
         return diagonal
 
     def plus_diagonal(self, diagonal: Floats) -> "Penalty":
-        return Penalty(self.weights + diagonal, self.blocks)
+        return replace(self, weights=self.weights + diagonal)
 
     def only(self, kept: Booleans) -> "Penalty":
         """The penalty of some whole terms."""
@@ -114,7 +116,8 @@ class Penalties:
 
     def at(self, rho: Floats) -> Penalty:
         blocks = [(block.indices, block.matrix(rho[block.parameters])) for block in self.blocks]
-        return Penalty(self.fixed.weights + np.exp(rho).dot(self.diagonals), (*self.fixed.blocks, *blocks))
+        weights = self.fixed.weights + np.exp(rho).dot(self.diagonals)
+        return Penalty(weights, (*self.fixed.blocks, *blocks), self.fixed.inequalities)
 
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """Lower bounds, a middle and upper bounds for rho, set by the diagonal of H so that units do not matter."""

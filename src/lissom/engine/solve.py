@@ -150,6 +150,9 @@ def _solution(
     inverse = mode.inverse if same else invert(mode.penalty.added_to(information))[0]
     edf = mode.penalty.edf(inverse)
     value, scale = criterion.report(found.detail, found.score.value, edf.sum())
+    if mode.active is not None:
+        moves = inverse @ mode.active
+        edf -= (np.linalg.solve(mode.active.T @ moves, moves.T).T * (information @ moves)).sum(axis=1)
     return Solution(
         coefficients=mode.coefficients,
         rho=found.at[: len(problem.penalties)],

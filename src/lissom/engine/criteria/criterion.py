@@ -36,7 +36,7 @@ class Trial:
         forces, mixed = self.slopes @ mode.coefficients, mode.expansion.mixed
         # The derivatives in each rho and shape parameter: of the penalised gradient as rows, and of b as columns.
         self.forces = forces if mixed is None else np.vstack([forces, mixed.T])
-        self.drift = -(mode.inverse @ self.forces.T)
+        self.drift = -mode.response_to(self.forces.T)
         self._curvature: tuple[Floats, CurvatureGradient] | None = None
         if near and near.mode.expansion is mode.expansion:
             self._curvature = near._curvature
@@ -50,7 +50,7 @@ class Trial:
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
-        gradient, count, echo = pull @ self.drift, len(self.slopes), self.mode.inverse @ pull
+        gradient, count, echo = pull @ self.drift, len(self.slopes), self.mode.response_to(pull)
         hessian = np.zeros((len(gradient), len(gradient)))
         hessian[:count] = -(self.slopes @ echo) @ self.drift
         hessian = hessian + hessian.T

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.engine.inequalities import Projection
 from lissom.engine.penalty import Penalty
 from lissom.engine.score import Score
 from lissom.linalg import Arrow, Inverse, invert
@@ -62,9 +63,12 @@ class Expansion:
         # Stepping from zero where the penalty dominates keeps small coefficients exact under huge penalties.
         origin = self.at * (penalty.diagonal() < self.curvatures)
         coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty @ origin)
+        active = None
+        if penalty.inequalities and not penalty.inequalities.hold_at(coefficients):
+            coefficients, active = Projection(penalty.inequalities, inverse)(coefficients)
         step = coefficients - self.at
         loss = self.loss + step.dot(self.gradient + self.hessian @ step / 2)
-        return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant)
+        return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant, active)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -78,6 +82,12 @@ class Mode:
     loss: float
     inverse: Inverse
     log_determinant: float
+    active: Floats | None = None  # the normals of the inequalities that bind, as `Projection` gives them
+
+    def response_to(self, forces: Floats) -> Floats:
+        """How far the coefficients move under these changes in the gradient, while the active constraints hold."""
+        moves = self.inverse @ forces
+        return moves if self.active is None else moves - self.inverse @ (self.active @ (self.active.T @ moves))
 
     @property
     def penalised_loss(self) -> float:
@@ -85,7 +95,7 @@ class Mode:
 
     @property
     def edf(self) -> Floats:
-        """Each coefficient's effective degrees of freedom."""
+        """Each coefficient's effective degrees of freedom. They ignore active constraints, and so never jump."""
         return self.penalty.edf(self.inverse)
 
     @property
