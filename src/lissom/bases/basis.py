@@ -118,6 +118,8 @@ class Basis:
     spectrum: Spectrum
     by_values: bool = False  # the coefficients are values of the function, as a tensor product wants them
     needs_centring: bool = True  # not so for a random effect, or for functions that cannot be constant
+    roots: tuple[Floats, ...] = ()  # of penalties that are not diagonal together; `spectrum` is then of their sum
+    ends: tuple[float, float] | None = None  # set if a tensor product is to use the basis `in_values`
 
     def at(self, points: Floats) -> Floats:
         """The k functions at each of a few points."""
@@ -130,14 +132,17 @@ class Basis:
         values[null] = np.resize(shares, null.sum()) * (1.0 if null.all() else values[~null].min())
         return replace(self, spectrum=Spectrum(self.spectrum.vectors, values[None]))
 
-    def in_values(self, low: float, high: float) -> "Basis":
+    def in_values(self) -> "Basis":
         """With the values at evenly spaced points as coefficients, so that a tensor product's penalties are even."""
-        values = self.at(np.linspace(low, high, self.to_raw.shape[1])[:, None])
-        if self.by_values or np.linalg.cond(values) > 2e10:
+        if self.by_values or self.ends is None:
+            return self
+        values = self.at(np.linspace(*self.ends, self.to_raw.shape[1])[:, None])
+        if np.linalg.cond(values) > 2e10:
             return self
         inverse, (vectors, (penalty,)) = np.linalg.inv(values), self.spectrum
         root = (vectors * np.sqrt(penalty)).T[penalty > 0] @ inverse
-        return Basis(self.columns, self.to_raw @ inverse, diagonalise(root, values @ vectors[:, penalty == 0]), True)
+        spectrum = diagonalise(root, values @ vectors[:, penalty == 0])
+        return replace(self, to_raw=self.to_raw @ inverse, spectrum=spectrum, by_values=True)
 
 
 def raw_matrix(columns: RawColumns, covariates: Sequence[Floats]) -> RunMatrix:

@@ -16,10 +16,10 @@ def bspline(request: Request) -> Basis:
         return straight_line(request.values)
     knots = _knots(request, degree)
     columns = b_splines(knots, degree)
-    if len(derivatives) > 1:
-        raise request.error("m takes one order of derivative")
-    null = _polynomials(knots, degree, derivatives[0])
-    return Basis(columns, np.eye(columns.width), diagonalise(_penalty_root(columns, derivatives[0]), null))
+    roots = tuple(_penalty_root(columns, derivative) for derivative in derivatives)
+    total = np.vstack([root / np.linalg.norm(root) for root in roots]) if roots[1:] else roots[0]
+    spectrum = diagonalise(total, _polynomials(knots, degree, min(derivatives)))
+    return Basis(columns, np.eye(columns.width), spectrum, roots=roots if roots[1:] else ())
 
 
 def _orders(request: Request) -> tuple[int, list[int]]:

@@ -44,6 +44,11 @@ class Piecewise:
         _locate(x, edges, earlier, pieces)
         _evaluate(x, pieces, edges, table, firsts, out.starts, out.values, run, column)
 
+    def combined(self, weights: Floats) -> "Piecewise":
+        """The functions that the columns of `weights` make of these."""
+        table = self.table[:, :, : self.lanes] @ weights[self.firsts[:, None] + np.arange(self.lanes)]
+        return Piecewise(self.breaks, table, np.zeros_like(self.firsts), weights.shape[1], self.cyclic)
+
     @cached_property
     def _prepared(self) -> tuple[Floats, Integers, Floats, Integers]:
         """The table in whole runs, and for each of many even cells the number of breaks in the cells before it."""

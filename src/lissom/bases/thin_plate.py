@@ -7,7 +7,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases import low_rank
-from lissom.bases.basis import Basis, RawColumns, Request, Spectrum, raw_values
+from lissom.bases.basis import Basis, RawColumns, Request, raw_values
 from lissom.bases.cubic import cubic
 from lissom.bases.kernels import Power
 from lissom.bases.piecewise import Piecewise, straight_line
@@ -53,21 +53,6 @@ def thin_plate(request: Request) -> Basis:
 
 def shrunk_thin_plate(request: Request) -> Basis:
     return thin_plate(request).shrunk([0.1])
-
-
-def factor_smooth(request: Request) -> Basis:
-    """One level's curve. Each unpenalised direction gets its own penalty, and all are orthogonal over the rows."""
-    basis = thin_plate(request)
-    vectors, (penalty,) = basis.spectrum
-    null = np.flatnonzero(penalty == 0)
-    sample, shares = low_rank.representative_points(request)
-    functions, vectors = basis.at(sample) * np.sqrt(shares)[:, None], vectors.copy()
-    for j in null:
-        direction = functions @ vectors[:, j]
-        overlap = direction @ functions @ vectors[:, j + 1 :] / (direction.dot(direction) or 1.0)
-        vectors[:, j + 1 :] -= np.outer(vectors[:, j], overlap)
-    penalties = np.vstack([penalty, np.eye(len(penalty))[null]])
-    return Basis(basis.columns, basis.to_raw @ vectors, Spectrum(np.eye(len(penalty)), penalties))
 
 
 def _order(request: Request) -> int:

@@ -16,6 +16,8 @@ from lissom.design.smooth import Smooth
 from lissom.errors import InputError
 from lissom.matrices import RUN, Transform
 
+Rows = dict[object, tuple[int, Floats]]  # for each smoothing parameter, its number and its penalty's diagonal
+
 
 def build_design(layout: Layout, centring_sums: tuple[Floats, tuple[Any, ...]], select: bool) -> Design:
     sums, all_margin_sums = centring_sums
@@ -38,7 +40,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     if not transform.size:
         raise InputError("The model has no coefficients. Add a term, or keep the intercept.")
     terms, block_row, block_column = _place_parametric(layout, raw_columns, core), 0, 0
-    penalties: list[Floats] = []
+    penalties: Rows = {}
     for index, smooth in ((i, s) for i, predictor in enumerate(layout.predictors) for s in predictor.smooths):
         (to_raw, values, _), height, size = constrained[smooth], smooth.copy_width, sizes[smooth]
         if smooth in layout.grouped:
@@ -55,7 +57,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     terms.sort(key=lambda term: term.predictor)
     labels = distinct_labels(term.label for term in terms)
     terms = [t if t.label == label else replace(t, label=label) for t, label in zip(terms, labels, strict=True)]
-    stacked = np.reshape(penalties, (len(penalties), transform.size))
+    stacked = np.reshape([diagonal for _, diagonal in penalties.values()], (len(penalties), transform.size))
     return Design(layout, constrained, transform, tuple(terms), stacked, np.zeros(transform.size, bool))
 
 
@@ -87,23 +89,28 @@ def _place_parametric(layout: Layout, raw_columns: dict[Parametric | Smooth, int
 
 
 def _smooth_terms(
-    smooth: Smooth, predictor: int, copies: Integers, values: Floats, penalties: list[Floats], size: int
+    smooth: Smooth, predictor: int, copies: Integers, values: Floats, penalties: Rows, size: int
 ) -> list[Term]:
-    """One term for each level of `by`, from the coefficients of each copy. Appends their penalties."""
+    """One term for each level of `by`, from the coefficients of each copy. Adds to `penalties`."""
     terms, ranks = [], tuple(rank for rank, row in enumerate(values.tolist()) if any(row))
     for j, level in enumerate(smooth.by_levels):
         own, seen = copies[j * smooth.n_random : (j + 1) * smooth.n_random], smooth.n_random - bool(smooth.random)
-        rows = tuple(range(len(penalties), len(penalties) + len(ranks)))
+        owner, rows = (smooth, level) if smooth.stated.id is None else smooth.stated.id, []
         for rank in ranks:
-            penalties.append(np.zeros(size))
-            penalties[-1][own] = values[rank]
+            row, diagonal = penalties.setdefault((owner, rank), (len(penalties), np.zeros(size)))
+            diagonal[own] = values[rank]
+            rows.append(row)
         label = f"{smooth.label}:{smooth.by.name}{level}" if smooth.by else smooth.label
-        terms.append(Term(label, predictor, smooth, own[:seen].ravel(), own[seen:].ravel(), level, rows, ranks))
+        terms.append(Term(label, predictor, smooth, own[:seen].ravel(), own[seen:].ravel(), level, tuple(rows), ranks))
     return terms
 
 
 def _check_smoothing(smooth: Smooth, n_penalties: int) -> None:
     sp = smooth.stated.sp
-    expected = sum(not fixed for fixed in smooth.stated.fixed) if len(smooth.bases) > 1 else 1
+    expected = (
+        sum(not fixed for fixed in smooth.stated.fixed)
+        if smooth.stated.kind in ("te", "ti") and len(smooth.bases) > 1
+        else 1
+    )
     if sp is not None and not expected <= len(sp) <= n_penalties:
         raise InputError(f"{smooth.label}: sp has {len(sp)} values, but the smooth has {n_penalties} penalties.")

@@ -5,16 +5,16 @@ functions to each direction, which changes no penalty. So log|S|+ is a plain sum
 overlap, and a dominant penalty cannot leak rounding error into the others.
 """
 
-from functools import reduce
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases import Basis, Spectrum
 from lissom.bases.basis import diagonalise, orthonormal
+from lissom.design.products import combine
 from lissom.design.smooth import Smooth
-from lissom.design.variables import Numeric
 from lissom.linalg import symmetric_eigen
 
 
@@ -27,42 +27,41 @@ class Constrained(NamedTuple):
 
 
 def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> Constrained:
-    bases = margins_of(smooth, margin_sums)
-    to_raw: Any
-    if not bases:
-        to_raw, spectrum = np.ones((1, 1)), Spectrum(np.ones((1, 1)), np.ones((1, 1)))
-    elif len(bases) == 1:
-        to_raw, spectrum = bases[0].to_raw, bases[0].spectrum
-    else:
-        to_raw, spectrum = reduce(np.kron, [basis.to_raw for basis in bases]), _product([b.spectrum for b in bases])
-    if any(smooth.stated.fixed):
-        spectrum = Spectrum(spectrum.vectors, spectrum.values[~np.resize(smooth.stated.fixed, len(spectrum.values))])
+    """`sums` are those of its raw columns over the rows."""
+    stated = smooth.stated
+    to_raw, spectrum, given_roots = combine(smooth, margins_of(smooth, margin_sums))
+    if any(stated.fixed):
+        spectrum = Spectrum(spectrum.vectors, spectrum.values[~np.resize(stated.fixed, len(spectrum.values))])
     roots: tuple[Floats, ...] = ()
-    if smooth.centred and len(spectrum.values) > 2 and _pivot(spectrum, sums @ to_raw) is None:
-        spectrum, roots = _centre_overlapping(spectrum, sums @ to_raw @ spectrum.vectors)
-    elif smooth.centred:
-        spectrum = _centre(spectrum, sums @ to_raw)
+    if smooth.centred or stated.point is not None:
+        constraint = (sums if smooth.centred else smooth.raw_at_point()) @ to_raw
+        if len(spectrum.values) > 2 and _pivot(spectrum, constraint) is None:
+            spectrum, roots = _centre_overlapping(spectrum, constraint @ spectrum.vectors)
+        else:
+            spectrum = _centre(spectrum, constraint)
     vectors, values = spectrum
-    if select and not all(smooth.stated.fixed):
+    if given_roots and not any(stated.fixed):
+        roots = tuple(_independent_rows(root @ vectors) * values.any(axis=0) for root in given_roots)
+        values = np.array([(root**2).sum(axis=0) for root in roots])
+    if select and not all(stated.fixed):
         values = np.vstack([values, ~values.any(axis=0)])
     return Constrained(to_raw @ vectors, values, roots)
 
 
 def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
+    """Those of ti() are centred, and those of one covariate have values for coefficients."""
     bases = list(smooth.bases)
     if smooth.stated.kind == "ti":
-        bases = [_centred_margin(basis, sums) for basis, sums in zip(bases, margin_sums, strict=True)]
-    if len(bases) > 1:
-        for j, (first, *others) in enumerate(smooth.covariates):
-            if isinstance(first, Numeric) and not others:
-                bases[j] = bases[j].in_values(first.low, first.high)
-    return bases
+        for j, (margin, sums) in enumerate(zip(smooth.stated.margins, margin_sums, strict=True)):
+            if margin.is_centred and bases[j].needs_centring:
+                bases[j] = _centred_margin(bases[j], sums)
+    return [basis.in_values() for basis in bases]
 
 
-def _product(margins: list[Spectrum]) -> Spectrum:
-    ones = [np.ones(margin.values.shape[1]) for margin in margins]
-    values = [reduce(np.kron, [*ones[:j], margin.values[0], *ones[j + 1 :]]) for j, margin in enumerate(margins)]
-    return Spectrum(reduce(np.kron, [margin.vectors for margin in margins]), np.array(values))
+def _independent_rows(root: Floats) -> Floats:
+    """Another root of the same penalty, of full row rank."""
+    _, singular, directions = np.linalg.svd(root, full_matrices=False)
+    return (singular[:, None] * directions)[singular > 1e-12 * singular[0]]
 
 
 def _pivot(spectrum: Spectrum, constraint: Floats) -> int | None:
@@ -131,4 +130,4 @@ def _centred_margin(basis: Basis, sums: Floats) -> Basis:
     free, centred = _complement(constraint, 0), _centre(basis.spectrum, constraint)
     root = (vectors * np.sqrt(values[0])).T @ free
     null = free.T @ centred.vectors[:, centred.values[0] == 0]
-    return Basis(basis.columns, basis.to_raw @ free, diagonalise(root, null), basis.by_values)
+    return replace(basis, to_raw=basis.to_raw @ free, spectrum=diagonalise(root, null))

@@ -122,7 +122,7 @@ class Design:
         if self.saved_units is not None:
             return self.saved_units
         units = np.ones(len(self.penalties))
-        for term in self.terms:
+        for term in reversed(self.terms):  # so that the first with an id has the last word
             if isinstance(term.source, Smooth) and term.ranks:
                 units[list(term.penalties)] = penalty_units(term.source, term.ranks[-1] + 1)[list(term.ranks)]
         return units
@@ -144,8 +144,9 @@ class Design:
         found: list[Variable] = []
         for term in self.terms:
             if isinstance(smooth := term.source, Smooth):
-                margins = zip(smooth.stated.margins, smooth.covariates, strict=False)
-                found += [v for margin, read in margins if margin.basis not in _PERIODIC_BASES for v in read]
+                periodic = [m for m in smooth.stated.margins if m.xt.get("bs", m.basis) in _PERIODIC_BASES]
+                names = {variable.text for margin in periodic for variable in margin.variables}
+                found += [variable for read in smooth.covariates for variable in read if variable.name not in names]
                 found += smooth.multipliers
             else:
                 found += term.variables

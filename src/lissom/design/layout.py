@@ -11,9 +11,10 @@ from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
 from lissom.data import Column, Columns, Factor
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
+from lissom.design.margins import learn_smooth
 from lissom.design.parametric import Parametric, Plain, learn_parametric
 from lissom.design.sketches import LevelCounts
-from lissom.design.smooth import Smooth, learn_smooth
+from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import Summary
 from lissom.design.variables import Categorical, Variable, categorical, learn_variable
@@ -135,7 +136,7 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
     predictors = []
     for index, formula in enumerate(model.formulas):
         parametric, uncentre = learn_parametric(formula, known, summary)
-        smooths = tuple(learn_smooth(stated, index, known, summary, model.knots) for stated in formula.smooths)
+        smooths = tuple(learn_smooth(stated, index, known, summary, model) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
     layout = Layout(known, response_levels(model, summary), tuple(predictors), largest_group(predictors[0].smooths))
     _check_size(layout)

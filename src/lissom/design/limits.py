@@ -8,6 +8,7 @@ from lissom.errors import InputError
 MOST_CORE_COEFFICIENTS = 6000
 MOST_RAW_COLUMNS = 12_000
 MOST_BORDER_ENTRIES = 200_000_000
+MOST_OVERLAP_ENTRIES = 50_000_000
 MOST_STRETCH = 30_000
 MOST_LEAP = 1000
 
@@ -25,6 +26,14 @@ def check_border_size(entries: int, label: str) -> None:
         raise InputError(
             f"The columns of {label} times the model's other columns come to {entries:,}, over the limit of "
             f"{MOST_BORDER_ENTRIES:,}. Use fewer levels or a lower k."
+        )
+
+
+def check_overlap_size(n_penalties: int, size: int, label: str) -> None:
+    if n_penalties * size**2 > MOST_OVERLAP_ENTRIES:
+        raise InputError(
+            f"{label} has {n_penalties:,} penalties on {size:,} coefficients, whose entries are over the limit of "
+            f"{MOST_OVERLAP_ENTRIES:,}. Lower k, or share one smoothing parameter: id=1 for bs='sz', m=1 for bs='ad'."
         )
 
 

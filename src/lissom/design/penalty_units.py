@@ -8,6 +8,7 @@ from lissom.arrays import Floats
 from lissom.bases import Basis, Film, Piecewise, Radial
 from lissom.bases.basis import raw_values
 from lissom.design.constraints import margins_of
+from lissom.design.products import combine
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
 
@@ -22,16 +23,25 @@ def penalty_units(smooth: Smooth, count: int) -> Floats:
         raw_values(basis.columns, points).sum(axis=0) for basis, points in zip(smooth.bases, probes, strict=True)
     )
     bases = margins_of(smooth, sums)
-    rows = prod(np.abs(basis.at(points)).sum(axis=1).max() for basis, points in zip(bases, probes, strict=True))
+    spans = [np.abs(basis.at(points)).sum(axis=1).max() for basis, points in zip(bases, probes, strict=True)]
+    rows = spans[-1] if smooth.stated.margins[0].basis == "sz" else prod(spans)
     if not smooth.bases:
         rows = prod(max(-v.low, v.high) or 1.0 for v in smooth.multipliers if v.name != str(smooth.stated.by))
-    norms = [
-        np.linalg.norm(root.T @ root, 1) or 1.0
-        for basis, fixed in zip(bases, smooth.stated.fixed, strict=False)
-        for root in map(basis.spectrum.root, range(len(basis.spectrum.values)))
-        if not fixed
-    ]
-    return np.append(rows**2 / np.array(norms or [1.0]), 1.0)[:count]
+    norms = [np.linalg.norm(root.T @ root, 1) or 1.0 for root in _roots(smooth, bases)]
+    return np.append(rows**2 / np.array(norms), 1.0)[:count]
+
+
+def _roots(smooth: Smooth, bases: list[Basis]) -> list[Floats]:
+    """For each penalty, a root of a matrix that has its norm, and is often far smaller."""
+    stated = smooth.stated
+    if stated.kind in ("te", "ti"):
+        return [basis.spectrum.root() for basis, fixed in zip(bases, stated.fixed, strict=True) if not fixed]
+    _, spectrum, roots = combine(smooth, bases)
+    if stated.margins[0].basis == "sz":
+        return [bases[-1].spectrum.root()] * (len(roots) or 1)
+    if stated.kind == "t2":
+        return [np.ones((1, 1))] * len(spectrum.values)
+    return list(roots or map(spectrum.root, range(len(spectrum.values))))
 
 
 def _probe(basis: Basis, covariates: tuple[Variable, ...]) -> Floats:

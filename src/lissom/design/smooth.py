@@ -1,20 +1,18 @@
 """A smooth term's raw columns."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from math import prod
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
-from lissom.bases import BASES, BY_LEVEL, Basis, Film, Request, in_b_splines
-from lissom.bases.basis import raw_matrix
+from lissom.bases import Basis, Film
+from lissom.bases.basis import raw_matrix, raw_values
 from lissom.data import Columns
-from lissom.design.limits import check_stretch
-from lissom.design.summary import Summary
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
-from lissom.formula import Margin, SmoothTerm
+from lissom.formula import SmoothTerm
 from lissom.matrices import RUN, RunMatrix, kernels, runs_for
 
 
@@ -42,6 +40,8 @@ class Smooth:
     @property
     def centred(self) -> bool:
         """Whether it must sum to zero as a whole, so as not to contain the intercept."""
+        if self.stated.point is not None or 0 not in (self.stated.orders or (0,)):
+            return False
         varies = any(multiplier.low < multiplier.high for multiplier in self.multipliers)
         has_constant = all(basis.needs_centring for basis in self.bases)
         return self.stated.kind != "ti" and has_constant and not self.random and not varies
@@ -123,6 +123,12 @@ class Smooth:
             place = (f"{v.name} = {v.read(variables)[row]:g}" for margin in self.covariates for v in margin)
             raise InputError(f"{self.label}: a row lies outside the boundary, at {', '.join(place)}.")
 
+    def raw_at_point(self) -> Floats:
+        """One copy's raw columns at the point where it is to be zero."""
+        point = dict(zip(map(str, self.stated.variables), self.stated.point or (), strict=True))
+        places = (np.array([[point[variable.name] for variable in margin]]) for margin in self.covariates)
+        return reduce(np.kron, [raw_values(b.columns, place)[0] for b, place in zip(self.bases, places, strict=True)])
+
     def margin_sums(self, variables: Columns) -> tuple[Floats, ...]:
         """Each margin's raw columns, summed over the rows."""
         ones = np.ones(variables.n_rows)
@@ -154,69 +160,3 @@ class Smooth:
             copy, new = copy * len(factor.levels) + codes, new | (codes < 0)
         copy[new] = self.n_random - 1
         return copy + self.by.read(variables) * self.n_random if self.by else copy
-
-
-def learn_smooth(
-    stated: SmoothTerm, predictor: int, known: dict[str, Variable], summary: Summary, knots: dict[str, Floats]
-) -> Smooth:
-    label = stated.label.replace("(", f".{predictor}(", 1) if predictor else stated.label
-    bases, covariates, multipliers, random = [], [], [], []
-    for margin in stated.margins:
-        variables = tuple(known[variable.text] for variable in margin.variables)
-        numeric = tuple(variable for variable in variables if isinstance(variable, Numeric))
-        factors = [variable for variable in variables if isinstance(variable, Categorical)]
-        _check_kinds(label, margin, numeric, factors)
-        if margin.basis == "re" and stated.kind == "s":
-            multipliers, random = list(numeric), factors
-            continue
-        if margin.basis == "re":
-            points, counts = np.arange(float(len(factors[0].levels)))[:, None], None
-        else:
-            distinct = summary.margins[tuple(variable.name for variable in numeric)].without_ties()
-            points, counts, variables, random = distinct.points, distinct.counts, numeric, factors
-            if len(numeric) > 1:
-                for variable, values in zip(numeric, points.T, strict=True):
-                    check_stretch(np.unique(values), variable.name, label, has_own_basis=False)
-            elif len(stated.margins) > 1:
-                check_stretch(points[:, 0], numeric[0].name, label, has_own_basis=True)
-        default_k = None if stated.kind == "s" else 5 ** len(variables)
-        given = _given_knots(label, variables, knots)
-        names = tuple(variable.name for variable in variables)
-        request = Request(
-            label, points, counts, margin.k, default_k, margin.m, given, margin.xt, margin.further_k, names
-        )
-        basis, has_copies = BASES[margin.basis].build(request), factors or stated.by or len(stated.margins) > 1
-        bases.append(basis if has_copies else in_b_splines(basis, request))  # copies would multiply its many columns
-        covariates.append(variables)
-    by = known[stated.by.text] if stated.by else None
-    if isinstance(by, Numeric):
-        multipliers, label, by = [*multipliers, by], f"{label}:{by.name}", None
-    return Smooth(stated, label, tuple(bases), tuple(covariates), tuple(multipliers), tuple(random), by)
-
-
-def _check_kinds(label: str, margin: Margin, numeric: tuple[Numeric, ...], factors: list[Categorical]) -> None:
-    if margin.basis == "re" and not factors:
-        group = max(numeric, key=lambda variable: variable.high)  # identifiers tend to be the larger numbers
-        written = ", ".join(f"factor({v.name})" if v is group else v.name for v in numeric)
-        slopes = " A variable that stays a number gets a slope for each group." if numeric[1:] else ""
-        raise InputError(
-            f"{label}: bs='re' needs a factor, but has only numbers. If {group.name!r} names the groups, write "
-            f"s({written}, bs='re').{slopes}"
-        )
-    if margin.basis == "fs" and (len(factors) != 1 or not numeric):
-        raise InputError(f"{label}: bs='fs' needs a numeric variable and one factor, as in s(x, factor(g), bs='fs').")
-    if margin.basis not in BY_LEVEL and factors:
-        name = factors[0].name
-        raise InputError(
-            f"{label} needs numbers, but {name!r} holds text or categories such as {factors[0].levels[0]!r}. "
-            f"Convert it, or use it as a factor: {name}, by={name} or s({name}, bs='re')."
-        )
-
-
-def _given_knots(label: str, variables: tuple[Variable, ...], knots: dict[str, Floats]) -> Floats | None:
-    given = [knots[variable.name] for variable in variables if variable.name in knots]
-    if not given:
-        return None
-    if len(given) < len(variables) or len({len(each) for each in given}) > 1:
-        raise InputError(f"{label}: give the same number of knots for each of its variables, or none.")
-    return given[0] if len(given) == 1 else np.column_stack(given)

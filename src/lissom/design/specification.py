@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases import BASES
 from lissom.data import Factor, to_column
+from lissom.design.stated_smooths import check_smooth, with_shared_bases
 from lissom.errors import FormulaError, InputError, unknown_name
 from lissom.families import Family, resolve_family
 from lissom.formula import Expression, Formula, SmoothTerm, parse_formula
@@ -43,7 +43,8 @@ class Specification:
         _check_form(response, family)
         smooths = [smooth for each in formulas for smooth in each.smooths]
         for smooth in smooths:
-            _check_bases(smooth)
+            check_smooth(smooth)
+        formulas = with_shared_bases(formulas)
         return cls(_for_each_predictor(formulas, family), family, _read_knots(knots, smooths), len(formulas))
 
     def for_rows(self, counts: Mapping[str, int]) -> Self:
@@ -51,6 +52,12 @@ class Specification:
         if not counts or (family := self.family.for_rows(self.response.text, counts)) is self.family:
             return self
         return replace(self, formulas=_for_each_predictor(self.formulas[: self.n_given], family), family=family)
+
+    def linked_to(self, smooth: SmoothTerm) -> list[SmoothTerm]:
+        """The smooths that have its id, or else only itself."""
+        if smooth.id is None:
+            return [smooth]
+        return [other for formula in self.formulas for other in formula.smooths if other.id == smooth.id]
 
     @property
     def texts(self) -> list[str]:
@@ -100,28 +107,6 @@ def _check_form(response: ResponseTerm, family: Family) -> None:
     suited = " or ".join(USAGE[form] for form in family.response.forms)
     advice = " For a censored one, use weibull or censored_normal, say." if family.response.is_one_number else ""
     raise FormulaError(f"The {family.name} family takes {suited}, not {response}.{advice}")
-
-
-def _check_bases(smooth: SmoothTerm) -> None:
-    for margin in smooth.margins:
-        if margin.basis not in BASES:
-            raise FormulaError(f"{smooth.label}: {unknown_name('basis', margin.basis, BASES)}")
-    for margin in smooth.margins:
-        kind, count, subject = BASES[margin.basis], len(margin.variables), f"{smooth.label}: bs={margin.basis!r}"
-        if smooth.kind != "s" and not (kind.is_margin and (margin.basis != "re" or count == 1)):
-            advice = "Add a product with bs='sf' to one with bs='sw'." if margin.basis == "so" else "Use it in s()."
-            raise FormulaError(f"{subject} cannot be a margin like this. {advice}")
-        if count not in kind.n_variables:
-            least, most = kind.n_variables[0], kind.n_variables[-1]
-            wanted = "one variable" if most == 1 else f"{'at most ' * (least < most)}{most} variables"
-            raise FormulaError(f"{subject} takes {wanted}.{' Use te() for more.' * (count > most)}")
-        if margin.further_k and not kind.takes_several_k:
-            raise FormulaError(f"{subject} takes one k. For a k along each variable, use te().")
-        # One xt may be written for all the margins of a tensor product, and be meant for only some.
-        known = [name for each in smooth.margins if each.xt is margin.xt for name in BASES[each.basis].xt]
-        for name in (name for name in margin.xt if name not in known):
-            fault = unknown_name("entry of xt", name, known) if known else f"bs={margin.basis!r} takes no xt."
-            raise FormulaError(f"{smooth.label}: {fault}")
 
 
 def _read_knots(knots: Mapping[str, Any] | None, smooths: list[SmoothTerm]) -> dict[str, Floats]:

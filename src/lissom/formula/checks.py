@@ -5,10 +5,9 @@ from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import SIGNATURES
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object
 
-_TERM_FUNCTIONS = ("s", "te", "ti", "offset", "poly")
+_TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "poly")
 _MISPLACED = {
     **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
-    "t2": "t2() is not supported; use te(), or ti() beside the main effects.",
     "cbind": "cbind(successes, failures) can only be the whole response.",
     "Surv": "Surv(time, event) can only be the whole response.",
     "c": "A vector cannot stand here.",

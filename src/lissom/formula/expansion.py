@@ -112,7 +112,7 @@ class Expansion:
         match node:
             case Number():
                 raise Mistake(f"The number {node} is not a term; for arithmetic use I().", node.position)
-            case Call(function="s" | "te" | "ti"):
+            case Call(function="s" | "te" | "ti" | "t2"):
                 variable = read_smooth(node)
             case Call(function="poly"):
                 variable = read_polynomial(node)

@@ -93,11 +93,11 @@ def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) 
     for variable in variables:
         if by_text.setdefault(variable.text, variable) != variable:
             raise Mistake(f"{variable} is both a column and an expression; rename the column.", variable.tree.position)
-    by_label: dict[tuple[str, Expression | None], SmoothTerm] = {}
+    by_label: dict[object, SmoothTerm] = {}
     for smooth in smooths:
-        if by_label.setdefault((smooth.label, smooth.by), smooth) is not smooth:
+        if by_label.setdefault((smooth.label, smooth.by, *(m.basis for m in smooth.margins)), smooth) is not smooth:
             first = smooth.variables[0]
-            message = f"{smooth.label} appears twice with different options. Drop one, or write I({first}) in one."
+            message = f"{smooth.label} appears twice with the same basis. Drop one, or write I({first}) in one."
             raise Mistake(message, first.tree.position)
 
 

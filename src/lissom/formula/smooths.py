@@ -1,4 +1,4 @@
-"""s(), te() and ti(), with mgcv's arguments and defaults."""
+"""s(), te(), ti() and t2(), with mgcv's arguments and defaults."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,14 +6,19 @@ from itertools import islice
 from typing import Any, Literal, cast
 
 from lissom.formula.expressions import Expression, read_expression
-from lissom.formula.nodes import Call, Mistake, Node, Text, entries
+from lissom.formula.nodes import Call, Mistake, Node, Number, Text, entries
 from lissom.formula.objects import read_value
 from lissom.formula.options import is_unset, read_integer, read_number, read_truth
 
-SmoothKind = Literal["s", "te", "ti"]
+SmoothKind = Literal["s", "te", "ti", "t2"]
 
-_OPTIONS = ("k", "bs", "m", "by", "fx", "sp", "xt")
-_MGCV_ONLY = ("id", "pc", "np", "mc")
+_SHARED = ("k", "bs", "m", "by", "sp", "xt", "id", "pc")
+_OPTIONS = {
+    "s": (*_SHARED, "fx"),
+    "te": (*_SHARED, "fx", "d", "np"),
+    "ti": (*_SHARED, "fx", "d", "np", "mc"),
+    "t2": (*_SHARED, "d", "full", "ord"),
+}
 _ONE_DIMENSIONAL = ("cr", "cs", "ps", "cp", "bs")
 
 
@@ -27,6 +32,7 @@ class Margin:
     m: tuple[float | None, ...] | None = None
     xt: Mapping[str, Any] = field(default_factory=dict, hash=False)
     further_k: tuple[int, ...] = ()  # after the first, for a basis that takes a vector
+    is_centred: bool = True  # in ti(), mgcv's mc
 
 
 @dataclass(frozen=True)
@@ -39,6 +45,11 @@ class SmoothTerm:
     by: Expression | None
     fixed: tuple[bool, ...]
     sp: tuple[float, ...] | None
+    id: str | None = None  # smooths with the same one share their smoothing parameters
+    point: tuple[float, ...] | None = None  # mgcv's pc: the values of the variables at which it is zero
+    in_values: bool = True  # mgcv's np: whether a margin's coefficients are made values of its function
+    full: bool = False  # in t2(), whether each unpenalised function of a margin has penalties of its own
+    orders: tuple[int, ...] | None = None  # in t2(), the components to keep, by how many margins bend in them
 
     @property
     def label(self) -> str:
@@ -55,7 +66,7 @@ def read_smooth(call: Call) -> SmoothTerm:
         raise Mistake("A smooth cannot use the same variable twice.", call.position)
     widths = _read_widths(call, options.get("d"))
     count, remaining = len(widths), iter(variables)
-    bases, fixed = (_for_each_margin(options.get(name), name, count) for name in ("bs", "fx"))
+    bases, fixed, centred = (_for_each_margin(options.get(name), name, count) for name in ("bs", "fx", "mc"))
     # In s(), a vector k or m belongs to the one basis; in a tensor product it has an entry for each margin.
     sizes, orders = (
         [options.get(name)] if call.function == "s" else _for_each_margin(options.get(name), name, count)
@@ -64,8 +75,16 @@ def read_smooth(call: Call) -> SmoothTerm:
     names = [_read_basis(bs, call.function, width) for bs, width in zip(bases, widths, strict=True)]
     extras = _read_extras(options.get("xt"), count)
     margins = tuple(
-        Margin(tuple(islice(remaining, width)), name, _read_size(k), _read_order(m), xt, _read_further_sizes(k))
-        for width, name, k, m, xt in zip(widths, names, sizes, orders, extras, strict=True)
+        Margin(
+            tuple(islice(remaining, width)),
+            name,
+            _read_size(k),
+            _read_order(m),
+            xt,
+            _read_further_sizes(k),
+            _read_flag(mc, "mc"),
+        )
+        for width, name, k, m, xt, mc in zip(widths, names, sizes, orders, extras, centred, strict=True)
     )
     return SmoothTerm(
         cast(SmoothKind, call.function),
@@ -74,16 +93,20 @@ def read_smooth(call: Call) -> SmoothTerm:
         read_expression(options["by"]) if "by" in options else None,
         tuple(node is not None and read_truth(node, "fx") for node in fixed),
         tuple(read_number(node, "sp") for node in entries(options["sp"])) if "sp" in options else None,
+        id=_read_id(options["id"]) if "id" in options else None,
+        point=_read_point(options["pc"], variables) if "pc" in options else None,
+        in_values=_read_flag(options.get("np"), "np"),
+        full="full" in options and read_truth(options["full"], "full"),
+        orders=_read_components(options["ord"], count) if "ord" in options else None,
     )
 
 
 def _read_options(call: Call) -> dict[str, Node]:
-    known = _OPTIONS if call.function == "s" else (*_OPTIONS, "d")
-    for key, value in call.keywords:
-        if key.name not in known and not (key.name in _MGCV_ONLY and is_unset(value)):
-            fault = "is not supported" if key.name in _MGCV_ONLY else "is unknown"
-            message = f"The argument {key.name!r} {fault}; {call.function}() takes {', '.join(known)}."
-            raise Mistake(message, key.position)
+    known = _OPTIONS[call.function]
+    for key in (key for key, _ in call.keywords if key.name not in known):
+        raise Mistake(
+            f"The argument {key.name!r} is unknown; {call.function}() takes {', '.join(known)}.", key.position
+        )
     return {key.name: value for key, value in call.keywords if not is_unset(value)}
 
 
@@ -130,6 +153,36 @@ def _read_order(node: Node | None) -> tuple[float | None, ...] | None:
     while orders and is_unset(orders[-1]):
         orders.pop()
     return tuple(None if is_unset(order) else read_number(order, "m") for order in orders) or None
+
+
+def _read_flag(node: Node | None, option: str) -> bool:
+    """True unless it is given as FALSE or 0."""
+    return node is None or (bool(node.value) if isinstance(node, Number) else read_truth(node, option))
+
+
+def _read_id(node: Node) -> str:
+    if not isinstance(node, Text | Number):
+        raise Mistake(f'id must be a number or a name in quotes, such as 1 or "a", but is {node}.', node.position)
+    return node.value if isinstance(node, Text) else str(node)
+
+
+def _read_point(node: Node, variables: tuple[Expression, ...]) -> tuple[float, ...]:
+    """From numbers in the variables' order, or under their names."""
+    point, names = read_value(node, "pc"), [variable.text for variable in variables]
+    if isinstance(point, dict) and point.keys() == set(names):
+        point = [point[name] for name in names]
+    values = point if isinstance(point, list) else [point]
+    if len(values) != len(names) or not all(isinstance(value, int | float) for value in values):
+        advice = "For a date, write as.numeric('2024-01-31'). For inequalities, as in mgcv's scasm, use shape=."
+        raise Mistake(f"pc must hold one number for each of {', '.join(names)}. {advice}", node.position)
+    return tuple(map(float, values))
+
+
+def _read_components(node: Node, n_margins: int) -> tuple[int, ...]:
+    orders = tuple(read_integer(order, "ord", 0) for order in entries(node))
+    if max(orders) > n_margins:
+        raise Mistake(f"ord counts margins, so it is at most {n_margins}.", node.position)
+    return orders
 
 
 def _read_extras(node: Node | None, count: int) -> list[dict[str, Any]]:

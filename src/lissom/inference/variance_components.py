@@ -18,7 +18,7 @@ def penalty_names(fit: Fit) -> list[str]:
     """mgcv's: the term's label, numbered if it has several penalties."""
     names = {
         row: f"{term.label}{rank + 1 if len(term.penalties) > 1 else ''}"
-        for term in fit.design.terms
+        for term in reversed(fit.design.terms)  # those that share a penalty go by the first one's name
         for rank, row in enumerate(term.penalties)
     }
     return [names[row] for row in sorted(names)]

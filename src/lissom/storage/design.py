@@ -33,8 +33,8 @@ def read_design(record: Record, layout: Layout) -> Design:
     record.require(size > 0 and n_core <= 2 * MOST_CORE_COEFFICIENTS, "of a possible size")
     count = sum(int(c.penalties.any(axis=1).sum()) * len(s.by_levels) for s, c in constrained.items())
     record.require(8 * count * size <= MOST_BYTES, "of fewer penalties")
-    units = record["penalty_units"].floats(count, low=5e-324)
     aliased, design = record["aliased"].flags(size), assemble(layout, constrained)
+    units = record["penalty_units"].floats(len(design.penalties), low=5e-324)
     aliased = aliased[order := term_order(design).argsort()]
     record["aliased"].require(not aliased[n_core:].any(), "false for the random terms of a large factor")
     record["gaps"].require(len(record["gaps"].entries()) <= aliased.sum(), "no more than the aliased coefficients")

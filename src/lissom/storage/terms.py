@@ -128,8 +128,8 @@ def _write_smooth(smooth: Smooth) -> dict[str, Any]:
 
 
 def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
-    random_effect = stated.kind == "s" and stated.margins[0].basis == "re"
-    margins = record["margins"].entries(0 if random_effect else len(stated.margins))
+    own_counts = {"re": 0, "ad": len(stated.variables), "sz": None} if stated.kind == "s" else {}
+    margins = record["margins"].entries(own_counts.get(stated.margins[0].basis, len(stated.margins)))
     covariates = tuple(tuple(known[name.text(known)] for name in margin["variables"].entries()) for margin in margins)
     smooth = Smooth(
         stated,

@@ -1,0 +1,71 @@
+"""What can be checked and settled about smooths from their formulas alone."""
+
+from dataclasses import replace
+
+from lissom.bases import BASES
+from lissom.errors import FormulaError, unknown_name
+from lissom.formula import Formula, Margin, SmoothTerm
+
+# The bases of mgcv that lissom lacks, and the nearest thing to each.
+_ABSENT = {
+    "scad": "Use bs='ad' for an adaptive smooth, or shape= for a constrained one.",
+    "tensor": "Use te().",
+    "t2": "Use t2().",
+}
+
+
+def check_smooth(smooth: SmoothTerm) -> None:
+    for name in (margin.basis for margin in smooth.margins if margin.basis not in BASES):
+        absent = name in _ABSENT and f"mgcv's bs={name!r} is not supported. {_ABSENT[name]}"
+        raise FormulaError(f"{smooth.label}: {absent or unknown_name('basis', name, BASES)}")
+    for margin in smooth.margins:
+        _check_margin(smooth, margin)
+        _check_extras(smooth, margin)
+
+
+def with_shared_bases(formulas: tuple[Formula, ...]) -> tuple[Formula, ...]:
+    """As in mgcv, the first smooth with an id sets the basis and the penalties of the others."""
+    firsts: dict[str, SmoothTerm] = {}
+
+    def linked(smooth: SmoothTerm) -> SmoothTerm:
+        return smooth if smooth.id is None else _like(firsts.setdefault(smooth.id, smooth), smooth)
+
+    return tuple(
+        replace(formula, smooths=tuple(map(linked, formula.smooths)))
+        if any(smooth.id is not None for smooth in formula.smooths)
+        else formula
+        for formula in formulas
+    )
+
+
+def _like(first: SmoothTerm, smooth: SmoothTerm) -> SmoothTerm:
+    def form(term: SmoothTerm) -> list[object]:
+        return [term.kind, *(m.basis if m.basis in ("re", "fs", "sz") else len(m.variables) for m in term.margins)]
+
+    if form(first) != form(smooth):
+        raise FormulaError(f"{first.label} and {smooth.label} have the same id, so they must be smooths of one kind.")
+    margins = tuple(replace(a, variables=b.variables) for a, b in zip(first.margins, smooth.margins, strict=True))
+    return replace(first, variables=smooth.variables, margins=margins, by=smooth.by, point=smooth.point)
+
+
+def _check_margin(smooth: SmoothTerm, margin: Margin) -> None:
+    kind, count, subject = BASES[margin.basis], len(margin.variables), f"{smooth.label}: bs={margin.basis!r}"
+    if smooth.kind != "s" and not (kind.is_margin and (margin.basis != "re" or count == 1)):
+        advice = "Add a product with bs='sf' to one with bs='sw'." if margin.basis == "so" else "Use it in s()."
+        raise FormulaError(f"{subject} cannot be a margin like this. {advice}")
+    if count not in kind.n_variables:
+        least, most = kind.n_variables[0], kind.n_variables[-1]
+        wanted = "one variable" if most == 1 else f"{'at most ' * (least < most)}{most} variables"
+        raise FormulaError(f"{subject} takes {wanted}.{' Use te() for more.' * (count > most)}")
+    if margin.further_k and not kind.takes_several_k:
+        raise FormulaError(f"{subject} takes one k. For a k along each variable, use te().")
+    if smooth.point is not None and margin.basis in ("re", "fs", "sz"):
+        raise FormulaError(f"{subject} varies by level, so it has no one point to be zero at. Leave out pc.")
+
+
+def _check_extras(smooth: SmoothTerm, margin: Margin) -> None:
+    """One xt may be written for all the margins of a tensor product, and be meant for only some."""
+    known = [name for each in smooth.margins if each.xt is margin.xt for name in BASES[each.basis].xt]
+    for name in (name for name in margin.xt if name not in known):
+        fault = unknown_name("entry of xt", name, known) if known else f"bs={margin.basis!r} takes no xt."
+        raise FormulaError(f"{smooth.label}: {fault}")
