@@ -13,6 +13,7 @@ from lissom.design.layout import Predictor, largest_group
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
 from lissom.design.variables import Categorical, Numeric, Variable
+from lissom.families.responses import Classes
 from lissom.formula import Expression, Formula, SmoothTerm
 from lissom.storage.bases import read_basis, write_basis
 from lissom.storage.record import Record
@@ -36,12 +37,23 @@ def write_layout(layout: Layout) -> dict[str, Any]:
     }
 
 
+def read_classes(record: Record, model: Specification) -> Specification:
+    """The model with the classes that it was fitted to, which may decide how many predictors it has."""
+    stored, kind = record["response_factor"], model.family.response
+    if not stored:
+        stored.require(not isinstance(kind, Classes), "the classes of the response")
+        return model
+    response = _read_factor(stored)
+    stored.require(response.levels and all(response.counts), "a factor with rows at each level")
+    kind.check_levels(response.name, response.levels)
+    return model.for_rows(dict(zip(response.levels, response.counts, strict=True)))
+
+
 def read_layout(record: Record, model: Specification) -> Layout:
     variables = list(map(_read_variable, record["variables"].entries(len(model.variables))))
     known = {variable.name: variable for variable in variables}
     _match(record["variables"], variables, model.variables)
     response = _read_factor(record["response_factor"]) if record["response_factor"] else None
-    record["response_factor"].require(response is None or len(response.levels) == 2, "a factor of two levels")
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
     layout = Layout(known, response, tuple(predictors), largest_group(predictors[0].smooths))
