@@ -20,7 +20,7 @@ def test_a_tied_covariate_gives_the_fit_of_the_dense_basis(terms, monkeypatch):
     x = rng.integers(0, 40, 3000) ** 1.5
     data, new = {"x": x, "y": np.sin(x / 40) + rng.normal(size=3000)}, {"x": np.linspace(-100, 400, 50)}
     sparse = ls.GAM(f"y ~ {terms}").fit(data)
-    monkeypatch.setattr("lissom.design.smooth.in_b_splines", lambda basis, request: basis)
+    monkeypatch.setattr("lissom.design.margins.in_b_splines", lambda basis, request: basis)
     dense = ls.GAM(f"y ~ {terms}").fit(data)
     assert sparse.edf == pytest.approx(dense.edf, rel=1e-6)
     for column in ("fit", "se"):
