@@ -1,5 +1,7 @@
 """What a summary, a check and a fit say of a model that does not suit its data."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,3 +99,41 @@ def test_an_ordered_factor_gives_differences_from_its_first_level(rows, tmp_path
     separate = ls.GAM("y ~ g + s(x, by=g, k=4, fx=TRUE)").fit(rows)
     np.testing.assert_allclose(ls.load(tmp_path / "model").predict(rows), separate.fitted_values)
     np.testing.assert_allclose(model.effect("s(x):ga")["fit"], separate.difference("s(x):ga", "s(x):gb")["fit"])
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "named"),
+    [
+        ("hit ~ g + s(x)", "binomial", "g"),
+        ("hit ~ g + s(x, by=g)", ls.Binomial(link="cloglog"), "g"),
+        ("I(1e5 * plain) ~ s(x) + g", "quasi_poisson", "g"),
+        ("I(y > 0) ~ x + y + g", "binomial", "y"),
+    ],
+)
+def test_separation_names_its_term(rows, formula, family, named):
+    data = rows.assign(hit=rows.hit & (rows.g != "a"), plain=rows.plain * (rows.g != "b"))
+    with pytest.warns(ls.ConvergenceWarning, match=rf"Separation.* by {named}\."):
+        ls.GAM(formula, family).fit(data)
+
+
+def test_proportions_need_their_trials(rows):
+    with pytest.warns(ls.DataWarning, match="trials"):
+        ls.GAM("hits / 10 ~ x", "binomial").fit(rows)
+    with warnings.catch_warnings(action="error"):
+        ls.GAM("hits / 10 ~ x", "binomial").fit(rows, weights=np.full(800, 10))
+        ls.GAM("hits / 10 ~ x", "quasi_binomial").fit(rows)
+        ls.GAM("hit ~ x", "binomial").fit(rows)
+
+
+@pytest.mark.parametrize(("response", "bound"), [("tight", "lower"), ("exp(2 * y)", "upper")])
+def test_a_power_at_its_bound(rows, response, bound):
+    with pytest.warns(ls.DataWarning, match=f"{bound} bound"):
+        ls.GAM(f"{response} ~ x", "tw").fit(rows)
+
+
+def test_a_classifier_takes_small_weights_as_shares(rows):
+    from lissom.sklearn import GAMClassifier
+
+    X, weights = rows[["x"]], 1 + rows.index % 2 * 2
+    whole, shares = (GAMClassifier().fit(X, rows.hit, w).predict_proba(X) for w in (weights / 2, weights / 1600))
+    np.testing.assert_allclose(shares, whole, atol=1e-8)

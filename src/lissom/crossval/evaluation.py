@@ -23,8 +23,8 @@ from lissom.crossval.refit.smoothing import RefitSmoothing
 from lissom.crossval.result import CVResult, mean_and_error
 from lissom.crossval.scoring import Outcome, input_predictions, tally_folds
 from lissom.crossval.study import Study
-from lissom.errors import ConvergenceWarning, InputError, each_warning_once, unknown_name, warn
-from lissom.fitting.aftermath import Trouble
+from lissom.errors import InputError, each_warning_once, unknown_name, warn
+from lissom.fitting.troubles import Trouble
 from lissom.progress import Progress
 
 _REFITTERS: dict[str, type[Refitter]] = {
@@ -143,7 +143,7 @@ class Evaluation:
                 "the same rows, their loss is that of the fit without the aliased columns."
             )
         for trouble, folds in self._troubled.items():
-            warn(subject + trouble.value.format(f" in {described(folds)}"), ConvergenceWarning)
+            trouble.warn(subject, f" in {described(folds)}")
         if lost := np.flatnonzero(~np.isfinite(scores)).tolist():
             warn(
                 f"{subject}The loss is not finite in {described(lost)}, as when a prediction makes its response "

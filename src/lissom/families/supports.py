@@ -9,7 +9,7 @@ from lissom.arrays import Booleans, Floats
 from lissom.families.base import Family
 from lissom.families.links import LINKS
 
-BOUNDARY = 1e-8  # a mean this close to the edge of the support counts as on it
+BOUNDARY = 1e-6  # a mean this close to the edge of the support counts as on it
 
 
 class UnboundedFamily(Family):
@@ -45,5 +45,5 @@ class NonNegativeFamily(PositiveFamily):
         return (y >= 0) & (y < np.inf)
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
-        typical = min(y.mean(), 1.0) if y.any() else 1.0  # rates and amounts can be tiny in every row
+        typical = y.mean() if y.any() else 1.0  # rates and amounts can be tiny in every row, or huge
         return (y == 0) & (self.mean(eta) < BOUNDARY * typical)

@@ -8,13 +8,14 @@ from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Specification
 from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution, solve
-from lissom.errors import ConvergenceWarning, FitError, InputError, warn
-from lissom.fitting.aftermath import estimate_scale, find_trouble
+from lissom.errors import FitError, InputError, warn
 from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.dependence.sandwich import dependent_covariance
 from lissom.fitting.fit import Fit
 from lissom.fitting.options import Options
+from lissom.fitting.scale import estimate_scale
 from lissom.fitting.setup import Setup, set_up
+from lissom.fitting.troubles import find_trouble, query_family
 from lissom.progress import Progress
 
 _WIDEST_LOG_EXPOSURE = 25.0  # exposures that differ by a factor of 7e10
@@ -27,8 +28,9 @@ def fit_rows(
         setup = set_up(rows, model, options, progress)
         with open_neighbours(setup, options, progress) as neighbours:
             options, solution = choose_smoothing(setup, options, neighbours)
-            if trouble := find_trouble(solution):
-                warn(trouble.value.format(""), ConvergenceWarning)
+            if trouble := find_trouble(setup, solution):
+                trouble.warn()
+            query_family(setup, solution)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
             passes = setup.summary_passes + setup.shards.passes
             model = model.for_rows(summary.response_counts)

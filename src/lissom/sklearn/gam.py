@@ -150,6 +150,9 @@ class GAMClassifier(ClassifierMixin, _Additive):
         if labels.dtype.kind not in "biuU":
             inputs.check_complete(to_column(labels, "y"), "y")
             check_classification_targets(labels)
+        if weights is not None:
+            # A weight counts trials, and less than one trial a row would leave too little evidence for any curve.
+            weights = weights / min(weights[weights > 0].mean(), 1.0)
         classes = np.unique(labels)
         if len(classes) < 2:
             raise InputError(f"y holds one class or none ({classes.tolist()}), but a classifier needs two or more.")
@@ -162,13 +165,15 @@ class GAMClassifier(ClassifierMixin, _Additive):
         """A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong."""
         with holding_convergence_warnings() as troubles:
             model = self._fit_gam(features, 1.0 * is_member, "binomial", weights)
-        if not troubles:
+        if not model._fit.solution.diverging:
+            for trouble in troubles:
+                warn(f"Class {label}: {trouble}", ConvergenceWarning)
             return model
         warn(
-            f"Separation: the model of class {label} has no finite optimum, so it was fitted to softened labels. "
-            "Its probabilities are usable, but its tests and intervals are not.",
+            f"Class {label}: {troubles[0]} It was refitted to softened labels, so its probabilities are usable.",
             ConvergenceWarning,
         )
+        weights = np.ones(features.n_rows) if weights is None else weights
         return self._fit_gam(features, _softened(is_member, weights), "binomial", weights)
 
     def decision_function(self, X: Any) -> Floats:
@@ -200,8 +205,8 @@ def _predicted(model: GAM, features: Columns, scale: str) -> Floats:
     return predicted_mean(selection, selection.observe(features), scale)
 
 
-def _softened(is_member: Booleans, weights: Floats | None) -> Floats:
+def _softened(is_member: Booleans, weights: Floats) -> Floats:
     """Platt's (1999) targets, which are Laplace's rule of succession. A row that has any weight counts once or more."""
-    trials = np.ones(len(is_member)) if weights is None else np.ceil(weights)
+    trials = np.ceil(weights)
     members, others = trials[is_member].sum(), trials[~is_member].sum()
     return np.where(is_member, (members + 1) / (members + 2), 1 / (others + 2))

@@ -16,8 +16,9 @@ from lissom.engine import Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.fitting import Options, Setup
-from lissom.fitting.aftermath import Trouble, estimate_scale, find_trouble
+from lissom.fitting.scale import estimate_scale
 from lissom.fitting.support import held_in_range, rows_in_gaps
+from lissom.fitting.troubles import Trouble, find_trouble
 
 _ROWS_AT_ONCE = 20_000
 
@@ -42,7 +43,7 @@ class FoldFit:
         family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
         scale = estimate_scale(problem, solution) if with_scale else np.nan
         held = design.bounded if options.extrapolate == "flat" else ()
-        return cls(design.layout, raw, family, scale, factors, find_trouble(solution), design.gaps, held)
+        return cls(design.layout, raw, family, scale, factors, find_trouble(setup, solution), design.gaps, held)
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
         """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""

@@ -1,6 +1,4 @@
-"""What the rows say of a solution: its scale, and whether it can be trusted."""
-
-from enum import Enum
+"""The dispersion of the responses about a solution."""
 
 import numpy as np
 
@@ -9,29 +7,6 @@ from lissom.backends import DataShard
 from lissom.engine import Problem, Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
-
-
-class Trouble(Enum):
-    """The message for each, with a place to say where it arose."""
-
-    SEPARATED = (
-        "Separation{}: the covariates predict some responses perfectly. The fit is finite, but the size of the effects "
-        "concerned, their standard errors and predictions near them mean little. Merge rare levels, or use a random "
-        "effect or fewer terms."
-    )
-    ON_EDGE = (
-        "The best fit{} has means on the edge of their range, such as a probability of 1, which this link can reach. "
-        "The estimates are sound, but standard errors near the edge are rough."
-    )
-    UNCONVERGED = "The smoothing parameters did not converge{}. Look for outliers, or try a lower k or fewer terms."
-
-
-def find_trouble(solution: Solution) -> Trouble | None:
-    if solution.on_edge:
-        return Trouble.ON_EDGE
-    if solution.diverging:
-        return Trouble.SEPARATED
-    return None if solution.converged else Trouble.UNCONVERGED
 
 
 def estimate_scale(problem: Problem, solution: Solution) -> float:
