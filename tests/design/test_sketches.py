@@ -54,8 +54,9 @@ def test_moments_of_parts_add_up_to_those_of_the_whole():
 
 @pytest.mark.parametrize("dimensions", [1, 2])
 def test_thinning_before_sorting_keeps_what_thinning_afterwards_would(monkeypatch, dimensions):
-    for name in ("_MOST_VALUES", "_MOST_POINTS", "_POINTS_AT_ONCE"):
+    for name in ("_MOST_VALUES", "_MOST_POINTS"):
         monkeypatch.setattr(sketches, name, 20)
+    monkeypatch.setattr("lissom.data.hashes._ROWS_AT_ONCE", 20)
     rng = np.random.default_rng(0)
     for decimals in [0, 1, 2, 9] * 5:
         points = rng.normal(size=(2000, dimensions)).round(decimals)

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from lissom.backends.hashes import row_hashes
 from lissom.data import Columns
+from lissom.data.hashes import row_hashes
 from lissom.errors import InputError
 
 _MODULUS = 2**64

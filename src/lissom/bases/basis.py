@@ -9,6 +9,7 @@ from scipy.linalg import lapack
 
 from lissom.arrays import Floats, Integers
 from lissom.errors import InputError, unknown_name, warn
+from lissom.linalg.factors import checked
 from lissom.matrices import RUN, RunMatrix, runs_for
 
 MOST_FUNCTIONS = 5000
@@ -174,7 +175,7 @@ def diagonalise(root: Floats, null: Floats) -> Spectrum:
     values = np.zeros((1, size))
     if size == nullity:
         return Spectrum(orthonormal(null), values)
-    _, singular, directions, _ = lapack.dgesvd(root, full_matrices=False)
+    _, singular, directions = checked(lapack.dgesvd, root, full_matrices=False)
     rank = size - nullity
     values[0, nullity:] = np.maximum(singular[:rank], 1e-15 * singular[0])[::-1] ** 2
     return Spectrum(orthonormal(np.concatenate([null, directions[rank - 1 :: -1].T], axis=1)), values)

@@ -9,6 +9,7 @@ from lissom.arrays import Floats
 from lissom.bases.basis import Basis, Request, diagonalise
 from lissom.bases.piecewise import Piecewise, b_splines, straight_line
 from lissom.compiled import kernel
+from lissom.linalg.factors import checked
 
 _MOST_SHARED_KNOTS = 120
 _FEWEST_ROWS_PER_KNOT = 50
@@ -62,7 +63,7 @@ def _natural_spline(knots: Floats) -> Basis:
     size = len(knots)
     columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
     conditions, root = _conditions(columns)
-    to_raw = lapack.dgesv(conditions, np.eye(size + 2, size))[2]
+    to_raw = checked(lapack.dgesv, conditions, np.eye(size + 2, size))[2]
     null = np.ones((size, 2))
     null[:, 1] = knots - knots[0]
     return Basis(columns, to_raw, diagonalise(root @ to_raw, null), by_values=True)

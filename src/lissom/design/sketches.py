@@ -10,6 +10,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases.low_rank import MOST_KNOTS
 from lissom.data import Factor, Order, merge_levels
+from lissom.data.hashes import row_hashes
 from lissom.data.levels import match_levels, without_ties
 from lissom.ties import are_tied, merge_ties
 
@@ -17,7 +18,6 @@ _MOST_VALUES = 2**20
 _MOST_POINTS = 2**16
 _MOST_IN_SKETCH = 2**12
 _SKETCH_MARGIN = 0.9  # over four standard errors of the count that a sketch estimates
-_POINTS_AT_ONCE = 2**15
 
 
 @dataclass(frozen=True, eq=False)
@@ -182,15 +182,5 @@ def _thin(points: Floats, thinning: int) -> Floats:
 
 
 def _is_sampled(points: Floats, thinning: int) -> Booleans:
-    """Whether each point's hash starts with `thinning` zero bits. It is taken in blocks that stay in the cache."""
-    sampled = np.empty(len(points), bool)
-    for first in range(0, len(points), _POINTS_AT_ONCE):
-        block = points[first : first + _POINTS_AT_ONCE]
-        hashes, spare = np.zeros((2, len(block)), np.uint64)
-        for column in block.T:
-            hashes ^= np.add(column, 0.0, out=spare.view(float)).view(np.uint64)  # adding zero turns -0.0 into 0.0
-            for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
-                hashes ^= np.right_shift(hashes, 31, out=spare)
-                hashes *= np.uint64(multiplier)
-        sampled[first : first + len(block)] = hashes < np.uint64(1 << (64 - thinning))
-    return sampled
+    """Whether each point's hash starts with `thinning` zero bits."""
+    return row_hashes([points], len(points)) < np.uint64(1 << (64 - thinning))

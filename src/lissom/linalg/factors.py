@@ -1,9 +1,13 @@
 """Factorisations of small dense matrices. They call LAPACK directly: SciPy's checks cost more than the work."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.linalg import lapack
 
 from lissom.arrays import Booleans, Floats
+from lissom.errors import FitError
 
 # A column is dependent if the others leave less than this share of its sum of squares. Cross-products hold no more.
 _DEPENDENT_SHARE = 1e-12
@@ -11,6 +15,17 @@ _DEPENDENT_SHARE = 1e-12
 
 class NotPositiveDefinite(ArithmeticError):
     """A matrix has no Cholesky factor."""
+
+
+def checked(routine: Callable[..., Any], *arguments: Any, **options: Any) -> list[Any]:
+    """The results of a LAPACK routine but the last, `info`, which says whether the others mean anything."""
+    *results, info = routine(*arguments, **options)
+    if info:
+        raise FitError(
+            f"A matrix of the model could not be factorised (LAPACK's code is {info}). Look for knots that almost "
+            "coincide, and for columns with extreme values."
+        )
+    return results
 
 
 def inverse_root(matrix: Floats) -> tuple[Floats, float]:

@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from lissom.arrays import Floats
 from lissom.engine.criteria.gcv import generalised_cv
 from lissom.linalg import NotPositiveDefinite, symmetric_eigen
+from lissom.linalg.factors import checked
 from lissom.penalized.reduction import EPSILON, Reduced, column_lengths, rank_tolerance
 
 ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
@@ -116,5 +117,5 @@ def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:
     left, singular, right = np.linalg.svd(matrix, full_matrices=False)
     if not len(singular) or singular[0] < _MOST_CONDITION * singular[-1]:
         return left, singular, right.T
-    singular, right, left, work, _, _ = lapack.dgejsv(matrix.T, joba=2, jobr=0, jobt=1, jobp=1)
+    singular, right, left, work, _ = checked(lapack.dgejsv, matrix.T, joba=2, jobr=0, jobt=1, jobp=1)
     return left, np.maximum(singular * (work[0] / work[1]), 1e-150), right

@@ -6,10 +6,9 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Integers
-from lissom.backends.hashes import row_hashes
 from lissom.crossval.folds.columns import carried
 from lissom.crossval.folds.plan import cell_type
-from lissom.data import Factor
+from lissom.data.hashes import row_hashes
 from lissom.design import Observations
 
 _BUCKET_BITS = 16
@@ -56,6 +55,4 @@ class Hashes:
 
 
 def _hashes(rows: Observations, columns: tuple[str, ...], salt: int) -> Integers:
-    values = (carried(rows, name) for name in columns)
-    # Adding zero turns -0.0 into 0.0.
-    return row_hashes((each if isinstance(each, Factor) else each + 0.0 for each in values), len(rows), salt)
+    return row_hashes((carried(rows, name) for name in columns), len(rows), salt)

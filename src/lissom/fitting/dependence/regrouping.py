@@ -5,7 +5,6 @@ NumPy sorts and searches those by one part and then the other.
 """
 
 from dataclasses import dataclass, replace
-from hashlib import blake2b
 from math import ulp
 from typing import Any, NamedTuple, Self
 from zlib import crc32
@@ -16,6 +15,7 @@ from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import Partitions, Pieces
 from lissom.data import Column, Columns, Factor
 from lissom.data.chronology import read_times
+from lissom.data.hashes import label_hashes
 from lissom.data.identifiers import Identifier, check_exact
 from lissom.data.times import parse_time
 from lissom.design import Observations
@@ -208,5 +208,4 @@ def _group_numbers(column: Column, name: str) -> Floats:
     if not isinstance(column, Factor):
         return check_exact(column, name)
     # Codes differ from part to part, so a label lies where 62 bits of its hash say: they spell a number from 0 to 2.
-    digests = b"".join(blake2b(level.encode(errors="surrogatepass"), digest_size=8).digest() for level in column.levels)
-    return (np.frombuffer(digests, "<u8") >> 2).view(float)[column.codes]
+    return (label_hashes(column.levels) >> 2).view(float)[column.codes]
