@@ -14,7 +14,7 @@ from lissom.storage.matrices import read_covariance, term_order, write_covarianc
 from lissom.storage.objects import read_object, write_object
 from lissom.storage.record import Record, result
 from lissom.storage.solution import read_solution, write_solution
-from lissom.storage.terms import read_classes, read_layout, write_layout
+from lissom.storage.terms import read_layout, read_response, write_layout
 
 
 class SavedGAM(NamedTuple):
@@ -58,8 +58,9 @@ def read_gam(document: Record) -> SavedGAM:
     formulas = document["formulas"].texts()
     objects = read_object(document["objects"]) if document["objects"] else None
     model = Specification.of(formulas, _read_family(document["family"]), knots, objects)
-    model = read_classes(document["columns"], model)
-    design = read_design(document["design"], read_layout(document["columns"], model))
+    if response := read_response(document["columns"], model):  # the classes may decide how many predictors there are
+        model = model.for_rows(dict(zip(response.levels, response.counts, strict=True)))
+    design = read_design(document["design"], read_layout(document["columns"], model, response))
     measures, dependent = document["statistics"], document["dependent_covariance"]
     fit = Fit(
         model=model,

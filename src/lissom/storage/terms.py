@@ -37,23 +37,20 @@ def write_layout(layout: Layout) -> dict[str, Any]:
     }
 
 
-def read_classes(record: Record, model: Specification) -> Specification:
-    """The model with the classes that it was fitted to, which may decide how many predictors it has."""
+def read_response(record: Record, model: Specification) -> Categorical | None:
     stored, kind = record["response_factor"], model.family.response
+    stored.require(stored or not isinstance(kind, Classes), "the classes of the response")
     if not stored:
-        stored.require(not isinstance(kind, Classes), "the classes of the response")
-        return model
+        return None
     response = _read_factor(stored)
-    stored.require(response.levels and all(response.counts), "a factor with rows at each level")
     kind.check_levels(response.name, response.levels)
-    return model.for_rows(dict(zip(response.levels, response.counts, strict=True)))
+    return response
 
 
-def read_layout(record: Record, model: Specification) -> Layout:
+def read_layout(record: Record, model: Specification, response: Categorical | None) -> Layout:
     variables = list(map(_read_variable, record["variables"].entries(len(model.variables))))
     known = {variable.name: variable for variable in variables}
     _match(record["variables"], variables, model.variables)
-    response = _read_factor(record["response_factor"]) if record["response_factor"] else None
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
     layout = Layout(known, response, tuple(predictors), largest_group(predictors[0].smooths))
