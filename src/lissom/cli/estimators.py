@@ -1,10 +1,12 @@
 """Either kind of saved model, as a function from a batch of rows to columns of estimates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from lissom.cli.predict_options import PredictOptions
-from lissom.data import Columns, Source, open_source, read_columns
+from lissom.data import Columns, Source, number_label, open_source, read_columns
 from lissom.errors import InputError
 from lissom.models.gam import GAM
 from lissom.models.local_polynomial import LocalPolynomial
@@ -23,23 +25,38 @@ def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> 
     if options.derivative:
         raise InputError("--derivative applies only to a model from lissom smooth; leave it out.")
     shared: dict[str, Any] = {"scale": options.scale, "exclude": options.exclude or ()}
-    extras = options.terms or options.parameters
+    extras, family = options.terms or options.parameters, model.family
 
     def estimate(batch: Columns) -> dict[str, Any]:
         if options.interval is None:
             table = {"fit": model.predict(batch, **shared)}
         else:
             coverage: dict[str, Any] = {"kind": options.interval, "level": options.level, "seed": options.seed}
-            table = model.interval(batch, weights=options.weights, **coverage, **shared)
+            weights = options.weights if options.interval == "prediction" else None
+            table = model.interval(batch, weights=weights, **coverage, **shared)
+        if family.classes and options.scale == "response":
+            by_class = {name: np.reshape(table[name], (-1, len(family.classes))) for name in table if name != "class"}
+            table = _side_by_side(by_class, family.classes)
+        if options.quantile:
+            quantiles = model.quantiles(batch, options.quantile, exclude=shared["exclude"], weights=options.weights)
+            table |= _side_by_side({"quantile": quantiles}, map(number_label, options.quantile))
+        if options.time:
+            survival = model.survival(batch, options.time, exclude=shared["exclude"])
+            table |= _side_by_side({"survival": survival}, map(number_label, options.time))
         if options.parameters:
             table |= model.predict_parameters(batch)
         if options.terms:
             table |= {f"term_{label}": values for label, values in model.predict_terms(batch).items()}
         return table
 
-    finds_weights = options.interval == "prediction" and not options.weights
+    finds_weights = (options.interval == "prediction" or options.quantile) and not options.weights
     columns = model.input_columns(() if extras else shared["exclude"], weights_in=source if finds_weights else None)
     return Estimator(list(dict.fromkeys([*columns, *filter(None, [options.weights])])), estimate)
+
+
+def _side_by_side(arrays: dict[str, Any], labels: Iterable[str]) -> dict[str, Any]:
+    """A column for each label of each array, so that the output keeps one row for each row of the input."""
+    return {f"{name}_{label}": values[:, k] for k, label in enumerate(labels) for name, values in arrays.items()}
 
 
 def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimator:
@@ -47,6 +64,8 @@ def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimat
         raise InputError(f"--interval is {options.interval!r}, but a local polynomial has only confidence intervals.")
     if options.exclude or options.terms or options.parameters or options.scale != "response":
         raise InputError("--exclude, --terms, --parameters and --scale apply only to a model from lissom fit.")
+    if options.quantile or options.time:
+        raise InputError("--quantile and --time apply only to a model from lissom fit.")
     names, orders = model.state.sample.x_names, options.derivative or [0]
     derivative = orders[0] if len(orders) == 1 else tuple(orders)
 

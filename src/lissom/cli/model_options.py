@@ -28,7 +28,9 @@ class ModelOptions:
         _model(
             metavar="NAME",
             help="gaussian, binomial, poisson, gamma, inverse_gaussian, quasi_binomial, quasi_poisson, tweedie, "
-            "negative_binomial, beta, scaled_t, gaussian_location_scale or gamma_location_scale.",
+            "negative_binomial, beta, scaled_t, gaussian_location_scale, gamma_location_scale, ordinal, multinomial, "
+            "hurdle_poisson, zero_inflated_poisson, zero_inflated_negative_binomial, censored_normal, "
+            "censored_logistic, weibull, gev or sinh_arcsinh.",
         ),
     ] = "gaussian"
     link: Annotated[
@@ -38,8 +40,14 @@ class ModelOptions:
         list[str] | None,
         _model(metavar="NAME=VALUE", help="A family's parameter, as in theta=2 or p=estimate. Repeatable."),
     ] = None
-    scale_formula: Annotated[
-        str | None, _model(metavar="FORMULA", help='The second formula of a location-scale family: "~ s(x)".')
+    next_formula: Annotated[
+        list[str] | None,
+        _model(
+            "--next-formula",
+            "--scale-formula",
+            metavar="FORMULA",
+            help='The formula of the next linear predictor, as in "~ s(x)". Repeatable; those left out are "~ 1".',
+        ),
     ] = None
     knots: Annotated[
         list[str] | None,
@@ -68,12 +76,7 @@ class ModelOptions:
     def build(self, formula: str) -> "GAM":
         from lissom.models.gam import GAM
 
-        formulas = formula if self.scale_formula is None else [formula, self.scale_formula]
-        family = self._family()
-        if family.n_predictors > 1 and self.scale_formula is None:
-            raise InputError(f'The {family.name} family needs a second formula, as in --scale-formula "~ s(x)".')
-        if family.n_predictors == 1 and self.scale_formula is not None:
-            raise InputError("--scale-formula needs --family gaussian_location_scale or gamma_location_scale.")
+        formulas, family = [formula, *(self.next_formula or ())], self._family()
         given = _assignments(self.knots, "--knots", "month=0.5,12.5")
         knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
         return GAM(formulas, family, knots=knots or None, objects=self.objects and _read_objects(self.objects))

@@ -24,11 +24,17 @@ class PredictOptions:
     ] = None
     terms: Annotated[bool, Option("--terms", help="Add each term's contribution, on the link scale.")] = False
     parameters: Annotated[bool, Option("--parameters", help="Add each parameter of the distribution.")] = False
+    quantile: Annotated[
+        list[float] | None, Option(metavar="Q", help="Add this quantile of the distribution, as in 0.9. Repeatable.")
+    ] = None
+    time: Annotated[
+        list[float] | None, Option(metavar="T", help="Add the probability of surviving past this time. Repeatable.")
+    ] = None
     derivative: Annotated[
         list[int] | None, Option(metavar="ORDER", help="For a local polynomial: give one order for each covariate.")
     ] = None
     seed: Annotated[int, Option(metavar="N", min=0, help="The seed of simulated intervals.")] = 0
 
     def __post_init__(self) -> None:
-        if self.weights is not None and self.interval != "prediction":
-            raise InputError("--weights describes a new response, so it needs --interval prediction.")
+        if self.weights is not None and self.interval != "prediction" and not self.quantile:
+            raise InputError("--weights describes a new response, so it needs --interval prediction or --quantile.")

@@ -51,6 +51,10 @@ class Multinomial(ClassFamily):
         return [0] * self.n_predictors
 
     @property
+    def predictor_labels(self) -> list[str]:
+        return [f"log odds of {name}" for name in self.predictor_names]
+
+    @property
     def null_predictors(self) -> range:
         return range(self.n_predictors)
 

@@ -47,6 +47,10 @@ class Ordinal(ClassFamily):
         """Between each class and the next."""
         return self._cuts(self.shape)[1][:-1]
 
+    @property
+    def predictor_labels(self) -> list[str]:
+        return ["log odds of a higher class" if self.link.name == "logit" else "the latent variable"]
+
     def for_rows(self, label: str, counts: Mapping[str, int]) -> Self:
         """The shape parameters are the gaps between the cut points."""
         gaps = tuple(ShapeParameter(f"gap_{k}", _GAP_BOUNDS) for k in range(1, len(counts) - 1))

@@ -59,6 +59,12 @@ class FamilySettings:
         return (self.link, *self.other_links)
 
     @property
+    def predictor_labels(self) -> list[str]:
+        """What each linear predictor is, such as log(sigma)."""
+        pairs = zip(self.links, self.predictor_names, strict=True)
+        return [name if link.name == "identity" else f"{link.name}({name})" for link, name in pairs]
+
+    @property
     def class_labels(self) -> np.ndarray:
         """The `classes` as the data had them: truth values, whole numbers or text."""
         if self.classes == BOOLEAN_LEVELS:

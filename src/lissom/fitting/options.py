@@ -54,7 +54,7 @@ class Options:
         name = {"FREML": "REML", "UBRE": "GCV"}.get(name, name)
         if name not in METHODS:
             raise InputError(unknown_name("method", method, METHODS))
-        if name == "GCV" and (family.n_shape or family.n_predictors > 1):
+        if name == "GCV" and (family.n_shape or family.n_predictors > 1 or not family.has_information):
             name = "REML"
         if not isinstance(select, bool | np.bool_):
             raise InputError(f"select must be True or False, not {select!r}.")

@@ -15,9 +15,9 @@ from lissom.design.variables import Numeric
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.families.responses import recorded
-from lissom.fitting import Fit, Selection
+from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.reports import Report, Section, table_of
-from lissom.inference.residuals import row_residuals, shard_residuals
+from lissom.inference.residuals import pattern_residuals
 from lissom.inference.sampling import sample_rows
 from lissom.inference.statistics import Statistics
 
@@ -34,7 +34,7 @@ class Check(Report):
     converged: bool
     iterations: int
     largest_gradient: float
-    autocorrelation: float  # of the deviance residuals of successive rows
+    autocorrelation: float  # of the residuals of successive rows
     autocorrelation_p_value: float
     autocorrelated: bool
     raise_k: list[str]  # the smooths whose basis looks too small
@@ -65,7 +65,7 @@ def check_fit(
     fit: Fit, rows: Partitions[Observations], statistics: Statistics, seed: Any, table_kind: TableKind
 ) -> Check:
     sample, solution = sample_rows(rows, _SAMPLE, seed), fit.solution
-    residuals = row_residuals(fit, sample, "deviance")
+    [residuals] = evaluate(fit, sample, pattern_residuals, fit.family, Selection.excluding(fit).raw_coefficients)
     basis = []
     for term in fit.design.smooth_terms:
         k, edf = np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum()
@@ -192,7 +192,7 @@ def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> tuple[float, b
 
 
 def _serial_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[Any, ...]:
-    [residuals] = shard_residuals(shard, family, raw, 1.0, "deviance")
+    [residuals] = pattern_residuals(shard, family, raw)
     steps = np.diff([recorded(shard.response), linear_predictors(shard, raw)[0]])
     directions = (np.count_nonzero(way * each > 0) for each in steps for way in (1, -1))
     return residuals.sum(), residuals @ residuals, residuals[1:] @ residuals[:-1], *residuals[[0, -1]], *directions

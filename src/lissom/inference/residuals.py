@@ -59,6 +59,18 @@ def shard_residuals(shard: DataShard, family: Family, raw: Floats, scale: float,
     return family.cdf_range(y, w, eta, scale) if kind == "quantile" else [family.residuals(kind, y, w, eta)]
 
 
+@np.errstate(all="ignore")
+def pattern_residuals(shard: DataShard, family: Family, raw: Floats) -> list[Floats]:
+    """Residuals whose mean hardly depends on the covariates if the model is right.
+
+    Deviance residuals of classes, censored rows and skewed responses lean one way, so those are ranked instead.
+    """
+    y, w, eta = shard.response, shard.weights, linear_predictors(shard, raw)
+    if (family.mean_follows_link and family.response.is_one_number) or not family.has_distribution:
+        return [family.residuals("deviance", y, w, eta)]
+    return [np.mean(family.cdf_range(y, w, eta, 1.0), axis=0) - 0.5]
+
+
 def _finished(columns: list[Floats], seed: Any) -> Floats:
     """Quantile residuals are drawn evenly between their two probabilities (Dunn and Smyth 1996)."""
     if len(columns) == 1:

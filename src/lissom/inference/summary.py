@@ -24,6 +24,8 @@ class Summary(Report):
 
     formula: str
     family: str
+    predictors: list[str]  # what each linear predictor is
+    classes: list[str]  # in the model's order; empty unless the family is of classes
     method: str
     criterion: float
     converged: bool
@@ -76,7 +78,14 @@ class Summary(Report):
         dropped = f" ({self.n_missing:,} dropped for missing values)" if self.n_missing else ""
         criterion = "UBRE" if self.method == "GCV" and self.known_scale else self.method
         heading = (self.family, f"{self.n_obs:,} rows{dropped}, {criterion} score {self.criterion:.6g}")
-        modelled = () if self.modelled_level is None else (f"Models the probability of {self.modelled_level!r}",)
+        modelled: tuple[str, ...] = (
+            () if self.modelled_level is None else (f"Models the probability of {self.modelled_level!r}",)
+        )
+        if len(self.predictors) > 1:
+            later = (f"Terms marked .{k}: {label}" for k, label in enumerate(self.predictors[1:], 1))
+            modelled = (f"Unmarked terms: {self.predictors[0]}", *later)
+        elif self.classes:
+            modelled = (f"Classes, from the first: {', '.join(self.classes)}", f"Terms: {self.predictors[0]}")
         warning = () if self.converged else ("The smoothing parameters did not converge: see check().",)
         aliased = (f"Aliased with other terms, and held at zero: {', '.join(self.aliased)}",) if self.aliased else ()
         single, several = ("z", "chi-squared") if self.known_scale else ("t", "F")
@@ -94,8 +103,11 @@ class Summary(Report):
                 tables.append(Section("Variance components", table={key: components[key] for key in ("term", "sd")}))
             else:
                 tables.append(Section("Variance components (95% limits)", table=components))
+        shares = [] if np.isnan(self.deviance_explained) else [f"Deviance explained {self.deviance_explained:.1%}"]
+        if not np.isnan(self.r_squared):
+            shares.append(f"{'adjusted' if shares else 'Adjusted'} R-squared {self.r_squared:.3f}")
         measures = [
-            f"Deviance explained {self.deviance_explained:.1%}, adjusted R-squared {self.r_squared:.3f}",
+            *([", ".join(shares)] if shares else []),
             f"Deviance {self.deviance:.6g}, edf {self.edf:.2f}, scale {self.scale:.5g}",
             *([] if np.isnan(self.aic) else [f"AIC {self.aic:.2f}, BIC {self.bic:.2f}"]),
         ]
@@ -115,8 +127,10 @@ def summarise_fit(
     design, names = fit.design, np.array(coefficient_names(fit), object)
     aic, bic = information_criteria(fit, statistics)
     return Summary(
-        formula=", ".join(formula.text for formula in fit.model.formulas),
+        formula=", ".join(fit.model.texts),
         family=repr(fit.family),
+        predictors=fit.family.predictor_labels,
+        classes=list(fit.family.classes),
         method=fit.options.method,
         criterion=float(fit.solution.criterion),
         converged=fit.solution.converged,

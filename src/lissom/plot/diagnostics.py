@@ -26,7 +26,7 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     sample = sample_rows(rows, _MOST_ROWS)
     assert sample.response is not None
     eta, response = fitted_predictors(fit, sample), fit.design.layout.numeric_response(sample.response)
-    if fit.family.has_density:
+    if fit.family.has_density and fit.family.has_distribution:
         name, residuals = "quantile residual", row_residuals(fit, sample, "quantile", seed)
     else:
         name, residuals = "scaled deviance residual", row_residuals(fit, sample, "deviance") / np.sqrt(fit.scale or 1)
@@ -42,15 +42,27 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     style.label(trend, "linear predictor", name, "Residuals, with binned means")
     _draw_histogram(histogram, residuals[known])
     style.label(histogram, name, "density", "Histogram, with normal density")
-    mean = fit.family.mean(eta)
-    ends = [mean.min(), mean.max()]
-    agreement.plot(ends, ends, color=style.LINE, linewidth=1)
-    _draw_with_means(agreement, mean, response, sample.weights)
-    style.label(agreement, "fitted value", fit.model.response_label, "Response, with binned means")
+    _draw_agreement(agreement, fit, eta, response, sample.weights)
     if len(sample) < fit.n_obs:
         note = f"A random sample of {len(sample):,} of the {fit.n_obs:,} rows."
         figure.supxlabel(note, fontsize=style.TICK_SIZE, color=style.POINTS)
     return figure
+
+
+def _draw_agreement(ax: Axes, fit: Fit, eta: list[Floats], y: Floats, weights: Floats | None) -> None:
+    """What was observed against what was fitted. Every class of every row is a point."""
+    family, labels = fit.family, ("fitted value", fit.model.response_label, "Response, with binned means")
+    mean = family.mean(eta)
+    if not family.response.is_one_number:
+        y = mean + family.residuals("response", y, weights, eta)
+        labels = "fitted value", "response", "Response, with censored rows at their medians"
+    if family.classes:
+        mean, y, weights = mean.ravel(), y.ravel(), None if weights is None else weights.repeat(len(family.classes))
+        labels = "fitted probability of a class", "share of rows in the class", "Calibration, with binned means"
+    ends = [mean.min(), mean.max()]
+    ax.plot(ends, ends, color=style.LINE, linewidth=1)
+    _draw_with_means(ax, mean, y, weights)
+    style.label(ax, *labels)
 
 
 def _draw_quantiles(ax: Axes, residuals: Floats) -> None:

@@ -13,6 +13,7 @@ from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Term
 from lissom.errors import InputError, warn
+from lissom.families.responses import Response
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
 from lissom.plot import style
@@ -57,7 +58,7 @@ def plot_effects(
     Args:
         terms: Labels; by default every term but the intercept.
         kind: Of the bands, "confidence" or "simultaneous", with coverage `level`.
-        residuals: Whether curves get partial residuals. By default they do, except for counts and proportions.
+        residuals: Whether curves get partial residuals. By default they do, for a continuous, uncensored response.
         rug: Whether to mark where the rows lie.
         same_scale: Whether the smooth curves of a predictor share their vertical range.
         too_far: A surface is hidden farther than this from the data, as a share of the covariates' ranges; 0 shows all.
@@ -78,7 +79,7 @@ def plot_effects(
     if ax is not None and sum(sizes) > 1:
         raise InputError(f"These terms take {sum(sizes)} panels, but ax is one. Choose one term, or leave out ax.")
     if residuals is None:
-        residuals = not (fit.family.discrete or fit.family.accepts_trials)
+        residuals = fit.family.response == Response() and not fit.family.discrete
 
     figure, axes = style.new_figure(sum(sizes), columns=columns or (2 if sum(sizes) == 4 else 3), ax=ax)
     unused, scales = iter(axes), dict[object, Heights]()

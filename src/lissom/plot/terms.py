@@ -14,7 +14,6 @@ from lissom.data import Column, Columns, Factor
 from lissom.design import Observations, Term
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Categorical, Numeric
-from lissom.families import GaussianLocationScale
 from lissom.fitting import Fit
 from lissom.inference import effect_table, term_contribution
 from lissom.inference.grids import free_variables
@@ -81,11 +80,10 @@ class TermView:
     @property
     def quantity(self) -> str:
         """What the effect is measured in."""
-        model = self.fit.model
-        link, target = model.family.links[self.term.predictor].name, shortened(model.response_label, 20)
-        if self.term.predictor:
-            target = "sigma" if isinstance(model.family, GaussianLocationScale) else "scale"
-        predictor = target if link == "identity" else f"{link}({target})"
+        family, response = self.fit.family, shortened(self.fit.model.response_label, 20)
+        predictor = family.predictor_labels[self.term.predictor]
+        if family.predictor_names[self.term.predictor] == "mu":
+            predictor = response if family.link.name == "identity" else f"{family.link.name}({response})"
         if self.multipliers:
             return shortened(f"{predictor} per unit of {':'.join(v.name for v in self.multipliers)}")
         return f"effect on {predictor}"
