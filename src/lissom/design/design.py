@@ -15,6 +15,7 @@ from lissom.design.labels import label_of_stated, without_spaces
 from lissom.design.layout import Layout
 from lissom.design.parametric import Parametric
 from lissom.design.penalty_units import penalty_units
+from lissom.design.shapes import inequalities
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
 from lissom.errors import InputError, unknown_name
@@ -109,6 +110,17 @@ class Design:
                 found.append(Overlap(copies[:, touched], rows, own))
         return found
 
+    @cached_property
+    def shape_constraints(self) -> list[tuple[Integers, Floats]]:
+        """For each term with a shape, its coefficients b and rows A such that A b >= 0."""
+        found = []
+        for term in self.terms:
+            if isinstance(smooth := term.source, Smooth) and smooth.stated.has_shape:
+                free = ~self.aliased[term.indices]
+                rows = inequalities(smooth.bases, smooth.stated, self.constrained[smooth].to_raw[:, free])
+                found.append((term.indices[free], rows))
+        return [(indices, rows) for indices, rows in found if rows.size]
+
     def term(self, label: str) -> Term:
         """The one term with this label."""
         first, *others = self.terms_labelled(label)
@@ -194,7 +206,7 @@ class Design:
         """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
         core = self.transform.core
         free = self.penalties[self.given_smoothing != 0, : core.shape[1]].sum(axis=0) == 0
-        ranked = sorted(self.terms, key=lambda t: len(t.variables) if isinstance(t.source, Smooth) else -1)
+        ranked = sorted(self.terms, key=_precedence)
         order = np.concatenate([indices for term in ranked for indices in (term.indices, term.spare)])
         order = order[order < len(free)]
         order = order[free[order]]
@@ -236,3 +248,10 @@ class Design:
     def intercepts(self) -> dict[int, int]:
         """The intercept's coefficient, for each predictor that has one."""
         return {term.predictor: term.indices[0] for term in self.terms if not term.variables}
+
+
+def _precedence(term: Term) -> int:
+    """Of terms that share a function, the simplest keeps it. But a smooth needs all of its own to have a shape."""
+    if not isinstance(term.source, Smooth):
+        return -1
+    return len(term.variables) - 100 * term.source.stated.has_shape

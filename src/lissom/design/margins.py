@@ -12,6 +12,7 @@ from lissom.bases.adaptive import surface_margins
 from lissom.bases.levels import level_contrasts
 from lissom.bases.mixed_model import separated
 from lissom.design.limits import check_stretch
+from lissom.design.shapes import beside_shapes
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import Summary
@@ -65,6 +66,7 @@ def _build(stated: SmoothTerm, margin: Margin, request: Request) -> Basis:
     basis = BASES[margin.basis].build(request)
     if stated.kind == "s":
         return basis
+    basis = beside_shapes(basis, margin, stated)
     if basis.roots:
         raise request.error("a margin can have only one penalty")
     if stated.kind == "t2":

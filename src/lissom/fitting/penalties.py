@@ -1,9 +1,10 @@
 """A design's penalties as the engine's function of the smoothing parameters that are to be estimated."""
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from lissom.design import Design
-from lissom.engine import Overlapping, Penalties, Penalty
+from lissom.engine import Inequalities, Overlapping, Penalties, Penalty
 
 
 def penalties_of(design: Design) -> Penalties:
@@ -14,5 +15,12 @@ def penalties_of(design: Design) -> Penalties:
         for indices, rows, roots in design.overlaps:
             diagonals[:, indices] = 0
             blocks.append(Overlapping(indices, places[rows[estimated[rows]]], roots, given[rows]))
-    fixed = Penalty(given[~estimated] @ diagonals[~estimated] + design.aliased)
+    fixed = Penalty(given[~estimated] @ diagonals[~estimated] + design.aliased, inequalities=inequalities_of(design))
     return Penalties(diagonals[estimated], fixed, tuple(blocks))
+
+
+def inequalities_of(design: Design) -> Inequalities | None:
+    if not design.shape_constraints:
+        return None
+    indices, rows = zip(*design.shape_constraints, strict=True)
+    return Inequalities(np.concatenate(indices), block_diag(*rows))

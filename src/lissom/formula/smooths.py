@@ -9,10 +9,11 @@ from lissom.formula.expressions import Expression, read_expression
 from lissom.formula.nodes import Call, Mistake, Node, Number, Text, entries
 from lissom.formula.objects import read_value
 from lissom.formula.options import is_unset, read_integer, read_number, read_truth
+from lissom.formula.shapes import read_shapes
 
 SmoothKind = Literal["s", "te", "ti", "t2"]
 
-_SHARED = ("k", "bs", "m", "by", "sp", "xt", "id", "pc")
+_SHARED = ("k", "bs", "m", "by", "sp", "xt", "id", "pc", "shape")
 _OPTIONS = {
     "s": (*_SHARED, "fx"),
     "te": (*_SHARED, "fx", "d", "np"),
@@ -33,6 +34,7 @@ class Margin:
     xt: Mapping[str, Any] = field(default_factory=dict, hash=False)
     further_k: tuple[int, ...] = ()  # after the first, for a basis that takes a vector
     is_centred: bool = True  # in ti(), mgcv's mc
+    shapes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,10 @@ class SmoothTerm:
     in_values: bool = True  # mgcv's np: whether a margin's coefficients are made values of its function
     full: bool = False  # in t2(), whether each unpenalised function of a margin has penalties of its own
     orders: tuple[int, ...] | None = None  # in t2(), the components to keep, by how many margins bend in them
+
+    @property
+    def has_shape(self) -> bool:
+        return any(margin.shapes for margin in self.margins)
 
     @property
     def label(self) -> str:
@@ -72,8 +78,14 @@ def read_smooth(call: Call) -> SmoothTerm:
         [options.get(name)] if call.function == "s" else _for_each_margin(options.get(name), name, count)
         for name in ("k", "m")
     )
-    names = [_read_basis(bs, call.function, width) for bs, width in zip(bases, widths, strict=True)]
-    extras = _read_extras(options.get("xt"), count)
+    given = [bs.value if isinstance(bs, Text) else None for bs in bases]
+    shapes = read_shapes(options.get("shape"), options.get("xt"), given)
+    _check_shapes(call, shapes, widths)
+    names = [
+        "bs" if name == "sc" or (shape and not bs) else _read_basis(bs, call.function, width)
+        for bs, name, shape, width in zip(bases, given, shapes, widths, strict=True)
+    ]
+    extras = _read_extras(None if "sc" in given else options.get("xt"), count)
     margins = tuple(
         Margin(
             tuple(islice(remaining, width)),
@@ -83,8 +95,9 @@ def read_smooth(call: Call) -> SmoothTerm:
             xt,
             _read_further_sizes(k),
             _read_flag(mc, "mc"),
+            shape,
         )
-        for width, name, k, m, xt, mc in zip(widths, names, sizes, orders, extras, centred, strict=True)
+        for width, name, k, m, xt, mc, shape in zip(widths, names, sizes, orders, extras, centred, shapes, strict=True)
     )
     return SmoothTerm(
         cast(SmoothKind, call.function),
@@ -108,6 +121,15 @@ def _read_options(call: Call) -> dict[str, Node]:
             f"The argument {key.name!r} is unknown; {call.function}() takes {', '.join(known)}.", key.position
         )
     return {key.name: value for key, value in call.keywords if not is_unset(value)}
+
+
+def _check_shapes(call: Call, shapes: list[tuple[str, ...]], widths: list[int]) -> None:
+    if any(shapes) and max(widths) > 1:
+        raise Mistake(
+            'A shape needs a margin for each variable, as in te(x, z, shape=c("convex", "none")).', call.position
+        )
+    if any(shapes) and call.function == "ti" and len(widths) > 1:
+        raise Mistake("An interaction alone averages to zero, so it cannot have a shape. Use te().", call.position)
 
 
 def _read_widths(call: Call, d: Node | None) -> list[int]:
