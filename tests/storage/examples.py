@@ -42,6 +42,7 @@ GAMS = {
         {"knots": {"x": [0.3, 0.7], "z": [0.4, 0.6]}, "objects": {"shore": {"x": [-1, 2, 2, -1], "z": [0, 0, 1, 1]}}},
         {},
     ),
+    "shaped": ("y ~ s(x, shape='concave', k=5) + te(z, u, shape=c('decreasing', 'none'), k=4)", {}, {}),
     "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
     "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
     "empty_cell": ("y ~ g * factor(month > 10) + s(x, k=3)", {}, {"extrapolate": "flat"}),

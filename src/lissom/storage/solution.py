@@ -1,5 +1,6 @@
 """The fitted coefficients, the information about them, and the outcome of the search."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     record["criterion_gradient"].require(len(gradient) - n_estimated - len(shape) in (0, 1), "one for each parameter")
     places = term_order(design).argsort()
     rho = record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG)
-    penalty = Penalty(record["penalty_diagonal"].floats(size, low=0)[places], penalties_of(design).at(rho).blocks)
+    penalty = replace(penalties_of(design).at(rho), weights=record["penalty_diagonal"].floats(size, low=0)[places])
     information = read_symmetric(record["information"], design)
     root = record["shape_root"].floats(size + len(shape), len(shape)) if record["shape_root"] else None
     return Solution(
