@@ -31,13 +31,13 @@ TERMS = [
     "s(x) + s(site, bs='re') + s(site, v, bs='re')",
     "s(x) + s(plot, bs='re') + s(plot, z, bs='re') + s(site, bs='re')",
     "s(x) + s(site, g, bs='re')",
+    "te(x, g, bs=c('cr', 're'))",
     "s(x) + g * z * v",
     "s(x) + g / z + poly(v, 3) + I(z > 0)",
     "0 + g + g:z + s(x) + offset(v / 2)",
 ]
 # The same function space as mgcv's, under a penalty or constraint that differs a little
 NEAR = [
-    "te(x, g, bs=c('cr', 're'))",
     "s(x, bs='cs') + s(z, bs='cs')",
     "s(x) + s(x, site, bs='fs', k=5)",
     "s(x, plot, bs='fs', k=3) + s(z)",

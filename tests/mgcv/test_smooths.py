@@ -56,6 +56,7 @@ SAME = [
     "y ~ s(x, site, bs='fs', k=5, xt='cr')",
     "y ~ s(x) + s(x, site, bs='fs', k=5, m=1)",
     "y ~ s(x, bs='cc') + s(x, bs='cr', k=3)",
+    "y ~ te(x, z, v, bs='cs', k=3)",
 ]
 # A soap film is solved on a grid, and the two grids differ.
 NEAR = [

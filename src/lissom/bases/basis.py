@@ -128,10 +128,11 @@ class Basis:
 
     def shrunk(self, shares: Sequence[float]) -> "Basis":
         """With the null space penalised too, by these shares of the smallest eigenvalue (Marra and Wood 2011)."""
-        values = self.spectrum.values[0].copy()
+        vectors, values = self.spectrum.vectors.copy(), self.spectrum.values[0].copy()
         null = values == 0
+        vectors[:, null] = vectors[:, null] @ staircase(vectors[:, null])
         values[null] = np.resize(shares, null.sum()) * (1.0 if null.all() else values[~null].min())
-        return replace(self, spectrum=Spectrum(self.spectrum.vectors, values[None]))
+        return replace(self, spectrum=Spectrum(vectors, values[None]))
 
     def in_values(self) -> "Basis":
         """With the values at evenly spaced points as coefficients, so that a tensor product's penalties are even."""
@@ -189,3 +190,12 @@ def orthonormal(columns: Floats) -> Floats:
         return columns / np.vdot(columns, columns) ** 0.5
     packed, reflectors, _, _ = lapack.dgeqrf(columns)
     return lapack.dorgqr(packed, reflectors)[0] * np.copysign(1.0, packed.diagonal())
+
+
+def staircase(matrix: Floats) -> Floats:
+    """The rotation that leaves only the first column with an entry in the first row, and so on.
+
+    No penalty says how its null space is to be split. This is the split that mgcv's results mostly show.
+    """
+    count = matrix.shape[1]
+    return np.linalg.qr(matrix[:count].T)[0] if matrix[:count].any() else np.eye(count)

@@ -27,7 +27,7 @@ def cubic(request: Request) -> Basis:
 
 
 def shrunk_cubic(request: Request) -> Basis:
-    return cubic(request).shrunk([0.01, 0.1])
+    return cubic(request).shrunk([0.1, 0.01])
 
 
 def cyclic_cubic(request: Request) -> Basis:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases.basis import Basis, Request, Spectrum, orthonormal
+from lissom.bases.basis import Basis, Request, Spectrum, orthonormal, staircase
 from lissom.bases.low_rank import representative_points
 from lissom.bases.piecewise import Piecewise
 from lissom.linalg import symmetric_eigen
@@ -18,7 +18,7 @@ def fully_penalised(basis: Basis, request: Request) -> Basis:
     null, bending = vectors[:, is_null], vectors[:, ~is_null]
     if is_null.any():
         free = orthonormal(functions @ null)
-        free = free @ _staircase(functions.T @ free)
+        free = free @ staircase(functions.T @ free)
         null = null @ np.linalg.lstsq(functions @ null, free)[0]
         bending = bending - null @ (free.T @ functions @ bending)
     penalties = np.vstack([penalty, np.eye(len(penalty))[is_null]])
@@ -37,7 +37,7 @@ def separated(basis: Basis, request: Request) -> Basis:
     functions, is_null = _over_rows(basis, request), penalty == 0
     null, bending = vectors[:, is_null], vectors[:, ~is_null] / np.sqrt(penalty[~is_null])
     if is_null.any():
-        null = null @ _staircase(null)
+        null = null @ staircase(null)
         null /= np.linalg.norm(functions @ null, axis=0).clip(np.finfo(float).tiny)
         values, roots = functions @ null, np.sqrt(representative_points(request)[1])
         centred = values - np.outer(roots, roots @ values)
@@ -52,12 +52,3 @@ def _over_rows(basis: Basis, request: Request) -> Floats:
     """A matrix whose cross-products are the means of the functions' products over the rows."""
     sample, shares = representative_points(request)
     return basis.at(sample) * np.sqrt(shares)[:, None]
-
-
-def _staircase(matrix: Floats) -> Floats:
-    """The rotation that leaves only the first column with an entry in the first row, and so on.
-
-    No penalty says how its null space is to be split. This is the split that mgcv's results mostly show.
-    """
-    count = matrix.shape[1]
-    return np.linalg.qr(matrix[:count].T)[0] if matrix[:count].any() else np.eye(count)
