@@ -45,6 +45,7 @@ class Newton:
     exact_hessian: bool
     tolerance: float = TOLERANCE
     most_steps: int = 100
+    has_kinks: bool = False  # then a minimum may have a slope, and shows only in that steps gain nothing
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
@@ -63,7 +64,10 @@ class Newton:
                     hessian = hessian + correction * np.outer(units := _units(score), units)
             step = newton_step(score.gradient, hessian, moving)
             receding = self._lengthen(step, score, slopes, receding)
-            if found := self._search_line(function, at, step, score, detail, max(slopes)):
+            found = self._search_line(function, at, step, score, detail, max(slopes))
+            if self.has_kinks and (not found or score.value - found[1].value < self.tolerance):
+                return Minimum(at, score, detail, iteration, 0.0)
+            if found:
                 if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], found[0] - at)
                 stride = np.abs(found[0] - at).max()

@@ -48,6 +48,12 @@ class Objective:
         """Whether it costs no passes over the rows. Its Hessian is then exact."""
         return self.likelihood.constant_curvature and self.criterion.pilot is self.criterion
 
+    @property
+    def _has_kinks(self) -> bool:
+        """The loss has one wherever a constraint starts to bind. The penalised loss, which REML uses, has none."""
+        pilot = self.criterion.pilot
+        return self.penalties.fixed.inequalities is not None and (pilot.rugged or pilot is not self.criterion)
+
     def __call__(self, at: Floats, near: Trial | None = None) -> tuple[Score, Trial] | None:
         likelihood, count = self.modes.likelihood, len(self.penalties)
         end = count + len(likelihood.shape_bounds)
@@ -80,7 +86,7 @@ class Objective:
     def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100) -> Minimum[Trial] | None:
         """From `start`, or from a smoother fit if the criterion is undefined there."""
         is_rho = np.arange(len(start)) < len(self.penalties)
-        newton = Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps)
+        newton = Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps, self._has_kinks)
         for smoother in (0, 3, 6, 12, 50) if is_rho.any() else (0,):
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
             if point := self(at):

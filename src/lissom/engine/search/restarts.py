@@ -18,6 +18,7 @@ from lissom.engine.search.objective import Objective
 from lissom.linalg import NotPositiveDefinite
 
 _MOST_RESTARTS = 10
+_MOST_PARAMETERS = 12  # each has a scan of its own, and with more, no one of them matters enough to pay for that
 _GAIN = 5e-3  # in units of log likelihood; minima that differ by less are as good as each other
 _WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
 _DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
@@ -28,7 +29,7 @@ _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
 
 def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
     """Starts again from other valleys, for as long as one of them is lower."""
-    for _ in range(_MOST_RESTARTS):
+    for _ in range(_MOST_RESTARTS if len(middle) <= _MOST_PARAMETERS else 0):
         nearby = objective.starting_from(found)
         descents = (nearby.minimise(start, most_steps=40) for start in _starts(objective, found, middle))
         better = next((other for other in descents if other and _is_better(objective, other, found)), None)
