@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from numbers import Real
 from pathlib import Path
 
 _MOST_LISTED = 40
@@ -75,6 +76,12 @@ def holding_convergence_warnings() -> Iterator[list[str]]:
         yield held
     finally:
         _held.reset(token)
+
+
+def check_level(level: object, name: str = "level") -> None:
+    """For the coverage of an interval."""
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise InputError(f"{name} is {level!r}; give a probability between 0 and 1, such as 0.95.")
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ from math import factorial
 import numpy as np
 
 KERNELS = {
-    "uniform": lambda u: 1.0 * (u <= 1),
+    "uniform": lambda u: 1.0 * (u <= 1 + 1e-10),  # a row that only rounding keeps off the edge is on it
     "triangular": lambda u: np.clip(1 - u, 0, None),
     "epanechnikov": lambda u: np.clip(1 - u**2, 0, None),
     "biweight": lambda u: np.clip(1 - u**2, 0, None) ** 2,

@@ -69,7 +69,7 @@ def test_derivatives_and_standard_errors(kernel, layout):
         degree = rng.integers(1, 4)
         order = rng.integers(degree + 1)
         model = ls.LocalPolynomial(degree, kernel, **window).fit(x, y, weights)
-        table = model.interval(targets, derivative=order)
+        table = model.interval(targets, derivative=order, variance="constant")
         widths = [model.bandwidth or span_bandwidth(x, t, model.span) for t in targets]
         rows = np.array(
             [smoother_row(x, weights, *at, degree, kernel, order) for at in zip(targets, widths, strict=True)]

@@ -25,7 +25,7 @@ def test_matches_loess(case):
     if "edf" in case:
         assert model.edf == pytest.approx(case["edf"])
     if "se" in case:
-        np.testing.assert_allclose(model.interval(case["x"])["se"], case["se"], rtol=1e-6)
+        np.testing.assert_allclose(model.interval(case["x"], variance="constant")["se"], case["se"], rtol=1e-6)
 
 
 def test_deleting_a_row_keeps_the_robustness_weights():
@@ -144,7 +144,7 @@ X = [1.0, 2, 3, 4]
         (lambda: ls.LocalPolynomial(kernel="gausian"), "Did you mean 'gaussian'"),
         (lambda: ls.LocalPolynomial(bandwidth=0), "bandwidth is 0"),
         (lambda: ls.LocalPolynomial(bandwidth=np.nan), "bandwidth is nan"),
-        (lambda: ls.LocalPolynomial(bandwidth="cv"), "bandwidth is 'cv'"),
+        (lambda: ls.LocalPolynomial(bandwidth="gcv"), "bandwidth is 'gcv'"),
         (lambda: ls.LocalPolynomial(span=1.5), "span is 1.5"),
         (lambda: ls.LocalPolynomial(bandwidth=1, span=0.5), "only one"),
         (lambda: ls.LocalPolynomial(robust="no"), "robust is 'no'"),

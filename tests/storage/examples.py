@@ -51,6 +51,9 @@ GAMS = {
 LOCALS = {
     "local_chosen": (["day"], {}),
     "local_loess": (["x", "z"], {"span": 0.6, "degree": 2, "robust": True}),
+    "local_each": (["x", "z"], {"bandwidth": "each", "degree": "cv"}),
+    "local_groups": (["x"], {"family": "gamma", "bandwidth": 0.4}),
+    "local_gap": (["t"], {"bandwidth": "cv"}),
 }
 NAMES = [*GAMS, *LOCALS]
 
@@ -89,7 +92,9 @@ def fitted(name):
             formula, arguments, options = GAMS[name]
             return ls.GAM(formula, **arguments).fit(data, **options)
         columns, arguments = LOCALS[name]
-        return ls.LocalPolynomial(**arguments).fit({c: data[c] for c in columns}, data["y"], data["share"])
+        left_out = {"local_groups": {"groups": data["site"]}, "local_gap": {"gap": 2}}.get(name, {})
+        y = data["amount" if "family" in arguments else "y"]
+        return ls.LocalPolynomial(**arguments).fit({c: data[c] for c in columns}, y, data["share"], **left_out)
 
 
 def answers(model):

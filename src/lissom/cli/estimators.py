@@ -22,8 +22,8 @@ def estimator_for(model: GAM | LocalPolynomial, options: PredictOptions, source:
 
 
 def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> Estimator:
-    if options.derivative:
-        raise InputError("--derivative applies only to a model from lissom smooth; leave it out.")
+    if options.derivative or options.variance or options.bias_corrected:
+        raise InputError("--derivative, --variance and --bias-corrected apply only to a model from lissom smooth.")
     shared: dict[str, Any] = {"scale": options.scale, "exclude": options.exclude or ()}
     extras, family = options.terms or options.parameters, model.family
 
@@ -62,18 +62,19 @@ def _side_by_side(arrays: dict[str, Any], labels: Iterable[str]) -> dict[str, An
 def _local_estimator(model: LocalPolynomial, options: PredictOptions) -> Estimator:
     if options.interval not in (None, "confidence"):
         raise InputError(f"--interval is {options.interval!r}, but a local polynomial has only confidence intervals.")
-    if options.exclude or options.terms or options.parameters or options.scale != "response":
-        raise InputError("--exclude, --terms, --parameters and --scale apply only to a model from lissom fit.")
+    if options.exclude or options.terms or options.parameters:
+        raise InputError("--exclude, --terms and --parameters apply only to a model from lissom fit.")
     if options.quantile or options.time:
         raise InputError("--quantile and --time apply only to a model from lissom fit.")
     names, orders = model.state.sample.x_names, options.derivative or [0]
-    derivative = orders[0] if len(orders) == 1 else tuple(orders)
+    shared: dict[str, Any] = {"derivative": orders[0] if len(orders) == 1 else tuple(orders), "scale": options.scale}
+    band: dict[str, Any] = {"variance": options.variance, "bias_corrected": options.bias_corrected}
 
     def estimate(batch: Columns) -> dict[str, Any]:
         x = open_source(read_columns(batch, names))
         if options.interval is None:
-            return {"fit": model.predict(x, derivative)}
-        table = model.interval(x, options.level, derivative=derivative)
+            return {"fit": model.predict(x, **shared)}
+        table = model.interval(x, options.level, **shared, **band)
         return {name: table[name] for name in ("fit", "se", "lower", "upper")}
 
     return Estimator(names, estimate)

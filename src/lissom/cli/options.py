@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from lissom.errors import InputError
+from lissom.errors import InputError, check_level
 
 output = partial(Option, rich_help_panel="Output")
 
@@ -17,6 +17,13 @@ Json = Annotated[bool, output("--json", help="Print one JSON object instead of t
 Plot = Annotated[Path | None, output(metavar="IMAGE", help="Draw the result as PNG, PDF or SVG.")]
 Report = Annotated[Path | None, output(metavar="HTML", help="Write one self-contained page of tables and figures.")]
 Save = Annotated[Path | None, output(metavar="MODEL", help="Save the model, for lissom predict or lissom.load.")]
+Variance = Annotated[
+    str | None,
+    output(metavar="KIND", help="The noise behind a local polynomial's band: local or constant."),
+]
+BiasCorrected = Annotated[
+    bool, output("--bias-corrected", help="Correct a local polynomial's band for smoothing bias.")
+]
 ShowProgress = Annotated[
     bool | None,
     output("--progress/--no-progress", help="By default, a terminal shows a bar after a second.", show_default=False),
@@ -24,8 +31,7 @@ ShowProgress = Annotated[
 
 
 def _check_level(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"--level is {level:g}; give a probability between 0 and 1, such as 0.95.")
+    check_level(level, "--level")
     return level
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lissom.cli.options import Level
+from lissom.cli.options import BiasCorrected, Level, Variance
 from lissom.errors import InputError
 
 
@@ -33,8 +33,12 @@ class PredictOptions:
     derivative: Annotated[
         list[int] | None, Option(metavar="ORDER", help="For a local polynomial: give one order for each covariate.")
     ] = None
+    variance: Variance = None
+    bias_corrected: BiasCorrected = False
     seed: Annotated[int, Option(metavar="N", min=0, help="The seed of simulated intervals.")] = 0
 
     def __post_init__(self) -> None:
+        if (self.variance or self.bias_corrected) and self.interval is None:
+            raise InputError("--variance and --bias-corrected describe a band, so they need --interval confidence.")
         if self.weights is not None and self.interval != "prediction" and not self.quantile:
             raise InputError("--weights describes a new response, so it needs --interval prediction or --quantile.")

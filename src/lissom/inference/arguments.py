@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -16,11 +16,6 @@ _STREAM = 0x6C6973  # keeps draws independent of data that a user simulated from
 def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(unknown_name(name, value, choices))
-
-
-def check_level(level: Any) -> None:
-    if not isinstance(level, Real) or not 0 < float(level) < 1:
-        raise InputError(f"level must be a number between 0 and 1, such as 0.95, not {level!r}.")
 
 
 def check_count(name: str, value: Any, least: int) -> None:

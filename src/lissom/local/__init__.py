@@ -1,8 +1,11 @@
 """Local polynomial regression on plain arrays.
 
-`smoother` holds the rows and `search` chooses their window. Underneath, rows with equal x are merged into `sites`,
-which lie on a `line` or in `space`. On a line, fits come from moments in O(1) per target (`running_sums`,
-`gauss_transform`, `normal_equations`). In space, wide windows are summed along their edge (`wide_windows`,
-`ball_sums`). Elsewhere, and wherever rounding could spoil those, fits come from the window's own points
-(`pivoted_fit`, `proxies`).
+`sample` and `arguments` read what the user gives, and `choice` turns it into a window, through `search` or `plug_in`.
+A `smoother` fits the `rows` in that window. `deletion`, `robust`, `bands` and `bridges` build on it.
+
+Underneath, rows with equal x are merged into `sites`, which lie on a `line` or in `space`. On a line, least squares
+comes from moments in O(1) per target (`running_sums`, `gauss_transform`, `normal_equations`). In space, the moments
+are matrix products, or sums along a wide window's edge (`wide_windows`, `ball_sums`, `space_equations`). For a
+likelihood, and wherever rounding could spoil the moments, fits come from the points of the `windows`
+(`local_likelihood`, `pivoted_fit`, `proxies`).
 """

@@ -1,37 +1,139 @@
-"""Pointwise confidence bands. They allow for the fit's variance, not for its bias."""
+"""The variance of a local fit, for pointwise confidence bands.
+
+An estimate adds up shares l of the rows' weighted scores, which in least squares are their weighted residuals. Its
+variance is the sum of l^2 times each score's variance, or with dependent rows a sum of squares over clusters.
+"""
 
 import math
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Floats, Integers
+from lissom.local.deletion import deleted_fits
+from lissom.local.queries import BINOMIAL, GAUSSIAN, Targets
 from lissom.local.smoother import Smoother
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+VARIANCES = ("local", "constant")
+
+_POOLED_FREEDOM = 1e-6
+"""What the pooled noise adds to each row's own, so that a row that the fit passes through has a variance too."""
+_VAGUE = 4.0
+"""A variance on the link scale that puts the limits a factor of 50 from the mean."""
+_BLOCK_GAPS = 3
+_BLOCK_SHIFTS = 4
+
+
+class Spread(NamedTuple):
+    """Estimates, their variances, and the degrees of freedom of those."""
+
+    value: Floats
+    variance: Floats
+    freedom: Floats
 
 
 class Bands:
-    """Row i is taken to have variance `noise_variance / weight[i]`.
-
-    With S the smoother matrix, the residuals have `n - 2 tr(S) + tr(S'S)` degrees of freedom. A robust fit is an
-    M-estimate, so it has the plain fit's variance with the noise variance of Huber's pseudo-residuals.
-    """
+    """With S the smoother matrix, the residuals have `n - 2 tr(S) + tr(S'S)` degrees of freedom. A robust fit is an
+    M-estimate, so it has the plain fit's variance with Huber's pseudo-residuals as the scores."""
 
     def __init__(self, smoother: Smoother) -> None:
-        rows = smoother.rows
+        rows = self._rows = smoother.rows
         self._smoother = smoother
         self._plain = smoother if smoother.robustness is None else Smoother(rows, smoother.setting)
-        residuals = rows.y - smoother.fitted
-        if smoother.robustness is not None:
-            root = np.sqrt(smoother.robustness)
-            residuals *= smoother.robustness / np.mean(root * (5 * root - 4))  # the bisquare's mean slope
-        self.freedom = float(np.sum(1 - 2 * self._plain.leverage + rows.weight * self._plain.variance_at_rows()))
-        interpolates = self.freedom < 1e-8 * len(rows)
-        self.noise_variance = math.nan if interpolates else float(np.sum(rows.weight * residuals**2)) / self.freedom
+        self._information = rows.weight * self._plain.row_terms.information
+        fitted_variance = rows.spread(self._plain.estimate(smoother.site_targets, noise=self._information).variance)
+        self._row_freedom = np.maximum(1 - 2 * self._plain.leverage + self._information * fitted_variance, 0)
+        self._scores = self._weighted(smoother.row_terms.score)
+        self.freedom = float(self._row_freedom.sum())
+        if rows.response.has_known_scale:
+            self.scale = 1 / rows.weight_unit
+        elif self.freedom < 1e-8 * len(rows):
+            self.scale = math.nan
+        else:
+            self.scale = float(np.sum(self._scores**2 / self._information)) / self.freedom
 
-    def at(self, x: Floats, derivative: tuple[int, ...], level: float) -> dict[str, Floats]:
-        from scipy.special import stdtrit
+    def at(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> Spread:
+        """A 0/1 response has no noise to estimate: its variance follows from its mean."""
+        response, is_constant = self._rows.response, variance == "constant"
+        is_binary = response.loss == BINOMIAL and not (response.y % 1).any()
+        if math.isnan(self.scale):
+            value = self._smoother.estimate(targets, derivative).value
+            return Spread(value, np.full(len(value), np.nan), np.ones(len(value)))
+        if not (is_constant or self._rows.are_independent):
+            return self._clustered(targets, derivative)
+        if is_constant or is_binary:
+            fits = self._plain.estimate(targets, derivative, self._information)
+            variances = self.scale * fits.variance
+            freedom = np.full(len(targets), math.inf if response.has_known_scale else self.freedom)
+        else:
+            fits = self._plain.estimate(targets, derivative, self._local_noise)
+            variances, freedom = fits.variance, np.minimum(self._effective_rows(targets), self.freedom)
+        value = fits.value if self._plain is self._smoother else self._smoother.estimate(targets, derivative).value
+        return Spread(value, variances, freedom)
 
-        plain = self._plain.predict(x, derivative, with_variance=True)
-        fit = plain.value if self._plain is self._smoother else self._smoother.predict(x, derivative).value
-        se = np.sqrt(self.noise_variance * plain.variance)
-        margin = se * stdtrit(max(self.freedom, 1), (1 + level) / 2)
-        return {"fit": fit, "se": se, "lower": fit - margin, "upper": fit + margin}
+    def without_events(self, targets: Targets) -> tuple[Integers, Floats]:
+        """The targets whose windows have so few events that limits on the link scale say nothing, and how many
+        trials or how much exposure each has seen."""
+        smoother, unit = self._smoother, self._rows.weight_unit
+        chosen = np.flatnonzero(smoother.estimate(targets).influence > _VAGUE * unit)
+        recipe = replace(smoother.recipe, loss=GAUSSIAN, with_variance=True)
+        return chosen, unit / smoother.sites.estimate(targets[chosen], recipe).variance
+
+    def _effective_rows(self, targets: Targets) -> Floats:
+        """How many rows would have a mean as precise as the fit, if all were as noisy as each other."""
+        return 1 / self._plain.estimate(targets, noise=self._information**2).variance
+
+    @cached_property
+    def _local_noise(self) -> Floats:
+        """Each squared score, over the share of its variance that fitting leaves it (MacKinnon and White 1985)."""
+        pooled = _POOLED_FREEDOM * self.scale * self._information
+        return (self._scores**2 + pooled) / (self._row_freedom + _POOLED_FREEDOM)
+
+    def _clustered(self, targets: Targets, derivative: tuple[int, ...]) -> Spread:
+        """With the scores of the deleted fits, this is close to the jackknife over clusters. Its degrees of freedom
+        are Satterthwaite's, if the rows of a cluster moved as one."""
+        from scipy.sparse import csr_array
+
+        recipe = replace(self._plain.recipe, derivative=derivative, with_variance=True)
+        scores, sizes, copies = self._by_cluster
+        variance, freedom = np.empty((2, len(targets)))
+        for chosen, sites, shares in self._plain.sites.smoother_weights(targets, recipe):
+            starts = np.arange(len(chosen) + 1) * sites.shape[1]
+            weights = csr_array((shares.ravel(), sites.ravel(), starts), (len(chosen), scores.shape[0]))
+            variance[chosen] = ((weights @ scores) ** 2).sum(axis=1) / copies
+            squares = (weights @ sizes) ** 2
+            with np.errstate(invalid="ignore"):  # in an empty window
+                freedom[chosen] = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1) / copies
+        return Spread(self._smoother.estimate(targets, derivative).value, variance, freedom)
+
+    @cached_property
+    def _by_cluster(self) -> tuple["csr_array", "csr_array", int]:
+        """The scores and the information, by site and cluster, and the number of clusters that each row is in."""
+        from scipy.sparse import csr_array
+
+        rows, deleted = self._rows, deleted_fits(self._smoother)
+        scores = self._weighted(
+            rows.response.row_terms(np.where(np.isnan(deleted), self._smoother.fitted, deleted)).score
+        )
+        clusters = self._blocks() if rows.groups is None else rows.groups[None]
+        places = np.tile(rows.site_of_row, len(clusters)), clusters.ravel()
+        by_cluster = (csr_array((np.tile(values, len(clusters)), places)) for values in (scores, self._information))
+        return *by_cluster, len(clusters)
+
+    def _blocks(self) -> Integers:
+        """Blocks of x on several shifted grids, which together weigh pairs of rows much as Newey and West (1987) do."""
+        steps = (self._rows.x - self._rows.x[0]) * self._rows.scales / (_BLOCK_GAPS * self._rows.gap)
+        shifts = (np.arange(_BLOCK_SHIFTS) + 0.37) / _BLOCK_SHIFTS  # so that no edge falls on evenly spaced rows
+        cells = [np.column_stack([np.floor(steps + shift), np.full(len(steps), shift)]) for shift in shifts]
+        return np.unique(np.vstack(cells), axis=0, return_inverse=True)[1].reshape(_BLOCK_SHIFTS, -1)
+
+    def _weighted(self, scores: Floats) -> Floats:
+        if (robustness := self._smoother.robustness) is None:
+            return self._rows.weight * scores
+        root = np.sqrt(robustness)
+        return self._smoother.weight * scores / np.mean(root * (5 * root - 4))  # the bisquare's mean slope

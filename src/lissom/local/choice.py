@@ -1,81 +1,130 @@
-"""What the automatic choices do with awkward data: lower the degree, turn to a span, or explain the refusal."""
+"""From what the user asked for to a setting. With awkward data that means lowering the degree, turning to a span, or
+explaining the refusal."""
 
 import math
-from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
 
 from lissom.arrays import Floats
-from lissom.errors import FitError, warn
+from lissom.errors import FitError, InputError, warn
+from lissom.local.arguments import BANDWIDTH_KERNEL, SPAN_KERNEL, Arguments
+from lissom.local.normal_equations import HIGHEST_DEGREE
+from lissom.local.plug_in import FEWEST_SITES, plug_in_bandwidth
+from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows
-from lissom.local.search import Curve, Search
+from lissom.local.search import Curve, Search, corrected_aic
 from lissom.local.smoother import Setting
 
-BANDWIDTH_KERNEL = "epanechnikov"
-SPAN_KERNEL = "tricube"
 _SWAMPED = 1.25
 """Isolated rows lose their say in the choice once it costs the others this factor in their score."""
 
 
-def choose_among(rows: Rows, degree: int, kernel: str, bandwidths: Floats) -> Curve:
-    search = Search(rows, degree, kernel)
-    curve = search.among(bandwidths)
-    if curve.score < math.inf:
-        return curve
-    smallest = search.smallest_usable()
-    remedy = (
-        f"The smallest usable bandwidth is about {smallest:.6g}; give candidates above it."
-        if smallest < math.inf
-        else "No bandwidth is usable, because x has too few distinct values; lower the degree."
-    )
-    raise FitError(
-        f"At every candidate, up to {bandwidths.max():.6g}, some row has too few neighbours for a leave-one-out fit "
-        f"of degree {degree}. {remedy}"
-    )
+class Choice(NamedTuple):
+    """`curve` holds the scores from which one bandwidth or span was chosen, if it was."""
+
+    setting: Setting
+    curve: Curve | None = None
 
 
-def choose_bandwidth(rows: Rows, degree: int, kernel: str) -> tuple[Setting, Curve]:
-    degree, _, curve = _at_highest_degree(rows, degree, kernel, Search.best_bandwidth, "bandwidth")
-    return Setting(degree, kernel, bandwidth=curve.choice), curve
+def choose(rows: Rows, asked: Arguments, candidates: Floats | None = None) -> Choice:
+    """`candidates` are the only bandwidths that a search by leave-one-out may try."""
+    if isinstance(asked.bandwidth, tuple) and len(asked.bandwidth) != rows.dimension:
+        raise InputError(
+            f"bandwidth has {len(asked.bandwidth)} entries, but x has {rows.dimension} column(s); give one for each."
+        )
+    if refusal := why_not(asked.bandwidth, rows, asked.degree):
+        raise InputError(refusal)
+    if asked.degree == "cv":
+        found = [choice for degree in range(HIGHEST_DEGREE + 1) if (choice := _at(rows, asked, degree, candidates))]
+        scores = [Search(rows, each.degree, each.kernel).score(each) for each, _ in found]
+        if min(scores, default=math.inf) < math.inf:  # of equal scores, the lowest degree wins
+            return found[np.maximum(scores, rows.response.negligible_deviance).argmin()]
+    else:
+        for degree in range(asked.degree, -1, -1) if candidates is None else [asked.degree]:
+            if choice := _at(rows, asked, degree, candidates):
+                if degree < asked.degree:
+                    _warn_of_lowering(rows, asked, degree)
+                return choice
+    raise FitError(_explain_failure(rows, asked, candidates))
 
 
-def choose_span(rows: Rows, degree: int, kernel: str) -> tuple[Setting, Curve]:
-    degree, _, curve = _at_highest_degree(rows, degree, kernel, Search.best_span, "span")
-    return Setting(degree, kernel, span=curve.choice), curve
+def why_not(selector: object, rows: Rows, degree: object) -> str | None:
+    """The reason why a way of choosing the bandwidth does not apply to these rows, if there is one."""
+    if selector in ("plugin", "aicc") and not rows.are_independent:
+        return f"bandwidth={selector!r} assumes independent rows; with groups or a gap, use 'cv'."
+    if selector == "plugin" and (degree != 1 or rows.dimension > 1 or rows.response.loss != GAUSSIAN):
+        return "bandwidth='plugin' is for degree 1, one covariate and the Gaussian family; use 'cv' or 'aicc'."
+    if selector == "plugin" and len(rows.points) < FEWEST_SITES:
+        return f"bandwidth='plugin' needs {FEWEST_SITES} distinct values of x, not {len(rows.points)}; use 'cv'."
+    return None
 
 
-def choose_window(rows: Rows, degree: int, kernel: str | None) -> tuple[Setting, Curve]:
-    """The best bandwidth, unless isolated rows have forced it up and a span scores better."""
-    degree, search, curve = _at_highest_degree(
-        rows, degree, kernel or BANDWIDTH_KERNEL, Search.best_bandwidth, "bandwidth"
-    )
-    setting = Setting(degree, kernel or BANDWIDTH_KERNEL, bandwidth=curve.choice)
-    if not search.is_forced_up(curve.choice):
-        return setting, curve
-    kernel = kernel or SPAN_KERNEL
+def _at(rows: Rows, asked: Arguments, degree: int, candidates: Floats | None) -> Choice | None:
+    """The choice at one degree, or None if no window gives every row a deleted fit."""
+    setting = asked.setting(degree)
+    if not asked.chooses_window:
+        return Choice(setting)
+    search = Search(rows, degree, setting.kernel)
+    if asked.span == "cv":
+        curve = search.best_span()
+        return Choice(replace(setting, span=curve.choice), curve) if curve.score < math.inf else None
+    if asked.bandwidth == "plugin":
+        return Choice(replace(setting, bandwidth=plug_in_bandwidth(rows, setting.kernel)))
+    if asked.bandwidth == "aicc":
+        search = Search(rows, degree, setting.kernel, criterion=corrected_aic)
+    curve = search.best_bandwidth() if candidates is None else search.among(candidates)
+    if curve.score == math.inf:
+        return None
+    if asked.bandwidth == "each":
+        bandwidths = search.best_for_each(curve.choice) if rows.dimension > 1 else (curve.choice,)
+        return Choice(replace(setting, bandwidth=bandwidths))
+    choice = Choice(replace(setting, bandwidth=curve.choice), curve)
+    if asked.bandwidth is None and search.is_forced_up(curve.choice):
+        return _span_if_better(rows, search, choice.setting, curve, asked.kernel or SPAN_KERNEL)
+    return choice
+
+
+def _span_if_better(rows: Rows, search: Search, setting: Setting, curve: Curve, kernel: str) -> Choice:
+    degree = setting.degree
     if (spans := Search(rows, degree, kernel).best_span()).score < curve.score:
         setting, curve = Setting(degree, kernel, span=spans.choice), spans
 
     # A far row's deleted fit is a wild extrapolation, whose error can swamp the score of every window.
     crowded = search.crowded_rows()
-    crowd = Search(rows, degree, kernel, crowded)
+    crowd = Search(rows, degree, kernel, counted=crowded)
     if not crowded.all() and (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
-        return Setting(degree, kernel, span=spans.choice), spans
-    return setting, curve
+        return Choice(Setting(degree, kernel, span=spans.choice), spans)
+    return Choice(setting, curve)
 
 
-def _at_highest_degree(
-    rows: Rows, asked: int, kernel: str, find: Callable[[Search], Curve], noun: str
-) -> tuple[int, Search, Curve]:
-    for degree in range(asked, -1, -1):
-        search = Search(rows, degree, kernel)
-        if (curve := find(search)).score < math.inf:
-            if degree < asked:
-                warn(
-                    f"No {noun} gives every row a leave-one-out fit of degree {asked}, because x has too few distinct "
-                    f"values ({len(rows.points)}){' or they are collinear' * (rows.dimension > 1)}. "
-                    f"The degree was lowered to {degree}."
-                )
-            return degree, search, curve
-    raise FitError(
-        f"No {noun} can be chosen by leave-one-out from {len(rows)} usable row{'s' * (len(rows) > 1)}. "
-        f"Give more rows, or a number for {noun}."
+def _warn_of_lowering(rows: Rows, asked: Arguments, degree: int) -> None:
+    cause = f"x has too few distinct values ({len(rows.points)})" + " or they are collinear" * (rows.dimension > 1)
+    warn(
+        f"No {asked.noun} gives every row a {rows.sample.deletion} fit of degree {asked.degree}, because {cause}"
+        f"{' once those rows are left out' * (not rows.are_independent)}. The degree was lowered to {degree}."
+    )
+
+
+def _explain_failure(rows: Rows, asked: Arguments, candidates: Floats | None) -> str:
+    deletion, degree = rows.sample.deletion, 0 if asked.degree == "cv" else asked.degree
+    if candidates is not None:
+        smallest = Search(rows, degree, asked.kernel or BANDWIDTH_KERNEL).smallest_usable()
+        remedy = (
+            f"The smallest usable bandwidth is about {smallest:.6g}; give candidates above it."
+            if smallest < math.inf
+            else "No bandwidth is usable, because x has too few distinct values; lower the degree."
+        )
+        return (
+            f"At every candidate, up to {candidates.max():.6g}, some row has too few neighbours for a {deletion} fit "
+            f"of degree {degree}. {remedy}"
+        )
+    if not asked.chooses_window:
+        return f"No degree can be chosen, because some row has no {deletion} fit in this window. Widen it."
+    if rows.gap:
+        return f"No {asked.noun} can be chosen, because gap={rows.gap:g} leaves some row no others. Make it less."
+    return (
+        f"No {asked.noun} can be chosen by {'AICc' if asked.bandwidth == 'aicc' else deletion} from {len(rows)} usable "
+        f"row{'s' * (len(rows) > 1)}. Give more rows, or a number for {asked.noun}."
     )

@@ -16,10 +16,10 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.compiled import kernel
 from lissom.local.kernels import GAUSSIAN_SUPPORT
-from lissom.local.pivoted_fit import OFFSET, RESPONSE, WEIGHT
 from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
-from lissom.local.proxies import Proxies, gather_window
+from lissom.local.proxies import Proxies, count_below, gather_run
 from lissom.local.sites import Sites
+from lissom.local.windows import OFFSET, RESPONSE, WEIGHT
 
 _MOST_TERMS = 34
 _MOST_POWERS = 40
@@ -66,7 +66,9 @@ def _moments(
         unit, extent = (narrowest + widest) / 2, max(centre - targets[start], targets[stop - 1] - centre)
         radius, steepest = extent / unit, (unit / narrowest) * (unit / narrowest)
         terms = _bound_series(steepest * radius, steepest - 1, bounds)
-        points = gather_window(sites, proxies, centre, GAUSSIAN_SUPPORT * widest + extent, 2 * unit, window)
+        reach = (GAUSSIAN_SUPPORT * widest + extent) * (1 + 1e-9)
+        run = count_below(sites[0], centre, -reach), count_below(sites[0], centre, reach)
+        points, _ = gather_run(sites, proxies, centre, run, 2 * unit, window, np.int64(0))
         far_weight = _sum_powers(window, points, unit, terms + 2 * degree, sums)
 
         # The even terms of the series bound its size. Far sites count extra, since the series ignores the cut-off.

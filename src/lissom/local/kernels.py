@@ -1,14 +1,17 @@
 """The weight functions K(u), where u is a distance in bandwidths. Each has K(0) = 1."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
-from math import comb
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.compiled import kernel
 
 GAUSSIAN_SUPPORT = 8.0
+_EDGE = (1e-10, 1e-5)
+"""The least and the most thickness of a window's edge, in bandwidths."""
 
 
 @dataclass(frozen=True)
@@ -26,11 +29,27 @@ class Kernel:
     def support(self) -> float:
         return GAUSSIAN_SUPPORT if self.is_gaussian else 1.0
 
-    def reach(self, bandwidths: Floats) -> Floats:
-        """The largest distance that has positive weight."""
-        if self.is_gaussian or self.outer == 0:
-            return self.support * bandwidths
-        return bandwidths * (1 - 2.0**-53)  # the next float down
+    @property
+    def has_corner(self) -> bool:
+        """Whether its two halves are different polynomials."""
+        return self.inner % 2 == 1
+
+    def reach(self, bandwidths: Floats, grain: float) -> Floats:
+        """The largest distance that has positive weight. A site that only rounding keeps off the edge is on it."""
+        least, most = _EDGE
+        if self.outer:
+            return np.maximum(bandwidths * (1 - least) - grain, bandwidths * (1 - most))
+        return np.minimum(bandwidths * (self.support + least) + grain, bandwidths * (self.support + most))
+
+    @property
+    def canonical_bandwidth(self) -> float:
+        """Two kernels smooth alike at bandwidths in the ratio of these (Marron and Nolan 1988)."""
+        if self.is_gaussian:
+            return (4 * math.pi) ** -0.1
+        return (self.squared()._moment(0) / self._moment(2) ** 2) ** 0.2
+
+    def _moment(self, power: int) -> float:
+        return 2 * float(np.sum(self.pieces[-1] / (np.arange(self.pieces.shape[1]) + power + 1)))
 
     def squared(self) -> "Kernel":
         """K^2. For the Gaussian, that is K itself at a bandwidth smaller by the root of 2."""
@@ -40,8 +59,8 @@ class Kernel:
     def pieces(self) -> Floats:
         """Coefficients of a polynomial kernel in u: one row if it is even, else one for u <= 0 and one for u > 0."""
         right = np.zeros(self.inner * self.outer + 1)
-        right[:: self.inner] = [(-1) ** k * comb(self.outer, k) for k in range(self.outer + 1)]
-        return np.array([right * (-1.0) ** np.arange(len(right)), right] if self.inner % 2 else [right])
+        right[:: self.inner] = [(-1) ** k * math.comb(self.outer, k) for k in range(self.outer + 1)]
+        return np.array([right * (-1.0) ** np.arange(len(right)), right] if self.has_corner else [right])
 
 
 KERNELS = {
@@ -53,3 +72,12 @@ KERNELS = {
     "tricube": Kernel(3, 3),
     "gaussian": Kernel(0, 0),
 }
+
+
+@kernel
+def kernel_weight(u: float, inner: int, outer: int) -> float:
+    """K(u) for a u of 0 or more that is within reach."""
+    if inner == 0:
+        return math.exp(-0.5 * u * u)
+    base = (1 - u) * (1.0 if inner == 1 else 1 + u if inner == 2 else 1 + u + u * u)
+    return 1.0 if outer == 0 else base if outer == 1 else base * base if outer == 2 else base * base * base

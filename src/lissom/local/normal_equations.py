@@ -10,6 +10,8 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
 
+HIGHEST_DEGREE = 3
+
 _SMALLEST_PIVOT = 1e-5
 """As a share of the terms that made it. Above this, about ten digits survive."""
 _UNDERFLOW = 1e-250

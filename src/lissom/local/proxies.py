@@ -12,7 +12,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from lissom.arrays import Booleans, Floats
 from lissom.compiled import kernel
-from lissom.local.pivoted_fit import DISTANCE, OFFSET, RESPONSE, WEIGHT
+from lissom.local.windows import OFFSET, RESPONSE, SOURCE, WEIGHT
 
 POINTS = 25
 LEAF = 64
@@ -54,7 +54,8 @@ def build_proxies(x: Floats, weight: Floats, response: Floats) -> Proxies:
         amounts = np.concatenate([levels[-1][: 2 * count : 2], levels[-1][1 : 2 * count : 2]], axis=2)
     amounts = np.concatenate(levels)
     grams = np.einsum("np,pk->nk", amounts[:, 0], _CUBIC_PRODUCTS).reshape(-1, 4, 4)
-    return Proxies(amounts, np.linalg.det(grams / grams[:, :1, :1]) > 1e-9)
+    is_empty = grams[:, 0, 0] == 0
+    return Proxies(amounts, is_empty | (np.linalg.det(grams / (grams[:, 0, 0] + is_empty)[:, None, None]) > 1e-9))
 
 
 def _condense(positions: Floats, amounts: Floats) -> Floats:
@@ -64,7 +65,7 @@ def _condense(positions: Floats, amounts: Floats) -> Floats:
 
 
 @kernel
-def _count_below(x: Floats, target: float, offset: float) -> int:
+def count_below(x: Floats, target: float, offset: float) -> int:
     """The number of sites with x - target below `offset`. Comparing x with target + offset would round otherwise."""
     low, high = 0, len(x)
     while low < high:
@@ -77,40 +78,40 @@ def _count_below(x: Floats, target: float, offset: float) -> int:
 
 
 @kernel
-def gather_window(
-    sites: tuple[Floats, Floats, Floats], proxies: Proxies, target: float, reach: float, widest: float, window: Floats
-) -> int:
-    """Fill `window` with points that stand for the sites within reach, and count them.
+def gather_run(
+    sites: tuple[Floats, Floats, Floats],
+    proxies: Proxies,
+    target: float,
+    run: tuple[int, int],
+    widest: float,
+    window: Floats,
+    count: int,
+) -> tuple[int, float]:
+    """Add points that stand for a run of sites to the `count` in `window`, using no node wider than `widest`.
 
-    No node is wider than `widest`, and none holds the target, where a kernel may have a corner.
+    Returns the new count, which is over the window's size if they do not fit, and the width of the widest node used.
     """
     x, weight, response = sites
+    (site, stop), used = run, 0.0
     leaves = len(x) // LEAF if len(proxies.usable) else 0
-    site, stop = _count_below(x, target, -reach), _count_below(x, target, np.nextafter(reach, np.inf))
-    count = 0
     while site < stop:
         node, covered = -1, 1
         size, level_start, level_count = LEAF, 0, leaves
-        while level_count and site & (size - 1) == 0 and site + size <= stop:
-            last = x[site + size - 1]
-            if last - x[site] > widest or x[site] <= target <= last:
-                break
+        while level_count and site & (size - 1) == 0 and site + size <= stop and x[site + size - 1] - x[site] <= widest:
             if proxies.usable[level_start + site // size]:
                 node, covered = level_start + site // size, size
             size, level_start, level_count = 2 * size, level_start + level_count, level_count // 2
+        width, added = x[site + covered - 1] - x[site], 1 if node < 0 else POINTS
+        if count + added > window.shape[1]:
+            return count + added, used
         if node < 0:
-            window[OFFSET, count] = x[site] - target
+            window[SOURCE, count], window[OFFSET, count] = site, x[site] - target
             window[WEIGHT, count], window[RESPONSE, count] = weight[site], response[site]
-            count += 1
         else:
             for k in range(POINTS):
-                window[OFFSET, count] = (x[site] - target) + (x[site + covered - 1] - x[site]) * _FRACTIONS[k]
-                window[WEIGHT, count], window[RESPONSE, count] = (
-                    proxies.amounts[node, 0, k],
-                    proxies.amounts[node, 1, k],
-                )
-                count += 1
-        site += covered
-    for i in range(count):
-        window[DISTANCE, i] = abs(window[OFFSET, i])
-    return count
+                window[SOURCE, count + k] = len(x) + node * POINTS + k
+                window[OFFSET, count + k] = (x[site] - target) + width * _FRACTIONS[k]
+                window[WEIGHT, count + k] = proxies.amounts[node, 0, k]
+                window[RESPONSE, count + k] = proxies.amounts[node, 1, k]
+        site, count, used = site + covered, count + added, width if width > used else used
+    return count, used

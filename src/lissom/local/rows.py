@@ -1,37 +1,67 @@
 """The data, sorted once and merged into sites."""
 
+import copy
 import math
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.local.likelihoods import LeastSquares, Likelihood
 from lissom.local.line import Line
+from lissom.local.sample import Sample
 from lissom.local.sites import Sites
+from lissom.ties import merge_ties
 
 
 class Rows:
-    """Rows in sorted order, with y centred, weights at most 1, and several covariates on a common scale.
+    """Rows in sorted order, with weights at most 1, and several covariates on a common scale.
 
     `order` maps them to the given rows. Site s is `points[s]`, and holds rows `bounds[s]` to `bounds[s + 1]`.
     """
 
-    def __init__(self, x: Floats, y: Floats, weights: Floats) -> None:
-        self.dimension = x.shape[1]
-        self._origin = np.median(x, axis=0) if self.dimension > 1 else np.zeros(1)
-        self.scales = np.array([trimmed_deviation(column) for column in x.T]) if self.dimension > 1 else np.ones(1)
-        self.order, self.x = self.arrange(x)
-        y = y[self.order]
-        self.level = float(np.sort(sample := y[:: len(y) // 1000 + 1])[len(sample) // 2])
-        self.y = y - self.level
-        self.weight = weights[self.order] / weights.max() if np.ptp(weights) else np.ones(len(y))
+    def __init__(self, sample: Sample, family: str = "gaussian") -> None:
+        self.sample, self.dimension = sample, sample.x.shape[1]
+        x, weights = sample.x, sample.weights
+        if self.dimension == 1:
+            self._origin, self.scales = np.zeros(1), np.ones(1)
+            self.order, self.x = self.arrange(x)
+            column = self.x[:, 0]
+            self.x = merge_ties(column, column[np.append(True, column[1:] != column[:-1])]).reshape(-1, 1)
+        else:
+            x = np.column_stack([merge_ties(column) for column in x.T])
+            self._origin, self.scales = np.median(x, axis=0), np.array([trimmed_deviation(column) for column in x.T])
+            self.order, self.x = self.arrange(x)
+        self.weight_unit = float(weights.max())
+        self.weight = weights[self.order] / self.weight_unit if np.ptp(weights) else np.ones(len(x))
         self.total_weight = float(self.weight.sum())
+        y = sample.y[self.order]
+        self.response = LeastSquares(y) if family == "gaussian" else Likelihood(family, y, self.weight)
+        self.groups, self.gap = None if sample.groups is None else sample.groups[self.order], sample.gap
         self.bounds = np.flatnonzero(np.concatenate([[True], (self.x[1:] != self.x[:-1]).any(axis=1), [True]]))
         self._has_ties = len(self.bounds) <= len(y)
-        self.points = self.x[self.bounds[:-1]] if self._has_ties else self.x
-        self.sites = self.merge(self.weight)
+        self._place_sites()
 
     def __len__(self) -> int:
-        return len(self.y)
+        return len(self.weight)
+
+    @property
+    def are_independent(self) -> bool:
+        return self.groups is None and not self.gap
+
+    @cached_property
+    def site_of_row(self) -> Integers:
+        return np.repeat(np.arange(len(self.points)), np.diff(self.bounds))
+
+    def in_units(self, scales: Floats) -> Self:
+        """The same rows in the same order, with each of several covariates divided by its own scale."""
+        if np.array_equal(scales, self.scales):
+            return self
+        twin = copy.copy(self)
+        twin.scales, twin.x = scales, self.x * (self.scales / scales)
+        twin._place_sites()
+        return twin
 
     def arrange(self, x: Floats) -> tuple[Integers, Floats]:
         """The order that sorts points, and the points in that order and on the sites' scale."""
@@ -43,22 +73,26 @@ class Rows:
         return order, scaled[order]
 
     def merge(self, weight: Floats) -> Sites:
-        """The sites that have positive weight, given a weight for each row."""
-        points, response = self.points, weight * self.y
-        if self._has_ties:
-            weight, response = np.add.reduceat(weight, self.bounds[:-1]), np.add.reduceat(response, self.bounds[:-1])
-        if not weight.all():
-            kept = weight > 0
-            points, weight, response = points[kept], weight[kept], response[kept]
+        """The sites, given a weight for each row."""
+        arrays = self.points, self.add_up(weight), self.add_up(weight * self.response.fitted_y)
         if self.dimension == 1:
-            return Line(points, weight, response)
+            return Line(*arrays, self._grain)
         from lissom.local.space import Space  # SciPy's k-d tree is slow to import
 
-        return Space(points, weight, response)
+        return Space(*arrays, self._grain)
+
+    def add_up(self, by_row: Floats) -> Floats:
+        return np.add.reduceat(by_row, self.bounds[:-1]) if self._has_ties else by_row
 
     def spread(self, by_site: Floats) -> Floats:
         """Each row's entry of an array that has one for each site."""
         return np.repeat(by_site, np.diff(self.bounds)) if self._has_ties else by_site
+
+    def _place_sites(self) -> None:
+        self.points = self.x[self.bounds[:-1]] if self._has_ties else self.x
+        typical = self._origin / self.scales if self.dimension > 1 else self.x[len(self) // 2]
+        self._grain = 4 * float(np.spacing(np.abs(typical).max()))
+        self.sites = self.merge(self.weight)
 
 
 def unsort(values: Floats, order: Integers) -> Floats:

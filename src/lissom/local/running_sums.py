@@ -31,11 +31,13 @@ class RunningSums:
         states[:, :, _CENTRE] = np.nan
         self._work = (states, np.empty((2, _POWERS, TILE)), np.empty((6, TILE)))
 
-    def take(self, bandwidths: Floats) -> Moments:
+    def take(self, bandwidths: Floats, limit: float | None = None) -> Moments:
+        """With a `limit`, only the sites within that distance are summed."""
+        reaches = self._shape.reach(bandwidths, self._sites.grain)
         targets, blocks = self._plan.take(bandwidths)
         moments = Moments.empty(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
-        windows = (targets, self._shape.reach(bandwidths), blocks[0], blocks[1])
+        windows = (targets, reaches if limit is None else np.minimum(reaches, limit), blocks[0], blocks[1])
         _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, self._work, *moments)
         return moments
 

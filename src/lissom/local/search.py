@@ -1,14 +1,18 @@
-"""Choosing a bandwidth or a span by leave-one-out."""
+"""The search for the bandwidth, the span, or the bandwidth of each covariate, that scores best."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
+from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
+from lissom.local.deletion import deleted_fits, total_deviance
 from lissom.local.kernels import KERNELS
+from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows
 from lissom.local.smoother import Setting, Smoother
 from lissom.parallel import map_threads
@@ -19,6 +23,23 @@ _REFINEMENTS = 6
 _THREADED_ROWS = 3000
 _FEW_SITES = 50
 """With so few, the uniform kernel's score jumps far at each step, and every step can be tried."""
+_SMOOTHED_AWAY = 10
+"""At this many times its range, a covariate's bandwidth no longer matters."""
+
+Criterion = Callable[[Smoother, Floats], float]
+"""A smoother's total loss, given the importance of each row."""
+
+
+def corrected_aic(smoother: Smoother, importance: Floats) -> float:
+    """Hurvich, Simonoff and Tsai's (1998) AICc. It is put on the scale of the deviance, as leave-one-out is."""
+    rows, edf = smoother.rows, float(smoother.leverage.sum())
+    if edf + 2 >= len(rows) or (smoother.at_sites.degree < smoother.setting.degree).any():
+        return math.inf
+    deviance = float(np.sum(importance * rows.response.deviance(smoother.fitted)))
+    penalty = 2 * (edf + 1) / (len(rows) - edf - 2)
+    if rows.response.has_known_scale:
+        return deviance + penalty * len(rows) / rows.weight_unit
+    return deviance * math.exp(penalty) if penalty < 700 else math.inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +60,28 @@ class Curve:
 
 
 class Search:
-    """Leave-one-out scores for one degree and kernel. A curve's score is inf if none of its candidates is usable.
+    """Scores for one degree and kernel. A curve's score is inf if none of its candidates is usable.
 
     Scores average over the rows that `counted` marks, or over all of them.
     """
 
-    def __init__(self, rows: Rows, degree: int, kernel: str, counted: Booleans | None = None) -> None:
-        self._rows, self._setting = rows, Setting(degree, kernel)
+    def __init__(
+        self,
+        rows: Rows,
+        degree: int,
+        kernel: str,
+        *,
+        criterion: Criterion = total_deviance,
+        counted: Booleans | None = None,
+    ) -> None:
+        self._rows, self._setting, self._criterion = rows, Setting(degree, kernel), criterion
         self._importance = rows.weight if counted is None else rows.weight * counted
         self._total_importance = float(self._importance.sum())
         self._support = KERNELS[kernel].support
         self._coefficients = math.comb(degree + rows.dimension, degree)
 
     def score(self, setting: Setting) -> float:
-        return Smoother(self._rows, setting).score(self._importance) / self._total_importance
+        return self._criterion(Smoother(self._rows, setting), self._importance) / self._total_importance
 
     def among(self, bandwidths: Floats) -> Curve:
         return self._curve(bandwidths, self._scores(self._score_bandwidth, bandwidths))
@@ -70,15 +99,42 @@ class Search:
         smallest = min(self._coefficients + 1, size) / size
         return self._minimise(self._score_span, smallest, 1.0, lambda spans: np.round(spans * size) / size)
 
+    def best_for_each(self, start: float) -> tuple[float, ...]:
+        """A bandwidth for each covariate, in its own units, by a compass search.
+
+        It begins from `start`, which serves all of them, or with some smoothed away and the rest narrower.
+        """
+        common = start * self._rows.scales
+        largest = np.maximum(_SMOOTHED_AWAY * self._ranges, common)
+        subsets = list(product([False, True], repeat=len(common)))[1:-1]
+        trials = np.array([common, *(np.where(away, largest, common / 2**k) for away in subsets for k in range(4))])
+        scores = self._scores(self._score_each, trials)
+        at, lowest, factor = trials[scores.argmin()], scores.min(), 4.0
+        moves = np.vstack([np.eye(len(at)), -np.eye(len(at))])
+        while factor > 1.02:
+            trials = np.minimum(at * factor**moves, largest)
+            scores = self._scores(self._score_each, trials)
+            if scores.min() < lowest * (1 - 1e-6) - self._rows.response.negligible_deviance:
+                at, lowest = trials[scores.argmin()], scores.min()
+            else:
+                factor = math.sqrt(factor)
+        return tuple(at.tolist())
+
+    def profile(self, bandwidths: tuple[float, ...], axis: int) -> Curve:
+        """The scores as one covariate's bandwidth varies. The given one counts as the best."""
+        chosen, others = bandwidths[axis], np.array(bandwidths)
+        candidates = np.union1d(np.geomspace(chosen / 10, max(_SMOOTHED_AWAY * self._ranges[axis], chosen), 25), chosen)
+        trials = np.where(np.arange(len(others)) == axis, candidates[:, None], others)
+        return Curve(candidates, self._scores(self._score_each, trials), int(candidates.searchsorted(chosen)))
+
     def smallest_usable(self) -> float:
         """A bandwidth just above the least at which every deleted fit exists, or inf if there is none."""
         low = float(self._needs.max()) * _JUST_ABOVE
         if low == 0:  # every row has a twin, so that any bandwidth will do
-            gap = self._neighbour_bandwidths(2).min()
-            return float(min(gap / _JUST_ABOVE, self._largest))
-        if low == math.inf or self._rows.dimension == 1 or self._score_bandwidth(low) < math.inf:
+            low = float(min(self._neighbour_bandwidths(2).min() / _JUST_ABOVE, self._largest))
+        if low == math.inf or self._score_bandwidth(low) < math.inf:
             return low
-        # In space, enough points may yet lie on one line or conic.
+        # Enough points may yet lie on one line or conic, or be left out with the row.
         high = self._largest
         if self._score_bandwidth(high) == math.inf:
             return math.inf
@@ -92,24 +148,24 @@ class Search:
         smallest = self._needs.max()
         if bandwidth > 4 * self._support * smallest:
             return False
-        low, high = self._usual_need * _JUST_ABOVE, min(smallest, bandwidth / 3)
+        low, high = self.usual_need * _JUST_ABOVE, min(smallest, bandwidth / 3)
         if low > high:
             return False
 
-        def squared_errors(bandwidth: float) -> Floats:
-            residuals, _ = Smoother(self._rows, replace(self._setting, bandwidth=bandwidth)).deleted_residuals()
-            return self._rows.weight * residuals**2
+        def deviances(bandwidth: float) -> Floats:
+            fits = deleted_fits(Smoother(self._rows, replace(self._setting, bandwidth=bandwidth)))
+            return self._rows.weight * self._rows.response.deviance(fits)
 
-        chosen = squared_errors(bandwidth)
+        chosen = deviances(bandwidth)
         trials = np.geomspace(high, low, 2 + min(int(math.log(high / low)), 20))
-        return any(np.nansum(squared_errors(trial) - 0.95 * chosen) < 0 for trial in trials)
+        return any(np.nansum(deviances(trial) - 0.95 * chosen) < 0 for trial in trials)
 
     def crowded_rows(self) -> Booleans:
         """Marks the rows that are not isolated."""
-        return self._rows.spread(self._needs) <= 10 * self._usual_need
+        return self._rows.spread(self._needs) <= 10 * self.usual_need
 
     @cached_property
-    def _usual_need(self) -> float:
+    def usual_need(self) -> float:
         """A bandwidth that is enough for nine rows in ten, and for some window to hold two sites."""
         return max(float(np.quantile(self._rows.spread(self._needs), 0.9)), self._neighbour_bandwidths(2).min())
 
@@ -137,14 +193,21 @@ class Search:
     def _largest(self) -> float:
         return 2 * math.hypot(*np.ptp(self._rows.points, axis=0)) or 1.0
 
+    @cached_property
+    def _ranges(self) -> Floats:
+        return np.ptp(self._rows.points, axis=0) * self._rows.scales
+
+    def _score_each(self, bandwidths: Floats) -> float:
+        return self.score(replace(self._setting, bandwidth=tuple(bandwidths)))
+
     def _score_bandwidth(self, bandwidth: float) -> float:
         return self.score(replace(self._setting, bandwidth=bandwidth))
 
     def _score_span(self, span: float) -> float:
         return self.score(replace(self._setting, span=span))
 
-    def _scores(self, score: Callable[[float], float], candidates: Iterable[float]) -> Floats:
-        quick = self._rows.dimension == 1 and len(self._rows) < _THREADED_ROWS
+    def _scores(self, score: Callable[[Any], float], candidates: Floats) -> Floats:
+        quick = self._rows.dimension == 1 and len(self._rows) < _THREADED_ROWS and self._rows.response.loss == GAUSSIAN
         return np.array(list(map(score, candidates) if quick else map_threads(score, candidates)))
 
     def _minimise(
@@ -171,6 +234,7 @@ class Search:
 
     def _curve(self, candidates: Floats, scores: Floats) -> Curve:
         """Of equal scores the largest candidate wins. Scores that are only rounding error are all equal."""
-        rounding = 1e-11 * np.abs(self._rows.y).mean() + 4 * np.spacing(abs(self._rows.level))
-        equal = np.flatnonzero(scores <= max(scores.min() * (1 + _EQUAL_SCORES), rounding**2))
+        equal = np.flatnonzero(
+            scores <= max(scores.min() * (1 + _EQUAL_SCORES), self._rows.response.negligible_deviance)
+        )
         return Curve(candidates, scores, int(equal[candidates[equal].argmax()]))

@@ -1,72 +1,88 @@
 """Sites, the distinct values of x, and the questions that are put to them."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.local.kernels import Kernel
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """What to estimate at each target. `derivative` holds an order for each covariate, or nothing for the fit."""
-
-    kernel: Kernel
-    degree: int
-    derivative: tuple[int, ...] = ()
-    with_variance: bool = False
-
-
-class Estimates(NamedTuple):
-    """One entry per target."""
-
-    value: Floats
-    influence: Floats
-    """The leverage of a row of unit weight at the target."""
-    variance: Floats
-    """In units of the noise variance of a row of unit weight. Set only if the recipe asks for it."""
-    degree: Integers
-    """The degree that the window supports, or -1 if it is empty."""
-
-    @classmethod
-    def empty(cls, count: int) -> "Estimates":
-        return cls(np.empty(count), np.empty(count), np.empty(count), np.empty(count, np.int8))
-
-    def put(self, where: Integers | slice, part: "Estimates") -> None:
-        for whole, values in zip(self, part, strict=True):
-            whole[where] = values
+from lissom.local.local_likelihood import fit_likelihood
+from lissom.local.pivoted_fit import fit_least_squares
+from lissom.local.queries import Estimates, Recipe, Targets
+from lissom.local.windows import WindowFits, Windows
+from lissom.parallel import map_threads
 
 
 class Sites(ABC):
-    """Distinct points in sorted order, each with its rows' positive total weight and total weighted response.
+    """Distinct points in sorted order, each with its rows' total weight and total weighted response.
 
-    Points and targets have one row each. Bandwidths have one entry per target.
+    `grain` is how far rounding may have moved a distance. `noise` is the variance of each site's response.
     """
 
-    def __init__(self, points: Floats, weight: Floats, response: Floats) -> None:
-        self.points, self.weight, self.response = points, weight, response
+    def __init__(self, points: Floats, weight: Floats, response: Floats, grain: float) -> None:
+        self.points, self.weight, self.response, self.grain = points, weight, response, grain
+        self.noise = weight
+
+    def with_noise(self, noise: Floats) -> Self:
+        twin = copy.copy(self)
+        twin.noise = noise
+        return twin
 
     @abstractmethod
-    def estimate(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Estimates:
-        """The local fits at sorted targets."""
+    def estimate(self, targets: Targets, recipe: Recipe) -> Estimates:
+        """The local fits at sorted targets, by the quickest way that keeps their digits."""
 
-    def stream(self, targets: Floats, bandwidths: Floats, recipe: Recipe) -> Iterator[Estimates]:
+    def stream(self, targets: Targets, recipe: Recipe) -> Iterator[Estimates]:
         """The same in consecutive parts, for a caller that keeps none of them."""
-        yield self.estimate(targets, bandwidths, recipe)
+        yield self.estimate(targets, recipe)
 
-    @abstractmethod
-    def estimate_directly(self, targets: Floats, bandwidths: Floats, recipe: Recipe, own: Floats) -> Estimates:
-        """The fits from each window's points. Unless `own` is empty, its rows replace the weight and the response
-        of the site at each target."""
+    def estimate_directly(self, targets: Targets, recipe: Recipe) -> Estimates:
+        """The fits from each window's points."""
+        estimates = Estimates.empty(len(targets))
+        # No polynomial kernel reaches past a bandwidth, so this first limit on proxies binds only the Gaussian.
+        widest = np.array(targets.bandwidths)
+
+        def fill(pending: Integers) -> None:
+            while len(pending):
+                again = []
+                for windows in self._windows(targets, pending, recipe, widest):
+                    fits = _fit(windows, recipe)
+                    variance = self._variance(windows, fits.shares) if recipe.with_variance else fits.value
+                    estimates.put(windows.chosen, Estimates(fits.value, fits.influence, variance, fits.degree))
+                    widest[windows.chosen] = fits.widest / 2
+                    again.append(windows.chosen[windows.widest > fits.widest])
+                pending = np.concatenate(again)
+
+        list(map_threads(fill, self._batches(targets)))
+        return estimates
+
+    def smoother_weights(self, targets: Targets, recipe: Recipe) -> Iterator[tuple[Integers, Integers, Floats]]:
+        """Some targets, and for each a row of sites and a row of what multiplies their responses in its estimate."""
+        for batch in self._batches(targets):
+            for windows in self._windows(targets, batch, recipe, np.zeros(len(targets))):
+                yield windows.chosen, windows.sources, _fit(windows, recipe).shares
 
     @staticmethod
     @abstractmethod
     def neighbour_distance(points: Floats, targets: Floats, rank: int) -> Floats:
         """The distance from each sorted target to the `rank`-th nearest of the sorted points."""
 
+    @abstractmethod
+    def _batches(self, targets: Targets) -> Iterable[Integers]:
+        """Neighbouring targets, in shares for threads."""
 
-NO_REPLACEMENT = np.empty((0, 2))
+    @abstractmethod
+    def _windows(self, targets: Targets, chosen: Integers, recipe: Recipe, widest: Floats) -> Iterator[Windows]:
+        """The windows of some targets. Proxies may stand for runs of sites up to each target's `widest`."""
+
+    def _variance(self, windows: Windows, shares: Floats) -> Floats:
+        return (self._noise_of(windows.sources) * shares**2).sum(axis=1)
+
+    def _noise_of(self, sources: Integers) -> Floats:
+        return self.noise[sources]
+
+
+def _fit(windows: Windows, recipe: Recipe) -> WindowFits:
+    return fit_least_squares(windows, recipe) if recipe.is_least_squares else fit_likelihood(windows, recipe)

@@ -1,20 +1,19 @@
 """Local fits in wide windows of two or three covariates, for kernels that are polynomials inside the window.
 
-z are the monomials about the sites' centre. With M the sum of K w z z' over a window, and e the monomials at its
-target, the estimate is e' M^-1 times the sum of K z times the response. Those sums follow from sums without K.
+The sums over a window follow from sums without the kernel, which need only the sites near its edge.
 """
-
-from itertools import product
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.local.ball_sums import BallTree
-from lissom.local.sites import Estimates, Recipe, Sites
+from lissom.local.monomials import Monomials, monomials
+from lissom.local.queries import Estimates, Recipe
+from lissom.local.sites import Sites
+from lissom.local.space_equations import Equations
 
 Moments = dict[tuple[int, ...], Floats]  # by the exponents of a monomial
 
-_SMALLEST_EIGENVALUE = 1e-6  # of M, as a share of the terms that made it. Above this, about ten digits survive
 _MOST_TERMS = 100
 _HARMLESS_RESPONSES = 100  # the mean size of all responses may be this many times that of a window's own
 
@@ -27,12 +26,12 @@ class WideWindows:
         self._unit = np.abs(sites.points - self._centre).max()
         self._of_weight, self._of_response = _needed(recipe, len(self._centre))
         offsets = (sites.points - self._centre) / self._unit
-        weighted = _monomials(offsets, self._of_weight) * sites.weight[:, None]
-        terms = np.hstack([weighted, _monomials(offsets, self._of_response) * sites.response[:, None]])
+        weighted = self._of_weight.at(offsets.T).T * sites.weight[:, None]
+        terms = np.hstack([weighted, self._of_response.at(offsets.T).T * sites.response[:, None]])
         self._running, self._sizes = self._tree.running_sums(terms), np.abs(weighted).sum(axis=0)
         responses = np.abs(sites.response)
         self._mean_response = responses.sum() / sites.weight.sum()
-        self._usual_response = np.median(responses / sites.weight)
+        self._usual_response = np.median(responses[sites.weight > 0] / sites.weight[sites.weight > 0])
 
     @staticmethod
     def can_serve(recipe: Recipe, dimension: int) -> bool:
@@ -49,26 +48,16 @@ class WideWindows:
         """The estimates, and which of them are safe from rounding."""
         sums = self._tree.sums(self._running, targets, bandwidths).T
         offsets, curvature = (targets - self._centre) / self._unit, (self._unit / bandwidths) ** 2
-        moments = dict(zip(self._of_weight, sums, strict=False))
-        loads = dict(zip(self._of_response, sums[len(moments) :], strict=True))
-        gross = dict(zip(self._of_weight, self._sizes, strict=True))
+        moments = dict(zip(self._of_weight.exponents, sums, strict=False))
+        loads = dict(zip(self._of_response.exponents, sums[len(moments) :], strict=True))
+        gross = dict(zip(self._of_weight.exponents, self._sizes, strict=True))
         for _ in range(self._recipe.kernel.outer):
             moments, loads = _weighed(moments, offsets, curvature), _weighed(loads, offsets, curvature)
             gross = _weighed(gross, -np.abs(offsets), -curvature)
 
-        # M is scaled by the size of its terms, so that its least eigenvalue tells how many digits survive.
-        fitted = list(loads)
-        matrix = np.transpose([[moments[tuple(np.add(a, b))] for a in fitted] for b in fitted])
-        sizes = np.sqrt(np.transpose([gross[tuple(np.add(a, a))] for a in fitted]))[:, :, None]
-        values, vectors = np.linalg.eigh(np.nan_to_num(matrix / sizes / sizes.mT, posinf=0, neginf=0))
-        own, load = (
-            np.einsum("tjk,tj->tk", vectors / sizes, side)
-            for side in (_monomials(offsets, fitted), np.transpose(list(loads.values())))
-        )
-        value, influence = (own * load / values).sum(axis=1), (own**2 / values).sum(axis=1)
-        degree = np.full(len(targets), self._recipe.degree, np.int8)
-        safe = values[:, 0] > _SMALLEST_EIGENVALUE * self._swamping(value)
-        return Estimates(value, influence, np.empty(len(targets)), degree), safe
+        equations = Equations(self._recipe, offsets.T, np.array(list(moments.values())), np.array(list(gross.values())))
+        estimates = equations.estimates(np.array(list(loads.values())))
+        return estimates, equations.are_sound(self._swamping(estimates.value))
 
     def _swamping(self, estimates: Floats) -> Floats:
         """Running sums carry the rounding error of a huge response into windows that lack it: this many times more."""
@@ -76,15 +65,9 @@ class WideWindows:
         return np.fmax(self._mean_response / (_HARMLESS_RESPONSES * own_size), 1.0)
 
 
-def _needed(recipe: Recipe, dimension: int) -> list[list[tuple[int, ...]]]:
-    """The exponents that are summed with the weight, and with the response."""
-    highest = [times * recipe.degree + 2 * recipe.kernel.outer for times in (2, 1)]
-    return [[e for e in product(range(most + 1), repeat=dimension) if sum(e) <= most] for most in highest]
-
-
-def _monomials(offsets: Floats, exponents: list[tuple[int, ...]]) -> Floats:
-    powers = [np.vander(column, np.max(exponents) + 1, increasing=True) for column in offsets.T]
-    return np.prod([each[:, chosen] for each, chosen in zip(powers, np.transpose(exponents), strict=True)], axis=0)
+def _needed(recipe: Recipe, dimension: int) -> list[Monomials]:
+    """The monomials that are summed with the weight, and with the response."""
+    return [monomials(dimension, times * recipe.degree + 2 * recipe.kernel.outer) for times in (2, 1)]
 
 
 def _weighed(moments: Moments, targets: Floats, curvature: Floats) -> Moments:

@@ -1,12 +1,15 @@
 """Bandwidths by exact leave-one-out cross-validation."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from lissom.arrays import Floats
-from lissom.local.choice import BANDWIDTH_KERNEL, choose_among, choose_bandwidth
-from lissom.local.inputs import read_candidates, read_degree, read_kernel, read_sample
+from lissom.local.arguments import Arguments, read_candidates
+from lissom.local.choice import choose
 from lissom.local.rows import Rows
+from lissom.local.sample import read_sample
+from lissom.local.score_curves import Panel, name_score
+from lissom.local.search import Curve
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,7 +20,8 @@ if TYPE_CHECKING:
 class BandwidthResult:
     """The best `bandwidth` and its `cv_score`, out of `candidates` and their `scores`.
 
-    A score is inf where some leave-one-out fit does not exist. `degree` is the one that was used.
+    A score is inf where some deleted fit does not exist. `degree` is the one that was used, and `score_name`
+    says what the scores are.
     """
 
     bandwidth: float
@@ -26,29 +30,42 @@ class BandwidthResult:
     scores: Floats = field(repr=False)
     degree: int
     kernel: str
+    score_name: str = field(repr=False)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """The score against the bandwidth."""
         from lissom.plot.local import plot_scores
 
-        return plot_scores(self.candidates, self.scores, self.bandwidth, "bandwidth", ax)
+        curve = Curve(self.candidates, self.scores, self.candidates.tolist().index(self.bandwidth))
+        return plot_scores([Panel("bandwidth", self.score_name, [("best bandwidth", curve)])], ax)
 
 
 def select_bandwidth(
-    x: Any, y: Any, candidates: Any = None, *, degree: int = 1, kernel: str | None = None, weights: Any = None
+    x: Any,
+    y: Any,
+    candidates: Any = None,
+    *,
+    degree: int | Literal["cv"] = 1,
+    kernel: str | None = None,
+    weights: Any = None,
+    family: Any = "gaussian",
+    groups: Any = None,
+    gap: Any = 0,
 ) -> BandwidthResult:
-    """The bandwidth with the least mean squared leave-one-out residual. Of equal scores the larger bandwidth wins.
+    """The bandwidth whose deleted fits have the least mean deviance. Of equal scores the larger bandwidth wins.
 
     Without `candidates`, the search runs from just above the smallest usable bandwidth to twice the range of x.
-    The other arguments are those of `LocalPolynomial`.
+    The other arguments are those of `LocalPolynomial` and its `fit`.
+
+    Example:
+        >>> select_bandwidth(day, level, gap=5).bandwidth
     """
-    degree, kernel = read_degree(degree), read_kernel(kernel) or BANDWIDTH_KERNEL
+    asked = Arguments.read(degree, kernel, bandwidth="cv", span=None, robust=False, family=family)
     bandwidths = None if candidates is None else read_candidates(candidates)
-    sample = read_sample(x, y, weights)
-    rows = Rows(sample.x, sample.y, sample.weights)
-    if bandwidths is None:
-        setting, curve = choose_bandwidth(rows, degree, kernel)
-        degree = setting.degree
-    else:
-        curve = choose_among(rows, degree, kernel, bandwidths)
-    return BandwidthResult(curve.choice, curve.score, curve.candidates, curve.scores, degree, kernel)
+    sample = read_sample(x, y, weights, asked.family, groups, gap)
+    setting, curve = choose(Rows(sample, asked.family), asked, bandwidths)
+    assert curve is not None
+    name = name_score(sample.deletion, asked.family)
+    return BandwidthResult(
+        curve.choice, curve.score, curve.candidates, curve.scores, setting.degree, setting.kernel, name
+    )

@@ -6,7 +6,6 @@ import numpy as np
 
 from lissom.models.fitted import Fitted
 from lissom.models.gam import GAM
-from lissom.models.local_fit import LocalFit
 from lissom.models.local_polynomial import LocalPolynomial
 from lissom.storage import open_model, read_gam, read_local
 
@@ -18,5 +17,5 @@ def load(path: str | os.PathLike[str]) -> GAM | LocalPolynomial:
         if document["kind"].text(["gam", "local_polynomial"]) == "gam":
             fit, statistics, table_kind, weights_column = read_gam(document)
             return GAM._holding(Fitted(fit, None, weights_column, table_kind, statistics))
-        arguments, sample, setting, robustness, curve = read_local(document)
-        return LocalPolynomial(**arguments)._holding(LocalFit(sample, setting, robustness, curve))
+        arguments, state = read_local(document)
+        return LocalPolynomial(**vars(arguments))._holding(state)

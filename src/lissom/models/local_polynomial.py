@@ -7,99 +7,120 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.data import make_table, table_kind
-from lissom.errors import InputError, warn
-from lissom.local import inputs
-from lissom.local.choice import BANDWIDTH_KERNEL, SPAN_KERNEL, choose_span, choose_window
+from lissom.errors import InputError, check_level, warn
+from lissom.inference.arguments import check_choice
+from lissom.local.arguments import Arguments, read_derivative, read_flag
+from lissom.local.bands import VARIANCES
+from lissom.local.choice import choose
+from lissom.local.predictions import Predictions
+from lissom.local.robust import make_robust
 from lissom.local.rows import Rows, unsort
-from lissom.local.search import Curve
+from lissom.local.sample import read_sample, read_targets
+from lissom.local.score_curves import score_panels
 from lissom.local.smoother import Setting, Smoother
-from lissom.models.local_fit import LocalFit, LocalResults, with_gaps
+from lissom.local.state import LocalFit
+from lissom.models.local_fit import LocalResults, with_gaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+Derivative = int | tuple[int, ...]
+Scale = Literal["response", "link"]
+Variance = Literal["local", "constant"]
+
 
 class LocalPolynomial:
-    """At each target t, a polynomial in x - t fitted by least squares with weights K((x - t) / h).
+    """At each target t, a polynomial in x - t fitted with weights K((x - t) / h).
 
     Args:
-        degree: 0 to 3.
+        degree: 0 to 3, or "cv" to choose it by leave-one-out, together with the window.
         kernel: "uniform", "triangular", "epanechnikov" (the default), "biweight", "triweight", "tricube" (the
             default with a span) or "gaussian".
-        bandwidth: h itself. With neither this nor `span`, h is chosen by exact leave-one-out.
+        bandwidth: h itself, one h for each covariate, or a way to choose it: "cv", "aicc", "plugin", or "each" for
+            one for each covariate. With neither this nor `span`, leave-one-out chooses a bandwidth or a span.
         span: the share of the rows that each window holds, as in loess, or "cv" to choose it.
         robust: whether to refit three times, giving less weight to rows with large residuals.
+        family: "gaussian" for least squares, or "binomial", "poisson" or "gamma" for local likelihood.
+
+    Example:
+        >>> model = LocalPolynomial(family="binomial").fit(dose, survived)
+        >>> model.interval([0.5, 1.0])
     """
 
     def __init__(
         self,
-        degree: int = 1,
+        degree: int | Literal["cv"] = 1,
         kernel: str | None = None,
-        bandwidth: float | None = None,
+        bandwidth: Any = None,
         span: float | Literal["cv"] | None = None,
         robust: bool = False,
+        *,
+        family: Any = "gaussian",
     ) -> None:
-        if bandwidth is not None and span is not None:
-            raise InputError(f"Both bandwidth ({bandwidth!r}) and span ({span!r}) are set; give only one of them.")
-        if span is not None:
-            inputs.check_span(span)
-        if not isinstance(robust, bool | np.bool_):
-            raise InputError(f"robust is {robust!r}; give True or False.")
-        self._degree, self._kernel = inputs.read_degree(degree), inputs.read_kernel(kernel)
-        self._bandwidth = None if bandwidth is None else inputs.read_bandwidth(bandwidth)
-        self._span = span if span is None or span == "cv" else float(span)
-        self.robust = bool(robust)
+        self._asked = Arguments.read(degree, kernel, bandwidth, span, robust, family)
         self._fitted: LocalResults | None = None
 
-    def fit(self, x: Any, y: Any, weights: Any = None) -> Self:
-        """x is a vector of numbers or dates, or a matrix or frame of up to three. Weights are inverse variances."""
-        sample = inputs.read_sample(x, y, weights)
-        rows = Rows(sample.x, sample.y, sample.weights)
-        curve: Curve | None = None
-        if self._span == "cv":
-            setting, curve = choose_span(rows, self._degree, self._kernel or SPAN_KERNEL)
-        elif self._span is None and self._bandwidth is None:
-            setting, curve = choose_window(rows, self._degree, self._kernel)
-        else:
-            setting = self._asked
-        smoother = Smoother(rows, setting).made_robust() if self.robust else Smoother(rows, setting)
+    def fit(self, x: Any, y: Any, weights: Any = None, *, groups: Any = None, gap: Any = 0) -> Self:
+        """Choose the window, if it was not given, and fit.
+
+        Args:
+            x: a vector of numbers or dates, or a matrix or frame of up to three.
+            y: the response. For the binomial family, proportions or two levels.
+            weights: inverse variances; for the binomial family trials, and for the Poisson exposures.
+            groups: a label for each row. A row's deleted fit then leaves out its group, and bands are clustered.
+            gap: the same for all the rows within this distance of it in x, as a time series needs.
+        """
+        asked = self._asked
+        sample = read_sample(x, y, weights, asked.family, groups, gap)
+        rows = Rows(sample, asked.family)
+        setting, curve = choose(rows, asked)
+        smoother = make_robust(Smoother(rows, setting)) if asked.robust else Smoother(rows, setting)
         robustness = None if smoother.robustness is None else unsort(smoother.robustness, rows.order)
-        self._fitted = LocalResults(LocalFit(sample, setting, robustness, curve), smoother)
+        fit = LocalFit(sample, setting, robustness, curve, asked.family, is_bridged=asked.chooses_window)
+        self._fitted = LocalResults(fit, smoother)
         return self
 
     @classmethod
     def from_state(cls, state: LocalFit) -> Self:
         """The model that has this `state`."""
-        setting = state.setting
-        model = cls(setting.degree, setting.kernel, setting.bandwidth, setting.span, state.robustness is not None)
+        setting, robust = state.setting, state.robustness is not None
+        model = cls(setting.degree, setting.kernel, setting.bandwidth, setting.span, robust, family=state.family)
         return model._holding(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lissom.load`. It holds the rows, since a local fit is computed from them."""
-        from lissom.storage import SavedLocal, save_local
+        from lissom.storage import save_local
 
-        window = {"kernel": self._kernel, "bandwidth": self._bandwidth, "span": self._span}
-        arguments, state = {"degree": self._degree, **window, "robust": self.robust}, self.state
-        save_local(path, SavedLocal(arguments, state.sample, state.setting, state.robustness, state.curve))
+        save_local(path, self._asked, self.state)
 
     @property
     def state(self) -> LocalFit:
         return self._results.fit
 
     @property
-    def degree(self) -> int:
-        """Lower than was asked if the automatic choice had to lower it."""
-        return self._setting.degree
+    def family(self) -> str:
+        return self._asked.family
+
+    @property
+    def robust(self) -> bool:
+        return self._asked.robust
+
+    @property
+    def degree(self) -> int | Literal["cv"]:
+        """After a fit, the one that was used: lower than was asked if the automatic choice had to lower it."""
+        return self._asked.degree if self._fitted is None else self._setting.degree
 
     @property
     def kernel(self) -> str:
         return self._setting.kernel
 
     @property
-    def bandwidth(self) -> float | None:
-        """In the units of x (days, for dates; standard deviations, for several columns). None if a span is used."""
-        return self._setting.bandwidth
+    def bandwidth(self) -> Any:
+        """In the units of x (days, for dates), and None if a span is used. For several columns, either one number in
+        standard deviations, or an array in each column's own units."""
+        bandwidth = self._setting.bandwidth
+        return np.array(bandwidth) if isinstance(bandwidth, tuple) else bandwidth
 
     @property
     def span(self) -> float | None:
@@ -111,8 +132,9 @@ class LocalPolynomial:
 
     @property
     def cv_score(self) -> float:
-        """The weighted mean square of `loo_residuals`, or inf if some deleted fit does not exist."""
-        return self._results.deleted[1]
+        """The weighted mean deviance of the deleted fits, or inf if one does not exist. For the Gaussian family,
+        that is the mean square of `loo_residuals`."""
+        return self._results.score
 
     @property
     def edf(self) -> float:
@@ -122,8 +144,7 @@ class LocalPolynomial:
     @property
     def fitted_values(self) -> Floats:
         """One value per input row, NaN for rows that were not used. So are the next three."""
-        smoother = self._results.smoother
-        return self._results.by_input_row(smoother.fitted + smoother.rows.level)
+        return self._results.by_input_row(self._results.response.mean(self._results.smoother.fitted))
 
     @property
     def leverage(self) -> Floats:
@@ -131,61 +152,90 @@ class LocalPolynomial:
 
     @property
     def loo_residuals(self) -> Floats:
-        """Each y less its fit from the other rows; NaN where that fit does not exist."""
-        return self._results.by_input_row(self._results.deleted[0])
+        """Each y less its fit without the row, its group or its gap; NaN where that fit does not exist."""
+        return self._results.by_input_row(self._results.response.residuals(self._results.deleted))
 
     @property
     def robustness_weights(self) -> Floats:
         robustness = self.state.robustness
         return with_gaps(np.ones(self.n_obs) if robustness is None else robustness, self.state.sample.kept)
 
-    def predict(self, x: Any, derivative: int | tuple[int, ...] = 0) -> Floats:
+    def predict(self, x: Any, derivative: Derivative = 0, *, scale: Scale = "response") -> Floats:
         """The fit at x, or a derivative of the local polynomial there: (1, 0) is the slope in the first of two
-        covariates."""
+        covariates. With a family, `scale="link"` gives the logit or the logarithm in place of the mean."""
         targets, orders, known = self._read_request(x, derivative)
-        values = self._results.smoother.predict(targets, orders).value
+        values = self._results.predictions.values(targets, orders, as_mean=self._wants_mean(scale, sum(orders) > 1))
         _warn_of_gaps(values, orders)
         return with_gaps(values, known)
 
-    def interval(self, x: Any, level: float = 0.95, *, derivative: int | tuple[int, ...] = 0) -> Any:
-        """A table of `fit`, `se`, `lower` and `upper`: pointwise confidence limits that ignore smoothing bias."""
-        inputs.check_level(level)
+    def interval(
+        self,
+        x: Any,
+        level: float = 0.95,
+        *,
+        derivative: Derivative = 0,
+        variance: Variance | None = None,
+        bias_corrected: bool = False,
+        scale: Scale = "response",
+    ) -> Any:
+        """A table of `fit`, `se`, `lower` and `upper`: pointwise confidence limits.
+
+        Args:
+            x, derivative, scale: as for `predict`.
+            level: the share of the time that the limits should cover.
+            variance: "local" (the default) follows the noise near x, and is clustered if the fit had groups or a gap.
+                "constant" takes the rows to be independent and equally noisy.
+            bias_corrected: whether to correct `fit` for smoothing bias, and allow for that in `se`. This band covers
+                at peaks too, and is wider.
+        """
         targets, orders, known = self._read_request(x, derivative)
-        columns = self._results.bands.at(targets, orders, level)
+        source, noise = self._band_source(level, variance, bias_corrected, sum(orders))
+        columns = source.band(targets, orders, level, noise, as_mean=self._wants_mean(scale, bool(orders)))
         _warn_of_gaps(columns["fit"], orders)
-        if np.isnan(self._results.bands.noise_variance):
+        if np.isnan(source.bands.scale):
             warn("The fit passes through every row, so the noise is unknown and the limits are NaN. Widen the window.")
         kind = self.state.sample.table_kind if table_kind(x) == "dict" else table_kind(x)
         return make_table({name: with_gaps(values, known) for name, values in columns.items()}, kind, index_from=x)
 
-    def plot(self, level: float = 0.95, *, ax: "Axes | None" = None) -> "Figure":
-        """The rows, the fit and its band. Two covariates give a surface; three give slices along the third."""
+    def plot(
+        self,
+        level: float = 0.95,
+        *,
+        variance: Variance | None = None,
+        bias_corrected: bool = False,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """The rows, the fit and the band of `interval`. Two covariates give a surface, and three give slices."""
         from lissom.plot import local
 
-        inputs.check_level(level)
-        results, sample = self._results, self.state.sample
+        source, noise = self._band_source(level, variance, bias_corrected, 0)
+        sample, fit_at = self.state.sample, self._results.predictions.values
         data = local.Data(sample.x, sample.y, sample.x_names, sample.y_name, sample.dates)
         if len(sample.x_names) == 1:
-            return local.plot_curve(data, lambda grid: results.bands.at(grid, (), level), level, ax)
-        return local.plot_surfaces(data, lambda grid: results.smoother.predict(grid).value, ax)
+            return local.plot_curve(data, fit_at, lambda grid: source.band(grid, (), level, noise), level, ax)
+        return local.plot_surfaces(data, fit_at, ax)
 
-    def plot_cv(self, ax: "Axes | None" = None) -> "Figure":
-        """The scores from which the bandwidth or the span was chosen."""
+    def plot_cv(self, ax: "Axes | None" = None, *, compare: bool = False) -> "Figure":
+        """The scores from which the window was chosen, with a panel for each covariate that has its own bandwidth.
+
+        With `compare`, leave-one-out, AICc and the plug-in rule are shown side by side, as far as they apply.
+        """
         from lissom.plot.local import plot_scores
 
-        if (curve := self.state.curve) is None:
-            raise InputError("This model's window was given, not chosen. For a curve of scores, use select_bandwidth.")
-        return plot_scores(curve.candidates, curve.scores, curve.choice, "span" if self.span else "bandwidth", ax)
+        if not (compare or self.state.is_bridged or self.state.curve):
+            raise InputError("This model's window was given, not chosen. For curves of scores, pass compare=True.")
+        return plot_scores(score_panels(self.state, self._asked, compare=compare), ax)
 
     def __repr__(self) -> str:
-        span = self.span or self._span
-        parts = [f"degree={self.degree}", f"kernel={self.kernel!r}"]
+        span, bandwidth = self.span or self._asked.span, self._setting.bandwidth or self._asked.bandwidth
+        parts = [f"degree={self.degree!r}", f"kernel={self.kernel!r}"]
         if span:
             parts.append(f"span={span!r}")
-        elif self.bandwidth:
-            parts.append(f"bandwidth={self.bandwidth:.6g}")
-        if self.robust:
-            parts.append("robust=True")
+        elif isinstance(bandwidth, tuple):
+            parts.append(f"bandwidth=[{', '.join(f'{each:.6g}' for each in bandwidth)}]")
+        elif bandwidth:
+            parts.append(f"bandwidth={bandwidth!r}" if isinstance(bandwidth, str) else f"bandwidth={bandwidth:.6g}")
+        parts += ["robust=True"] * self.robust + [f"family={self.family!r}"] * (self.family != "gaussian")
         return f"LocalPolynomial({', '.join(parts)})"
 
     def _holding(self, state: LocalFit) -> Self:
@@ -199,19 +249,28 @@ class LocalPolynomial:
         return self._fitted
 
     @property
-    def _asked(self) -> Setting:
-        kernel = self._kernel or (BANDWIDTH_KERNEL if self._span is None else SPAN_KERNEL)
-        return Setting(self._degree, kernel, self._bandwidth, None if self._span == "cv" else self._span)
-
-    @property
     def _setting(self) -> Setting:
-        return self._asked if self._fitted is None else self.state.setting
+        return self._asked.setting(0) if self._fitted is None else self.state.setting
 
     def _read_request(self, x: Any, derivative: Any) -> tuple[Floats, tuple[int, ...], Booleans]:
-        targets = inputs.read_targets(x, self.state.sample)
+        targets = read_targets(x, self.state.sample)
         known = ~np.isnan(targets.sum(axis=1))
-        orders = inputs.read_derivative(derivative, targets.shape[1], self.degree)
+        orders = read_derivative(derivative, targets.shape[1], self._setting.degree)
         return targets if known.all() else targets[known], orders, known
+
+    def _band_source(self, level: Any, variance: Any, bias_corrected: Any, order: int) -> tuple[Predictions, str]:
+        check_level(level)
+        check_choice("variance", noise := self.state.variance if variance is None else variance, VARIANCES)
+        source = self._results.predictions
+        return source.bias_corrected(order) if read_flag("bias_corrected", bias_corrected) else source, noise
+
+    def _wants_mean(self, scale: Any, needs_link: bool) -> bool:
+        check_choice("scale", scale, ("response", "link"))
+        if needs_link and scale == "response" and self.family != "gaussian":
+            raise InputError(
+                f"A {self.family} fit gives higher derivatives, and bands for derivatives, only with scale='link'."
+            )
+        return scale == "response" or self.family == "gaussian"
 
 
 def _warn_of_gaps(values: Floats, derivative: tuple[int, ...]) -> None:

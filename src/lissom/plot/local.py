@@ -1,6 +1,6 @@
-"""Figures for local regression: the fit, and the leave-one-out scores."""
+"""Figures for local regression: the fit, and the scores of its windows."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from matplotlib.ticker import LogFormatter, MaxNLocator
 
 from lissom.arrays import Floats
 from lissom.errors import InputError
+from lissom.local.score_curves import Panel
 from lissom.plot import style
 from lissom.plot.maps import draw_map, is_near
 
@@ -30,15 +31,21 @@ class Data(NamedTuple):
     dates: tuple[bool, ...]
 
 
-def plot_curve(data: Data, band_at: Callable[[Floats], Mapping[str, Floats]], level: float, ax: Axes | None) -> Figure:
-    """`band_at` gives `fit`, `lower` and `upper` at a column of targets."""
+def plot_curve(
+    data: Data,
+    fit_at: Callable[[Floats], Floats],
+    band_at: Callable[[Floats], Mapping[str, Floats]],
+    level: float,
+    ax: Axes | None,
+) -> Figure:
+    """`band_at` gives `lower` and `upper` at a column of targets."""
     x = data.x[:, 0]
     sample = np.sort(x[:: len(x) // _CURVE_POINTS + 1])  # so that skewed data get detail where they are dense
     grid = np.union1d(np.linspace(x.min(), x.max(), _CURVE_POINTS), sample)
     band = band_at(grid[:, None])
     figure, (ax,) = style.new_figure(ax=ax)
     style.draw_points(ax, x, data.y)
-    style.draw_curve(ax, grid, band["fit"], name="fit")
+    style.draw_curve(ax, grid, fit_at(grid[:, None]), name="fit")
     style.draw_band(ax, grid, band["lower"], band["upper"], name=f"{100 * level:g}% confidence band")
     _keep_within(ax, data.y.min(), data.y.max())
     style.label(ax, data.x_names[0], data.y_name)
@@ -80,28 +87,36 @@ def plot_surfaces(data: Data, fit_at: Callable[[Floats], Floats], ax: Axes | Non
     return figure
 
 
-def plot_scores(candidates: Floats, scores: Floats, chosen: float, noun: str, ax: Axes | None) -> Figure:
-    """Leave-one-out scores against bandwidths or spans, which `noun` names."""
-    order = candidates.argsort()
-    candidates, scores = candidates[order], scores[order]
-    usable = np.isfinite(scores)
-    best = scores[candidates.searchsorted(chosen)]
-    figure, (ax,) = style.new_figure(ax=ax)
-    ax.plot(candidates, np.where(usable, scores, np.nan), ".-", color=style.LINE, linewidth=1.2, markersize=3)
-    ax.plot(chosen, best, "o", color=style.ACCENT, label=f"best {noun}, {style.describe(chosen)}")
-    if not usable.all():
-        along_top = np.full(np.count_nonzero(~usable), 0.97)
-        where = ax.get_xaxis_transform()
-        ax.plot(
-            candidates[~usable], along_top, "x", color=style.POINTS, markersize=4, transform=where, label="unusable"
-        )
+def plot_scores(panels: Sequence[Panel], ax: Axes | None) -> Figure:
+    if len(panels) > 1 and ax is not None:
+        raise InputError("The scores of a bandwidth for each covariate are drawn in several panels; leave out ax.")
+    figure, axes = style.new_figure(len(panels), ax=ax)
+    for each, panel in zip(axes, panels, strict=True):
+        _draw_scores(each, panel)
+        style.label(each, panel.x_name, panel.y_name if each is axes[0] else None)
+    return figure
+
+
+def _draw_scores(ax: Axes, panel: Panel) -> None:
+    colours = iter(style.PALETTE)
+    for (name, curve), colour in zip(panel.curves, colours, strict=False):
+        order = curve.candidates.argsort()
+        scores = np.where(np.isfinite(curve.scores), curve.scores, np.nan)
+        ax.plot(curve.candidates[order], scores[order], ".-", color=colour, linewidth=1.2, markersize=3)
+        colour = colour if len(panel.curves) > 1 else next(colours)
+        ax.plot(curve.choice, curve.score, "o", color=colour, label=f"{name}, {style.describe(curve.choice)}")
+    for (name, bandwidth), colour in zip(panel.marks, colours, strict=False):
+        ax.axvline(bandwidth, color=colour, linewidth=1.2, linestyle="--", label=f"{name}, {style.describe(bandwidth)}")
+    first = panel.curves[0][1]
+    if len(unusable := first.candidates[~np.isfinite(first.scores)]):
+        along_top, where = np.full(len(unusable), 0.97), ax.get_xaxis_transform()
+        ax.plot(unusable, along_top, "x", color=style.POINTS, markersize=4, transform=where, label="unusable")
     ax.set_xscale("log")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.xaxis.set_minor_formatter(_PlainLogFormatter(minor_thresholds=(1.5, 0.4)))
-    _keep_within(ax, best, float(np.quantile(scores[usable], 0.9)))
-    style.label(ax, noun, "leave-one-out mean squared error")
+    if len(usable := first.scores[np.isfinite(first.scores)]):
+        _keep_within(ax, min(curve.score for _, curve in panel.curves), float(np.quantile(usable, 0.9)))
     style.legend(ax)
-    return figure
 
 
 class _PlainLogFormatter(LogFormatter):

@@ -8,13 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 from lissom.arrays import Floats
 from lissom.data import Columns, read_columns
 from lissom.errors import InputError, warn
-from lissom.local.inputs import MOST_COVARIATES, read_targets
+from lissom.local.sample import MOST_COVARIATES, read_targets
 from lissom.models.local_polynomial import LocalPolynomial
 from lissom.sklearn import inputs
 
 
 class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
-    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`.
+    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`, and the `gap` of
+    its `fit`.
 
     Of more than three columns it keeps, with a warning, the three that predict y best on their own.
 
@@ -22,24 +23,29 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         model_: the fitted `lissom.LocalPolynomial`.
         columns_: the names of the columns that it uses.
         bandwidth_, span_: the window. One of them is None.
+        degree_: the degree that was used.
     """
 
     def __init__(
         self,
-        degree: int = 1,
+        degree: int | Literal["cv"] = 1,
         kernel: str | None = None,
-        bandwidth: float | None = None,
+        bandwidth: Any = None,
         span: float | Literal["cv"] | None = None,
         robust: bool = False,
+        family: Any = "gaussian",
+        gap: Any = 0,
     ) -> None:
         self.degree = degree
         self.kernel = kernel
         self.bandwidth = bandwidth
         self.span = span
         self.robust = robust
+        self.family = family
+        self.gap = gap
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust, family=self.family)
         features = inputs.read_features(self, X, reset=True)
         response = inputs.read_numeric_target(y, features.n_rows)
         weights = inputs.read_weights(sample_weight, features.n_rows)
@@ -47,8 +53,9 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"X has {features.n_rows} sample(s), but local regression needs two or more.")
         if len(features.values) > MOST_COVARIATES:
             features = _screened(features, response, weights)
-        self.model_ = model.fit(features.values, response, weights)
+        self.model_ = model.fit(features.values, response, weights, groups=groups, gap=self.gap)
         self.columns_, self.bandwidth_, self.span_ = tuple(features.values), model.bandwidth, model.span
+        self.degree_ = model.degree
         return self
 
     def predict(self, X: Any) -> Floats:

@@ -5,6 +5,6 @@ Every later release must read every file, so a key is never renamed or given a n
 
 from lissom.storage.archive import open_model
 from lissom.storage.gam import read_gam, save_gam
-from lissom.storage.local import SavedLocal, read_local, save_local
+from lissom.storage.local import read_local, save_local
 
-__all__ = ["SavedLocal", "open_model", "read_gam", "read_local", "save_gam", "save_local"]
+__all__ = ["open_model", "read_gam", "read_local", "save_gam", "save_local"]

@@ -1,46 +1,39 @@
 """A local polynomial model: its rows, its window, and how the window was chosen."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 
-from lissom.arrays import LARGEST_VALUE, Floats
-from lissom.local.inputs import HIGHEST_DEGREE, MOST_COVARIATES, Sample
+from lissom.arrays import LARGEST_VALUE
+from lissom.local.arguments import SELECTORS, Arguments
+from lissom.local.bands import VARIANCES
 from lissom.local.kernels import KERNELS
+from lissom.local.likelihoods import LOSSES
+from lissom.local.normal_equations import HIGHEST_DEGREE
+from lissom.local.sample import MOST_COVARIATES, Sample
 from lissom.local.search import Curve
 from lissom.local.smoother import Setting
+from lissom.local.state import LocalFit
 from lissom.storage.archive import FilePath, write_model
 from lissom.storage.record import Record
 
 _SMALLEST = float(np.finfo(float).smallest_subnormal)
+_RESPONSES = {"binomial": (0, 1), "poisson": (0, LARGEST_VALUE), "gamma": (_SMALLEST, LARGEST_VALUE)}
 
 
-class SavedLocal(NamedTuple):
-    """`arguments` are the constructor's, so that a refit chooses its window as the first fit did."""
-
-    arguments: dict[str, Any]
-    sample: Sample
-    setting: Setting
-    robustness: Floats | None
-    curve: Curve | None
-
-
-def save_local(path: FilePath, model: SavedLocal) -> None:
-    arguments, sample, setting, robustness, curve = model
+def save_local(path: FilePath, arguments: Arguments, fit: LocalFit) -> None:
+    """The constructor's `arguments` are kept so that a refit chooses its window as the first fit did."""
+    sample, curve = fit.sample, fit.curve
     content = {
-        "options": {name: arguments[name] for name in ("degree", "kernel", "bandwidth", "span", "robust")},
-        "window": {
-            "degree": int(setting.degree),
-            "kernel": setting.kernel,
-            "bandwidth": setting.bandwidth,
-            "span": setting.span,
-        },
+        "options": vars(arguments),
+        "window": vars(fit.setting) | {"bridged": fit.is_bridged},
         "search": curve and {"candidates": curve.candidates, "scores": curve.scores, "best": int(curve.best)},
+        "variance": fit.variance,
         "rows": {
             "x": sample.x,
             "y": sample.y,
             "weights": sample.weights,
-            "robustness": robustness,
+            "robustness": fit.robustness,
+            "groups": sample.groups,
+            "gap": sample.gap,
             "used": sample.kept,
         },
         "x_names": sample.x_names,
@@ -52,31 +45,41 @@ def save_local(path: FilePath, model: SavedLocal) -> None:
     write_model(path, "local_polynomial", content)
 
 
-def read_local(document: Record) -> SavedLocal:
-    options, sample, robustness = document["options"], _read_sample(document), None
-    arguments = {
-        "degree": options["degree"].integer(0, HIGHEST_DEGREE),
-        "kernel": options["kernel"].text(KERNELS) if options["kernel"] else None,
-        "bandwidth": _positive(options["bandwidth"], 1e308),
-        "span": "cv" if options["span"].value == "cv" else _positive(options["span"], 1),
-        "robust": options["robust"].flag(),
-    }
+def read_local(document: Record) -> tuple[Arguments, LocalFit]:
+    arguments, robustness = _read_arguments(document["options"]), None
+    sample = _read_sample(document, arguments.family)
     if stored := document["rows"]["robustness"]:
         robustness = stored.floats(len(sample.y), low=0, high=1)
         stored.require((sample.weights / sample.weights.max() * robustness).any(), "positive for some row")
+        stored.require(arguments.family == "gaussian", "null unless the family is Gaussian")
     curve = _read_curve(document["search"]) if document["search"] else None
-    return SavedLocal(arguments, sample, _read_window(document["window"]), robustness, curve)
+    setting, is_bridged = _read_window(document["window"], len(sample.x_names)), document["window"]["bridged"].flag()
+    variance = document["variance"].text(VARIANCES)
+    return arguments, LocalFit(sample, setting, robustness, curve, arguments.family, is_bridged, variance)
 
 
-def _read_sample(document: Record) -> Sample:
+def _read_arguments(options: Record) -> Arguments:
+    bandwidth = options["bandwidth"]
+    return Arguments(
+        degree="cv" if options["degree"].value == "cv" else options["degree"].integer(0, HIGHEST_DEGREE),
+        kernel=options["kernel"].text(KERNELS) if options["kernel"] else None,
+        bandwidth=bandwidth.text(SELECTORS) if isinstance(bandwidth.value, str) else _read_bandwidth(bandwidth, None),
+        span="cv" if options["span"].value == "cv" else _positive(options["span"], 1),
+        robust=options["robust"].flag(),
+        family=options["family"].text(LOSSES),
+    )
+
+
+def _read_sample(document: Record, family: str) -> Sample:
     rows, names = document["rows"], document["x_names"].texts(distinct=True)
     document["x_names"].require(1 <= len(names) <= MOST_COVARIATES, f"1 to {MOST_COVARIATES} names")
     kept = rows["used"].flags(None)
     n_rows = int(np.count_nonzero(kept))
     rows["used"].require(n_rows, "true for some row")
+    low, high = _RESPONSES.get(family, (-LARGEST_VALUE, LARGEST_VALUE))
     return Sample(
         x=rows["x"].floats(n_rows, len(names), low=-LARGEST_VALUE, high=LARGEST_VALUE),
-        y=rows["y"].floats(n_rows, low=-LARGEST_VALUE, high=LARGEST_VALUE),
+        y=rows["y"].floats(n_rows, low=low, high=high),
         weights=rows["weights"].floats(n_rows, low=_SMALLEST, high=LARGEST_VALUE),
         kept=kept,
         x_names=names,
@@ -84,11 +87,19 @@ def _read_sample(document: Record) -> Sample:
         named=document["x_is_named"].flag(),
         dates=tuple(entry.flag() for entry in document["x_is_date"].entries(len(names))),
         table_kind=document["table_library"].text(),
+        groups=rows["groups"].integers(n_rows, high=n_rows - 1) if rows["groups"] else None,
+        gap=rows["gap"].number(0, LARGEST_VALUE),
     )
 
 
-def _read_window(record: Record) -> Setting:
-    bandwidth, span = _positive(record["bandwidth"], 1e308), _positive(record["span"], 1)
+def _read_bandwidth(record: Record, dimension: int | None) -> float | tuple[float, ...] | None:
+    if isinstance(record.value, list):
+        return tuple(entry.number(_SMALLEST) for entry in record.entries(dimension))
+    return _positive(record, 1e308)
+
+
+def _read_window(record: Record, dimension: int) -> Setting:
+    bandwidth, span = _read_bandwidth(record["bandwidth"], dimension), _positive(record["span"], 1)
     record.require((bandwidth is None) != (span is None), "either a bandwidth or a span")
     return Setting(record["degree"].integer(0, HIGHEST_DEGREE), record["kernel"].text(KERNELS), bandwidth, span)
 

@@ -18,6 +18,9 @@ from lissom.storage.record import Record
 def upgrade(document: Record) -> None:
     if document["kind"].text(["gam", "local_polynomial"]) == "gam":
         _upgrade_gam(document)
+    else:
+        document["options"]["family"], document["variance"] = "gaussian", "constant"
+        document["window"]["bridged"], document["rows"]["gap"] = False, 0
 
 
 def _upgrade_gam(document: Record) -> None:

@@ -1,19 +1,17 @@
-"""Users' x, y, weights and options, checked and turned into plain values."""
+"""Users' x, y, weights and groups, checked and turned into plain values."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from lissom.arrays import LARGEST_VALUE, Booleans, Floats
-from lissom.data import Columns, Factor, TableKind, column_names, is_lazy, read_columns, table_kind
-from lissom.errors import InputError, unknown_name, warn
-from lissom.local.kernels import KERNELS
+from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
+from lissom.data import Column, Columns, Factor, TableKind, column_names, is_lazy, read_columns, table_kind
+from lissom.data.identifiers import Identifier, as_labels
+from lissom.errors import InputError, warn
 
 MOST_COVARIATES = 3
-HIGHEST_DEGREE = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +30,37 @@ class Sample:
     named: bool
     dates: tuple[bool, ...]
     table_kind: TableKind
+    groups: Integers | None = None
+    """Each row's group, numbered from 0 without gaps."""
+    gap: float = 0.0
+
+    @property
+    def deletion(self) -> str:
+        return "leave-group-out" if self.groups is not None else "leave-gap-out" if self.gap else "leave-one-out"
 
 
-def read_sample(x: Any, y: Any, weights: Any) -> Sample:
+def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any) -> Sample:
+    if not (distance := read_length(gap)) >= 0:
+        raise InputError(f"gap is {gap!r}; give a distance of 0 or more, in the units of x.")
+    if distance and groups is not None:
+        raise InputError("Both groups and gap are set; give only one of them.")
     columns, named = _covariates(x)
     if not 1 <= len(columns.values) <= MOST_COVARIATES:
         raise InputError(
             f"x has {len(columns.values)} columns; local regression takes 1 to {MOST_COVARIATES}. For more, use a GAM."
         )
-    points, y_name = _matrix(columns), _name_of(y) or "y"
-    responses = _vector(y, y_name, len(points))
-    amounts = np.ones(len(points)) if weights is None else _vector(weights, "weights", len(points))
+    points = _matrix(columns)
+    responses, y_name = _read_response(y, len(points), family)
+    amounts = np.ones(len(points)) if weights is None else read_vector(weights, "weights", len(points))
     if (amounts < 0).any():
         raise InputError(f"The weights include {np.nanmin(amounts):g}; weights must be 0 or more.")
     present = amounts != 0
     used = [*zip(columns.values, points.T, strict=True), (y_name, responses), ("weights", amounts)]
+    if groups is not None:
+        used.append(("groups", labels := _read_groups(groups, len(points))))
     for name, values in used:
         _check_size(values if weights is None else values[present], name)
-    missing = present & (np.isnan(points).any(axis=1) | np.isnan(responses) | np.isnan(amounts))
+    missing = present & np.any([np.isnan(values) for _, values in used], axis=0)
     kept = present & ~missing
     if not kept.any():
         raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
@@ -57,10 +68,19 @@ def read_sample(x: Any, y: Any, weights: Any) -> Sample:
         gaps = ((name, np.count_nonzero(np.isnan(values[missing]))) for name, values in used)
         counts = ", ".join(f"{name}: {count:,}" for name, count in gaps if count)
         warn(f"Dropped {dropped:,} of {len(kept):,} rows for missing values ({counts}).")
+    if family != "gaussian":
+        from lissom.families import resolve_family
+
+        resolve_family(family).check_response(responses[kept], y_name)
+    codes = None if groups is None else np.unique(labels[kept], return_inverse=True)[1]
+    if codes is not None and not codes.any():
+        raise InputError("All the rows are in one group, so that leaving it out leaves nothing. Leave out groups.")
     names = tuple(columns.values)
     dates = tuple(name in columns.dates for name in names)
     points = points if kept.all() else points[kept]
-    return Sample(points, responses[kept], amounts[kept], kept, names, y_name, named, dates, table_kind(x))
+    return Sample(
+        points, responses[kept], amounts[kept], kept, names, y_name, named, dates, table_kind(x), codes, distance
+    )
 
 
 def read_targets(x: Any, sample: Sample) -> Floats:
@@ -78,59 +98,33 @@ def read_targets(x: Any, sample: Sample) -> Floats:
     return targets
 
 
-def read_candidates(candidates: Any) -> Floats:
-    values = np.array(_vector(candidates, "candidates"))
-    unusable = values[~((values > 0) & (values <= LARGEST_VALUE))]
-    if len(unusable) or not len(values):
-        found = f"include {unusable[0]:g}" if len(unusable) else "are empty"
-        raise InputError(f"The candidates {found}; give positive, finite bandwidths.")
-    return values
+def read_vector(values: Any, name: str, length: int | None = None) -> Floats:
+    return _numbers(_column(values, name, length), name)
 
 
-def read_bandwidth(bandwidth: Any) -> float:
-    """A number, or a duration in days."""
-    if np.ndim(bandwidth) == 0 and not isinstance(bandwidth, str | bool):
-        days = float(_vector([bandwidth], "bandwidth")[0])
-        if 0 < days <= LARGEST_VALUE:
-            return days
-    raise InputError(f"bandwidth is {bandwidth!r}; give a positive number, or None to choose it by leave-one-out.")
+def read_length(length: Any) -> float:
+    """A number, or a duration in days. Anything else, and anything too large, is NaN."""
+    if np.ndim(length) or isinstance(length, str | bool | np.bool_):
+        return np.nan
+    days = float(read_vector([length], "length")[0])
+    return days if days <= LARGEST_VALUE else np.nan
 
 
-def check_span(span: Any) -> None:
-    if not (span == "cv" if isinstance(span, str) else _is_number(span) and 0 < span <= 1):
-        raise InputError(f"span is {span!r}; give a share of the rows, above 0 and at most 1, or 'cv' to choose it.")
+def _read_response(y: Any, length: int, family: str) -> tuple[Floats, str]:
+    """Of two levels the second is modelled, as in a GAM, and the response's name then says which that is."""
+    name = _name_of(y) or "y"
+    column = _column(y, name, length)
+    if family == "binomial" and isinstance(column, Factor) and not column.is_boolean:
+        used = np.unique(column.codes[column.codes >= 0])
+        if len(used) == 2:
+            return column.lookup(1.0 * (np.arange(len(column.levels)) == used[1])), f"{name} = {column.levels[used[1]]}"
+    return _numbers(column, name), name
 
 
-def check_level(level: Any) -> None:
-    if not (_is_number(level) and 0 < level < 1):
-        raise InputError(f"level is {level!r}; give a probability between 0 and 1, such as 0.95.")
-
-
-def read_degree(degree: Any) -> int:
-    if not _is_order(degree) or degree > HIGHEST_DEGREE:
-        raise InputError(f"degree is {degree!r}; give a whole number from 0 to {HIGHEST_DEGREE}.")
-    return int(degree)
-
-
-def read_kernel(kernel: Any) -> str | None:
-    if kernel is None:
-        return None
-    if not isinstance(kernel, str) or kernel.lower() not in KERNELS:
-        raise InputError(unknown_name("kernel", kernel, KERNELS))
-    return kernel.lower()
-
-
-def read_derivative(derivative: Any, dimension: int, degree: int) -> tuple[int, ...]:
-    """An order for each covariate."""
-    if _is_order(derivative) and derivative == 0:
-        return ()
-    orders = tuple(derivative) if isinstance(derivative, tuple | list) else (derivative,)
-    if len(orders) != dimension or not all(map(_is_order, orders)):
-        example = f"one for each column of x, such as {(1, 0, 0)[:dimension]}" if dimension > 1 else "such as 1"
-        raise InputError(f"derivative is {derivative!r}; give a whole-number order, {example}.")
-    if sum(orders) > degree:
-        raise InputError(f"A fit of degree {degree} has no derivative of order {sum(orders)}; fit a higher degree.")
-    return tuple(map(int, orders))
+def _read_groups(groups: Any, length: int) -> Floats:
+    """A number for each label, and NaN for a missing one."""
+    labels = as_labels(_column(groups, Identifier("groups"), length), "groups")
+    return labels.lookup(np.arange(float(len(labels.levels))))
 
 
 def _covariates(x: Any) -> tuple[Columns, bool]:
@@ -165,14 +159,17 @@ def _matrix(columns: Columns) -> Floats:
     return np.column_stack([_numbers(column, name) for name, column in columns.values.items()])
 
 
-def _vector(values: Any, name: str, length: int | None = None) -> Floats:
-    columns = read_columns(values, column_names(values)) if _is_frame(values) else read_columns({name: values}, [name])
+def _column(values: Any, name: str, length: int | None) -> Column:
+    if _is_frame(values):
+        columns = read_columns(values, [type(name)(each) for each in column_names(values)])
+    else:
+        columns = read_columns({name: values}, [name])
     if len(columns.values) != 1:
         raise InputError(f"{name} has {len(columns.values)} columns; give one.")
     if length not in (None, columns.n_rows):
         raise InputError(f"x has {length} rows but {name} has {columns.n_rows}; give one value for each row of x.")
     (column,) = columns.values.values()
-    return _numbers(column, name)
+    return column
 
 
 def _numbers(column: Floats | Factor, name: str) -> Floats:
@@ -188,11 +185,3 @@ def _check_size(values: Floats, name: str) -> None:
     if len(large := values[np.abs(values) > LARGEST_VALUE]):
         remedy = "replace it with NaN to leave the row out" if np.isinf(large[0]) else "rescale the column"
         raise InputError(f"Column {name!r} holds {large[0]:g}, beyond the limit of {LARGEST_VALUE:g}; {remedy}.")
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _is_order(value: Any) -> bool:
-    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 0

@@ -1,0 +1,80 @@
+"""Across a gap in x, a window sees one side only, and its polynomial can swing far from any response.
+
+A fit whose window was chosen for it gives way there to a bridge between the fits at the nearest sites. How far a
+target lies outside its window's rows is their Mahalanobis distance D from it, where 1 + D^2 is the leverage at the
+target over that of a local constant.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.local.monomials import monomials
+from lissom.local.queries import GAUSSIAN, Targets
+from lissom.local.smoother import Smoother
+
+_TRUSTED = 3.0
+"""At the end of evenly spread rows, 1 + D^2 is about the square of the number of coefficients. So many times that."""
+_NARROW = 0.05
+"""A target with sites all around it within this many bandwidths is in no gap."""
+
+
+class Bridges(NamedTuple):
+    """For the `chosen` targets, the estimate is a mixture of their own and those at some sites."""
+
+    chosen: Integers
+    sites: Integers
+    """In order, and without repeats."""
+    ends: Integers
+    """A row for each chosen target, of indices into `sites`."""
+    shares: Floats
+    """A row for each chosen target: of its own estimate, and then of each of its ends."""
+
+    def parts(self, own: Floats, at_sites: Floats) -> Floats:
+        """What is mixed, given the values at all targets and at `sites`."""
+        parts = np.column_stack([own[self.chosen], at_sites[self.ends]])
+        return np.where(self.shares > 0, parts, 0)
+
+    def mix(self, parts: Floats) -> Floats:
+        return np.vecdot(self.shares, parts)
+
+
+def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
+    points, at = smoother.rows.points, targets.points
+    chosen = np.flatnonzero(((at >= points.min(axis=0)) & (at <= points.max(axis=0))).all(axis=1))
+    if len(points) < 2 or not len(chosen):
+        return None
+    sites, distances = (_flanks if smoother.rows.dimension == 1 else _nearest)(points, at[chosen])
+    in_gap = (distances.min(axis=1) > smoother.sites.grain) & (
+        distances.max(axis=1) > _NARROW * targets.bandwidths[chosen]
+    )
+    chosen, sites, distances = chosen[in_gap], sites[in_gap], distances[in_gap]
+    trust = _trust(smoother, targets[chosen])
+    if not (weak := trust < 1).any():
+        return None
+    # With a power of 1, weights by inverse distance make a straight line. In space it takes more to stay local.
+    nearness = (distances.min(axis=1, keepdims=True) / distances)[weak] ** (2 * smoother.rows.dimension - 1)
+    shares = nearness * ((1 - trust[weak]) / nearness.sum(axis=1))[:, None]
+    sites, ends = np.unique(sites[weak], return_inverse=True)
+    return Bridges(chosen[weak], sites, ends.reshape(shares.shape), np.column_stack([trust[weak], shares]))
+
+
+def _trust(smoother: Smoother, targets: Targets) -> Floats:
+    recipe = replace(smoother.recipe, loss=GAUSSIAN)
+    own, constant = (smoother.sites.estimate(targets, replace(recipe, degree=degree)) for degree in (recipe.degree, 0))
+    limit = _TRUSTED * len(monomials(smoother.rows.dimension, recipe.degree)) ** 2
+    return np.where(own.degree == recipe.degree, np.minimum(limit * constant.influence / own.influence, 1) ** 2, 0)
+
+
+def _flanks(points: Floats, targets: Floats) -> tuple[Integers, Floats]:
+    sites = np.maximum(points[:, 0].searchsorted(targets), 1) + np.array([-1, 0])
+    return sites, np.abs(points[sites, 0] - targets)
+
+
+def _nearest(points: Floats, targets: Floats) -> tuple[Integers, Floats]:
+    from scipy.spatial import KDTree
+
+    distances, sites = KDTree(points).query(targets, min(2 ** (points.shape[1] + 1), len(points)))
+    return sites, distances

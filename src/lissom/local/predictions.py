@@ -1,0 +1,93 @@
+"""A smoother's estimates and bands at the user's points: in any order, in the data's units, and on either scale."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.local.bands import Bands, Spread
+from lissom.local.bridges import Bridges, find_bridges
+from lissom.local.likelihoods import Likelihood
+from lissom.local.queries import BINOMIAL, POISSON, Targets
+from lissom.local.rows import unsort
+from lissom.local.smoother import Smoother
+
+
+class Predictions:
+    """`derivative` has an order for each covariate, or is empty. A result is NaN where there is no estimate."""
+
+    def __init__(self, smoother: Smoother, *, bridged: bool) -> None:
+        self._smoother, self._rows, self._is_bridged = smoother, smoother.rows, bridged
+        self._corrected: dict[int, Predictions] = {}
+
+    def values(self, x: Floats, derivative: tuple[int, ...] = (), *, as_mean: bool = True) -> Floats:
+        """The derivative of a likelihood's mean can be of the first order only."""
+        order, points = self._rows.arrange(x)
+        targets, response = self._smoother.targets(points), self._rows.response
+        bridges = self._bridges(targets)
+        values = self._estimate(targets, bridges, derivative) / self._unit(derivative)
+        if as_mean and not derivative:
+            values = response.mean(values)
+        elif as_mean and isinstance(response, Likelihood):
+            values *= response.mean_slope(self._estimate(targets, bridges, ()))
+        return unsort(values, order)
+
+    def band(
+        self, x: Floats, derivative: tuple[int, ...], level: float, variance: str, *, as_mean: bool = True
+    ) -> dict[str, Floats]:
+        """The columns `fit`, `se`, `lower` and `upper`. A likelihood's limits are found on the link scale."""
+        from scipy.special import ndtri, stdtrit
+
+        order, points = self._rows.arrange(x)
+        targets, response = self._smoother.targets(points), self._rows.response
+        fit, variances, freedom = self._spread(targets, derivative, variance)
+        fit, se = fit / self._unit(derivative), np.sqrt(np.maximum(variances, 0)) / self._unit(derivative)
+        margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
+        lower, upper = fit - margin, fit + margin
+        if not derivative and isinstance(response, Likelihood) and response.loss in (BINOMIAL, POISSON):
+            chosen, counts = self.bands.without_events(targets)
+            lower[chosen], upper[chosen] = response.score_limits(fit[chosen], counts, ndtri((1 + level) / 2))
+        if as_mean and not derivative:
+            se, (fit, lower, upper) = se * response.mean_slope(fit), map(response.mean, (fit, lower, upper))
+        columns = {"fit": fit, "se": se, "lower": lower, "upper": upper}
+        return {name: unsort(values, order) for name, values in columns.items()}
+
+    def bias_corrected(self, order: int) -> "Predictions":
+        """Subtracting the leading bias, as estimated in the same window, gives the fit of a higher degree, and its
+        variance allows for that estimate (Calonico, Cattaneo and Farrell 2018). That bias comes from the first power
+        above the degree that differs from the derivative's order by an even number."""
+        smoother = self._smoother
+        degree = smoother.setting.degree + 2 - (smoother.setting.degree - order) % 2
+        if degree not in self._corrected:
+            higher = Smoother(self._rows, replace(smoother.setting, degree=degree), smoother.robustness)
+            self._corrected[degree] = Predictions(higher, bridged=self._is_bridged)
+        return self._corrected[degree]
+
+    @cached_property
+    def bands(self) -> Bands:
+        return Bands(self._smoother)
+
+    def _estimate(self, targets: Targets, bridges: Bridges | None, derivative: tuple[int, ...]) -> Floats:
+        values = self._smoother.estimate(targets, derivative).value
+        if bridges:
+            ends = self._smoother.estimate(self._smoother.site_targets[bridges.sites], derivative).value
+            values[bridges.chosen] = bridges.mix(bridges.parts(values, ends))
+        return values
+
+    def _spread(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> Spread:
+        """On a bridge, the variance is the mixture's, which grows with the difference between its ends."""
+        spread = self.bands.at(targets, derivative, variance)
+        if bridges := self._bridges(targets):
+            ends = self.bands.at(self._smoother.site_targets[bridges.sites], derivative, variance)
+            values, variances, freedoms = map(bridges.parts, spread, ends)
+            mixed = bridges.mix(values)
+            spread.value[bridges.chosen], spread.freedom[bridges.chosen] = mixed, bridges.mix(freedoms)
+            spread.variance[bridges.chosen] = bridges.mix(variances + (values - mixed[:, None]) ** 2)
+        return spread
+
+    def _bridges(self, targets: Targets) -> Bridges | None:
+        return find_bridges(self._smoother, targets) if self._is_bridged else None
+
+    def _unit(self, derivative: tuple[int, ...]) -> float:
+        return float(np.prod(self._rows.scales**derivative)) if derivative else 1.0

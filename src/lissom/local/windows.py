@@ -1,0 +1,47 @@
+"""The points in some targets' windows, as the direct fits take them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+
+SOURCE, FACTOR, WEIGHT, RESPONSE, OFFSET = range(5)
+"""The rows of a window, which has a column for each point: the index of the site or proxy, the kernel's value, the
+site's two amounts, and then point - target for each covariate."""
+
+BATCH_POINTS = 30_000
+"""Points in a batch of windows: enough to hide the calls, few enough to stay in cache."""
+
+
+class Windows(NamedTuple):
+    """The windows of the `chosen` targets. Past its count, a window is padded with zeros."""
+
+    chosen: Integers
+    points: Floats
+    table: Floats
+    """By target, then row, then point."""
+    counts: Integers
+    widest: Floats
+    """The longest run of sites for which proxies stand, or 0."""
+
+    @property
+    def rows(self) -> Floats:
+        """By row, then target, then point, without needless padding."""
+        return self.table[:, :, : max(self.counts.max(), 1)].swapaxes(0, 1)
+
+    @property
+    def sources(self) -> Integers:
+        return self.rows[SOURCE].astype(np.intp)
+
+
+class WindowFits(NamedTuple):
+    """The first three are as in `Estimates`."""
+
+    value: Floats
+    influence: Floats
+    degree: Integers
+    shares: Floats
+    """By target and point: the derivative of the estimate in the point's response, or for a likelihood its score."""
+    widest: Floats | float = np.inf
+    """The longest run over which the fit is gentle enough for proxies. A window with a longer one has no fit yet."""
