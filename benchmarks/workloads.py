@@ -200,6 +200,7 @@ WORKLOADS = [
         for power, target in ((4, 1), (5, 3), (6, 5))
     ),
     against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 3),
+    against_bam("An adaptive smooth and two plain ones", "y ~ s(c, bs='ad') + s(a, bs='cr') + s(b, bs='cr')", 4),
     against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 20),
     Workload(
         "Prediction with standard errors", 10**5, 5, predict, r={"predict.bam": f"predicting(d, y ~ {smooths()})"}

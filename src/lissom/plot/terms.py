@@ -97,12 +97,11 @@ class TermView:
 
     @cached_property
     def points(self) -> Floats | None:
-        """Where the data lie, with a column for each covariate. A loaded thin plate spline knows by its knots."""
+        """Where the data lie, with a column for each covariate. A loaded radial surface knows by its knots."""
         if self.rows is not None:
             return np.column_stack([variable.read(self.rows.variables) for variable in self.covariates])
-        if self.smooth and len(self.smooth.bases) == 1 and isinstance(radial := self.smooth.bases[0].columns, Radial):
-            return radial.sites
-        return None
+        bases = self.smooth.bases if self.smooth and len(self.covariates) > 1 else ()
+        return bases[0].columns.sites if len(bases) == 1 and isinstance(bases[0].columns, Radial) else None
 
     def table(self, points: Floats, cells: Integers) -> dict[str, Floats]:
         """`fit`, `lower` and `upper`, each with a row for each cell and a column for each point."""
