@@ -16,7 +16,7 @@ _PUBLIC = {
     "models.bandwidth": "BandwidthResult select_bandwidth",
     "models.penalized": "gcv_score select_smoothing_parameter",
     "models.loading": "load",
-    "crossval": "CVResult Conformal compare conformal cross_validate plot_comparison",
+    "crossval": "CVResult Conformal compare conformal cross_validate drop_each_term plot_comparison",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

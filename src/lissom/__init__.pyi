@@ -5,6 +5,7 @@ from lissom.crossval import CVResult as CVResult
 from lissom.crossval import compare as compare
 from lissom.crossval import conformal as conformal
 from lissom.crossval import cross_validate as cross_validate
+from lissom.crossval import drop_each_term as drop_each_term
 from lissom.crossval import plot_comparison as plot_comparison
 from lissom.errors import ConvergenceWarning as ConvergenceWarning
 from lissom.errors import DataWarning as DataWarning

@@ -1,19 +1,23 @@
 """Several models on the same folds of the same rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lissom.crossval.candidate import OF_THE_MODEL, Candidate
+from lissom.crossval.candidate import OF_THE_MODEL, Candidate, is_estimator_pair, metric_for
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.rule import FoldRule
-from lissom.crossval.metrics import Metric, has_fixed_deviance
-from lissom.crossval.result import mean_and_error
+from lissom.crossval.metrics import METRICS, Metric, has_fixed_deviance, quantile_levels
 from lissom.crossval.study import open_studies
+from lissom.crossval.uncertainty import mean_and_error
 from lissom.data import make_table, table_kind
+from lissom.design import Specification
 from lissom.errors import InputError, warn
 from lissom.families import Family
+from lissom.families.responses import Classes
+from lissom.formula import SmoothTerm
 from lissom.models.gam import GAM
 from lissom.progress import Progress
 
@@ -27,42 +31,97 @@ def compare(
     data: Any,
     *,
     metric: Any = None,
+    greater_is_better: bool | None = None,
     refit: str = "all",
     progress: bool | None = None,
     **options: Any,
 ) -> Any:
-    """Rank formulas or GAMs by cross-validation, with the options of `cross_validate`.
+    """Rank models by cross-validation on the same folds, with the options of `cross_validate`.
 
-    `models` maps names to them, or lists formulas. `family`, `knots` and `objects` apply only to the formulas.
-    The table has the best model first. `difference` and `difference_se` pair each model's folds with the best's, and
-    `within_one_se` says whether its score is at most the best score plus that score's standard error.
+    `models` maps names to formulas, GAMs or pairs of an estimator and a formula, or else lists formulas. `family` and
+    `knots` apply to the formulas, as a GAM has its own. The table has the best model first. `difference` and
+    `difference_se` pair each model's folds with the best's, and `within_one_se` says whether its score lies within
+    the best score's standard error.
+
+    Example:
+        >>> compare({"line": "y ~ x", "curve": "y ~ s(x)", "forest": (RandomForestRegressor(), "y ~ x")}, data)
     """
-    check_refit(refit)
     rule = FoldRule.taken_from(options)
-    candidates = _candidates(models, options)
-    loss = _common_metric(metric, candidates)
+    return _ranked(_candidates(models, options), data, rule, metric, greater_is_better, refit, progress)
+
+
+def drop_each_term(
+    model: Any,
+    data: Any,
+    *,
+    metric: Any = None,
+    greater_is_better: bool | None = None,
+    refit: str = "all",
+    progress: bool | None = None,
+    **options: Any,
+) -> Any:
+    """`compare`'s table for a formula or GAM, named "(none)", and for it without each term, named by that term.
+
+    The terms that matter most come last. All are scored on the rows that the whole model can use.
+
+    Example:
+        >>> drop_each_term("log(Ozone) ~ s(Wind) + s(Temp) + Day", "examples/airquality.csv", seed=0)
+    """
+    rule = FoldRule.taken_from(options)
+    whole = Candidate.of(model, **options)
+    reduced = {label: replace(whole, model=each) for label, each in _without_each_term(whole.model)}
+    return _ranked({"(none)": whole} | reduced, data, rule, metric, greater_is_better, refit, progress)
+
+
+def _without_each_term(model: Specification) -> Iterator[tuple[str, Specification]]:
+    """A formula that serves several predictors, as that of a multinomial model may, loses the term in all."""
+    serves = model.family.assign_formulas(model.n_given)
+    for k, formula in enumerate(model.formulas[: model.n_given]):
+        for term in (*formula.terms, *formula.smooths):
+            terms, smooths = (tuple(t for t in each if t is not term) for each in (formula.terms, formula.smooths))
+            if not (terms or smooths or formula.intercept):
+                continue
+            reduced = (
+                replace(f, terms=terms, smooths=smooths) if j == k else f
+                for j, f in zip(serves, model.formulas, strict=True)
+            )
+            by = f":{term.by}" if isinstance(term, SmoothTerm) and term.by else ""
+            yield term.label + by + (f" in formula {k + 1}" if k else ""), replace(model, formulas=tuple(reduced))
+
+
+def _ranked(
+    candidates: dict[str, Candidate],
+    data: Any,
+    rule: FoldRule,
+    metric: Any,
+    greater_is_better: bool | None,
+    refit: str,
+    progress: bool | None,
+) -> Any:
+    check_refit(refit)
+    metrics, results = _common_metrics(metric, greater_is_better, list(candidates.values())), []
     with Progress("Cross-validating", show=progress) as bar:
         studies = open_studies(list(candidates.values()), data, rule, bar)
-        plan, results = studies[0].plan, []
-        for name, study in zip(candidates, studies, strict=True):
+        for name, own, study in zip(candidates, metrics, studies, strict=True):
             try:
-                results.append(Evaluation(study, loss, refit, bar).run(f"{name}: "))
+                results.append(Evaluation(study, own, refit, bar, keep="scores").run(f"{name}: "))
             except InputError as error:
                 raise type(error)(f"{name}: {error}") from error
 
-    ranking = np.argsort([result.cv_score for result in results], kind="stable")
+    sign = -1 if results[0].greater_is_better else 1
+    ranking = np.argsort([sign * result.cv_score for result in results], kind="stable")
     names, ranked = np.array(list(candidates), object)[ranking], [results[place] for place in ranking]
     best, scores = ranked[0], np.array([result.cv_score for result in ranked])
     with np.errstate(invalid="ignore"):
-        paired = np.array([mean_and_error(r.cv_scores - best.cv_scores, best.fold_sizes, plan) for r in ranked])
+        paired = np.array([mean_and_error(r.cv_scores - best.cv_scores, best.fold_sizes, study.plan) for r in ranked])
     table = {
         "model": names,
         "cv_score": scores,
         "cv_se": [result.cv_se for result in ranked],
-        "difference": paired[:, 0],
+        "difference": np.where(np.isfinite(scores), paired[:, 0], scores),
         "difference_se": paired[:, 1],
-        "within_one_se": scores <= best.cv_score + np.nan_to_num(best.cv_se),
-        "metric": np.full(len(names), loss.name, object),
+        "within_one_se": sign * scores <= sign * best.cv_score + np.nan_to_num(best.cv_se),
+        "metric": np.full(len(names), best.metric, object),
     }
     return make_table(table, table_kind(data))
 
@@ -72,12 +131,13 @@ def plot_comparison(table: Any, ax: "Axes | None" = None) -> "Figure":
     from lissom.plot.crossval import plot_ranking
 
     try:
-        names, scores, errors, paired, metric = (
-            np.asarray(table[name]) for name in ("model", "cv_score", "cv_se", "difference_se", "metric")
+        names, scores, errors, differences, paired, metric = (
+            np.asarray(table[name]) for name in ("model", "cv_score", "cv_se", "difference", "difference_se", "metric")
         )
     except (LookupError, TypeError) as error:
         raise InputError(f"plot_comparison takes the table that compare returns ({error}).") from error
-    return plot_ranking(list(names), scores, errors, paired, str(metric[0]), ax)
+    rises = METRICS[metric[0]].greater_is_better if metric[0] in METRICS else (differences < 0).any()
+    return plot_ranking(list(names), scores, errors, paired, str(metric[0]), ax, greater_is_better=bool(rises))
 
 
 def _candidates(models: Any, options: dict[str, Any]) -> dict[str, Candidate]:
@@ -86,7 +146,12 @@ def _candidates(models: Any, options: dict[str, Any]) -> dict[str, Candidate]:
     if not isinstance(models, Mapping) or not models:
         raise InputError("compare takes names and models, as in {'line': 'y ~ x', 'curve': 'y ~ s(x)'}.")
     own = {name: value for name, value in options.items() if name not in OF_THE_MODEL}
-    candidates = {str(n): Candidate.of(m, **(own if isinstance(m, GAM) else options)) for n, m in models.items()}
+    pairs = [name for name, model in models.items() if is_estimator_pair(model)]
+    gams = {n: Candidate.of(m, **(own if isinstance(m, GAM) else options)) for n, m in models.items() if n not in pairs}
+    # An estimator is scored as the first GAM is.
+    rival = next(iter(gams.values()), None)
+    shared = {"family": rival.model.family, "weights": rival.weights} if rival else options
+    candidates = {str(n): gams[n] if n in gams else Candidate.of(m, **shared) for n, m in models.items()}
     (first, model), *others = candidates.items()
     for name, other in others:
         ours, theirs = model.model.response_label, other.model.response_label
@@ -104,18 +169,22 @@ def _same_weights(ours: np.ndarray, theirs: np.ndarray) -> bool:
     return np.array_equal(ours, theirs, equal_nan=ours.dtype.kind == theirs.dtype.kind == "f")
 
 
-def _common_metric(given: Any, candidates: dict[str, Candidate]) -> Metric:
-    families = [candidate.model.family for candidate in candidates.values()]
+def _common_metrics(given: Any, greater_is_better: bool | None, candidates: list[Candidate]) -> list[Metric]:
+    """One metric, as each candidate is scored by it."""
+    families = [candidate.model.family for candidate in candidates]
     distributions = sorted({_distribution(family) for family in families})
     is_mixed, listed = len(distributions) > 1, " and ".join(distributions)
-    metric, *_ = (Metric.of("log_score" if given is None and is_mixed else given, family) for family in families)
-    if metric.function is None and metric.name == "deviance":
+    q = next(filter(None, map(quantile_levels, families)), None)
+    if given is None:
+        given = _default_for(candidates, is_mixed=is_mixed)
+    metric, *_ = metrics = [metric_for(each, given, greater_is_better=greater_is_better, q=q) for each in candidates]
+    if metric.losses and metric.name == "deviance":
         if is_mixed:
             raise InputError(f"Deviances of {listed} cannot be compared. Use metric='log_score', 'mse' or 'mae'.")
-        if not has_fixed_deviance(families[0]):
+        if not (has_fixed_deviance(families[0]) or isinstance(families[0].response, Classes)):
             warn("Each model estimates its own dispersion, so the deviance can favour a poor one. Use the log score.")
-    if metric.needs_scale and is_mixed:
-        is_weighted = next(iter(candidates.values())).weights is not None
+    if metric.losses and metric.name == "log_score" and is_mixed:
+        is_weighted = candidates[0].weights is not None
         if is_weighted and len({_weights_narrow(family) for family in families}) > 1:
             raise InputError(
                 f"Weights mean different things to {listed}, so their log scores cannot be compared. Write exposure "
@@ -126,7 +195,20 @@ def _common_metric(given: Any, candidates: dict[str, Candidate]) -> Metric:
                 f"The log scores of {listed} mix probabilities with densities, which agree only for counts that spread "
                 "over many values. Check the ranking with metric='mse'."
             )
-    return metric
+    return metrics
+
+
+def _default_for(candidates: list[Candidate], *, is_mixed: bool) -> str:
+    families = [candidate.model.family for candidate in candidates]
+    if any(map(quantile_levels, families)):
+        return "pinball"
+    if is_mixed and any(family.predicts_risk for family in families):
+        return "concordance"
+    if is_mixed and (
+        not any(each.estimator is not None for each in candidates) or not families[0].response.is_one_number
+    ):
+        return "log_score"
+    return "mse" if is_mixed else metric_for(max(candidates, key=lambda each: each.estimator is not None), None).name
 
 
 def _distribution(family: Family) -> str:
@@ -137,6 +219,8 @@ def _distribution(family: Family) -> str:
 
 def _weights_narrow(family: Family) -> bool:
     """Whether a weight is a precision, trials or exposure, rather than a count of rows."""
+    if not (family.has_distribution and family.response.is_one_number):
+        return False
     family = family.with_shape(family.start_shape(0.5, 0.25))
     eta = [np.array([-0.5 if family.link.name == "log" else 0.5])] * family.n_predictors
     return bool(family.variance(np.array([2.0]), eta, 1.0) < family.variance(None, eta, 1.0))

@@ -18,7 +18,7 @@ from lissom.crossval.candidate import Candidate
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.plan import UNTESTED
 from lissom.crossval.folds.rule import FoldRule
-from lissom.crossval.metrics import Metric
+from lissom.crossval.metrics import METRICS
 from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.scoring import usable_predictions
 from lissom.crossval.study import open_studies
@@ -106,7 +106,7 @@ def conformal(
         if study.plan.n_fits > study.plan.n_disjoint:
             raise InputError("Conformal intervals hold each row out once. Leave out repeats, and overlapping folds.")
         whole = fit_rows(study.rows, candidate.model, candidate.options)
-        evaluation = Evaluation(study, Metric("mae"), refit, bar, keep_fits=True)
+        evaluation = Evaluation(study, METRICS["mae"], refit, bar, keep="fits")
         evaluation.run()
     predictions, folds = usable_predictions(study.rows, evaluation.outcomes)
     residuals = np.abs(np.concatenate(list(study.rows.map(_response))) - predictions)

@@ -3,21 +3,34 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.crossval.folds.plan import Plan
+from lissom.crossval.calibration import calibration_table
+from lissom.crossval.uncertainty import Uncertainty
+from lissom.data import TableKind, make_table
+from lissom.families import Family
+from lissom.inference.arguments import check_level
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
+class HeldOut(NamedTuple):
+    """An entry for each input row."""
+
+    predictions: Floats
+    fold_ids: Integers
+    responses: Floats
+    weights: Floats | None
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CVResult:
-    """Losses on held-out rows: lower is better. With repeats, `cv_scores` runs through each repeat's folds in turn."""
+    """Scores on held-out rows. With repeats, `cv_scores` runs through each repeat's folds in turn."""
 
     cv_scores: Floats
     fold_sizes: Integers
@@ -26,31 +39,65 @@ class CVResult:
     n_folds: int
     repeats: int
     metric: str
+    greater_is_better: bool
     refit: str
     exact: bool
     n_obs: int
     formula: str
-    _by_row: tuple[Floats, Integers] | Callable[[], tuple[Floats, Integers]]  # a lazy source's wait for a request
+    _uncertainty: Uncertainty
+    _bounds: tuple[float, float]
+    _family: Family
+    _table_kind: TableKind
+    _by_row: HeldOut | Callable[[], HeldOut] | None  # a lazy source's wait for a request
 
     @property
     def predictions(self) -> Floats:
         """Each input row's prediction by the first fold that held it out, on the response scale; NaN if none did."""
-        return self._rows[0]
+        return self._rows.predictions
 
     @property
     def fold_ids(self) -> Integers:
         """That fold, as an index into `cv_scores`; -1 if there is none."""
-        return self._rows[1]
+        return self._rows.fold_ids
 
     @cached_property
-    def _rows(self) -> tuple[Floats, Integers]:
+    def _rows(self) -> HeldOut:
+        assert self._by_row is not None
         return self._by_row() if callable(self._by_row) else self._by_row
+
+    def interval(self, level: float = 0.95) -> tuple[float, float]:
+        """`(lower, upper)` for the score on new rows of the model that is fitted to all rows.
+
+        Random and stratified folds give it from the rows' own losses. Other folds, and metrics of a whole fold such
+        as "auc", give it from the spread of the folds, so that it needs five or more to be of use.
+        """
+        check_level(level)
+        lower, upper = np.clip(self._uncertainty.interval(self.cv_score, level), *self._bounds)
+        return float(lower), float(upper)
+
+    def calibration(self, bins: int | None = None) -> Any:
+        """A table of the mean `predicted` and `observed` value, with 95% limits, in bins of held-out predictions.
+
+        Each `class` has bins of its own. For each `quantile`, `observed` is the share of responses at or below it.
+        """
+        return make_table(self._calibration(bins), self._table_kind)
+
+    def plot_calibration(self, bins: int | None = None, ax: "Axes | None" = None) -> "Figure":
+        """The table of `calibration`, against the line that it should follow."""
+        from lissom.plot.crossval import plot_calibration
+
+        return plot_calibration(self._calibration(bins), self.formula, ax)
+
+    def _calibration(self, bins: int | None) -> dict[str, Any]:
+        predictions, _, y, w = self._rows
+        known = np.isfinite(predictions.reshape(len(y), -1)).all(axis=1)
+        return calibration_table(y[known], None if w is None else w[known], predictions[known], self._family, bins)
 
     def to_dict(self) -> dict[str, Any]:
         """Everything but the per-row results, as plain Python values."""
         names = ("formula", "metric", "cv_score", "cv_se", "n_folds", "repeats", "n_obs", "refit", "exact")
         by_fold = {"cv_scores": self.cv_scores.tolist(), "fold_sizes": self.fold_sizes.tolist()}
-        return {name: getattr(self, name) for name in names} | by_fold
+        return {name: getattr(self, name) for name in (*names, "greater_is_better")} | by_fold
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """Each fold's loss, around their mean and its standard error."""
@@ -64,12 +111,3 @@ class CVResult:
             f"CVResult({self.formula!r}: {self.metric} {self.cv_score:.5g} (se {self.cv_se:.2g}), {folds}, "
             f"{self.n_obs:,} rows, refit={self.refit!r}{'' if self.exact else ' by one Newton step'})"
         )
-
-
-@np.errstate(all="ignore")
-def mean_and_error(scores: Floats, sizes: Integers, plan: Plan) -> tuple[float, float]:
-    """The mean of a value for each fold, and its standard error."""
-    spread = scores.std(ddof=1) if len(scores) > 1 else np.nan
-    return float(np.average(scores, weights=sizes if plan.weighs_by_size else None)), float(
-        spread / plan.n_disjoint**0.5
-    )

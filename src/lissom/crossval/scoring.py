@@ -3,18 +3,33 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
-from lissom.backends import DataShard, InMemory, Partitions, blocks_of
+from lissom.backends import InMemory, Partitions, add
 from lissom.blas import single_threaded_blas
 from lissom.crossval.folds.plan import UNTESTED, Round
 from lissom.crossval.folds.sorted_rows import SortedRows
-from lissom.crossval.metrics import Metric
+from lissom.crossval.losses import Forecast
+from lissom.crossval.metrics import Metric, quantile_levels
 from lissom.crossval.refit.fold_fit import FoldFit
+from lissom.crossval.uncertainty import power_sums
 from lissom.design import Observations
+from lissom.families import Family
+from lissom.fitting.troubles import Trouble
+
+
+class HeldOutFit(Protocol):
+    """What one fold learned from its training rows."""
+
+    @property
+    def trouble(self) -> Trouble | None: ...
+    @property
+    def edf(self) -> float: ...
+    def blocks(self, rows: Observations) -> list[Observations]: ...
+    def forecast(self, rows: Observations) -> Forecast: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,52 +37,53 @@ class Tally:
     """What some test rows add to one fold's score."""
 
     n_rows: int = 0
-    loss: float = 0.0
-    share: float = 0.0
+    sums: Floats | None = None  # the `power_sums` of their losses
     lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
-    rows: tuple[tuple[Floats, Floats | None, Floats], ...] = ()  # responses, weights and predictions, for a function
+    rows: tuple[tuple[Floats, Floats | None, Floats], ...] = ()  # responses, weights and predictions
     in_gaps: int = 0  # the rows that are scored, but whose prediction is withheld
 
     def __add__(self, other: "Tally") -> "Tally":
         lacking = self.lacking + other.lacking if self.lacking and other.lacking else self.lacking or other.lacking
-        sums = self.n_rows + other.n_rows, self.loss + other.loss, self.share + other.share
+        sums = self.n_rows + other.n_rows, add(self.sums, other.sums)
         return Tally(*sums, lacking, self.rows + other.rows, self.in_gaps + other.in_gaps)
 
+    @np.errstate(all="ignore")
     def score(self, metric: Metric) -> float:
-        if metric.function is None:
-            return self.loss / self.share
+        if metric.of_fold is None:
+            assert self.sums is not None
+            return float(self.sums[1, 0] / self.sums[0, 1])
         y, w, predictions = zip(*self.rows, strict=True)
-        return metric.call(np.concatenate(y), None if w[0] is None else np.concatenate(w), np.concatenate(predictions))
+        return metric.of_fold(
+            np.concatenate(y), None if w[0] is None else np.concatenate(w), np.concatenate(predictions)
+        )
 
 
 def tally_folds(
-    part: SortedRows, tested: Integers, fits: Sequence[FoldFit], metric: Metric | None, predictions: Floats | None
+    part: SortedRows, tested: Integers, fits: Sequence[HeldOutFit], metric: Metric | None, predictions: Floats | None
 ) -> tuple[Tally, ...]:
     """Without a metric, the tallies hold the rows themselves.
 
-    Fills in `predictions`, if given, in the order that the rows had before they were arranged.
+    Fills in `predictions`, if given, in the order that the rows had before they were sorted.
     """
     tasks = []
     for fold, (fit, (first, last)) in enumerate(zip(fits, tested, strict=True)):
         start = part.bounds[first]
-        for block in blocks_of(part.within(first, last), fit.layout):
+        for block in fit.blocks(part.within(first, last)):
             tasks.append((fold, block, part.order[start : start + len(block)]))
             start += len(block)
 
+    @np.errstate(all="ignore")
     def tally(task: tuple[Any, ...]) -> Tally:
         fold, block, places = task
-        fit = fits[fold]
-        shard = DataShard(block, fit.layout)
-        eta, lacking = fit.predictors(shard)
-        y, w, in_gaps = shard.response, shard.weights, fit.in_gaps(block)
-        counted = Tally(len(block), lacking=lacking, in_gaps=int(in_gaps.sum()))
+        forecast, y, w = fits[fold].forecast(block), np.asarray(block.response), block.weights
+        withheld = places[:0] if forecast.in_gaps is None else places[forecast.in_gaps]
+        counted = Tally(len(block), lacking=forecast.lacking, in_gaps=len(withheld))
         if predictions is not None:
-            predictions[places] = fit.family.mean(eta)
-            predictions[places[in_gaps]] = np.nan
-        if metric is None:
-            return replace(counted, rows=((y, w, fit.family.mean(eta)),))
-        loss, shares = metric.losses(y, w, eta, fit.family, fit.scale).sum(), metric.shares(w)
-        return replace(counted, loss=float(loss), share=float(len(y) if shares is None else shares.sum()))
+            predictions[places] = forecast.mean
+            predictions[withheld] = np.nan
+        if metric is None or metric.losses is None:
+            return replace(counted, rows=((y, w, forecast.mean),))
+        return replace(counted, sums=power_sums(metric.losses(y, w, forecast), metric.shares(w)))
 
     tallies = [Tally()] * len(fits)
     with single_threaded_blas(), np.errstate(all="ignore"):
@@ -85,7 +101,14 @@ class Outcome:
     scores: Floats
     sizes: Integers
     predictions: Floats | None
-    fits: list[FoldFit] = field(default_factory=list)
+    sums: Floats | None = None  # the `power_sums` of all its rows' losses
+    fits: list[Any] = field(default_factory=list)
+
+
+def no_predictions(n_rows: int, family: Family) -> Floats:
+    """NaN for each row, and for each class or quantile if the family predicts several."""
+    width = len(family.classes) or (len(quantile_levels(family)) if np.ndim(getattr(family, "q", 0)) else 0)
+    return np.full((n_rows, width) if width else n_rows, np.nan)
 
 
 def usable_predictions(rows: Partitions[Observations], outcomes: list[Outcome]) -> tuple[Floats, Integers]:
@@ -109,7 +132,7 @@ def _of_round(rows: Partitions[Observations], outcome: Outcome) -> tuple[Floats,
 
 
 def _of_part(rows: Observations, folds: Round, fits: list[FoldFit]) -> tuple[Floats, Integers]:
-    predictions = np.full(len(rows), np.nan)
+    predictions = no_predictions(len(rows), fits[0].family)
     tally_folds(SortedRows.of(rows, folds, ()), folds.tested, fits, None, predictions)
     return predictions, folds.fold_ids(rows)
 
@@ -120,9 +143,19 @@ def input_predictions(rows: Partitions[Observations], outcomes: list[Outcome]) -
     kept = np.concatenate(list(rows.map(_kept)))
     if len(kept) == len(predictions):
         return predictions, fold_ids
-    all_predictions, all_ids = np.full(len(kept), np.nan), np.full(len(kept), UNTESTED)
+    all_predictions, all_ids = np.full((len(kept), *predictions.shape[1:]), np.nan), np.full(len(kept), UNTESTED)
     all_predictions[kept], all_ids[kept] = predictions, fold_ids
     return all_predictions, all_ids
+
+
+def observed(rows: Partitions[Observations]) -> tuple[Floats, Floats | None]:
+    """The response and weight of each input row."""
+    y, w = zip(*rows.map(_observed), strict=True)
+    return np.concatenate(y), None if w[0] is None else np.concatenate(w)
+
+
+def _observed(rows: Observations) -> tuple[Floats, Floats | None]:
+    return rows.aligned(np.asarray(rows.response)), None if rows.weights is None else rows.aligned(rows.weights)
 
 
 def _kept(rows: Observations) -> Booleans:

@@ -1,10 +1,9 @@
 """The rows that some candidates can all use, and the folds that they share."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -15,12 +14,13 @@ from lissom.crossval.folds.columns import with_places
 from lissom.crossval.folds.hashing import Hashes
 from lissom.crossval.folds.plan import Plan
 from lissom.crossval.folds.rule import FoldRule
-from lissom.data import Columns, Factor
+from lissom.data import Columns, Factor, TableKind, table_kind
 from lissom.design import Observations, Specification, Summary, observe
 from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
 from lissom.design.variables import Categorical
 from lissom.fitting.rows import WEIGHTS, report_missing
+from lissom.fitting.setup import settle
 from lissom.progress import Progress
 
 
@@ -32,10 +32,11 @@ class Study:
     rows: Partitions[Observations]
     n_rows: int
     plan: Plan
+    table_kind: TableKind
 
 
-def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> list[Study]:
-    """The data are opened once. The candidates must have the same response and weights."""
+def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> Iterator[Study]:
+    """The data are opened once, and each candidate's rows only in its turn. All have one response and weights."""
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
     weights_name = weights if weights is None or isinstance(weights, str) else WEIGHTS
@@ -48,30 +49,40 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
 
     hashed = () if isinstance(columns, InMemory) else rule.columns_to_hash(used)
     carry = list(dict.fromkeys([*travelling, *hashed]))
-    shared = columns.derive(_observe_together, models, weights_name, carry)
-    views: list[Partitions[Any]] = [shared.derive(getitem, index) for index in range(len(models))]
-    census, hashes = views[0].sum(_census, hashed)
+    exposed = list({model.formulas[0].offsets: model for model in models if model.formulas[0].offsets}.values())
+
+    def rows_of(model: Specification) -> Partitions[Observations]:
+        rivals = [other for other in exposed if other.formulas[0].offsets != model.formulas[0].offsets]
+        return columns.derive(_observe_among, model, rivals, weights_name, carry)
+
+    rows = rows_of(models[0])
+    census, hashes = rows.sum(_census, hashed)
     report_missing(census)
     assert isinstance(census.response, LevelCounts)
     levels = response_levels(models[0], census) if census.response.counts else None
-    views = [rows.derive(_settled, levels) for rows in views]
-    if rule.needs_places(hashes):
-        views = [rows.derive(with_places, FIRST_ROW) for rows in views]
-    plan = rule.plan(views[0], census.n_rows, hashes)
+    rows = rows.derive(_settled, levels)
+    placed = rule.needs_places(hashes)
+    rows = rows.derive(with_places, FIRST_ROW) if placed else rows
+    plan = rule.plan(rows, census.n_rows, hashes)
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
-    return [Study(candidate, rows, census.n_rows, plan) for candidate, rows in zip(candidates, views, strict=True)]
+    for index, candidate in enumerate(candidates):
+        if index:
+            rows = rows_of(candidate.model).derive(_settled, levels)
+            rows = rows.derive(with_places, FIRST_ROW) if placed else rows
+        model = settle(candidate.model, census) if levels else candidate.model
+        yield Study(replace(candidate, model=model), rows, census.n_rows, plan, table_kind(data))
 
 
-def _observe_together(
-    columns: Columns, models: list[Specification], weights: str | None, carry: list[str]
-) -> list[Observations]:
-    """All lack the rows with a missing value, but only a model with an offset lacks those with no exposure."""
-    views = [observe(columns, model, weights, carry) for model in models]
-    if len(views) == 1 or not (masks := [rows.kept for rows in views if rows.kept is not None]):
-        return views
-    kept, first = reduce(np.logical_and, masks), views[0]
-    shared = (rows.take(kept if rows.kept is None else kept[rows.kept]) for rows in views)
-    return [replace(rows, kept=kept, missing=first.missing, n_missing=first.n_missing) for rows in shared]
+def _observe_among(
+    columns: Columns, model: Specification, rivals: list[Specification], weights: str | None, carry: list[str]
+) -> Observations:
+    """All lack the rows with a missing value, and also those to which a rival's offset gives no exposure."""
+    rows = observe(columns, model, weights, carry)
+    if not (masks := [kept for rival in rivals if (kept := observe(columns, rival, weights).kept) is not None]):
+        return rows
+    kept = reduce(np.logical_and, masks, True if rows.kept is None else rows.kept)
+    shared = rows.take(kept if rows.kept is None else kept[rows.kept])
+    return replace(shared, kept=kept, missing=rows.missing, n_missing=rows.n_missing)
 
 
 def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[Summary, Hashes | None]:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lissom.crossval.candidate import Candidate
+from lissom.crossval.candidate import Candidate, metric_for
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.rule import FoldRule
-from lissom.crossval.metrics import Metric
 from lissom.crossval.result import CVResult
 from lissom.crossval.study import open_studies
 from lissom.progress import Progress
@@ -20,6 +19,7 @@ def cross_validate(
     n_folds: int | str = 10,
     method: str | None = None,
     metric: Any = None,
+    greater_is_better: bool | None = None,
     select: bool | None = None,
     seed: Any = None,
     folds: Any = None,
@@ -35,12 +35,15 @@ def cross_validate(
     """Estimate a model's loss on new rows.
 
     Args:
-        formula: A formula, or a GAM, which brings its family, knots and, if fitted, its fit options.
+        formula: A formula, or a GAM, which brings its family, knots and, if fitted, its fit options. Or a
+            pair such as `(RandomForestRegressor(), "y ~ a + b")`, with a scikit-learn estimator or a LocalPolynomial.
         data: A table or a lazy source.
         n_folds: From 2 to the number of usable rows (or groups); "loo" leaves one out at a time.
         method: As for `GAM.fit`, like `select` and `fit_options`. By default a fitted GAM's, or else "REML".
-        metric: "deviance", "mse", "mae", "log_score", or a function of the response and the prediction. By default
-            the deviance, or the log score if the family has estimated shape parameters or two predictors.
+        metric: "deviance", "log_score", "mse", "mae", "brier", "crps", "pinball", "auc", "gini", "concordance", or a
+            function of the response and the prediction. The default suits the family: mostly the deviance, or the
+            log score if the family estimates its shape.
+        greater_is_better: Which way a function runs. By default that is found by trying it on good and bad predictions.
         seed: Of the random folds.
         folds: Labels, a column of them, a scikit-learn splitter, "stratified", "blocked", "forward" or "spatial".
         groups: A column or an array. No fold trains on a group that it tests.
@@ -50,10 +53,13 @@ def cross_validate(
         coordinates: The columns that place the rows, for spatial folds.
         repeats: How many times random folds are drawn.
         refit: What each fold learns anew: "all", "smoothing" (not the basis) or "coefficients" (those alone).
+
+    Example:
+        >>> cross_validate("log(Ozone) ~ s(Wind)", "examples/airquality.csv", seed=0).interval()
     """
     check_refit(refit)
     candidate = Candidate.of(formula, family=family, method=method, select=select, **fit_options)
-    loss = Metric.of(metric, candidate.model.family)
+    loss = metric_for(candidate, metric, greater_is_better=greater_is_better)
     rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats, coordinates)
     with Progress("Cross-validating", show=progress) as bar:
         [study] = open_studies([candidate], data, rule, bar)

@@ -29,6 +29,8 @@ class Family(Distribution, ABC):
     support: ClassVar[str] = "finite"  # completes "the response must be ..."
     canonical_link: ClassVar[str | None] = None  # with it, the observed curvature is the information
     has_density: ClassVar[bool] = True
+    default_metric: ClassVar[str | None] = None  # of cross-validation, where neither deviance nor log score suits
+    predicts_risk: ClassVar[bool] = False  # whether a higher prediction means a lower response, as a hazard does
     residual_kinds: ClassVar[tuple[str, ...]] = ("deviance", "pearson", "response", "quantile", "working")
 
     # What a family defines

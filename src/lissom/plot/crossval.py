@@ -1,6 +1,7 @@
 """Figures of cross-validation scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import cycle
 from textwrap import shorten
 
 import numpy as np
@@ -17,6 +18,12 @@ _METRIC_LABELS = {
     "mse": "held-out mean squared error",
     "mae": "held-out mean absolute error",
     "log_score": "held-out log score",
+    "brier": "held-out Brier score",
+    "crps": "held-out CRPS",
+    "pinball": "held-out pinball loss",
+    "auc": "held-out area under the ROC curve",
+    "gini": "held-out Gini coefficient",
+    "concordance": "held-out concordance",
 }
 
 
@@ -44,7 +51,14 @@ def plot_scores(scores: Floats, mean: float, error: float, metric: str, title: s
 
 
 def plot_ranking(
-    names: Sequence[str], scores: Floats, errors: Floats, paired_errors: Floats, metric: str, ax: Axes | None
+    names: Sequence[str],
+    scores: Floats,
+    errors: Floats,
+    paired_errors: Floats,
+    metric: str,
+    ax: Axes | None,
+    *,
+    greater_is_better: bool,
 ) -> Figure:
     """Each score with its own standard error, and with that of its difference from the best."""
     is_own = ax is None
@@ -57,8 +71,9 @@ def plot_ranking(
     ax.hlines(places, scores - paired_errors, scores + paired_errors, color=style.LINE, label="paired with the best")
     ax.plot(scores, places, "o", color=style.LINE, markersize=5)
     if np.isfinite(high).any():
-        limit = high[np.nanargmin(scores)]
-        ax.axvline(limit, color=style.ACCENT, linestyle="--", linewidth=1.2, label="best + one standard error")
+        limit = low[np.nanargmax(scores)] if greater_is_better else high[np.nanargmin(scores)]
+        name = f"best {'-' if greater_is_better else '+'} one standard error"
+        ax.axvline(limit, color=style.ACCENT, linestyle="--", linewidth=1.2, label=name)
     ax.set_yticks(places, [style.literal(name if len(name) <= 45 else f"{name[:42]}...") for name in map(str, names)])
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.grid(axis="y", visible=False)
@@ -66,4 +81,26 @@ def plot_ranking(
         loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, fontsize=style.TICK_SIZE, labelcolor=style.INK
     )
     style.label(ax, _METRIC_LABELS.get(metric, metric))
+    return figure
+
+
+def plot_calibration(table: Mapping[str, np.ndarray], title: str, ax: Axes | None) -> Figure:
+    """Each bin's mean with its interval. Means should lie on the diagonal, and a quantile's shares at its level."""
+    figure, [ax] = style.new_figure(ax=ax)
+    keys = table.get("class", table.get("quantile", np.zeros(len(table["rows"]))))
+    for key, colour in zip(dict.fromkeys(keys), cycle(style.PALETTE), strict=False):
+        x, y, lower, upper = (table[name][keys == key] for name in ("predicted", "observed", "lower", "upper"))
+        ax.vlines(x, lower, upper, color=colour, alpha=0.5, linewidth=1.2)
+        ax.plot(x, y, "o-", color=colour, markersize=4, linewidth=0.8, label=style.literal(key))
+        if "quantile" in table:
+            ax.axhline(key, color=colour, linestyle="--", linewidth=1)
+    if "quantile" in table:
+        style.label(ax, "held-out prediction", "share of responses at or below it")
+    else:
+        ends = [table["predicted"].min(), table["predicted"].max()]
+        ax.plot(ends, ends, color=style.POINTS, linestyle="--", linewidth=1, zorder=1)
+        style.label(ax, "held-out prediction", "observed mean, with 95% interval")
+    if len(set(keys)) > 1:
+        style.legend(ax)
+    style.label(ax, title=shorten(title, 70, placeholder=" ..."))
     return figure

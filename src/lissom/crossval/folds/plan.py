@@ -68,6 +68,7 @@ class Plan:
     n_folds: int
     n_disjoint: float  # how many folds it takes to test each row once; the standard error divides by its root
     weighs_by_size: bool
+    has_independent_rows: bool = False  # whether the folds take each row for a draw of its own
 
     @property
     def n_fits(self) -> int:

@@ -17,7 +17,7 @@ from lissom.crossval.folds.columns import PLACE, Gathered, fold_of_level, label_
 from lissom.crossval.folds.hashing import HashedCells, Hashes
 from lissom.crossval.folds.ordered import Blocks, check_row_order, grouped_in_order
 from lissom.crossval.folds.plan import Plan, Round, cell_type, known_cells
-from lissom.crossval.folds.shuffled import shuffled, stratified
+from lissom.crossval.folds.shuffled import shuffled, strata_of, stratified
 from lissom.crossval.folds.splitters import plan_of_splitter
 from lissom.data.identifiers import Identifier
 from lissom.design import Observations
@@ -110,7 +110,9 @@ class FoldRule:
         else:
             rounds = self._in_memory(rows, rng)
         n_folds = sum(map(len, rounds)) // self.repeats
-        return Plan(rounds, n_folds, n_folds, weighs_by_size=self.folds is not None or self.groups is not None)
+        is_plain = self.groups is None and self.kind in ("random", "stratified")
+        weighs_by_size = self.folds is not None or self.groups is not None
+        return Plan(rounds, n_folds, n_folds, weighs_by_size=weighs_by_size, has_independent_rows=is_plain)
 
     def group_codes(self, rows: Partitions[Observations]) -> Integers | None:
         """Each row's group, counted from 0."""
@@ -155,7 +157,7 @@ class FoldRule:
         if self.kind == "random":
             deal = partial(shuffled, n_units)
         else:
-            y = np.asarray(part.response)
+            y = strata_of(part)
             deal = partial(stratified, y if groups is None else np.bincount(groups, y) / np.bincount(groups))
         dealt = (deal(n_folds, rng) for _ in range(self.repeats))
         return [Round.of_partition(known_cells(each if groups is None else each[groups]), n_folds) for each in dealt]

@@ -4,6 +4,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.crossval.folds.plan import cell_type
+from lissom.design import Observations
 
 
 def shuffled(count: int, n_folds: int, rng: np.random.Generator) -> Integers:
@@ -11,6 +12,12 @@ def shuffled(count: int, n_folds: int, rng: np.random.Generator) -> Integers:
     folds, ordered = np.empty(count, cell_type(n_folds)), np.arange(n_folds, dtype=cell_type(n_folds))
     folds[rng.permutation(count)] = ordered if n_folds == count else ordered.repeat(np.diff(even_cuts(count, n_folds)))
     return folds
+
+
+def strata_of(rows: Observations) -> Floats:
+    """What stratified folds share out: the response, or for a censored one whether it was seen."""
+    y = np.asarray(rows.response)
+    return y if y.ndim == 1 else 1.0 * (y[:, 0] == y[:, 1])
 
 
 def stratified(responses: Floats, n_folds: int, rng: np.random.Generator) -> Integers:

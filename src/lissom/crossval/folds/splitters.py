@@ -7,6 +7,7 @@ import numpy as np
 
 from lissom.arrays import Booleans, Integers
 from lissom.crossval.folds.plan import Plan, Round, cell_type, known_cells
+from lissom.crossval.folds.shuffled import strata_of
 from lissom.design import Observations
 from lissom.errors import InputError
 
@@ -51,7 +52,7 @@ def _splits(splitter: Any, rows: Observations, groups: Integers | None) -> Itera
         return chosen if kept is None else chosen[kept]
 
     try:
-        for train, test in splitter.split(np.empty((len(rows), 1)), rows.response, groups):
+        for train, test in splitter.split(np.empty((len(rows), 1)), strata_of(rows), groups):
             yield mask(train), mask(test)
     except (ValueError, IndexError) as error:
         raise InputError(f"folds={splitter!r} cannot split the {len(rows):,} usable rows: {error}") from error

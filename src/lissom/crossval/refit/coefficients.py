@@ -39,16 +39,16 @@ class RefitCoefficients(Refitter):
         whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
         sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
         for fold, ((gradient, hessian, counts), _) in zip(chosen.tolist(), sums, strict=True):
-            raw, trouble, gaps = self._step(gradient, hessian), None, whole.gaps
-            if raw is None:
-                again = self._fit_again(parts, folds, fold)
-                raw, trouble, gaps = again.raw_coefficients, again.trouble, again.gaps
             factors = recounted(whole.layout, counts)
-            yield replace(whole, raw_coefficients=raw, factors=factors, trouble=trouble, gaps=gaps)
+            if (coefficients := self._step(gradient, hessian)) is None:
+                again = self._fit_again(parts, folds, fold)
+                yield replace(again, family=whole.family, scale=whole.scale, factors=factors)
+            else:
+                yield replace(whole, coefficients=coefficients, factors=factors, trouble=None)
 
     @np.errstate(all="ignore")
     def _step(self, raw_gradient: Floats, raw_hessian: Arrow) -> Floats | None:
-        """The raw coefficients after one step, or None if the training rows say too little to trust it."""
+        """The coefficients after one step, or None if the training rows say too little to trust it."""
         design, solution, transform = self.design, self.solution, self.design.transform
         if design.without_aliases(raw_hessian).aliased.sum() > design.aliased.sum():
             return None
@@ -64,7 +64,7 @@ class RefitCoefficients(Refitter):
             left, before = (step @ (h @ step + solution.penalty @ step) for h in (hessian, solution.information))
             if not left >= (1 - MOST_LEVERAGE) * before:
                 return None
-        return transform.expand(mode.coefficients)
+        return mode.coefficients
 
     def _fit_again(self, parts: Partitions[SortedRows], folds: Round, fold: int) -> FoldFit:
         candidate, layout, family = self.study.candidate, self.whole.layout, self.whole.family.with_shape_fixed()

@@ -9,8 +9,11 @@ from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import DataShard, InMemory, blocks_of
 from lissom.crossval.folds.plan import UNTESTED, Round
 from lissom.crossval.folds.sorted_rows import SortedRows
+from lissom.crossval.losses import Forecast
 from lissom.crossval.metrics import Metric
 from lissom.crossval.refit.coefficients import MOST_LEVERAGE, RefitCoefficients
+from lissom.crossval.scoring import Outcome, no_predictions
+from lissom.crossval.uncertainty import power_sums
 from lissom.design import Layout, Observations
 from lissom.engine.criteria.deletion import Neighbourhoods, without_each_row, without_neighbours
 from lissom.parallel import map_threads
@@ -20,10 +23,11 @@ _ROWS_PER_SHARD = 4000
 _MOST_EXACT_LEVERAGE = 1 - 1e-4  # past it, 1 - leverage has too few digits left
 
 
+@np.errstate(all="ignore")
 def score_small_folds(
-    refitter: RefitCoefficients, folds: Round, metric: Metric
-) -> tuple[Floats, Integers, Floats, Integers]:
-    """Each fold's score and size, each row's prediction, and the folds left over: too large, or too influential."""
+    refitter: RefitCoefficients, folds: Round, first_fold: int, metric: Metric
+) -> tuple[Outcome, Integers]:
+    """The results, and the folds that are left over: too large, or too influential."""
     source = refitter.study.rows
     assert isinstance(source, InMemory)
     rows, ids = source.part, folds.fold_ids(source.part)
@@ -33,26 +37,29 @@ def score_small_folds(
         return np.bincount(ids[tested], None if values is None else values[tested], len(folds))
 
     # A row that no step reaches keeps a leverage of NaN, and so leaves its fold over.
-    predictions, losses, leverage = results = np.full((3, len(rows)), np.nan)
+    predictions, (losses, leverage) = no_predictions(len(rows), refitter.whole.family), np.full((2, len(rows)), np.nan)
     is_leave_one_out = folds.is_partition and len(folds) == len(rows)
     for places, values in (
         _each_row(refitter, rows, metric) if is_leave_one_out else _each_fold(refitter, rows, folds, metric)
     ):
-        for result, value in zip(results, values, strict=True):
+        for result, value in zip((predictions, losses, leverage), values, strict=True):
             result[places] = value
     sizes = np.ones(len(folds), np.intp) if is_leave_one_out else by_fold(None)
     left_over = np.unique(ids[_is_unreliable(refitter, rows, ids, leverage)])
     left_over = left_over[left_over != UNTESTED]
 
-    if metric.function is None:
+    if metric.of_fold is None:
         shares = metric.shares(rows.weights)
-        return by_fold(losses) / (sizes if shares is None else by_fold(shares)), sizes, predictions, left_over
+        scores = by_fold(losses) / (sizes if shares is None else by_fold(shares))
+        done = ~np.isin(ids, [UNTESTED, *left_over]) if len(left_over) else tested
+        sums = power_sums(losses[done], None if shares is None else shares[done])
+        return Outcome(folds, first_fold, scores, sizes, predictions, sums), left_over
     scores, y, w = np.empty(len(folds)), np.asarray(rows.response), rows.weights
     members = np.split(ids.argsort(kind="stable")[len(rows) - sizes.sum() :], sizes.cumsum()[:-1])
     for fold in np.setdiff1d(np.arange(len(folds)), left_over):
         own = members[fold]
-        scores[fold] = metric.call(y[own], None if w is None else w[own], predictions[own])
-    return scores, sizes, predictions, left_over
+        scores[fold] = metric.of_fold(y[own], None if w is None else w[own], predictions[own])
+    return Outcome(folds, first_fold, scores, sizes, predictions), left_over
 
 
 def _each_row(refitter: RefitCoefficients, rows: Observations, metric: Metric) -> Iterator[tuple[Any, list[Any]]]:
@@ -96,9 +103,9 @@ def _scored(refitter: RefitCoefficients, rows: Observations, eta: list[Floats], 
     """The predictions and the losses."""
     family, eta = refitter.whole.family, [np.ascontiguousarray(each) for each in eta]
     y, predictions = np.asarray(rows.response), family.mean(eta)
-    if metric.function:
+    if metric.losses is None:
         return [predictions, np.zeros(len(rows))]
-    return [predictions, metric.losses(y, rows.weights, eta, family, refitter.whole.scale)]
+    return [predictions, metric.losses(y, rows.weights, Forecast(predictions, family, eta, refitter.whole.scale))]
 
 
 def _is_unreliable(refitter: RefitCoefficients, rows: Observations, ids: Integers, leverage: Floats) -> Booleans:

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import DataShard, blocks_of
+from lissom.crossval.losses import Forecast
 from lissom.data import Factor
-from lissom.design import Layout, Observations
-from lissom.design.gaps import Gap
+from lissom.design import Design, Layout, Observations
 from lissom.design.variables import Categorical, Numeric
 from lissom.engine import Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
@@ -25,25 +26,43 @@ _ROWS_AT_ONCE = 20_000
 
 @dataclass(frozen=True, eq=False)
 class FoldFit:
-    layout: Layout
-    raw_coefficients: Floats
+    design: Design
+    coefficients: Floats
     family: Family  # with its estimated parameters
     scale: float
     factors: tuple[Categorical, ...]  # the `fixed_factors`, with the counts of the training rows
+    is_flat: bool  # whether numbers are held within their range
+    edf: float = 0.0
     trouble: Trouble | None = None
-    gaps: tuple[Gap, ...] = ()
-    held: tuple[Numeric, ...] = ()  # the numbers that are held within their range
 
     @classmethod
     def of(
         cls, setup: Setup, options: Options, solution: Solution, factors: tuple[Categorical, ...], with_scale: bool
     ) -> Self:
-        """The scale may cost a pass over the rows, and only the log score needs it."""
-        design, problem = setup.design, setup.problem
-        family, raw = problem.family.with_shape(solution.shape), problem.transform.expand(solution.coefficients)
-        scale = estimate_scale(problem, solution) if with_scale else np.nan
-        held = design.bounded if options.extrapolate == "flat" else ()
-        return cls(design.layout, raw, family, scale, factors, find_trouble(setup, solution), design.gaps, held)
+        """The scale may cost a pass over the rows, and only some metrics need it."""
+        family = setup.problem.family.with_shape(solution.shape)
+        scale = estimate_scale(setup.problem, solution) if with_scale else np.nan
+        is_flat, edf, trouble = options.extrapolate == "flat", solution.edf.sum(), find_trouble(setup, solution)
+        return cls(setup.design, solution.coefficients, family, scale, factors, is_flat, edf, trouble)
+
+    @property
+    def layout(self) -> Layout:
+        return self.design.layout
+
+    @cached_property
+    def raw_coefficients(self) -> Floats:
+        return self.design.transform.expand(self.coefficients)
+
+    @property
+    def _held(self) -> tuple[Numeric, ...]:
+        return self.design.bounded if self.is_flat else ()
+
+    def blocks(self, rows: Observations) -> list[Observations]:
+        return blocks_of(rows, self.layout)
+
+    def forecast(self, rows: Observations) -> Forecast:
+        eta, lacking = self.predictors(DataShard(rows, self.layout))
+        return Forecast(self.family.mean(eta), self.family, eta, self.scale, lacking, self.in_gaps(rows))
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
         """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""
@@ -58,15 +77,15 @@ class FoldFit:
     def in_gaps(self, rows: Observations) -> Booleans:
         """The rows whose predictors rest on holding aliased coefficients at zero. New levels are averaged instead."""
         inside = np.zeros(len(rows), bool)
-        if self.gaps:
+        if self.design.gaps:
             is_known = ~np.any([inside, *(_is_new(factor, rows) for factor in self.factors)], axis=0)
             known = rows.take(is_known)
-            found, _ = rows_in_gaps(self.gaps, self.layout, known, held_in_range(known, self.held))
+            found, _ = rows_in_gaps(self.design.gaps, self.layout, known, held_in_range(known, self._held))
             inside[is_known] = False if found is None else found
         return inside
 
     def _at_known_levels(self, shard: DataShard) -> list[Floats]:
-        rows = held_in_range(shard.rows, self.held)
+        rows = held_in_range(shard.rows, self._held)
         return linear_predictors(shard if rows is shard.rows else DataShard(rows, self.layout), self.raw_coefficients)
 
     def _averaged(self, rows: Observations, factors: list[Categorical]) -> Floats:

@@ -24,20 +24,22 @@ def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
     bias = root[core].T @ (solution.penalty @ root)[core]
     inflation = max(sandwich.trace() / max(len(bias) - bias.trace(), 1e-9), 0.1)
     values, vectors = symmetric_eigen(sandwich + inflation * bias)
-    floor = inflation * _noise(len(bias) - bias.trace(), shards)
-    root = root @ (vectors * np.sqrt(np.maximum(values, floor)))
+    root = root @ (vectors * np.sqrt(np.maximum(values, inflation * _floors(values / inflation, fit, shards))))
     return Full(root @ root.T) if isinstance(inverse, Full) else Split(root, root, inverse.blocks)
 
 
-def _noise(edf: float, shards: NeighbourShards) -> float:
-    """The share of the average variance under which one direction's own estimate may be mere noise.
+def _floors(values: Floats, fit: Fit, shards: NeighbourShards) -> Floats:
+    """The least variance of each direction, as a share of the average. So are its estimated `values`.
 
-    A band fails where that estimate is low, so none is allowed less. Over groups the sandwich is a sum of squares,
-    which fails only when they are hardly more than the edf. Over neighbourhoods that overlap it can even be negative,
-    and its eigenvalues spread by a few times the root of edf / neighbourhoods.
+    Those spread by about twice the root of edf / neighbourhoods, and a band fails where one is low by chance. Over
+    groups they are sums of squares, whose error is in proportion; and it matters only for smooths, whose stiffness
+    the same groups chose. Over neighbourhoods that overlap, they can even be negative.
     """
-    ratio = edf / shards.n_independent
-    return min(ratio if shards.are_groups else 3 * ratio**0.5, 1.0)
+    ratio = fit.edf / shards.n_independent
+    if not shards.are_groups:
+        return np.full(len(values), min(4 * ratio**0.5, 1.0))
+    smooth_edf = sum(fit.solution.edf[term.indices].sum() for term in fit.design.smooth_terms)
+    return np.minimum(np.maximum(values * (1 + 4 * (smooth_edf / shards.n_independent) ** 0.5), ratio), 1.0)
 
 
 def _score_products(stretch: Stretch, fit: Fit) -> Floats:

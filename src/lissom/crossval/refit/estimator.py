@@ -1,0 +1,101 @@
+"""A candidate that is no GAM: a scikit-learn estimator or a local polynomial, fitted afresh to each fold."""
+
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.backends import InMemory, Partitions
+from lissom.crossval.folds.plan import Round
+from lissom.crossval.folds.sorted_rows import SortedRows
+from lissom.crossval.losses import Forecast
+from lissom.crossval.study import Study
+from lissom.data import Factor, make_table
+from lissom.design import Observations
+from lissom.errors import FitError, InputError, LissomError
+from lissom.families import Family
+from lissom.local.inputs import read_targets
+from lissom.models.local_polynomial import LocalPolynomial
+
+_MOST_ENTRIES = 250_000_000  # of the array that an estimator is given: 2 GB
+
+
+class RefitEstimator:
+    def __init__(self, study: Study) -> None:
+        if not isinstance(study.rows, InMemory):
+            raise InputError("Only a GAM can be fitted to data larger than memory. Give the estimator a sample.")
+        self._estimator, self._family = study.candidate.estimator, study.candidate.model.family
+
+    def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator["EstimatorFit"]:
+        for fold in chosen.tolist():
+            yield self._fit(parts.sum(SortedRows.without, *folds.dropped[fold].tolist()))
+
+    def _fit(self, rows: Observations) -> "EstimatorFit":
+        y, w = np.asarray(rows.response), rows.weights
+        if isinstance(self._estimator, LocalPolynomial):
+            return EstimatorFit(deepcopy(self._estimator).fit(rows.variables.values, y, w), self._family)
+        from sklearn.base import clone, is_classifier
+
+        estimator = clone(self._estimator)
+        if is_classifier(estimator) and (y != np.rint(y)).any():
+            raise InputError("A classifier needs a class in each row, but the response holds proportions.")
+        weights = {} if w is None else {_weight_argument(estimator): w}
+        try:
+            estimator.fit(_features(estimator, rows), y.astype(np.intp) if is_classifier(estimator) else y, **weights)
+        except LissomError:
+            raise
+        except (TypeError, ValueError) as error:
+            raise FitError(f"{type(estimator).__name__} failed: {error}") from error
+        return EstimatorFit(estimator, self._family)
+
+
+@dataclass(frozen=True, eq=False)
+class EstimatorFit:
+    estimator: Any
+    family: Family
+    trouble = None
+    edf = 0.0  # which is not known
+
+    def blocks(self, rows: Observations) -> list[Observations]:
+        return [rows] if len(rows) else []
+
+    def forecast(self, rows: Observations) -> Forecast:
+        return Forecast(np.asarray(self._predict(rows), float), self.family)
+
+    def _predict(self, rows: Observations) -> Floats:
+        estimator = self.estimator
+        if isinstance(estimator, LocalPolynomial):
+            return estimator._results.predict_or_nearest(read_targets(rows.variables.values, estimator.state.sample))
+        if not hasattr(estimator, "classes_"):
+            return estimator.predict(_features(estimator, rows))
+        chances = np.zeros((len(rows), len(self.family.classes) or 2))  # a fold may lack a class
+        chances[:, estimator.classes_] = estimator.predict_proba(_features(estimator, rows))
+        return chances if self.family.classes else chances[:, 1]
+
+
+def _features(estimator: Any, rows: Observations) -> Any:
+    """A pandas frame for an estimator that reads categories or picks columns. Otherwise an array, with indicators."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import get_tags
+
+    first, columns = getattr(estimator, "estimator", None), rows.variables.values
+    first = first if hasattr(estimator, "cv") and first is not None else estimator  # what a search searches over
+    while isinstance(first, Pipeline):
+        first = first[0]
+    tags = get_tags(first).input_tags
+    if tags.categorical or tags.string or isinstance(first, ColumnTransformer):
+        return make_table(columns, "pandas")
+    width = sum(len(column.levels) if isinstance(column, Factor) else 1 for column in columns.values())
+    if width * len(rows) > _MOST_ENTRIES:
+        raise InputError(f"With a column for each level, {len(rows):,} rows by {width:,} are too many. Use an encoder.")
+    coded = (c.codes[:, None] == np.arange(len(c.levels)) if isinstance(c, Factor) else c for c in columns.values())
+    return np.column_stack([np.empty((len(rows), 0)), *coded])
+
+
+def _weight_argument(estimator: Any) -> str:
+    steps = getattr(estimator, "steps", None)
+    return f"{steps[-1][0]}__sample_weight" if steps else "sample_weight"
