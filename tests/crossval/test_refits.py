@@ -120,7 +120,7 @@ def test_a_row_of_high_leverage_is_really_refitted(data, n_folds):
 
 @pytest.mark.parametrize("refit", REFITS)
 @pytest.mark.parametrize("n_folds", [3, "loo"])
-@pytest.mark.parametrize("level", ["A", "z"], ids=["reference level", "last level"])
+@pytest.mark.parametrize("level", ["_", "z"], ids=["reference level", "last level"])
 def test_a_level_that_training_lacks_gets_the_average_effect(data, refit, n_folds, level):
     data = data[:60].copy()
     data.loc[5, "g"] = level

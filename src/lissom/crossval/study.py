@@ -18,6 +18,7 @@ from lissom.data import Columns, Factor, TableKind, table_kind
 from lissom.design import Observations, Specification, Summary, observe
 from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
+from lissom.design.summary import censoring_of
 from lissom.design.variables import Categorical
 from lissom.fitting.rows import WEIGHTS, report_missing
 from lissom.fitting.setup import settle
@@ -59,7 +60,8 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     census, hashes = rows.sum(_census, hashed)
     report_missing(census)
     assert isinstance(census.response, LevelCounts)
-    levels = response_levels(models[0], census) if census.response.counts else None
+    census = census if census.response.counts else replace(census, response=None)
+    levels = response_levels(models[0], census)
     rows = rows.derive(_settled, levels)
     placed = rule.needs_places(hashes)
     rows = rows.derive(with_places, FIRST_ROW) if placed else rows
@@ -69,7 +71,7 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
         if index:
             rows = rows_of(candidate.model).derive(_settled, levels)
             rows = rows.derive(with_places, FIRST_ROW) if placed else rows
-        model = settle(candidate.model, census) if levels else candidate.model
+        model = settle(candidate.model, census)
         yield Study(replace(candidate, model=model), rows, census.n_rows, plan, table_kind(data))
 
 
@@ -88,6 +90,7 @@ def _observe_among(
 def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[Summary, Hashes | None]:
     levels = LevelCounts.of(rows.response) if isinstance(rows.response, Factor) else LevelCounts({}, "text")
     summary = Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates, levels)
+    summary = replace(summary, censoring=censoring_of(rows.response))
     return summary, Hashes.of(rows, hashed) if hashed else None
 
 
