@@ -11,8 +11,8 @@ from lissom.arrays import Floats, Integers
 from lissom.crossval.calibration import calibration_table
 from lissom.crossval.uncertainty import Uncertainty
 from lissom.data import TableKind, make_table
+from lissom.errors import check_level
 from lissom.families import Family
-from lissom.inference.arguments import check_level
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -168,6 +168,10 @@ class LocalPolynomial:
         _warn_of_gaps(values, orders)
         return with_gaps(values, known)
 
+    def predict_or_nearest(self, x: Any) -> Floats:
+        """As `predict`, but where a window is empty it gives the fitted value of the nearest row."""
+        return self._results.predict_or_nearest(read_targets(x, self.state.sample))
+
     def interval(
         self,
         x: Any,

@@ -8,7 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from lissom.arrays import Floats
 from lissom.data import Columns, read_columns
 from lissom.errors import InputError, warn
-from lissom.local.sample import MOST_COVARIATES, read_targets
+from lissom.local.sample import MOST_COVARIATES
 from lissom.models.local_polynomial import LocalPolynomial
 from lissom.sklearn import inputs
 
@@ -62,7 +62,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         """Where the window is empty, the fitted value of the nearest row, so that every fold can be scored."""
         check_is_fitted(self, "model_")
         features = inputs.read_features(self, X, reset=False, used=self.columns_)
-        return self.model_._results.predict_or_nearest(read_targets(features.values, self.model_.state.sample))
+        return self.model_.predict_or_nearest(features.values)
 
 
 def _screened(features: Columns, response: Floats, weights: Floats | None) -> Columns:

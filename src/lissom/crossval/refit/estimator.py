@@ -17,7 +17,6 @@ from lissom.data import Factor, make_table
 from lissom.design import Observations
 from lissom.errors import FitError, InputError, LissomError
 from lissom.families import Family
-from lissom.local.inputs import read_targets
 from lissom.models.local_polynomial import LocalPolynomial
 
 _MOST_ENTRIES = 250_000_000  # of the array that an estimator is given: 2 GB
@@ -68,7 +67,7 @@ class EstimatorFit:
     def _predict(self, rows: Observations) -> Floats:
         estimator = self.estimator
         if isinstance(estimator, LocalPolynomial):
-            return estimator._results.predict_or_nearest(read_targets(rows.variables.values, estimator.state.sample))
+            return estimator.predict_or_nearest(rows.variables.values)
         if not hasattr(estimator, "classes_"):
             return estimator.predict(_features(estimator, rows))
         chances = np.zeros((len(rows), len(self.family.classes) or 2))  # a fold may lack a class
