@@ -86,7 +86,7 @@ def test_a_weight_scales_the_loss_and_none_means_ones(family):
 
 @pytest.mark.parametrize("fit", MGCV["fits"], ids=lambda fit: fit["name"])
 def test_likelihood_deviance_and_scale_match_mgcv(fit):
-    family = getattr(ls, fit["name"])(**fit["arguments"])
+    family = getattr(ls, fit["name"])(**fit["arguments"], **({"exposure": False} if fit["name"] == "Tweedie" else {}))
     y, w, eta = np.array(fit["y"], float), np.array(fit["w"], float), list(np.array(fit["eta"]))
     scale = fit["likelihood_scale"]
     score = family.loss(y, w, eta, ()).sum() / scale + family.normaliser(y, w, np.log(scale), ())

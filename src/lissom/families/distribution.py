@@ -18,6 +18,7 @@ class Distribution(FamilySettings):
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     known_scale: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
+    needs_likelihood_scale: ClassVar[bool] = False  # even where standard errors use the Pearson estimate
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         """P(Y <= y)."""

@@ -25,7 +25,9 @@ def family_from_dict(saved: Mapping[str, Any]) -> Family:
     """The inverse of `Family.to_dict`."""
     try:
         kind = _family_named(saved["name"])
-        family = kind(link=saved["link"], **{p.name: saved["parameters"][p.name] for p in kind.shape_parameters})
+        family = kind(link=saved["link"], **saved["parameters"])
+        if absent := family.to_dict()["parameters"].keys() - saved["parameters"].keys():
+            raise ValueError(f"it lacks {min(absent)}")
         if saved["shape"] is None:
             return family
         for value, (low, high) in zip(saved["shape"], family.shape_bounds, strict=True):

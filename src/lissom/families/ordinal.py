@@ -101,6 +101,10 @@ class Ordinal(ClassFamily):
         cuts = {f"cut_{k}": np.full(len(eta[0]), cut) for k, cut in enumerate(self.cut_points, 1)}
         return {"latent": eta[0]} | cuts
 
+    def to_dict(self) -> dict[str, Any]:
+        """The cut points are learned from rows, and cannot be stated."""
+        return super().to_dict() | {"parameters": {}, "shape": None}
+
     def __repr__(self) -> str:
         is_fitted = self.classes and self._shape is not None
         cuts = f"cut_points=[{', '.join(f'{cut:.6g}' for cut in self.cut_points)}], " if is_fitted else ""

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.errors import InputError
 from lissom.families.compound_poisson import CompoundPoisson
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, log_or_zero
@@ -17,16 +18,39 @@ from lissom.families.tweedie_series import saturated_loss
 
 
 class Tweedie(NonNegativeFamily, ExponentialFamily):
-    """A response with variance scale * mu^p, for p between 1 and 2. `p=None` estimates it, from 1.01 to 1.99."""
+    """Amounts that are zero or positive, with variance scale * mu^p / weight.
+
+    Args:
+        p: The power, between 1 and 2. None estimates it, from 1.01 to 1.99.
+        link: "log", "identity", "inverse" or "sqrt".
+        exposure: Whether a weight is an exposure, which divides the variance. If not, it counts copies of its row.
+
+    Example:
+        ls.GAM("premium ~ s(age)", ls.Tweedie(p=None)).fit(policies, weights="years")
+    """
 
     name = "tweedie"
     aliases = ("tw",)
     shape_parameters = (ShapeParameter("p", (-15.0, 15.0), floor=1.01, ceiling=1.99, fixed_range=(1.001, 1.999)),)
 
-    p: float | None
+    needs_likelihood_scale = True  # the share of zeros depends on the scale, and Pearson's can be many times too large
 
-    def __init__(self, p: float | None = 1.5, link: str | Link | None = None) -> None:
+    p: float | None
+    exposure: bool
+
+    def __init__(self, p: float | None = 1.5, link: str | Link | None = None, *, exposure: bool = True) -> None:
         super().__init__(link, p=p)
+        if exposure not in (True, False):
+            raise InputError(f"exposure must be True or False, not {exposure!r}.")
+        vars(self)["exposure"] = bool(exposure)
+
+    def to_dict(self) -> dict[str, Any]:
+        stated = super().to_dict()
+        stated["parameters"]["exposure"] = self.exposure
+        return stated
+
+    def __repr__(self) -> str:
+        return super().__repr__() if self.exposure else f"{super().__repr__()[:-1]}, exposure=False)"
 
     @classmethod
     def from_name(cls, name: str) -> Self:
@@ -44,8 +68,10 @@ class Tweedie(NonNegativeFamily, ExponentialFamily):
         )
 
     def row_normaliser(self, y: Floats, w: Floats | None, log_scale: Real, shape: Sequence[Real]) -> Real:
-        """Weights multiply the log density, as they do in mgcv."""
-        return weighted(saturated_loss(y, log_scale, self._natural("p", shape)), w)
+        p = self._natural("p", shape)
+        if self.exposure:
+            return saturated_loss(y, self._log_dispersion(w, log_scale), p)
+        return weighted(saturated_loss(y, log_scale, p), w)
 
     def _start_values(self, mean: float, sd: float) -> dict[str, float]:
         return {"p": 0.0}
@@ -57,8 +83,7 @@ class Tweedie(NonNegativeFamily, ExponentialFamily):
         return self._natural("p", shape) * self.link.log_mean(eta)
 
     def _dispersion(self, w: Floats | None, scale: float) -> Any:
-        """The likelihood's scale is that of every row, whereas Fletcher's is that of a row of unit weight."""
-        return scale if self.scale_from_likelihood else super()._dispersion(w, scale)
+        return super()._dispersion(w, scale) if self.exposure else scale
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         return self._distribution(w, eta, scale).cdf(y)

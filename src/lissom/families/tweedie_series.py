@@ -12,11 +12,11 @@ import math
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Floats
 from lissom.compiled import kernel
 from lissom.families import kernels
 from lissom.families.functions import HALF_LOG_TWO_PI, exp, log, stirling_error
-from lissom.families.jets import Jet, Real, as_jet, value_of
+from lissom.families.jets import Jet, Real, as_jet, by_cases, value_of
 
 _SADDLEPOINT_BELOW = math.log(1e-3)  # in the squared coefficient of variation; the expansion's error is then 3e-12
 _NEGLIGIBLE = -36.0  # the logarithm of a term's share of the largest one
@@ -29,12 +29,14 @@ def saturated_loss(y: Floats, log_scale: Real, p: Real) -> Real:
     """-log f(y) at mu = y. It is 0 where y is."""
     with np.errstate(divide="ignore"):
         log_y = np.log(y)
-    nearly_normal = value_of(log_scale) + (value_of(p) - 2.0) * log_y < _SADDLEPOINT_BELOW
-    loss: Real = np.zeros(y.shape)
-    for rows, method in ((nearly_normal, _saddlepoint), ((y > 0) & ~nearly_normal, _series)):
-        if rows.any():
-            loss = loss + _scatter(log_y[rows] + method(log_scale + (p - 2.0) * log_y[rows], p), rows)
-    return loss
+    log_spread = log_scale + (p - 2.0) * np.where(y > 0, log_y, 0.0)
+    nearly_normal = value_of(log_spread) < _SADDLEPOINT_BELOW
+    cases = [
+        (y <= 0, lambda *_: 0.0),
+        ((y > 0) & nearly_normal, lambda log_y, log_spread: log_y + _saddlepoint(log_spread, p)),
+        ((y > 0) & ~nearly_normal, lambda log_y, log_spread: log_y + _series(log_spread, p)),
+    ]
+    return by_cases(cases, log_y, log_spread)
 
 
 def _saddlepoint(log_spread: Real, p: Real) -> Real:
@@ -70,15 +72,6 @@ def _taylor(sums: Floats, t: Jet, alpha: Jet) -> Real:
             coefficient = derivative / (math.factorial(in_t) * math.factorial(in_alpha))
             total = total + math.prod(others, start=first) * coefficient
     return total
-
-
-def _scatter(x: Real, rows: Booleans) -> Real:
-    def place(values: Floats) -> Floats:
-        full = np.zeros(rows.shape)
-        full[rows] = values
-        return full
-
-    return x.map(place) if isinstance(x, Jet) else place(np.asarray(x))
 
 
 @kernel

@@ -25,6 +25,12 @@ class Fit:
     scale: float
     passes: int  # over the data
     dependent_covariance: Inverse | None = None  # set where rows within a neighbourhood may be dependent
+    distribution_scale: float | None = None  # set where the response's distribution does not take `scale`
+
+    @property
+    def noise_scale(self) -> float:
+        """The scale for draws, quantiles and densities of the response."""
+        return self.scale if self.distribution_scale is None else self.distribution_scale
 
     @property
     def covariance(self) -> Inverse:

@@ -13,7 +13,7 @@ from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbour
 from lissom.fitting.dependence.sandwich import dependent_covariance
 from lissom.fitting.fit import Fit
 from lissom.fitting.options import Options
-from lissom.fitting.scale import estimate_scale
+from lissom.fitting.scale import distribution_scale, estimate_scale
 from lissom.fitting.setup import Setup, set_up
 from lissom.fitting.troubles import find_trouble, query_family
 from lissom.progress import Progress
@@ -32,9 +32,11 @@ def fit_rows(
                 trouble.warn()
             query_family(setup, solution)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
+            of_distribution = distribution_scale(setup.problem, solution, options)
             passes = setup.summary_passes + setup.shards.passes
             model = model.for_rows(summary.response_counts)
             fit = Fit(model, options, setup.design, solution, summary.n_rows, summary.n_missing, scale, passes)
+            fit = replace(fit, distribution_scale=of_distribution)
             if neighbours is None:
                 return fit
             covariance = dependent_covariance(fit, neighbours)

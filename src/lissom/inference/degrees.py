@@ -35,7 +35,7 @@ def has_marginal_likelihood(fit: Fit) -> bool:
 
 def likelihood_scale(fit: Fit) -> float:
     """The scale that maximises the marginal likelihood, if there is one."""
-    return fit.solution.scale if has_marginal_likelihood(fit) else fit.scale
+    return fit.solution.scale if has_marginal_likelihood(fit) else fit.noise_scale
 
 
 def outer_covariance(fit: Fit, prior_precision: float = 0.0) -> Floats:

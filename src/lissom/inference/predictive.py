@@ -32,9 +32,8 @@ def prediction_band(selection: Selection, rows: Observations, score: float) -> l
     fit = selection.fit
     if fit.family.classes:
         raise InputError("A class has no prediction interval. Use its probabilities, from predict() or interval().")
-    return evaluate(
-        fit, rows, _band, fit.family, selection.raw_coefficients, selection.raw_covariance, fit.scale, score
-    )
+    estimates = selection.raw_coefficients, selection.raw_covariance, fit.scale, fit.noise_scale
+    return evaluate(fit, rows, _band, fit.family, *estimates, score)
 
 
 def on_same_branch(link: Link, eta: Floats, moved: Floats) -> Floats:
@@ -45,8 +44,11 @@ def on_same_branch(link: Link, eta: Floats, moved: Floats) -> Floats:
 
 
 @np.errstate(all="ignore")
-def _band(shard: DataShard, family: Family, raw: Floats, covariance: Arrow, scale: float, z: float) -> list[Floats]:
-    eta, root = linear_predictors(shard, raw), np.sqrt(scale) * _predictor_roots(shard, covariance)
+def _band(
+    shard: DataShard, family: Family, raw: Floats, covariance: Arrow, fit_scale: float, scale: float, z: float
+) -> list[Floats]:
+    """`fit_scale` multiplies the covariance, and `scale` is that of the response."""
+    eta, root = linear_predictors(shard, raw), np.sqrt(fit_scale) * _predictor_roots(shard, covariance)
     mean, noise = family.mean(eta), np.sqrt(family.variance(shard.weights, eta, scale))
     errors = _errors_of_mean(family, eta, root)
     se = np.sqrt(noise**2 + (errors**2).sum(axis=0))

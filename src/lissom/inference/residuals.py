@@ -96,7 +96,9 @@ def _predictor_columns(rows: Observations, fit: Fit) -> list[Floats]:
 
 
 def _residual_columns(rows: Observations, fit: Fit, kind: str) -> list[Floats]:
-    return evaluate(fit, rows, shard_residuals, fit.family, Selection.excluding(fit).raw_coefficients, fit.scale, kind)
+    return evaluate(
+        fit, rows, shard_residuals, fit.family, Selection.excluding(fit).raw_coefficients, fit.noise_scale, kind
+    )
 
 
 def _leverage_column(rows: Observations, fit: Fit) -> list[Floats]:

@@ -25,7 +25,7 @@ def predicted_mean(selection: Selection, rows: Observations, scale: str) -> Floa
 
 
 def predicted_parameters(selection: Selection, rows: Observations) -> dict[str, Floats]:
-    parameters = selection.fit.family.parameters(_predictors(selection, rows), selection.fit.scale)
+    parameters = selection.fit.family.parameters(_predictors(selection, rows), selection.fit.noise_scale)
     return {name: rows.aligned(values) for name, values in parameters.items()}
 
 
@@ -48,7 +48,9 @@ def simulated_responses(selection: Selection, rows: Observations, n: int, seed: 
     for first in range(0, len(rows), count := max(_DRAWS_AT_ONCE // n, 1)):
         block = slice(first, first + count)
         weights = None if rows.weights is None else np.repeat(rows.weights[block], n)
-        draws[block] = fit.family.sample(rng, weights, [np.repeat(e[block], n) for e in eta], fit.scale).reshape(-1, n)
+        draws[block] = fit.family.sample(rng, weights, [np.repeat(e[block], n) for e in eta], fit.noise_scale).reshape(
+            -1, n
+        )
     return _as_responses(fit.family, rows.aligned(draws))
 
 
@@ -58,7 +60,7 @@ def predicted_quantiles(selection: Selection, rows: Observations, q: Floats) -> 
     family, eta = selection.fit.family, _predictors(selection, rows)
     if family.response == Classes(ordered=False):
         raise InputError("Classes without an order have no quantiles. Use their probabilities, from predict().")
-    columns = [family.quantile(level, rows.weights, eta, selection.fit.scale) for level in q.tolist()]
+    columns = [family.quantile(level, rows.weights, eta, selection.fit.noise_scale) for level in q.tolist()]
     return _as_responses(family, rows.aligned(np.column_stack(columns)))
 
 

@@ -38,6 +38,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
         "solution": write_solution(fit.solution, order),
         "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance, order),
         "scale": result(fit.scale),
+        "distribution_scale": fit.distribution_scale,
         "statistics": {
             "rows": int(fit.n_obs),
             "rows_dropped": int(fit.n_missing),
@@ -70,6 +71,7 @@ def read_gam(document: Record) -> SavedGAM:
         n_obs=measures["rows"].integer(1),
         n_missing=measures["rows_dropped"].integer(),
         scale=document["scale"].result(low=0),
+        distribution_scale=document["distribution_scale"].number(0) if document["distribution_scale"] else None,
         passes=measures["passes"].integer(),
         dependent_covariance=read_covariance(dependent, design) if dependent else None,
     )

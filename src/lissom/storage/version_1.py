@@ -25,6 +25,9 @@ def upgrade(document: Record) -> None:
 
 def _upgrade_gam(document: Record) -> None:
     document["options"]["extrapolate"], document["design"]["gaps"] = "linear", []
+    if document["family"]["name"].text() == "tweedie":
+        # With p estimated, a weight counted copies. With p fixed, the distribution took the Pearson scale over it.
+        document["family"]["parameters"]["exposure"] = bool(document["family"]["parameters"]["p"])
     solution = document["solution"]
     coefficients = solution["coefficients"].floats(None)
     order, n_core, block_shape = _term_order(document, size := len(coefficients))
