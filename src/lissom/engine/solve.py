@@ -26,6 +26,7 @@ _NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cann
 _FRESH_STARTS = (8, 3, -3)  # shifts of rho from the middle of its range, for when a descent fails
 _BARRIERS = [10.0**-power for power in range(2, 9)]
 _FLAT = 1e-6  # a curvature of the likelihood under which a shape parameter has run to its bound
+_ROUNDING_IN_SUMS = 1e-15
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
 
@@ -50,7 +51,9 @@ def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -
 def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode, middle: Floats) -> Solution:
     likelihood, no_shape = problem.likelihood, np.empty(0)
     floor, constant = max(_ROUNDING**2 * problem.opening.loss, 1e-250), likelihood.normaliser(no_shape, 0.0).value
-    expansion, mode, rho = problem.opening, first, middle
+    # Rounding can leave H slightly indefinite, and under a very light penalty the criterion would then be noise.
+    hessian = problem.opening.hessian.plus_diagonal(_ROUNDING_IN_SUMS * problem.opening.curvatures)
+    expansion, mode, rho = replace(problem.opening, hessian=hessian), first, middle
     for _ in range(4):
         while mode.loss < _LEAST_SHARE_LEFT * expansion.loss and expansion.loss > 2 * floor:
             loss, gradient = likelihood.slope(mode.coefficients, no_shape)

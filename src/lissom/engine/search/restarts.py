@@ -22,6 +22,7 @@ _MOST_PARAMETERS = 12  # each has a scan of its own, and with more, no one of th
 _GAIN = 5e-3  # in units of log likelihood; minima that differ by less are as good as each other
 _WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
 _DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
+_EVEN_RANGE = 57.0  # of rho, unless a long tail puts the penalty on very different scales, each with its own valley
 _WIDEST_PENALTY = 400  # a wider one is a random effect, whose variance the data fix well
 _SPACING = 0.4
 _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
@@ -60,7 +61,8 @@ def _valleys(working: Objective, here: Minimum[Trial], middle: Floats) -> Iterat
     """Along each smoothing parameter, each way, the lowest point beyond a ridge."""
     penalties, pilot, rho = working.penalties, working.criterion.pilot, here.at
     for j, diagonal in enumerate(penalties.diagonals):
-        is_decided = not pilot.rugged and here.score.hessian[j, j] >= _DECISIVE
+        is_even = working.upper[j] - working.lower[j] < _EVEN_RANGE
+        is_decided = not pilot.rugged and is_even and here.score.hessian[j, j] >= _DECISIVE
         if is_decided or not 0 < np.count_nonzero(diagonal) <= _WIDEST_PENALTY:
             continue
         grid, is_j = np.arange(working.lower[j] + 12, working.upper[j] - 12, _SPACING), np.arange(len(rho)) == j
