@@ -1,0 +1,154 @@
+"""The order in which a sparse symmetric matrix is factorised, and where the entries of its factor lie."""
+
+import hashlib
+from functools import cached_property
+from weakref import WeakValueDictionary
+
+import numpy as np
+from scipy import sparse
+
+from lissom.arrays import Floats, Integers
+from lissom.errors import InputError
+from lissom.linalg import sparse_kernels
+
+MOST_FACTOR_ENTRIES = 100_000_000
+
+_SPEED_OF_LAPACK = 20  # how many of its operations take as long as one in a sparse column
+_FEWEST_DENSE_COLUMNS = 32
+_SLIGHT_FILL = 1.5  # entries of the factor for each of the matrix's, under which no other order would pay
+_HOPELESS_FILL = 100
+_HOPELESS_DENSITY = 0.05  # no order keeps the factor of so full a matrix sparse
+_PROBE_ENTRIES, _FEWEST_PROBES = 64_000, 4
+
+_in_use: WeakValueDictionary[bytes, "Elimination"] = WeakValueDictionary()
+
+
+class Elimination:
+    """All that follows from a matrix's pattern. The first `cut` columns of the factor are sparse, and the rest dense.
+
+    Crossed factors need no search for an order, if the largest comes first: it fills nothing but the block of the
+    others, and LAPACK is far quicker there than any sparse method (Bates et al. 2025, MixedModels.jl).
+    """
+
+    def __init__(self, matrix: sparse.csr_array) -> None:
+        size = matrix.shape[0]
+        self.pattern = _with_entries(matrix, np.ones(matrix.nnz, np.float32))
+        self.order, ordered = np.arange(size, dtype=np.int32), self.pattern
+        tree = _tree(ordered, min(_HOPELESS_FILL * matrix.nnz, MOST_FACTOR_ENTRIES))
+        if tree is None or not _is_good_order(ordered, tree[1]):
+            self.order = _minimum_degree(self.pattern)
+            ordered = self.pattern[self.order][:, self.order]
+            tree = _tree(ordered, MOST_FACTOR_ENTRIES)
+        if tree is None:
+            raise _too_large(size)
+        parents, counts = tree
+        self.places = np.empty_like(self.order)
+        self.places[self.order] = np.arange(size)
+        self.cut = cut = _cheapest_cut(counts)
+        self.n_dense, self.widest = size - cut, int(counts[:cut].max(initial=0))
+        ends = np.append(0, counts[:cut].cumsum())
+        self.starts = np.append(ends, ends[-1] + (self.n_dense + 1) * np.arange(1, self.n_dense))
+        self.n_entries = int(ends[-1]) + self.n_dense**2
+        if self.n_entries > MOST_FACTOR_ENTRIES:
+            raise _too_large(size)
+        self.rows = np.empty(ends[-1], np.int32)
+        sparse_kernels.list_rows(ordered.indptr, ordered.indices, parents, cut, ends, self.rows)
+        continues = (parents[:-1] == np.arange(1, size)) & (counts[:-1] == counts[1:] + 1)
+        self.firsts = np.append(np.flatnonzero(~np.append(False, continues)[:cut]), cut)
+        self.slots = self.locate(*coordinates(self.pattern))  # of the matrix's own entries
+
+    @classmethod
+    def of(cls, matrix: sparse.csr_array) -> "Elimination":
+        """Matrices with one pattern share one analysis, for as long as any of their factors lives."""
+        digest = hashlib.sha1(matrix.indptr, usedforsecurity=False)
+        digest.update(matrix.indices)
+        return _in_use.get(key := digest.digest()) or _in_use.setdefault(key, cls(matrix))
+
+    def __len__(self) -> int:
+        return len(self.order)
+
+    def locate(self, rows: Integers, columns: Integers) -> Integers:
+        """Where the factor holds each of these entries of the matrix, or -1 where it does not."""
+        slots = np.empty(len(rows), np.intp)
+        sparse_kernels.locate(self.starts, self.rows, self.cut, self.places[rows], self.places[columns], slots)
+        return slots
+
+    def dense_part(self, values: Floats) -> Floats:
+        """A view of the dense columns, in LAPACK's order. Only the lower triangle counts."""
+        return values[len(self.rows) :].reshape(self.n_dense, self.n_dense).T
+
+    @cached_property
+    def diagonal_slots(self) -> Integers:
+        return self.starts[self.places]
+
+    @cached_property
+    def components(self) -> Integers:
+        """A label for each coordinate. Those with different labels have no path between them."""
+        from scipy.sparse.csgraph import connected_components
+
+        return connected_components(self.pattern, directed=False)[1]
+
+    @cached_property
+    def probes(self) -> Floats:
+        """Columns Z of signs for which tr(Z'AZ) is near tr(A), for any A that joins no two components.
+
+        Each coordinate is in one column. If no two of a component share one, the traces are equal (Bekas et al. 2007).
+        """
+        size, sizes = len(self), np.bincount(self.components)
+        count, ranks = min(sizes.max(), max(_PROBE_ENTRIES // size, _FEWEST_PROBES)), np.empty(size, np.intp)
+        ranks[self.components.argsort(kind="stable")] = np.arange(size)
+        probes = np.zeros((size, count))
+        probes[np.arange(size), ranks % count] = np.random.default_rng(0).choice([-1.0, 1.0], size)
+        return probes
+
+    @cached_property
+    def probes_are_exact(self) -> bool:
+        return bool(np.bincount(self.components).max() <= self.probes.shape[1])
+
+
+def coordinates(matrix: sparse.csr_array) -> tuple[Integers, Integers]:
+    """The row and the column of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
+
+
+def _with_entries(matrix: sparse.csr_array, entries: Floats) -> sparse.csr_array:
+    """Its indices have one type, so that each kernel is compiled once."""
+    return sparse.csr_array((entries, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)), matrix.shape)
+
+
+def _tree(pattern: sparse.csr_array, most: int) -> tuple[Integers, Integers] | None:
+    parents, counts = np.empty(pattern.shape[0], np.int32), np.empty(pattern.shape[0], np.intp)
+    fits = sparse_kernels.count_columns(pattern.indptr, pattern.indices, parents, counts, most)
+    return (parents, counts) if fits else None
+
+
+def _cheapest_cut(counts: Integers) -> int:
+    n_dense = np.arange(len(counts), -1, -1.0)
+    costs = _SPEED_OF_LAPACK * np.append(0, np.cumsum(counts**2.0)) + n_dense**3 / 3
+    return int(np.where((n_dense >= _FEWEST_DENSE_COLUMNS) | (n_dense == 0), costs, np.inf).argmin())
+
+
+def _is_good_order(pattern: sparse.csr_array, counts: Integers) -> bool:
+    """Whether the sparse columns hardly fill, and their neighbours alone already fill much of the dense block."""
+    cut = _cheapest_cut(counts)
+    if counts[:cut].sum() > _SLIGHT_FILL * sparse.triu(pattern[:cut]).nnz:
+        return False
+    edge = pattern[:cut, cut:]
+    return (edge.T @ edge + pattern[cut:, cut:]).nnz >= _HOPELESS_DENSITY * (len(counts) - cut) ** 2
+
+
+def _minimum_degree(pattern: sparse.csr_array) -> Integers:
+    """Liu's (1985) order. SciPy offers it only inside SuperLU, which is told to drop all that it would compute."""
+    from scipy.sparse.linalg import spilu
+
+    dominant = sparse.csc_array(pattern + 1e9 * sparse.eye_array(pattern.shape[0]), dtype=float)
+    options = {"SymmetricMode": True, "DiagPivotThresh": 0.0}
+    places = spilu(dominant, drop_tol=1, fill_factor=1, permc_spec="MMD_AT_PLUS_A", options=options).perm_c
+    return places.argsort().astype(np.int32)
+
+
+def _too_large(size: int) -> InputError:
+    return InputError(
+        f"The {size:,} levels or sparse columns are so interlinked that their factor would have over "
+        f"{MOST_FACTOR_ENTRIES:,} entries, which is the limit. Merge or drop levels of the second largest factor."
+    )

@@ -1,0 +1,162 @@
+"""The loops of a sparse factorisation L D L', and of the entries of the inverse on its pattern.
+
+Column j of L lies in `values` from `starts[j]`, with D's entry in place of its one. The first `cut` columns list their
+`rows`; the others are dense, and are left to LAPACK. A supernode is a run of columns with the same rows below it, and
+`firsts` has the first column of each.
+"""
+
+import numba
+import numpy as np
+
+from lissom.arrays import Floats, Integers
+from lissom.compiled import kernel
+
+
+@kernel
+def count_columns(indptr: Integers, indices: Integers, parents: Integers, counts: Integers, most: int) -> bool:
+    """The elimination tree, and the entries in each column of L (Davis 2006, section 4). False past `most` in all."""
+    seen, total = np.empty(len(parents), np.int32), 0
+    for i in range(len(parents)):
+        parents[i], seen[i], counts[i] = -1, i, 1
+        for at in range(indptr[i], indptr[i + 1]):
+            j = indices[at]
+            while j < i and seen[j] != i:
+                if parents[j] < 0:
+                    parents[j] = i
+                counts[j] += 1
+                total += 1
+                seen[j] = i
+                j = parents[j]
+        if total > most:
+            return False
+    return True
+
+
+@kernel
+def list_rows(indptr: Integers, indices: Integers, parents: Integers, cut: int, ends: Integers, rows: Integers) -> None:
+    """`ends` begin as the columns' starts."""
+    seen = np.empty(len(parents), np.int32)
+    for i in range(len(parents)):
+        seen[i] = i
+        if i < cut:
+            rows[ends[i]] = i
+            ends[i] += 1
+        for at in range(indptr[i], indptr[i + 1]):
+            j = indices[at]
+            while j < min(i, cut) and seen[j] != i:
+                rows[ends[j]] = i
+                ends[j] += 1
+                seen[j] = i
+                j = parents[j]
+
+
+@numba.njit(inline="always")
+def _find(starts: Integers, rows: Integers, cut: int, row: int, column: int, low: int) -> int:
+    """The first place from `low` on in the column that holds this row or a later one."""
+    if column >= cut:
+        return starts[column] + row - column
+    high = starts[column + 1] - 1
+    while low < high and rows[numba.uintp(low)] < row:
+        middle = (low + high + 1) >> 1
+        low, high = (middle, high) if rows[numba.uintp(middle)] <= row else (low + 1, middle)
+    return low
+
+
+@numba.njit(inline="always")
+def _add(out: Floats, at: int, factor: float, values: Floats, start: int, count: int) -> None:
+    for i in range(count):
+        out[numba.uintp(at + i)] += factor * values[numba.uintp(start + i)]
+
+
+@kernel
+def locate(starts: Integers, rows: Integers, cut: int, left: Integers, right: Integers, out: Integers) -> None:
+    """The place of each entry (left, right), or -1 if it is outside the pattern."""
+    for i in range(len(out)):
+        row, column = max(left[i], right[i]), min(left[i], right[i])
+        at = _find(starts, rows, cut, row, column, starts[column])
+        out[i] = at if column >= cut or rows[at] == row else -1
+
+
+@kernel
+def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats, work: Floats) -> None:
+    """Factorises the sparse columns in place, and leaves the Schur complement in the dense ones."""
+    cut = firsts[-1]
+    for node in range(len(firsts) - 1):
+        first, last = firsts[node], firsts[node + 1]
+        for j in range(first, last):
+            at, count = starts[j], starts[j + 1] - starts[j]
+            for k in range(first, j):
+                start = starts[k] + j - k
+                _add(values, at, -values[start] * values[starts[k]], values, start, count)
+            scale = 1 / values[at]
+            for i in range(at + 1, at + count):
+                values[numba.uintp(i)] *= scale
+        below, count = starts[last - 1] + 1, starts[last] - starts[last - 1] - 1
+        for a in range(count):
+            for b in range(count - a):
+                work[numba.uintp(b)] = 0
+            for k in range(first, last):
+                start = starts[k] + last - k + a
+                _add(work, 0, values[start] * values[starts[k]], values, start, count - a)
+            column = rows[below + a]
+            at = starts[column]
+            for b in range(count - a):
+                at = _find(starts, rows, cut, rows[numba.uintp(below + a + b)], column, at)
+                values[numba.uintp(at)] -= work[numba.uintp(b)]
+                at += 1
+
+
+@kernel
+def select(starts: Integers, rows: Integers, firsts: Integers, values: Floats, out: Floats, work: Floats) -> None:
+    """The inverse in the sparse columns of `out`, from that in its dense ones (Takahashi, Fagan and Chen 1973)."""
+    cut = firsts[-1]
+    for node in range(len(firsts) - 2, -1, -1):
+        first, last = firsts[node], firsts[node + 1]
+        head, width = starts[first], last - first
+        size = starts[first + 1] - head  # `work` holds the inverse on the supernode's rows, as a square
+        for a in range(width, size):
+            column = rows[head + a]
+            at = starts[column]
+            for b in range(a, size):
+                at = _find(starts, rows, cut, rows[numba.uintp(head + b)], column, at)
+                work[numba.uintp(a * size + b)] = work[numba.uintp(b * size + a)] = out[numba.uintp(at)]
+                at += 1
+        for a in range(width - 1, -1, -1):
+            at, count = starts[first + a], size - a - 1
+            for b in range(count):
+                out[numba.uintp(at + 1 + b)] = 0
+            for b in range(1, count + 1):
+                _add(out, at + 1, -values[numba.uintp(at + b)], work, (a + b) * size + a + 1, count)
+            diagonal = 1 / values[at]
+            for b in range(1, count + 1):
+                entry = out[numba.uintp(at + b)]
+                diagonal -= values[numba.uintp(at + b)] * entry
+                work[numba.uintp(a * size + a + b)] = work[numba.uintp((a + b) * size + a)] = entry
+            out[at] = work[a * size + a] = diagonal
+
+
+@kernel
+def forward(starts: Integers, rows: Integers, cut: int, values: Floats, order: Integers, right: Floats) -> None:
+    """Solves with the sparse columns of L D, in place. Row `order[j]` of `right` belongs to column j."""
+    width = right.shape[1]
+    for j in range(cut):
+        own = numba.uintp(order[j])
+        for at in range(starts[j] + 1, starts[j + 1]):
+            other, factor = numba.uintp(order[numba.uintp(rows[at])]), values[at]
+            for c in range(width):
+                right[other, c] -= factor * right[own, c]
+        scale = 1 / values[starts[j]]
+        for c in range(width):
+            right[own, c] *= scale
+
+
+@kernel
+def backward(starts: Integers, rows: Integers, cut: int, values: Floats, order: Integers, right: Floats) -> None:
+    """As `forward`, with L'."""
+    width = right.shape[1]
+    for j in range(cut - 1, -1, -1):
+        own = numba.uintp(order[j])
+        for at in range(starts[j] + 1, starts[j + 1]):
+            other, factor = numba.uintp(order[numba.uintp(rows[at])]), values[at]
+            for c in range(width):
+                right[own, c] -= factor * right[other, c]
