@@ -14,6 +14,8 @@ MODELS = {
     "sparse": (["y ~ s(x, bs='cr') + g * z + te(x, v, bs='ps')"], None),
     "dense": (["y ~ s(x) + s(z, k=7) + s(v, by=g, k=5) + s(x, z, k=13) + poly(v, 5)"], None),
     "grouped": (["y ~ s(x) + s(plot, bs='re') + s(z, plot, bs='fs', k=5)"], None),
+    "crossed": (["y ~ s(x) + s(plot, bs='re') + s(site, g, bs='re') + s(z, site, bs='fs', k=5)"], None),
+    "groups in two predictors": (["y ~ x + s(plot, bs='re')", "~ s(plot, bs='re') + s(site, z, g, bs='re')"], "gaulss"),
     "two predictors": (["y ~ s(x) + s(v) + s(plot, bs='re')", "~ s(z) + s(x) + g"], "gaulss"),
     "two wide predictors": (["y ~ s(x, k=70) + s(v, k=61) + s(plot, bs='re')", "~ g + s(z, k=67)"], "gaulss"),
 }
@@ -24,7 +26,9 @@ rng = np.random.default_rng(0)
 def parts(request):
     model = Specification.of(*MODELS[request.param])
     rows = open_rows(sample(150), model, None)
-    design = set_up(rows, model, Options()).design
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("lissom.design.layout._FEWEST_GROUPED_COLUMNS", 20)
+        design = set_up(rows, model, Options()).design
     matrix = design.layout.matrix(rows.part.variables)
     return matrix, design.transform, [design.transform.rows(matrix, k) for k in range(len(matrix.cores))]
 
@@ -60,8 +64,17 @@ def test_inverse_and_quadratic_forms(parts):
     np.testing.assert_allclose(inverse.pair_traces(sandwich, diagonals), traces, rtol=1e-8)
 
     pairs = [(j, k) for k in range(len(dense)) for j in range(k + 1)]
-    for (j, k), form in matrix.quadratic(transform.expand_matrix(inverse.pattern()), pairs).items():
+    for (j, k), form in matrix.quadratic(transform.expand_matrix(inverse), pairs).items():
         np.testing.assert_allclose(form, np.einsum("ij,ij->i", dense[j] @ expected, dense[k]), atol=1e-8)
+
+
+def test_cross_products_of_two_sets_of_rows(parts):
+    matrix, transform, (dense, *others) = parts
+    if not others:
+        weights = rng.normal(size=149)
+        gram = matrix.take(slice(1, None)).cross(matrix.take(slice(-1)), weights)
+        expected = dense[1:].T * weights @ dense[:-1]
+        np.testing.assert_allclose(transform.reduce_matrix(gram).dense(), expected + expected.T, atol=1e-8)
 
 
 def test_a_subset_of_rows(parts):

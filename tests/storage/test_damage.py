@@ -98,7 +98,7 @@ def assert_runs_stay_inside(model):
     """The kernels would not notice."""
     layout = model._fit.design.layout
     matrix = DataShard(model._state.whole.observe(table()), layout).matrix
-    for runs in filter(None, [*matrix.cores, matrix.grouped]):
+    for runs in [*matrix.cores, *(group.runs for group in matrix.groups)]:
         assert 0 <= runs.starts.min() <= runs.starts.max() <= runs.n_columns - 4
 
 
@@ -187,11 +187,10 @@ def test_impossible_information_is_refused(change, saved, tmp_path):
         ls.load(path)
 
 
-@pytest.mark.parametrize("change", [np.negative, np.triu, lambda v: v + 1e6 * (1 - np.eye(len(v)))])
-def test_an_impossible_covariance_is_refused(change, saved, tmp_path):
-    keys = ["dependent_covariance", "plus", "values"]
-    with pytest.raises(ls.InputError, match=r"dependent_covariance\.plus must be"):
-        ls.load(with_changed_array(saved("neighbours"), keys, change, tmp_path / "model"))
+@pytest.mark.parametrize(("keys", "change"), [(["precision", "values"], np.negative), (["root"], lambda v: v[1:])])
+def test_an_impossible_covariance_is_refused(keys, change, saved, tmp_path):
+    with pytest.raises(ls.InputError, match=rf"dependent_covariance\.{keys[0]} "):
+        ls.load(with_changed_array(saved("grouped"), ["dependent_covariance", *keys], change, tmp_path / "model"))
 
 
 def test_only_deflate_is_read(tmp_path):

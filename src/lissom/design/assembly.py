@@ -14,7 +14,7 @@ from lissom.design.layout import Layout
 from lissom.design.parametric import Parametric, Plain
 from lissom.design.smooth import Smooth
 from lissom.errors import InputError
-from lissom.matrices import RUN, Transform
+from lissom.matrices import RUN, LevelMap, Transform
 
 Rows = dict[object, tuple[int, Floats]]  # for each smoothing parameter, its number and its penalty's diagonal
 
@@ -35,18 +35,16 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     position = sum(len(predictor.uncentre) for predictor in layout.predictors)
     n_core = position + sum(s.n_fitted_copies * size for s, size in sizes.items() if s not in layout.grouped)
     core = np.zeros((sum(width for _, width, _ in layout.core_shapes), n_core))
-    block = np.zeros((RUN * layout.grouped_runs, sum(sizes[smooth] for smooth in layout.grouped)))
-    transform = Transform(core, block, layout.n_levels)
+    maps, level_firsts = _place_groups(layout, constrained, n_core)
+    transform = Transform(core, maps)
     if not transform.size:
         raise InputError("The model has no coefficients. Add a term, or keep the intercept.")
-    terms, block_row, block_column = _place_parametric(layout, raw_columns, core), 0, 0
+    terms = _place_parametric(layout, raw_columns, core)
     penalties: Rows = {}
     for index, smooth in ((i, s) for i, predictor in enumerate(layout.predictors) for s in predictor.smooths):
         (to_raw, values, _), height, size = constrained[smooth], smooth.copy_width, sizes[smooth]
         if smooth in layout.grouped:
-            block[block_row : block_row + height, block_column : block_column + size] = to_raw
-            firsts = n_core + block_column + block.shape[1] * np.arange(smooth.n_copies)
-            block_row, block_column = block_row + RUN * smooth.n_runs, block_column + size
+            firsts = level_firsts[smooth]
         else:
             firsts = position + size * np.arange(smooth.n_fitted_copies)
             top = raw_columns[smooth] + height * (smooth.n_copies - smooth.n_fitted_copies)
@@ -86,6 +84,23 @@ def _place_parametric(layout: Layout, raw_columns: dict[Parametric | Smooth, int
             )
             position += len(indices)
     return terms
+
+
+def _place_groups(
+    layout: Layout, constrained: dict[Smooth, Constrained], position: int
+) -> tuple[tuple[LevelMap, ...], dict[Smooth, Integers]]:
+    """The groups' part of the transform, from the coefficient `position` on, and where each smooth's levels begin."""
+    maps, firsts = [], {}
+    for group in layout.groups:
+        parts, row, column = [constrained[smooth].to_raw for smooth in group.smooths], 0, 0
+        block = np.zeros((RUN * group.n_runs, sum(part.shape[1] for part in parts)))
+        for smooth, part in zip(group.smooths, parts, strict=True):
+            block[row : row + len(part), column : column + part.shape[1]] = part
+            firsts[smooth] = position + column + block.shape[1] * np.arange(group.n_levels)
+            row, column = row + RUN * smooth.n_runs, column + part.shape[1]
+        maps.append(LevelMap(block, group.n_levels, position))
+        position = maps[-1].span.stop
+    return tuple(maps), firsts
 
 
 def _smooth_terms(

@@ -19,8 +19,8 @@ from lissom.design.shapes import inequalities
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
 from lissom.errors import InputError, unknown_name
-from lissom.linalg import Arrow, dependent_columns
-from lissom.matrices import Transform
+from lissom.linalg import dependent_columns
+from lissom.matrices import Gram, Transform
 
 _PERIODIC_BASES = ("cc", "cp", "sos")
 
@@ -192,7 +192,7 @@ class Design:
 
     def transform_for(self, terms: Collection[Term]) -> Transform:
         """The transform that gives the sum of these terms alone."""
-        core, block, size = self.transform.core, self.transform.block, len(self.uncentre)
+        core, size = self.transform.core, len(self.uncentre)
         kept = np.zeros(self.transform.size, bool)
         for term in terms:
             kept[term.indices] = kept[term.spare] = True
@@ -200,9 +200,10 @@ class Design:
         if not kept[:size].all():
             masked[:, :size] = core[:, :size] @ (np.linalg.inv(self.uncentre) * kept[:size]) @ self.uncentre
             masked[:, :size] *= ~self.aliased[:size]
-        return Transform(masked, block * kept[core.shape[1] :][: block.shape[1]], self.transform.n_levels)
+        groups = (g._replace(block=g.block * kept[g.first :][: g.block.shape[1]]) for g in self.transform.groups)
+        return Transform(masked, tuple(groups))
 
-    def without_aliases(self, raw_gram: Arrow) -> "Design":
+    def without_aliases(self, raw_gram: Gram) -> "Design":
         """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
         core = self.transform.core
         free = self.penalties[self.given_smoothing != 0, : core.shape[1]].sum(axis=0) == 0

@@ -1,5 +1,6 @@
 """Where each term's raw columns lie, and the matrix that they make."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -18,7 +19,7 @@ from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import Summary
 from lissom.design.variables import Categorical, Variable, categorical, learn_variable
-from lissom.matrices import RUN, ModelMatrix, RunMatrix
+from lissom.matrices import RUN, Grouped, ModelMatrix, RunMatrix
 
 # Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
 _FEWEST_GROUPED_COLUMNS = 100
@@ -28,6 +29,29 @@ class Slot(NamedTuple):
     piece: Plain | Parametric | Smooth
     run: int
     column: int
+
+
+class Group(NamedTuple):
+    """Smooths of one predictor that share a large factor. Their columns lie together, level by level."""
+
+    predictor: int
+    smooths: tuple[Smooth, ...]
+
+    @property
+    def n_levels(self) -> int:
+        return self.smooths[0].n_random
+
+    @property
+    def n_runs(self) -> int:
+        return sum(smooth.n_runs for smooth in self.smooths)
+
+    def rows(self, variables: Columns) -> Grouped:
+        stride, run = RUN * self.n_runs, 0
+        runs = RunMatrix.empty(variables.n_rows, self.n_runs, self.n_levels * stride)
+        for smooth in self.smooths:
+            smooth.fill(variables, runs, run, RUN * run, stride)
+            run += smooth.n_runs
+        return Grouped(self.predictor, runs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +65,7 @@ class Predictor:
 
 @dataclass(frozen=True, eq=False)
 class Layout:
-    """`grouped` are the random smooths of the first predictor that share the factor with the most columns."""
+    """`grouped` are the smooths of large factors, whose cross-products are sparse. All other terms form the core."""
 
     variables: dict[str, Variable]
     response: Categorical | None  # set if the response is a factor
@@ -79,23 +103,20 @@ class Layout:
             for slots in self.slots
         )
 
-    @property
-    def n_levels(self) -> int:
-        return self.grouped[0].n_random if self.grouped else 0
-
     @cached_property
-    def grouped_runs(self) -> int:
-        return sum(smooth.n_runs for smooth in self.grouped)
+    def groups(self) -> list[Group]:
+        """The factor with the most levels comes first, which is the order to eliminate them in."""
+        return sorted(_groups(self.predictors, self.grouped.__contains__), key=lambda group: -group.n_levels)
 
     @cached_property
     def n_runs(self) -> int:
-        return sum(runs for runs, _, _ in self.core_shapes) + self.grouped_runs
+        return sum(runs for runs, _, _ in self.core_shapes) + sum(group.n_runs for group in self.groups)
 
     @cached_property
     def gram_size(self) -> int:
         """The number of entries in the raw cross-products."""
         columns = sum(columns for _, columns, _ in self.core_shapes)
-        return columns * (columns + self.n_levels * RUN * self.grouped_runs)
+        return columns * (columns + sum(group.n_levels * RUN * group.n_runs for group in self.groups))
 
     @property
     def is_costly(self) -> bool:
@@ -103,18 +124,12 @@ class Layout:
         return any(isinstance(basis.columns, Radial) for smooth in self.smooths for basis in smooth.bases)
 
     def matrix(self, variables: Columns) -> ModelMatrix:
-        cores, grouped = [], None
+        cores = []
         for slots, shape in zip(self.slots, self.core_shapes, strict=True):
             cores.append(core := RunMatrix.empty(variables.n_rows, *shape))
             for piece, run, column in slots:
                 piece.fill(variables, core, run, column)
-        if self.grouped:
-            stride, run = RUN * self.grouped_runs, 0
-            grouped = RunMatrix.empty(variables.n_rows, self.grouped_runs, self.n_levels * stride)
-            for smooth in self.grouped:
-                smooth.fill(variables, grouped, run, RUN * run, stride)
-                run += smooth.n_runs
-        return ModelMatrix(tuple(cores), grouped)
+        return ModelMatrix(tuple(cores), tuple(group.rows(variables) for group in self.groups))
 
     def numeric_response(self, response: Column) -> Floats:
         if not isinstance(response, Factor):
@@ -138,19 +153,28 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
         parametric, uncentre = learn_parametric(formula, known, summary)
         smooths = tuple(learn_smooth(stated, index, known, summary, model) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
-    layout = Layout(known, response_levels(model, summary), tuple(predictors), largest_group(predictors[0].smooths))
+    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(predictors))
     _check_size(layout)
     return layout
 
 
-def largest_group(smooths: tuple[Smooth, ...]) -> tuple[Smooth, ...]:
-    groups: dict[tuple[str, ...], list[Smooth]] = {}
-    for smooth in smooths:
+def large_smooths(predictors: Sequence[Predictor]) -> tuple[Smooth, ...]:
+    """Those that are worth keeping out of the core."""
+
+    def can_be_grouped(smooth: Smooth) -> bool:
         penalised = not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ())
-        if smooth.random and smooth.fills_its_runs and penalised and not smooth.by:
-            groups.setdefault(tuple(factor.name for factor in smooth.random), []).append(smooth)
-    largest = max(groups.values(), key=lambda group: sum(smooth.width for smooth in group), default=[])
-    return tuple(largest) if sum(smooth.width for smooth in largest) >= _FEWEST_GROUPED_COLUMNS else ()
+        return bool(smooth.random) and smooth.fills_its_runs and penalised and not smooth.by
+
+    groups = [smooths for _, smooths in _groups(predictors, can_be_grouped)]
+    return tuple(s for group in groups if sum(s.width for s in group) >= _FEWEST_GROUPED_COLUMNS for s in group)
+
+
+def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]) -> list[Group]:
+    members: dict[tuple[int, tuple[str, ...]], list[Smooth]] = {}
+    for index, predictor in enumerate(predictors):
+        for smooth in filter(is_chosen, predictor.smooths):
+            members.setdefault((index, tuple(factor.name for factor in smooth.random)), []).append(smooth)
+    return [Group(index, tuple(smooths)) for (index, _), smooths in members.items()]
 
 
 def response_levels(model: Specification, summary: Summary) -> Categorical | None:
@@ -171,4 +195,4 @@ def _check_size(layout: Layout) -> None:
         if not isinstance(piece, Plain):
             check_core_size(raw, piece.label, MOST_RAW_COLUMNS)
     if layout.grouped:
-        check_border_size(layout.gram_size - raw**2, layout.grouped[0].label)
+        check_border_size(layout.gram_size - raw**2, layout.groups[0].smooths[0].label)

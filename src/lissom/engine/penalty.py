@@ -9,7 +9,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.engine.inequalities import Inequalities
 from lissom.engine.score import Score
-from lissom.linalg import Arrow, Inverse
+from lissom.linalg import Arrow, Inverse, Patch, Repeated
 
 # How far past the data's curvature a penalty may go, on the log scale. There it is within 1e-9 of its limit.
 _REACH = 21.0
@@ -179,20 +179,12 @@ class Slopes:
 
     def pair_traces(self, first: Inverse, second: Inverse) -> Floats:
         """tr(first S_j second S_k), for each j and k."""
-        traces = first.pair_traces(second, self.diagonals)
-        for block, _, slopes in self._blocks:
-            # Each S_j is local, so only the columns of `first` and `second` at its coefficients matter.
-            left, right = (m.columns(block.indices.ravel()).reshape(-1, *block.indices.shape) for m in (first, second))
-            for j, slope in zip(block.parameters, slopes, strict=True):
-                product = left @ slope
-                with_diagonals = self.diagonals.dot(np.einsum("ick,ick->i", product, right))
-                traces[j] += with_diagonals
-                traces[:, j] += with_diagonals
-                for other, _, other_slopes in self._blocks:
-                    rows = other.indices
-                    middle = np.einsum("aick,ajck->ij", product[rows], right[rows], optimize=True)
-                    traces[j, other.parameters] += (other_slopes * middle).sum(axis=(1, 2))
-        return traces
+        patches = [
+            Patch(j, block.indices.ravel(), Repeated(slope))
+            for block, _, slopes in self._blocks
+            for j, slope in zip(block.parameters, slopes, strict=True)
+        ]
+        return first.pair_traces(second, self.diagonals, patches)
 
     def _contract(self, on_diagonal: Floats, on_blocks: list[Floats]) -> tuple[Floats, Floats]:
         gradient = self.diagonals.dot(on_diagonal)

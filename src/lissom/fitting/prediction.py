@@ -21,8 +21,7 @@ from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS
 from lissom.fitting.support import held_in_range, is_far, rows_in_gaps, warn_of_far_value
 from lissom.formula import Expression
-from lissom.linalg import Arrow
-from lissom.matrices import Transform
+from lissom.matrices import RawCovariance, Transform
 from lissom.parallel import map_threads
 
 
@@ -62,10 +61,10 @@ class Selection:
         return self.transform.expand(self.fit.solution.coefficients)
 
     @cached_property
-    def raw_covariance(self) -> Arrow:
+    def raw_covariance(self) -> RawCovariance:
         """At unit scale."""
         with single_threaded_blas():
-            return self.transform.expand_matrix(self.fit.covariance.pattern())
+            return self.transform.expand_matrix(self.fit.covariance)
 
     @cached_property
     def columns(self) -> list[str]:
@@ -159,7 +158,9 @@ def link_moments(selection: Selection, rows: Observations, predictor: int = 0) -
     return eta, se
 
 
-def _link_moments(shard: DataShard, coefficients: Floats, covariance: Arrow, scale: float, k: int) -> list[Floats]:
+def _link_moments(
+    shard: DataShard, coefficients: Floats, covariance: RawCovariance, scale: float, k: int
+) -> list[Floats]:
     variance = shard.matrix.quadratic(covariance, [(k, k)])[k, k]
     return [linear_predictors(shard, coefficients)[k], np.sqrt(scale * np.maximum(variance, 0))]
 

@@ -21,7 +21,7 @@ from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
 from lissom.fitting.rows import report_missing
-from lissom.linalg import Arrow
+from lissom.matrices import Gram
 from lissom.progress import Progress
 
 
@@ -81,7 +81,7 @@ def pose(
     design: Design,
     shards: DataShards,
     family: Family,
-    sums: tuple[float, Floats, Arrow],
+    sums: tuple[float, Floats, Gram],
     normaliser: float,
     summary_passes: int = 0,
 ) -> Setup:

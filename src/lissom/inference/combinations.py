@@ -1,7 +1,7 @@
 """Linear combinations of the coefficients, one for each row: their values, errors and joint distribution."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,8 +11,7 @@ from lissom.data import Factor
 from lissom.design import Observations
 from lissom.design.variables import Categorical
 from lissom.fitting import Selection
-from lissom.linalg import Arrow
-from lissom.linalg.arrow import times_blocks
+from lissom.linalg import scaled_root
 from lissom.matrices import ModelMatrix, Transform
 from lissom.parallel import map_threads
 
@@ -31,17 +30,18 @@ class Part(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """Some rows of the matrix: entries for the core's coefficients in use, and for those of each row's level."""
+    """Some rows of the matrix: entries for the core's coefficients in use, and for those of each row's levels."""
 
     rows: slice
     core: Floats
-    levels: Integers
+    indices: Integers
     within: Floats
 
-    def times(self, core: Floats, by_level: Floats) -> Floats:
+    def times(self, core: Floats, whole: Floats) -> Floats:
+        """`whole` has a row for every coefficient, and `core` for those of the core that are in use."""
         product = self.core @ core
         if self.within.size:
-            product += np.einsum("ib,ib...->i...", self.within, by_level[self.levels])
+            product += np.einsum("ib,ib...->i...", self.within, whole[self.indices])
         return product
 
 
@@ -52,7 +52,9 @@ class Combination:
         self._parts, self._fit, self._predictor = parts, parts[0].selection.fit, predictor
         transforms = [part.selection.transform for part in parts]
         self._used = np.flatnonzero(np.any([transform.core.any(axis=0) for transform in transforms], axis=0))
-        self._grouped = any(transform.block.any() for transform in transforms)
+        within = [[used for group in each.groups for used in group.block.any(axis=0)] for each in transforms]
+        self._is_within = np.array(within, bool).any(axis=0)  # which of the `level_entries` are in use
+        self._n_within = int(self._is_within.sum())
 
     def __len__(self) -> int:
         return len(self._parts[0].rows)
@@ -69,52 +71,46 @@ class Combination:
 
     def moments(self) -> tuple[Floats, Floats]:
         """Each row's value and its standard error."""
-        covariance, coefficients = self._covariance, self._fit.solution.coefficients
-        core, border = covariance.core[np.ix_(self._used, self._used)], covariance.border[:, :, self._used]
-        by_level = coefficients[len(covariance.core) :].reshape(covariance.blocks.shape[:2])
-        values, variances = np.empty(len(self)), np.empty(len(self))
-        for block in self._blocks(border.shape[1] * sum(border.shape[1:])):
-            values[block.rows] = block.times(coefficients[self._used], by_level)
-            variances[block.rows] = (block.times(core, 2 * border) * block.core).sum(axis=1)
-            if self._grouped:
-                own = covariance.blocks[block.levels]
+        covariance, coefficients = self._fit.covariance, self._fit.solution.coefficients
+        edge = covariance.columns(self._used)
+        core, edge, values, variances = edge[self._used], 2 * edge, np.empty(len(self)), np.empty(len(self))
+        for block in self._blocks(self._n_within * (self._n_within + len(self._used))):
+            values[block.rows] = block.times(coefficients[self._used], coefficients)
+            variances[block.rows] = (block.times(core, edge) * block.core).sum(axis=1)
+            if self._n_within:
+                own = covariance.sub_blocks(block.indices)
                 variances[block.rows] += np.einsum("ia,iab,ib->i", block.within, own, block.within)
         return values, np.sqrt(self._fit.scale * np.maximum(variances, 0))
 
     def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
         """For each of many posterior draws, the largest error of any row, in standard errors.
 
-        Each row is first made a unit vector that multiplies standard normal draws. Nothing large cancels after that,
-        so the product of all rows with all draws, which is nearly all the work, needs only single precision.
+        Without levels, each row is first made a unit vector that multiplies standard normal draws. Nothing large
+        cancels after that, so the product of all rows with all draws, which is nearly all the work, needs only single
+        precision.
         """
         units = np.sqrt(self._fit.scale) / np.where(se > 0, se, np.inf)
         largest = []
-        for root, normal, by_level in self._draws(rng):
-            errors = partial(_largest_errors, units, root, normal.astype(np.float32), by_level.astype(np.float32))
-            blocks = self._blocks(normal.shape[1] * max(by_level.shape[1], 1))
-            largest.append(reduce(np.maximum, map_threads(errors, blocks), np.zeros(normal.shape[1])))
+        for root, core, whole in self._draws(rng):
+            errors = map_threads(
+                partial(_largest_errors, units, root, core, whole), self._blocks(core.shape[1] * max(self._n_within, 1))
+            )
+            largest.append(reduce(np.maximum, errors, np.zeros(core.shape[1])))
         return np.concatenate(largest)
 
-    @cached_property
-    def _covariance(self) -> Arrow:
-        return self._fit.covariance.pattern()
-
     def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """Batches of errors at unit scale: the core's, as a root and normal draws, and each level's given those."""
-        covariance = self._covariance
-        if not self._grouped:
-            covariance = Arrow.of_core(covariance.core[np.ix_(self._used, self._used)])
-        root, whiten = _roots(covariance.core)
-        loadings = covariance.border @ whiten.T
-        level_roots, _ = _roots(covariance.blocks - loadings @ loadings.swapaxes(1, 2))
-        n_tail = loadings.shape[0] * loadings.shape[1]
-        size = max(len(root) + n_tail, 1)
+        """Batches of errors at unit scale: those of the core in use, as a root and draws, and those of all."""
+        covariance, used = self._fit.covariance, self._used
+        size = self._fit.design.transform.size if self._n_within else max(len(used), 1)
+        root = np.eye(len(used)) if self._n_within else scaled_root(covariance.block(used))
         count = int(np.clip(_DRAWS_TIMES_SIZE // max(size, len(self)), _FEWEST_DRAWS, _MOST_DRAWS))
         for first in range(0, count, batch := max(_DRAW_ENTRIES // size, 1)):
-            normal = rng.standard_normal((size, min(batch, count - first)))
-            head, tail = normal[: len(root)], normal[size - n_tail :]
-            tail = times_blocks(level_roots, tail) + loadings.reshape(n_tail, len(root)) @ head
-            yield root[self._used] if self._grouped else root, head, tail.reshape(*loadings.shape[:2], normal.shape[1])
+            if self._n_within:
+                whole = covariance.draws(rng, min(batch, count - first))
+                yield root, whole[used], whole
+            else:
+                normal = rng.standard_normal((len(used), min(batch, count - first))).astype(np.float32)
+                yield root, normal, normal
 
     def _blocks(self, entries_per_row: int) -> Iterator[_Block]:
         """Pieces of the matrix, small enough for the caller to make so many entries from each row."""
@@ -127,32 +123,19 @@ class Combination:
             core, within = np.sum([b.core for b in blocks], axis=0), np.sum([b.within for b in blocks], axis=0)
             for start in range(0, len(core), inner := max(_BLOCK_ENTRIES // max(entries_per_row, 1), 1)):
                 own = slice(start, min(start + inner, len(core)))
-                yield _Block(slice(first + own.start, first + own.stop), core[own], blocks[0].levels[own], within[own])
+                yield _Block(slice(first + own.start, first + own.stop), core[own], blocks[0].indices[own], within[own])
 
     def _evaluate(self, part: Part, to_core: Floats, rows: slice) -> _Block:
         matrix = self._fit.design.layout.matrix(part.rows.variables.take(rows))
         predictor = part.selection.terms[0].predictor if self._predictor is None else self._predictor
-        weight, block = np.broadcast_to(part.weight, len(self))[rows, None], part.selection.transform.block
-        core = weight * Transform(to_core, block, 0).rows(ModelMatrix(matrix.cores), predictor)
-        if matrix.grouped is None or not self._grouped:
-            return _Block(rows, core, np.zeros(len(core), int), core[:, :0])
-        levels = matrix.grouped.blocks()
-        return _Block(rows, core, levels, weight * (matrix.grouped.values.reshape(len(core), -1) @ block))
+        weight = np.broadcast_to(part.weight, len(self))[rows, None]
+        core = weight * Transform(to_core).rows(ModelMatrix(matrix.cores), predictor)
+        indices, entries = part.selection.transform.level_entries(matrix)
+        return _Block(rows, core, indices[:, self._is_within], weight * entries[:, predictor, self._is_within])
 
 
-def _largest_errors(units: Floats, root: Floats, normal: Floats, by_level: Floats, block: _Block) -> Floats:
+def _largest_errors(units: Floats, root: Floats, core: Floats, whole: Floats, block: _Block) -> Floats:
     unit = units[block.rows, None]
-    core, within = ((entries * unit).astype(np.float32) for entries in (block.core @ root, block.within))
-    errors = block._replace(core=core, within=within).times(normal, by_level)
+    scaled = block._replace(core=(block.core @ root * unit).astype(core.dtype), within=block.within * unit)
+    errors = scaled.times(core, whole)
     return np.maximum(errors.max(axis=0), -errors.min(axis=0))
-
-
-def _roots(covariances: Floats) -> tuple[Floats, Floats]:
-    """R with R R' = each matrix, and a generalised inverse of R. They vary smoothly with it, whatever its units."""
-    if not covariances.size:
-        return covariances, covariances
-    sizes = np.sqrt(np.maximum(covariances.diagonal(axis1=-2, axis2=-1), 1e-300))[..., None]
-    values, vectors = np.linalg.eigh(covariances / sizes / sizes.swapaxes(-1, -2))
-    roots = np.sqrt(np.maximum(values, 0))[..., None, :]
-    root, inverse = ((vectors * f) @ vectors.swapaxes(-1, -2) for f in (roots, (roots > 1e-7) / roots.clip(1e-7)))
-    return sizes * root, inverse / sizes.swapaxes(-1, -2)

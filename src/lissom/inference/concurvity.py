@@ -4,6 +4,7 @@ For a term with columns X, let G = X'X, and E = X'P X with P the projection on t
 largest b'E b / b'G b, `observed` is that ratio at the fitted coefficients, and `estimate` is tr(E) / tr(G).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -15,12 +16,13 @@ from lissom.backends import DataShard, DataShards, Partitions
 from lissom.data import TableKind, make_table
 from lissom.design import Observations
 from lissom.fitting import Fit
-from lissom.inference.level_matrices import LevelMatrix, level_part
 from lissom.inference.reports import Report, Section, table_of
-from lissom.linalg import Arrow
-from lissom.linalg.arrow import times_blocks
+from lissom.linalg import Arrow, Inverse, inverse_root, invert, padded, sign_probes
+from lissom.matrices import Gram
 
-_NEGLIGIBLE = 1e-11  # an eigenvalue of columns of unit length
+_RIDGE = 1e-10  # a share of each column's sum of squares, which lets the columns be dependent
+_MOST_FOR_EIGENVALUES = 400  # coefficients of a term
+_PROBES = 48
 _MEASURES = ("worst", "observed", "estimate")
 
 
@@ -64,53 +66,40 @@ def concurvity_of(fit: Fit, rows: Partitions[Observations], pairwise: bool, tabl
     return Concurvity(table_of((*names, *_MEASURES), table, names), table_kind)
 
 
-def _gram(shard: DataShard) -> Arrow:
+def _gram(shard: DataShard) -> Gram:
     """As in mgcv, all predictors' columns stand side by side, unweighted."""
     ones, count = np.ones(len(shard.rows)), len(shard.offsets)
     return shard.matrix.gram({(j, k): ones for k in range(count) for j in range(k + 1)})
 
 
 def _measures(gram: Arrow, own: Integers, others: Integers, b: Floats) -> Floats:
-    """The other terms are swept out in two steps: the grouped ones, level by level, and then the core's."""
-    size, core = len(gram.core), others[others < len(gram.core)]
-    _, swept = level_part(gram.blocks, size, others[others >= size])
-    whiten = _whitening(gram.blocks[:, swept][:, :, swept])
-    to_core, to_blocks = whiten @ gram.border[:, swept], whiten @ gram.blocks[:, swept]
-    by_levels = np.tensordot(to_core, to_core, ((0, 1), (0, 1)))
-    left = gram.core - by_levels
-    rest = _whitening(left[np.ix_(core, core)], gram.core.diagonal()[core])
-    if own[0] < size:  # the term is one block
-        total, explained, cross = gram.core[np.ix_(own, own)][None], by_levels[np.ix_(own, own)][None], left[own]
+    sizes = gram.diagonal()
+    ridged = gram.plus_diagonal(np.where(sizes > 0, _RIDGE * sizes, 1.0))
+    projector = invert(ridged, np.isin(np.arange(len(gram)), others))[0]
+    if len(own) > _MOST_FOR_EIGENVALUES:
+        worst, observed, trace = _wide_measures(gram, ridged, projector, own, b)
     else:
-        levels, places = level_part(gram.blocks, size, own)
-        total, through = gram.blocks[np.ix_(levels, places, places)], to_blocks[levels][:, :, places].swapaxes(1, 2)
-        explained = through @ through.swapaxes(1, 2)
-        cross = (gram.border[np.ix_(levels, places)] - through @ to_core[levels]).reshape(len(own), size)
-    loadings, unit = cross[:, core] @ rest.T, _whitening(total)
-    mimicked, scaled = LevelMatrix(explained, loadings, loadings), times_blocks(unit, loadings)
-    worst = _largest_eigenvalue(LevelMatrix(unit @ explained @ unit.swapaxes(1, 2), scaled, scaled))
-    observed = b @ mimicked.times(b) / (b @ times_blocks(total, b))
-    return np.clip([worst, observed, mimicked.traces()[0] / np.einsum("lii->", total)], 0, 1)
+        columns, whiten = gram @ padded(np.eye(len(own)), own, len(gram)), inverse_root(ridged.block(own))[0]
+        explained, whitened = columns.T @ (projector @ columns), columns @ whiten
+        worst = np.linalg.eigvalsh(whitened.T @ (projector @ whitened))[-1]
+        observed, trace = float(b @ explained @ b / (b @ columns[own] @ b)), explained.trace()
+    return np.clip([worst, observed, trace / sizes[own].sum()], 0, 1)
 
 
-def _whitening(grams: Floats, squares: Floats | None = None) -> Floats:
-    """W with W'W a generalised inverse of each Gram matrix. `squares` are the diagonals before any cancellation."""
-    if not grams.size:
-        return grams
-    sizes = np.sqrt(grams.diagonal(axis1=-2, axis2=-1) if squares is None else squares)
-    sizes = np.where(sizes > 0, sizes, np.inf)[..., None]
-    values, vectors = np.linalg.eigh(grams / sizes / sizes.swapaxes(-1, -2))
-    return (vectors / sizes / np.sqrt(np.where(values > _NEGLIGIBLE, values, np.inf))[..., None, :]).swapaxes(-1, -2)
+def _wide_measures(gram: Arrow, ridged: Arrow, projector: Inverse, own: Integers, b: Floats) -> tuple[float, ...]:
+    """The worst and the observed ratio, and tr(E), from products alone."""
+    from scipy.sparse.linalg import LinearOperator, eigsh
 
+    def explained(whole: Floats) -> Floats:
+        return gram @ (projector @ (gram @ whole))
 
-def _largest_eigenvalue(matrix: LevelMatrix) -> float:
-    """Of a symmetric B + U U' with none above 1. It is the t above those of B at which U'(t - B)^-1 U reaches 1."""
-    if len(matrix.blocks) == 1:
-        return np.linalg.eigvalsh(matrix.blocks[0] + matrix.left @ matrix.left.T)[-1]
-    values, vectors = np.linalg.eigh(matrix.blocks)
-    rotated, low, high = times_blocks(vectors.swapaxes(1, 2), matrix.left), values.max(), 1.0
-    while high - low > 1e-7:
-        middle = (low + high) / 2
-        reached = np.linalg.eigvalsh((rotated.T / (middle - values.ravel())) @ rotated).max(initial=0) >= 1
-        low, high = (middle, high) if reached else (low, middle)
-    return (low + high) / 2
+    def on_own(times: Callable[[Floats], Floats]) -> Any:
+        return LinearOperator((len(own),) * 2, lambda v: times(padded(v, own, len(gram)))[own], dtype=float)
+
+    total, inverse = on_own(ridged.__matmul__), invert(ridged, np.isin(np.arange(len(gram)), own))[0]
+    # G is added because Lanczos's method cannot start on a matrix of zeros.
+    shifted, start = on_own(explained) + total, np.random.default_rng(0).standard_normal(len(own))
+    [largest], _ = eigsh(shifted, 1, total, Minv=on_own(inverse.__matmul__), which="LA", v0=start, tol=1e-5)
+    root, probed = projector.root(), gram @ padded(sign_probes(np.arange(len(own)), _PROBES), own, len(gram))
+    trace = np.square((gram @ root)[own]).sum() + np.vdot(probed, projector.with_root(root[:, :0]) @ probed)
+    return largest - 1, b @ (on_own(explained) @ b) / (b @ (on_own(gram.__matmul__) @ b)), trace

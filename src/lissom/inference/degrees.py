@@ -7,7 +7,6 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.fitting import Fit
-from lissom.linalg import Arrow
 
 _FLAT = 1e-8  # a curvature of the criterion, in log-likelihood units, that is no more than rounding error
 _PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
@@ -24,9 +23,8 @@ def term_edf(fit: Fit) -> dict[str, float]:
 
 def reference_df(fit: Fit) -> Floats:
     """The diagonal of 2F - F^2, which is that of I - V S V S. It allows for smoothing bias."""
-    solution, like = fit.solution, fit.solution.information
-    zero = Arrow(np.zeros(like.core.shape), np.zeros(like.border.shape), np.zeros(like.blocks.shape))
-    return solution.penalty.edf(solution.inverse.sandwich(solution.penalty.added_to(zero)))
+    solution = fit.solution
+    return solution.penalty.edf(solution.inverse.sandwich(solution.penalty.added_to(solution.information * 0.0)))
 
 
 def has_marginal_likelihood(fit: Fit) -> bool:

@@ -8,7 +8,7 @@ from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family, Jet, as_jet, pairs_of
 from lissom.fitting import Selection, evaluate
-from lissom.linalg import Arrow
+from lissom.matrices import RawCovariance
 
 
 def linked_mean_moments(selection: Selection, rows: Observations) -> list[Floats]:
@@ -33,7 +33,12 @@ def mean_slopes(family: Family, eta: list[Floats]) -> tuple[Floats, Floats]:
 
 @np.errstate(all="ignore")
 def _moments(
-    shard: DataShard, family: Family, raw: Floats, covariance: Arrow, moves: list[tuple[Floats, Floats]], scale: float
+    shard: DataShard,
+    family: Family,
+    raw: Floats,
+    covariance: RawCovariance,
+    moves: list[tuple[Floats, Floats]],
+    scale: float,
 ) -> list[Floats]:
     """`moves` are independent errors of the shape parameters, each with what it does to the raw coefficients."""
     means, slopes = mean_slopes(family, linear_predictors(shard, raw))

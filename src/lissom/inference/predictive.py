@@ -21,7 +21,7 @@ from lissom.families import Family, pairs_of
 from lissom.families.links import Link
 from lissom.fitting import Selection, evaluate
 from lissom.inference.means import mean_slopes
-from lissom.linalg import Arrow
+from lissom.matrices import RawCovariance
 
 _REFINED_ABOVE = (0.1, 0.4)  # a row is refined once for each of these shares of its noise that its error exceeds
 _STEEPEST = 1e8
@@ -45,7 +45,7 @@ def on_same_branch(link: Link, eta: Floats, moved: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def _band(
-    shard: DataShard, family: Family, raw: Floats, covariance: Arrow, fit_scale: float, scale: float, z: float
+    shard: DataShard, family: Family, raw: Floats, covariance: RawCovariance, fit_scale: float, scale: float, z: float
 ) -> list[Floats]:
     """`fit_scale` multiplies the covariance, and `scale` is that of the response."""
     eta, root = linear_predictors(shard, raw), np.sqrt(fit_scale) * _predictor_roots(shard, covariance)
@@ -65,7 +65,7 @@ def _errors_of_mean(family: Family, eta: list[Floats], root: Floats) -> Floats:
     return np.einsum("ji,jki->ki", slopes[: len(eta), :, 0], root) * family.mean_link.slope(linked[:, 0])
 
 
-def _predictor_roots(shard: DataShard, covariance: Arrow) -> Floats:
+def _predictor_roots(shard: DataShard, covariance: RawCovariance) -> Floats:
     """The Cholesky factor of each row's covariance of its predictors, with the rows on the last axis."""
     count = len(shard.offsets)
     root = np.zeros((count, count, len(shard.rows)))

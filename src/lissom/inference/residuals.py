@@ -15,7 +15,7 @@ from lissom.families import Family
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_choice, generator
 from lissom.inference.effects import labelled, term_contribution
-from lissom.linalg import Arrow
+from lissom.matrices import RawCovariance
 
 _SMALLEST_TAIL = 1e-16
 
@@ -102,12 +102,12 @@ def _residual_columns(rows: Observations, fit: Fit, kind: str) -> list[Floats]:
 
 
 def _leverage_column(rows: Observations, fit: Fit) -> list[Floats]:
-    inverse = fit.design.transform.expand_matrix(fit.solution.inverse.pattern())
+    inverse = fit.design.transform.expand_matrix(fit.solution.inverse)
     return evaluate(fit, rows, _shard_leverage, fit.family, Selection.excluding(fit).raw_coefficients, inverse)
 
 
 @np.errstate(all="ignore")
-def _shard_leverage(shard: DataShard, family: Family, raw: Floats, inverse: Arrow) -> list[Floats]:
+def _shard_leverage(shard: DataShard, family: Family, raw: Floats, inverse: RawCovariance) -> list[Floats]:
     eta = linear_predictors(shard, raw)
     curvatures = family.working_weights if len(eta) == 1 else family.curvatures
     weights = curvatures(shard.response, shard.weights, eta, family.shape)

@@ -8,18 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import null_space
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Booleans, Floats, Integers
 from lissom.design import Smooth, Term
-from lissom.engine import Penalty
 from lissom.fitting import Fit
 from lissom.inference.chi_squares import upper_tail
 from lissom.inference.degrees import residual_df
-from lissom.inference.level_matrices import LevelMatrix
-from lissom.linalg import Split
+from lissom.linalg import invert, padded, scaled_root, sign_probes
 
 _NEGLIGIBLE = 3e-13  # an eigenvalue under this share of the largest
 _SPANNED = 1e-6  # a singular value under this share of the largest, in a root of cross-products
 _MOST_FOR_EIGENVALUES = 400  # coefficients of a grouped term
+_PROBE_ENTRIES, _FEWEST_PROBES = 200_000, 12
 
 
 class Test(NamedTuple):
@@ -48,12 +47,12 @@ def _wald_test(fit: Fit, indices: Integers, rank: float, main_effects: Integers)
     A surface may carry part of its main effects. Only what they cannot represent is tested, with its own rank.
     """
     both = np.concatenate([main_effects, indices])
-    others, root = np.split(_root(fit.solution.information.core[np.ix_(both, both)]), [len(main_effects)])
+    others, root = np.split(scaled_root(fit.solution.information.block(both)), [len(main_effects)])
     if len(others):
         root = root @ null_space(others / np.linalg.norm(others, axis=1, keepdims=True), rcond=_SPANNED)
-        shares = np.linalg.eigvalsh(root.T @ fit.solution.inverse.columns(indices)[indices] @ root)
+        shares = np.linalg.eigvalsh(root.T @ fit.solution.inverse.block(indices) @ root)
         rank = np.sum(2 * shares - shares**2)
-    values, vectors = np.linalg.eigh(root.T @ fit.covariance.columns(indices)[indices] @ root)
+    values, vectors = np.linalg.eigh(root.T @ fit.covariance.block(indices) @ root)
     usable = np.flatnonzero(values > _NEGLIGIBLE * values[-1])[::-1]
     if not len(usable):
         return Test(np.nan, rank, np.nan)
@@ -100,9 +99,9 @@ def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
     """
     solution, b = fit.solution, fit.solution.coefficients[indices]
     columns = solution.inverse.columns(indices)
-    null = columns.T @ (_other_random_penalties(fit, term).added_to(solution.information) @ columns)
+    null = columns.T @ (solution.penalty.only(_other_random(fit, term)).added_to(solution.information) @ columns)
     if fit.dependent_covariance:
-        null += fit.covariance.columns(indices)[indices] - columns[indices]
+        null += fit.covariance.block(indices) - columns[indices]
     sizes = np.sqrt(columns[indices].diagonal())
     whiten = np.linalg.inv(np.linalg.cholesky(columns[indices] / np.outer(sizes, sizes))) / sizes
     weights, statistic = np.linalg.eigvalsh(whiten @ null @ whiten.T), np.sum((whiten @ b) ** 2) / fit.scale
@@ -110,39 +109,55 @@ def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
 
 
 def _wide_boundary_test(fit: Fit, term: Term) -> Test:
-    """The same test, with weights from each level's own block, moved to the statistic's exact mean and variance."""
-    solution, inverse, covariance = fit.solution, fit.solution.inverse, fit.covariance
-    assert isinstance(inverse, Split)
-    assert isinstance(covariance, Split)
-    own = LevelMatrix.part_of(inverse, term.indices)
-    filling = _other_random_penalties(fit, term).added_to(solution.information)
-    null = LevelMatrix.part_of(inverse.sandwich(filling), term.indices)
-    if fit.dependent_covariance:
-        null = null.plus(LevelMatrix.part_of(covariance, term.indices), 1.0).plus(own, -1.0)
-    precision, b = own.inverse(), solution.coefficients[term.indices]
-    statistic, product = float(b @ precision.times(b)) / fit.scale, precision @ null
-    weights = np.linalg.eigvals(product.blocks).real.clip(0).ravel()
-    mean, squares = product.traces()
-    moved = weights.sum() + (statistic - mean) * np.sqrt(weights @ weights / squares)
-    return Test(statistic, int(np.count_nonzero(weights)) or 1, upper_tail(moved, weights, residual_df(fit)))
+    """The same test from products alone, against a chi-squared with the statistic's first three cumulants.
+
+    With N the null covariance, those are traces of the powers of N M. The first is exact, and the others are probed.
+    """
+    solution, own, is_random = fit.solution, term.indices, _other_random(fit, term)
+    inverse, penalised = solution.inverse, solution.penalty.added_to(solution.information)
+    filling, fixed = solution.penalty.only(is_random).added_to(solution.information), solution.penalty.only(~is_random)
+    is_other = np.ones(size := len(is_random), bool)
+    is_other[own] = False
+    without = invert(penalised, is_other)[0]
+
+    def precision(values: Floats) -> Floats:
+        product = penalised @ padded(values, own, size)
+        return (product - penalised @ (without @ product))[own]
+
+    def inflation(values: Floats) -> Floats:
+        return (
+            ((fit.covariance - inverse) @ padded(values, own, size))[own]
+            if fit.dependent_covariance
+            else np.zeros_like(values)
+        )
+
+    def null(values: Floats) -> Floats:
+        return (inverse @ (filling @ (inverse @ padded(values, own, size))))[own] + inflation(values)
+
+    statistic = float(solution.coefficients[own] @ precision(solution.coefficients[own])) / fit.scale
+    probes = sign_probes(np.arange(len(own)), max(_PROBE_ENTRIES // len(own), _FEWEST_PROBES))
+    sizes = np.sqrt(inverse.diagonal()[own, None])
+    first, left = precision(probes * sizes), precision(null(probes / sizes))
+    mean = (fixed.edf(inverse) - is_other * fixed.edf(without)).sum() + np.vdot(probes / sizes, inflation(first))
+    squares, cubes = np.vdot(left, right := null(first)), np.vdot(left, null(precision(right)))
+    count = int(np.fmin(np.fmax(squares**3 / cubes**2, 1), len(own)))
+    moved = count + (statistic - mean) * np.sqrt(count / squares)
+    # An error in the scale moves the whole statistic, of which the chi-squared is only a part.
+    df = residual_df(fit) * squares / count * (moved / statistic) ** 2
+    rank = int(np.count_nonzero(solution.information.diagonal()[own])) or 1
+    return Test(statistic, rank, upper_tail(moved, np.ones(count), df))
 
 
-def _other_random_penalties(fit: Fit, tested: Term) -> Penalty:
+def _other_random(fit: Fit, tested: Term) -> Booleans:
+    """The coefficients that vary under the null."""
     kept = np.zeros(len(fit.solution.coefficients), bool)
     for term in fit.design.terms:
         if term is not tested and isinstance(term.source, Smooth) and not term.source.bases:
             kept[term.indices] = True
-    return fit.solution.penalty.only(kept)
+    return kept
 
 
 def _rank(covariance: Floats) -> int:
     """Judged from correlations, so that a heavy penalty does not lower it."""
     sizes = np.sqrt(np.abs(covariance.diagonal()).clip(1e-300))
     return max(int(np.count_nonzero(np.linalg.eigvalsh(covariance / np.outer(sizes, sizes)) > 1e-7)), 1)
-
-
-def _root(matrix: Floats) -> Floats:
-    """R with R R' = matrix, which may be singular."""
-    sizes = np.sqrt(np.abs(matrix.diagonal()).clip(1e-300))
-    values, vectors = np.linalg.eigh(matrix / np.outer(sizes, sizes))
-    return sizes[:, None] * vectors * np.sqrt(values.clip(0))

@@ -1,17 +1,35 @@
-"""Linear algebra on the p-by-p sums of a fit."""
+"""Linear algebra on the sums of a fit. How a matrix or an inverse is stored is known here alone."""
 
 from lissom.linalg.arrow import Arrow
-from lissom.linalg.factors import NotPositiveDefinite, dependent_columns, inverse_root, symmetric_eigen
-from lissom.linalg.inverse import Full, Inverse, Split, invert
+from lissom.linalg.elimination import Elimination
+from lissom.linalg.factors import (
+    NotPositiveDefinite,
+    dependent_columns,
+    inverse_root,
+    scaled_root,
+    sign_probes,
+    symmetric_eigen,
+)
+from lissom.linalg.inverse import Difference, Inverse, covariance_of, invert
+from lissom.linalg.patches import Patch, Repeated, block_diagonal, padded
+from lissom.linalg.sparse_inverse import SparseInverse
 
 __all__ = [
     "Arrow",
-    "Full",
+    "Difference",
+    "Elimination",
     "Inverse",
     "NotPositiveDefinite",
-    "Split",
+    "Patch",
+    "Repeated",
+    "SparseInverse",
+    "block_diagonal",
+    "covariance_of",
     "dependent_columns",
     "inverse_root",
     "invert",
+    "padded",
+    "scaled_root",
+    "sign_probes",
     "symmetric_eigen",
 ]

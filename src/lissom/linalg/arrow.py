@@ -4,68 +4,94 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.linalg.patches import block_diagonal
 
 
 @dataclass(frozen=True, slots=True)
 class Arrow:
-    """A dense core, followed by one small block for each level of a grouping factor.
+    """A dense core, and a sparse tail for the levels of large factors, joined by a dense border.
 
-    No row of data belongs to two levels, so the blocks touch the core, through the border, but not each other.
-    Most models have no levels, and are all core.
+    Most models have no such levels, and are all core.
     """
 
     core: Floats  # (p, p)
-    border: Floats  # (levels, b, p)
-    blocks: Floats  # (levels, b, b)
+    border: Floats  # (q, p)
+    tail: sparse.csr_array | None  # (q, q)
 
     @classmethod
     def of_core(cls, core: Floats) -> Self:
-        return cls(core, np.empty((0, 0, len(core))), np.empty((0, 0, 0)))
+        return cls(core, core[:0], None)
 
-    @property
-    def flat_border(self) -> Floats:
-        return self.border.reshape(len(self.blocks) * self.blocks.shape[1], len(self.core))
+    @classmethod
+    def from_entries(cls, entries: sparse.coo_array, n_core: int) -> Self:
+        """From those of the lower triangle."""
+        lower = entries.tocsr()
+        edge, tail = lower[:, :n_core].toarray(), lower[n_core:, n_core:]
+        core = edge[:n_core] + np.tril(edge[:n_core], -1).T
+        return cls(core, edge[n_core:], (tail + sparse.tril(tail, -1).T).tocsr() if tail.shape[0] else None)
+
+    def __len__(self) -> int:
+        return len(self.core) + len(self.border)
 
     def __add__(self, other: "Arrow") -> "Arrow":
-        return Arrow(self.core + other.core, self.border + other.border, self.blocks + other.blocks)
+        tail = None if self.tail is None else self.tail + other.tail
+        return Arrow(self.core + other.core, self.border + other.border, tail)
 
     def __sub__(self, other: "Arrow") -> "Arrow":
-        return Arrow(self.core - other.core, self.border - other.border, self.blocks - other.blocks)
+        return self + other * -1.0
+
+    def __mul__(self, factor: float) -> "Arrow":
+        return Arrow(self.core * factor, self.border * factor, None if self.tail is None else self.tail * factor)
 
     def __matmul__(self, right: Floats) -> Floats:
-        if not self.blocks.size:
+        if self.tail is None:
             return self.core.dot(right)
-        head, tail = np.split(right, [len(self.core)])
-        border = self.flat_border
-        return np.concatenate([self.core @ head + border.T @ tail, border @ head + times_blocks(self.blocks, tail)])
+        head, rest = right[: len(self.core)], right[len(self.core) :]
+        return np.concatenate([self.core @ head + self.border.T @ rest, self.border @ head + self.tail @ rest])
 
     def diagonal(self) -> Floats:
-        return np.concatenate([self.core.diagonal(), self.blocks.diagonal(axis1=1, axis2=2).ravel()])
+        return self.core.diagonal() if self.tail is None else np.append(self.core.diagonal(), self.tail.diagonal())
 
     def plus_diagonal(self, diagonal: Floats) -> "Arrow":
-        size, (levels, width, _) = len(self.core), self.blocks.shape
-        core, blocks = self.core.copy(), self.blocks
+        size, core = len(self.core), self.core.copy()
         core.reshape(-1)[:: size + 1] += diagonal[:size]
-        if levels:
-            blocks = blocks + diagonal[size:].reshape(levels, width, 1) * np.eye(width)
-        return Arrow(core, self.border, blocks)
+        tail = None if self.tail is None else self.tail + block_diagonal(diagonal[size:, None, None])
+        return Arrow(core, self.border, tail)
 
     def plus_blocks(self, indices: Integers, matrix: Floats) -> "Arrow":
-        """With `matrix` added at the rows and columns that each row of `indices` names, all in the core."""
+        """With `matrix` added at the rows and columns that each row of `indices` names. They are of one term."""
+        rows, columns, values = np.broadcast_arrays(indices[:, :, None], indices[:, None], matrix)
+        return self.plus_entries(rows.ravel(), columns.ravel(), values.ravel())
+
+    def plus_entries(self, rows: Integers, columns: Integers, values: Floats) -> "Arrow":
+        """They are distinct, symmetric and of one term."""
+        size = len(self.core)
+        if self.tail is not None and rows[0] >= size:
+            places = (rows - size).astype(np.int32), (columns - size).astype(np.int32)
+            return Arrow(self.core, self.border, self.tail + sparse.csr_array((values, places), self.tail.shape))
         core = self.core.copy()
-        core[indices[:, :, None], indices[:, None]] += matrix
-        return Arrow(core, self.border, self.blocks)
+        core[rows, columns] += values
+        return Arrow(core, self.border, self.tail)
+
+    def block(self, indices: Integers) -> Floats:
+        """The square part at these rows and columns."""
+        if self.tail is None or indices.max(initial=-1) < len(self.core):
+            return self.core[np.ix_(indices, indices)]
+        return self._sparse()[indices][:, indices].toarray()
 
     def dense(self) -> Floats:
-        border = self.flat_border
-        return np.block([[self.core, border.T], [border, times_blocks(self.blocks, np.eye(len(border)))]])
+        return self.block(np.arange(len(self)))
 
+    def entries(self) -> sparse.coo_array:
+        """Those of the lower triangle that are not zero."""
+        entries = sparse.tril(self._sparse(), format="coo")
+        entries.eliminate_zeros()
+        return entries
 
-def times_blocks(blocks: Floats, right: Floats) -> Floats:
-    """A block-diagonal matrix times a vector or matrix."""
-    if not right.size:
-        return right
-    stacked = right.reshape(*blocks.shape[:2], -1)
-    return (blocks * stacked if blocks.shape[1] == 1 else blocks @ stacked).reshape(right.shape)
+    def _sparse(self) -> sparse.csr_array:
+        if self.tail is None:
+            return sparse.csr_array(self.core)
+        return sparse.block_array([[self.core, self.border.T], [self.border, self.tail]], format="csr")

@@ -10,6 +10,7 @@ from scipy import sparse
 from lissom.arrays import Floats, Integers
 from lissom.errors import InputError
 from lissom.linalg import sparse_kernels
+from lissom.linalg.factors import sign_probes
 
 MOST_FACTOR_ENTRIES = 100_000_000
 
@@ -90,20 +91,13 @@ class Elimination:
 
     @cached_property
     def probes(self) -> Floats:
-        """Columns Z of signs for which tr(Z'AZ) is near tr(A), for any A that joins no two components.
-
-        Each coordinate is in one column. If no two of a component share one, the traces are equal (Bekas et al. 2007).
-        """
-        size, sizes = len(self), np.bincount(self.components)
-        count, ranks = min(sizes.max(), max(_PROBE_ENTRIES // size, _FEWEST_PROBES)), np.empty(size, np.intp)
-        ranks[self.components.argsort(kind="stable")] = np.arange(size)
-        probes = np.zeros((size, count))
-        probes[np.arange(size), ranks % count] = np.random.default_rng(0).choice([-1.0, 1.0], size)
-        return probes
+        """`sign_probes` for matrices that join no two components, as many as cost little."""
+        largest, count = np.bincount(self.components).max(), max(_PROBE_ENTRIES // len(self), _FEWEST_PROBES)
+        return sign_probes(self.components.argsort(kind="stable").argsort(), min(largest, count))
 
     @cached_property
     def probes_are_exact(self) -> bool:
-        return bool(np.bincount(self.components).max() <= self.probes.shape[1])
+        return bool(not len(self) or np.bincount(self.components).max() <= self.probes.shape[1])
 
 
 def coordinates(matrix: sparse.csr_array) -> tuple[Integers, Integers]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import lapack
 
-from lissom.arrays import Booleans, Floats
+from lissom.arrays import Booleans, Floats, Integers
 from lissom.errors import FitError
 
 # A column is dependent if the others leave less than this share of its sum of squares. Cross-products hold no more.
@@ -44,6 +44,23 @@ def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:
     if failed:
         raise NotPositiveDefinite
     return values, vectors
+
+
+def scaled_root(matrix: Floats) -> Floats:
+    """R with R R' the matrix, or each of a stack, which may be singular. It varies smoothly, whatever the units."""
+    sizes = np.sqrt(np.abs(matrix.diagonal(axis1=-2, axis2=-1)).clip(1e-300))[..., None]
+    values, vectors = np.linalg.eigh(matrix / sizes / sizes.mT)
+    return sizes * (vectors * np.sqrt(values.clip(0))[..., None, :]) @ vectors.mT
+
+
+def sign_probes(ranks: Integers, count: int) -> Floats:
+    """Columns Z for which tr(Z'AZ) is near tr(A). Each coordinate has a random sign in one column, chosen by its rank.
+
+    Only the entries of A between coordinates of one column add to the error (Bekas, Kokiopoulou and Saad 2007).
+    """
+    probes = np.zeros((len(ranks), count))
+    probes[np.arange(len(ranks)), ranks % count] = np.random.default_rng(0).choice([-1.0, 1.0], len(ranks))
+    return probes
 
 
 def dependent_columns(gram: Floats, magnitudes: Floats) -> Booleans:

@@ -1,20 +1,105 @@
-"""The inverse V of an Arrow matrix, and products V A V, in forms that stay small however many levels there are."""
+"""The inverse V of an Arrow matrix, and products V A V, in forms that stay small however many levels there are.
 
+V is F F' + U. The root F has a column for each coefficient of the core, and U, the covariance of the tail given the
+core, is the inverse of a sparse matrix. Whitened coordinates are the columns of F, and then those of the tail.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from lissom.arrays import Booleans, Floats, Integers
-from lissom.linalg.arrow import Arrow, times_blocks
-from lissom.linalg.factors import NotPositiveDefinite, inverse_root
+from lissom.linalg.arrow import Arrow
+from lissom.linalg.factors import inverse_root
+from lissom.linalg.patches import Diagonal, Patch, padded
+from lissom.linalg.sparse_inverse import Sandwich, SparseInverse
+
+
+class Inverse(ABC):
+    """A symmetric matrix that may be too large to form. The methods from `root` on are for inverses, not sandwiches."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def __matmul__(self, right: Floats) -> Floats: ...
+
+    def __sub__(self, other: "Inverse") -> "Difference":
+        return Difference(self, other)
+
+    @abstractmethod
+    def diagonal(self) -> Floats: ...
+
+    @abstractmethod
+    def columns(self, indices: Integers) -> Floats: ...
+
+    @abstractmethod
+    def entries(self, rows: Integers, columns: Integers) -> Floats:
+        """At each pair of a row and a column, which broadcast together. Those that met in a row of data are cheap."""
+
+    def block(self, indices: Integers) -> Floats:
+        """The square part at these rows and columns."""
+        return self.entries(indices[:, None], indices)
+
+    def sub_blocks(self, indices: Integers) -> Floats:
+        """The square part at each row of `indices`."""
+        return self.entries(indices[:, :, None], indices[:, None])
+
+    def pattern(self) -> "Inverse":
+        return self
+
+    @abstractmethod
+    def pair_traces(self, other: Any, diagonals: Floats, patches: Sequence[Patch] = ()) -> Floats:
+        """tr(self S_j other S_k), where S_j is the diagonal matrix of row j of `diagonals`, plus its `patches`."""
+
+    @property
+    @abstractmethod
+    def has_exact_traces(self) -> bool:
+        """Whether `pair_traces` are exact. Otherwise they are good to a few parts in a hundred."""
+
+    @abstractmethod
+    def root(self) -> Floats:
+        """F."""
+
+    @abstractmethod
+    def remainder(self, indices: Integers) -> Floats:
+        """The square part of U at each row of `indices`."""
+
+    @abstractmethod
+    def remainder_precision(self) -> sparse.coo_array:
+        """The lower triangle of the matrix that U inverts. Where it has no entries, U is zero."""
+
+    @abstractmethod
+    def with_root(self, root: Floats) -> "Inverse":
+        """The same U, with another F."""
+
+    @abstractmethod
+    def draws(self, rng: np.random.Generator, count: int) -> Floats:
+        """Normal vectors of mean zero and covariance V, as columns."""
+
+    @abstractmethod
+    def sandwich(self, filling: Arrow) -> "Inverse":
+        """V filling V."""
+
+    @abstractmethod
+    def whitened_sandwich(self, filling: Arrow) -> "Inverse":
+        """The same, from a filling in whitened coordinates."""
 
 
 @dataclass(frozen=True, slots=True)
-class Full:
-    """A symmetric matrix, stored whole."""
+class Full(Inverse):
+    """Stored whole, so that U is zero."""
 
     matrix: Floats
+    factor: Any = None  # F, which a sandwich lacks
+
+    @classmethod
+    def of_root(cls, root: Floats) -> "Full":
+        return cls(root @ root.T, root)
 
     def __matmul__(self, right: Floats) -> Floats:
         return self.matrix.dot(right)
@@ -23,106 +108,220 @@ class Full:
         return self.matrix.diagonal()
 
     def columns(self, indices: Integers) -> Floats:
-        return self.matrix[:, indices]
+        return self.matrix.take(indices, axis=1)
 
-    def sub_blocks(self, indices: Integers) -> Floats:
-        """The square part at each row of `indices`."""
-        return self.matrix[indices[:, :, None], indices[:, None]]
+    def entries(self, rows: Integers, columns: Integers) -> Floats:
+        return self.matrix[rows, columns]
 
-    def pattern(self) -> Arrow:
-        """The entries that meet in some row of data."""
-        return Arrow.of_core(self.matrix)
+    def pair_traces(self, other: Any, diagonals: Floats, patches: Sequence[Patch] = ()) -> Floats:
+        traces = diagonals.dot(self.matrix * other.matrix).dot(diagonals.T)
+        ours = [patch.times(self.matrix) for patch in patches]
+        theirs = ours if other is self else [patch.times(other.matrix) for patch in patches]
+        for patch, product in zip(patches, theirs, strict=True):
+            with_diagonals = diagonals.dot(np.einsum("ij,ij->j", self.matrix[patch.support], product))
+            traces[patch.j] += with_diagonals
+            traces[:, patch.j] += with_diagonals
+            for second, second_product in zip(patches, ours, strict=True):
+                traces[patch.j, second.j] += np.vdot(product[:, second.support], second_product.T[patch.support])
+        return traces
+
+    @property
+    def has_exact_traces(self) -> bool:
+        return True
+
+    def root(self) -> Floats:
+        return self.factor
+
+    def remainder(self, indices: Integers) -> Floats:
+        return np.zeros((*indices.shape, indices.shape[1]))
+
+    def remainder_precision(self) -> sparse.coo_array:
+        return sparse.coo_array(self.matrix.shape)
+
+    def with_root(self, root: Floats) -> "Full":
+        return Full.of_root(root)
+
+    def draws(self, rng: np.random.Generator, count: int) -> Floats:
+        return self.factor @ rng.standard_normal((self.factor.shape[1], count))
 
     def sandwich(self, filling: Arrow) -> "Full":
-        return Full(self.matrix @ filling.core @ self.matrix)
+        return Full(self.matrix @ (filling @ self.matrix))
 
-    def pair_traces(self, other: Any, diagonals: Floats) -> Floats:
-        """tr(self D_j other D_k), for the diagonal matrices D whose diagonals are the rows of `diagonals`."""
-        return diagonals.dot(self.matrix * other.matrix).dot(diagonals.T)
+    def whitened_sandwich(self, filling: Arrow) -> "Full":
+        return Full(self.factor @ (filling @ self.factor.T))
 
 
-@dataclass(frozen=True, slots=True)
-class Split:
-    """The symmetric matrix `left @ right.T`, plus `blocks` along the end of its diagonal. Its methods are Full's."""
+@dataclass(frozen=True, eq=False)
+class Split(Inverse):
+    """`left @ right.T`, plus `tail` at the rows and columns `places`. In an inverse, both factors are F."""
 
     left: Floats
     right: Floats
-    blocks: Floats
-
-    @property
-    def _core_size(self) -> int:
-        return len(self.left) - self.blocks.shape[0] * self.blocks.shape[1]
+    tail: Any  # a SparseInverse, or its Sandwich
+    places: Integers
 
     def __matmul__(self, right: Floats) -> Floats:
         product = self.left @ (self.right.T @ right)
-        product[self._core_size :] += times_blocks(self.blocks, right[self._core_size :])
+        product[self._run] += self.tail @ right[self._run]
         return product
 
     def diagonal(self) -> Floats:
-        diagonal = np.einsum("ij,ij->i", self.left, self.right)
-        diagonal[self._core_size :] += self.blocks.diagonal(axis1=1, axis2=2).ravel()
-        return diagonal
+        return self._diagonal
 
     def columns(self, indices: Integers) -> Floats:
-        chosen = np.zeros((len(self.left), len(indices)))
-        chosen[indices, np.arange(len(indices))] = 1
-        return self @ chosen
+        columns, own = self.left @ self.right[indices].T, self._positions[indices]
+        if (is_own := own >= 0).any():
+            columns[np.ix_(self.places, is_own)] += self.tail @ padded(
+                np.eye(is_own.sum()), own[is_own], len(self.places)
+            )
+        return columns
 
-    def sub_blocks(self, indices: Integers) -> Floats:
-        return self.left[indices] @ self.right[indices].mT
+    def entries(self, rows: Integers, columns: Integers) -> Floats:
+        low_rank = np.einsum("...k,...k->...", self.left.take(rows, axis=0), self.right.take(columns, axis=0))
+        return low_rank + self._tail_entries(rows, columns)
 
-    def pattern(self) -> Arrow:
-        size = self._core_size
-        edge = self.left @ self.right[:size].T
-        border = edge[size:].reshape(*self.blocks.shape[:2], size)
-        return Arrow(edge[:size], border, self.blocks + self._low_rank_blocks())
+    def pair_traces(self, other: Any, diagonals: Floats, patches: Sequence[Patch] = ()) -> Floats:
+        supports = map(np.flatnonzero, diagonals)
+        parts = [Patch(j, rows, Diagonal(diagonals[j, rows])) for j, rows in enumerate(supports) if len(rows)]
+        parts += patches
+        is_square = other is self and self.left is self.right
+        ours = np.array([(self.right[part.support].T @ part.times(other.left)).ravel() for part in parts])
+        theirs = (
+            ours if is_square else [(part.times(self.left).T @ other.right[part.support]).ravel() for part in parts]
+        )
+        traces = np.inner(ours, theirs)
+        if wide := [a for a, part in enumerate(parts) if (self._positions[part.support] >= 0).any()]:
+            in_tail = [parts[a] for a in wide]
+            mixed = self._mixed_traces(other, in_tail)
+            mixed += (mixed if is_square else other._mixed_traces(self, in_tail)).T
+            traces[np.ix_(wide, wide)] += mixed + self._probed_traces(other, in_tail)
+        owners = np.eye(len(diagonals))[[part.j for part in parts]]
+        return owners.T @ (traces + traces.T) @ owners / 2 if parts else np.zeros((len(diagonals),) * 2)
+
+    @property
+    def has_exact_traces(self) -> bool:
+        return self.tail.elimination.probes_are_exact
+
+    def root(self) -> Floats:
+        return self.left
+
+    def remainder(self, indices: Integers) -> Floats:
+        return self._tail_entries(indices[:, :, None], indices[:, None])
+
+    def remainder_precision(self) -> sparse.coo_array:
+        lower = sparse.tril(self.tail.matrix, format="coo")
+        return sparse.coo_array((lower.data, (self.places[lower.row], self.places[lower.col])), (len(self.left),) * 2)
+
+    def with_root(self, root: Floats) -> "Split":
+        return Split(root, root, self.tail, self.places)
+
+    def draws(self, rng: np.random.Generator, count: int) -> Floats:
+        draws = self.left @ rng.standard_normal((self.left.shape[1], count))
+        draws[self._run] += self.tail.root_times(rng.standard_normal((len(self.places), count)))
+        return draws
 
     def sandwich(self, filling: Arrow) -> "Split":
-        """For an inverse, whose two factors are the same."""
-        size, root = self._core_size, self.left
-        filled = filling @ root
-        mixed = np.zeros_like(root)
-        mixed[size:] = times_blocks(self.blocks, filled[size:])
-        left = np.hstack([mixed + root @ (root.T @ filled), root])
-        return Split(left, np.hstack([root, mixed]), self.blocks @ filling.blocks @ self.blocks)
+        filled, own = filling @ self.left, self.places - len(filling.core)
+        assert filling.tail is not None
+        tail = filling.tail if len(own) == len(filling.border) else filling.tail[own][:, own]
+        return self.whitened_sandwich(Arrow(self.left.T @ filled, filled[self._run], tail))
 
-    def pair_traces(self, other: Any, diagonals: Floats) -> Floats:
-        supports = [np.flatnonzero(diagonal) for diagonal in diagonals]
+    def whitened_sandwich(self, filling: Arrow) -> "Split":
+        root, mixed = self.left, np.zeros_like(self.left)
+        mixed[self._run] = self.tail @ filling.border
+        left, right = np.hstack([root @ filling.core + mixed, root]), np.hstack([root, mixed])
+        return Split(left, right, Sandwich(self.tail, filling.tail), self.places)
 
-        def reduced(ours: Floats, theirs: Floats) -> Floats:
-            products = [(ours[rows].T * d[rows]) @ theirs[rows] for d, rows in zip(diagonals, supports, strict=True)]
-            return np.reshape(products, (len(diagonals), ours.shape[1] * theirs.shape[1]))
+    @cached_property
+    def _run(self) -> slice | Integers:
+        """The `places`, as a slice if they are the last ones, so that nothing is copied."""
+        first = len(self.left) - len(self.places)
+        return slice(first, None) if self.places.min(initial=first) == first else self.places
 
-        lefts = reduced(self.left, other.left)
-        rights = lefts if other is self and self.left is self.right else reduced(self.right, other.right)
-        within = self.blocks * (other.blocks + other._low_rank_blocks()) + self._low_rank_blocks() * other.blocks
-        tails = diagonals[:, self._core_size :].T
-        return lefts @ rights.T + tails.T @ times_blocks(within, tails)
+    @cached_property
+    def _positions(self) -> Integers:
+        """Each coefficient's in the tail, or -1."""
+        positions = np.full(len(self.left), -1)
+        positions[self.places] = np.arange(len(self.places))
+        return positions
 
-    def _low_rank_blocks(self) -> Floats:
-        shape = (*self.blocks.shape[:2], self.left.shape[1])
-        left, right = self.left[self._core_size :].reshape(shape), self.right[self._core_size :].reshape(shape)
-        return np.einsum("lik,ljk->lij", left, right)
+    @cached_property
+    def _diagonal(self) -> Floats:
+        diagonal = np.einsum("ij,ij->i", self.left, self.right)
+        diagonal[self._run] += self.tail.diagonal()
+        return diagonal
+
+    def _tail_entries(self, rows: Integers, columns: Integers) -> Floats:
+        rows, columns = self._positions[rows], self._positions[columns]
+        if min(rows.min(initial=0), columns.min(initial=0)) >= 0:
+            return self.tail.entries(rows, columns)
+        rows, columns = np.broadcast_arrays(rows, columns)
+        entries, is_own = np.zeros(rows.shape), (rows >= 0) & (columns >= 0)
+        entries[is_own] = self.tail.entries(rows[is_own], columns[is_own])
+        return entries
+
+    def _in_tail(self, part: Patch, values: Floats) -> Floats:
+        """The tail's rows of the matrix that has `values` on the part's support, and is otherwise zero."""
+        return padded(values, part.support, len(self.left))[self._run]
+
+    def _mixed_traces(self, other: "Split", parts: list[Patch]) -> Floats:
+        """tr(U S_j L R' S_k), for this one's U, and the other's left and right factors."""
+        lefts = [self._in_tail(part, part.times(other.left)) for part in parts]
+        rights = lefts if other.left is other.right else [self._in_tail(p, p.times(other.right)) for p in parts]
+        return np.array([[np.vdot(solved, right) for right in rights] for solved in map(self.tail.__matmul__, lefts)])
+
+    def _probed_traces(self, other: "Split", parts: list[Patch]) -> Floats:
+        """tr(U S_j U' S_k), for the two tails. It needs entries outside the pattern, so it is found from products."""
+        traces, probes = np.empty((len(parts), len(parts))), self.tail.elimination.probes
+        whole, left, right = np.zeros((3, len(self.left), probes.shape[1]))
+        whole[self._run] = probes
+        for k, part in enumerate(parts):
+            left[self._run] = self.tail @ self._in_tail(part, whole[part.support])
+            right[self._run] = other.tail @ self._in_tail(part, part.times(whole))
+            traces[:, k] = [np.vdot(left[each.support], each.times(right)) for each in parts]
+        return traces
 
 
-Inverse = Full | Split
+@dataclass(frozen=True, slots=True)
+class Difference:
+    """Of two inverses: as much of one as rows need."""
+
+    first: Inverse
+    second: Inverse
+
+    def __matmul__(self, right: Floats) -> Floats:
+        return self.first @ right - self.second @ right
+
+    def columns(self, indices: Integers) -> Floats:
+        return self.first.columns(indices) - self.second.columns(indices)
+
+    def entries(self, rows: Integers, columns: Integers) -> Floats:
+        return self.first.entries(rows, columns) - self.second.entries(rows, columns)
 
 
 def invert(matrix: Arrow, keep: Booleans | None = None) -> tuple[Inverse, float]:
-    """The inverse and the log-determinant. Core coordinates outside `keep` are left out, and stay zero."""
-    core, size = matrix.core, len(matrix.core)
-    if not matrix.blocks.size:
+    """The inverse and the log-determinant. Coordinates outside `keep` are left out, and stay zero."""
+    core, border, tail, size = matrix.core, matrix.border, matrix.tail, len(matrix.core)
+    if tail is None:
         root, log_determinant = _core_root(core, keep)
-        return Full(root @ root.T), log_determinant
-    try:
-        block_log_determinant = 2 * np.log(np.linalg.cholesky(matrix.blocks).diagonal(axis1=1, axis2=2)).sum()
-    except np.linalg.LinAlgError:
-        raise NotPositiveDefinite from None
-    blocks = 1 / matrix.blocks if matrix.blocks.shape[1] == 1 else np.linalg.inv(matrix.blocks)
-    eliminated = times_blocks(blocks, matrix.flat_border)
-    root, log_determinant = _core_root(core - matrix.flat_border.T @ eliminated, None if keep is None else keep[:size])
-    root = np.vstack([root, -eliminated @ root])
-    return Split(root, root, blocks), log_determinant + block_log_determinant
+        return Full.of_root(root), log_determinant
+    own = np.arange(len(border)) if keep is None else np.flatnonzero(keep[size:])
+    if len(own) < len(border):
+        border, tail = border[own], tail[own][:, own]
+    remainder = SparseInverse.of(tail)
+    eliminated = remainder @ border
+    head, log_determinant = _core_root(core - border.T @ eliminated, None if keep is None else keep[:size])
+    root = np.zeros((len(matrix), head.shape[1]))
+    root[:size], root[size + own] = head, eliminated @ -head
+    return Split(root, root, remainder, size + own), log_determinant + remainder.log_determinant
+
+
+def covariance_of(root: Floats, precision: sparse.coo_array) -> Inverse:
+    """From its `root` and its `remainder_precision`."""
+    if not len(places := np.flatnonzero(precision.diagonal())):
+        return Full.of_root(root)
+    lower = precision.tocsr()[places][:, places]
+    return Split(root, root, SparseInverse.of((lower + sparse.tril(lower, -1).T).tocsr()), places)
 
 
 def _core_root(core: Floats, keep: Booleans | None) -> tuple[Floats, float]:

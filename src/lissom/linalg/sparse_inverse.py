@@ -11,6 +11,7 @@ from lissom.arrays import Floats, Integers
 from lissom.linalg import sparse_kernels
 from lissom.linalg.elimination import Elimination, coordinates
 from lissom.linalg.factors import NotPositiveDefinite
+from lissom.linalg.patches import padded
 
 _ENTRIES_PER_SOLVE = 4_000_000
 _COMPLEX_STEP = 1e-30
@@ -58,7 +59,8 @@ class Selected(ABC):
         (needed, which), entries = np.unique(columns, return_inverse=True), np.empty(len(rows))
         for first in range(0, len(needed), step := max(_ENTRIES_PER_SOLVE // len(self), 1)):
             own = (which >= first) & (which < first + step)
-            solved = self @ unit_columns(len(self), needed[first : first + step])
+            chosen = needed[first : first + step]
+            solved = self @ padded(np.eye(len(chosen)), chosen, len(self))
             entries[own] = solved[rows[own], which[own] - first]
         return entries
 
@@ -88,7 +90,7 @@ class SparseInverse(Selected):
         return sparse.csr_array((self._data, pattern.indices, pattern.indptr), pattern.shape)
 
     def __matmul__(self, right: Floats) -> Floats:
-        plan, out = self.elimination, np.array(right.reshape(len(right), -1), float, order="C")
+        plan, out = self.elimination, np.array(right if right.ndim > 1 else right[:, None], float, order="C")
         sparse_kernels.forward(plan.starts, plan.rows, plan.cut, self._values, plan.order, out)
         if plan.n_dense and out.size:
             out[plan.order[plan.cut :]] = lapack.dpotrs(self._dense, out[plan.order[plan.cut :]], lower=True)[0]
@@ -149,13 +151,6 @@ class Sandwich(Selected):
             plan.dense_part(out)[:] = inverse - 1j * (inverse @ _mirrored(schur.imag) @ inverse)
         sparse_kernels.select(plan.starts, plan.rows, plan.firsts, values, out, np.empty(plan.widest**2, complex))
         return plan, out.imag / _COMPLEX_STEP
-
-
-def unit_columns(size: int, indices: Integers) -> Floats:
-    """Those columns of the identity."""
-    columns = np.zeros((size, len(indices)))
-    columns[indices, np.arange(len(indices))] = 1
-    return columns
 
 
 def _eliminated(plan: Elimination, data: Floats) -> Floats:

@@ -105,6 +105,12 @@ class RunMatrix:
         """Which block of columns each row fills, in a matrix whose rows each fill one."""
         return self.starts[:, 0] // (RUN * self.starts.shape[1])
 
+    def lanes(self) -> tuple[Integers, Floats]:
+        """Each row's columns and entries, less those that are padding in every row."""
+        values = self.values.reshape(-1, RUN * self.values.shape[1])
+        used = np.flatnonzero(values.any(axis=0)).astype(np.int32)
+        return self.starts[:, used // RUN] + used % RUN, values[:, used]
+
     def dense(self) -> Floats:
         out = np.zeros((len(self), self.n_columns))
         rows = np.arange(len(self))[:, None]

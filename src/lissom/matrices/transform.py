@@ -1,15 +1,18 @@
 """The link between the columns that are quick to evaluate and the coefficients that are fitted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
-from lissom.arrays import Floats
-from lissom.linalg import Arrow
+from lissom.arrays import Floats, Integers
+from lissom.linalg import Arrow, Difference, Inverse, block_diagonal
 from lissom.matrices.model_matrix import ModelMatrix
+from lissom.matrices.raw import Gram, LevelMap, RawCovariance
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, eq=False)
 class Transform:
     """The model matrix is X T, with X a ModelMatrix of raw columns. T is applied to sums, never to rows.
 
@@ -17,56 +20,87 @@ class Transform:
     """
 
     core: Floats  # (raw core columns, core coefficients)
-    block: Floats  # (raw columns of a level, coefficients of a level), the same for all levels
-    n_levels: int
+    groups: tuple[LevelMap, ...] = ()
 
     @property
     def size(self) -> int:
-        return self.core.shape[1] + self.n_levels * self.block.shape[1]
+        return self.groups[-1].span.stop if self.groups else self.core.shape[1]
 
     def expand(self, coefficients: Floats) -> Floats:
         """T b."""
-        return self._apply(self.core, self.block, coefficients)
+        if not self.groups:
+            return self.core @ coefficients
+        head, rest = np.split(coefficients, [self.core.shape[1]])
+        return np.concatenate([self.core @ head, self._tail @ rest])
 
     def reduce(self, raw: Floats) -> Floats:
         """T' v."""
-        return self._apply(self.core.T, self.block.T, raw)
+        if not self.groups:
+            return self.core.T @ raw
+        head, rest = np.split(raw, [len(self.core)])
+        return np.concatenate([self.core.T @ head, self._tail_transposed @ rest])
 
-    def expand_matrix(self, matrix: Arrow) -> Arrow:
+    def expand_matrix(self, matrix: Inverse | Difference) -> RawCovariance:
         """T A T'."""
-        return _congruence(self.core, self.block, matrix)
+        edge = matrix.columns(np.arange(size := self.core.shape[1]))
+        core, borders, blocks = self.core @ edge[:size] @ self.core.T, [], []
+        for group in self.groups:
+            own = group.indices(np.arange(group.n_levels))
+            borders.append(_each_level(group.block, edge[group.span] @ self.core.T))
+            blocks.append(_congruent(group.block, matrix.entries(own[:, :, None], own[:, None])))
+        return RawCovariance(core, tuple(borders), tuple(blocks), self.groups, matrix if self.groups[1:] else None)
 
-    def reduce_matrix(self, raw: Arrow) -> Arrow:
+    def reduce_matrix(self, raw: Gram) -> Arrow:
         """T' A T."""
-        return _congruence(self.core.T, self.block.T, raw)
+        core = self.core.T @ raw.core @ self.core
+        if not self.groups:
+            return Arrow.of_core(core)
+        pieces = list(zip(self.groups, raw.borders, raw.blocks, strict=True))
+        border = np.vstack([_each_level(group.block.T, border) for group, border, _ in pieces]) @ self.core
+        tail = block_diagonal(*(_congruent(group.block.T, blocks) for group, _, blocks in pieces))
+        if raw.links is not None:
+            links = self._tail_transposed @ raw.links @ self._tail
+            links.sort_indices()
+            tail = tail + links + links.T
+        return Arrow(core, border, tail)
 
     def rows(self, matrix: ModelMatrix, predictor: int = 0) -> Floats:
         """X T for one predictor, as a dense array."""
         first, core = sum(core.n_columns for core in matrix.cores[:predictor]), matrix.cores[predictor]
         out = np.zeros((len(matrix), self.size))
         out[:, : self.core.shape[1]] = core.dense() @ self.core[first : first + core.n_columns]
-        if matrix.grouped is not None and predictor == 0:
-            raw_width, width = self.block.shape
-            levels = matrix.grouped.blocks()[:, None]
-            columns = self.core.shape[1] + levels * width + np.arange(width)
-            np.put_along_axis(out, columns, matrix.grouped.values.reshape(-1, raw_width) @ self.block, axis=1)
+        if self.groups:
+            indices, values = self.level_entries(matrix)
+            np.put_along_axis(out, indices, values[:, predictor], axis=1)
         return out
 
-    def _apply(self, core: Floats, block: Floats, right: Floats) -> Floats:
-        if not self.n_levels:
-            return core @ right
-        head, tail = np.split(right, [core.shape[1]])
-        columns = right.shape[1:]
-        tail = np.einsum("ij,lj...->li...", block, tail.reshape(self.n_levels, block.shape[1], *columns))
-        return np.concatenate([core @ head, tail.reshape(self.n_levels * len(block), *columns)])
+    def level_entries(self, matrix: ModelMatrix) -> tuple[Integers, Floats]:
+        """The groups' coefficients that each row uses, and their entries in X T, as (rows, predictors, entries)."""
+        width, first = sum(group.block.shape[1] for group in self.groups), 0
+        indices, values = np.empty((len(matrix), width), np.intp), np.zeros((len(matrix), len(matrix.cores), width))
+        for rows, group in zip(matrix.groups, self.groups, strict=True):
+            own = slice(first, first := first + group.block.shape[1])
+            indices[:, own], values[:, rows.predictor, own] = rows.entries(group)
+        return indices, values
+
+    @cached_property
+    def _tail(self) -> sparse.csr_array:
+        tail = block_diagonal(*(np.broadcast_to(g.block, (g.n_levels, *g.block.shape)) for g in self.groups))
+        tail.eliminate_zeros()
+        return tail
+
+    @cached_property
+    def _tail_transposed(self) -> sparse.csr_array:
+        return self._tail.T.tocsr()
 
 
-def _congruence(core: Floats, block: Floats, matrix: Arrow) -> Arrow:
-    middle = core @ matrix.core @ core.T
-    if not matrix.blocks.size:
-        return Arrow.of_core(middle)
-    if len(block) <= block.shape[1]:
-        border = np.tensordot(block @ matrix.border, core.T, 1)
-    else:
-        border = block @ np.tensordot(matrix.border, core.T, 1)
-    return Arrow(middle, border, block @ matrix.blocks @ block.T)
+def _each_level(block: Floats, right: Floats) -> Floats:
+    """`block` times each level's rows of `right`."""
+    n_levels, width = len(right) // block.shape[1], right.shape[1]
+    stacked = right.reshape(n_levels, block.shape[1], width)
+    return (block * stacked if block.shape[1] == 1 else block @ stacked).reshape(n_levels * len(block), width)
+
+
+def _congruent(block: Floats, matrices: Floats) -> Floats:
+    """B A B' for each symmetric A, by two large products, which are quicker than many small ones."""
+    return np.tensordot(np.tensordot(matrices, block, (1, 1)), block, (1, 1))

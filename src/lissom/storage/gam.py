@@ -35,7 +35,7 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
         "options": _write_options(fit.options) | {"weights_column": weights if isinstance(weights, str) else None},
         "columns": write_layout(fit.design.layout),
         "design": write_design(fit.design),
-        "solution": write_solution(fit.solution, order),
+        "solution": write_solution(fit.solution, fit.design),
         "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance, order),
         "scale": result(fit.scale),
         "distribution_scale": fit.distribution_scale,

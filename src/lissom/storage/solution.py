@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Integers
 from lissom.design import Design
 from lissom.engine import Penalty, Solution
 from lissom.families import Family
@@ -18,7 +17,8 @@ _LARGEST_LOG = 709.0
 _MOST_INFLATION = 1e60  # of a variance by collinearity; rounding keeps a real one far below this
 
 
-def write_solution(solution: Solution, order: Integers) -> dict[str, Any]:
+def write_solution(solution: Solution, design: Design) -> dict[str, Any]:
+    order = term_order(design)
     root = solution.shape_root
     return {
         "coefficients": solution.coefficients[order],
@@ -26,7 +26,7 @@ def write_solution(solution: Solution, order: Integers) -> dict[str, Any]:
         "shape_estimates": np.asarray(solution.shape, float),
         "shape_root": None if root is None else np.vstack([root[order], root[len(order) :]]),
         "penalty_diagonal": solution.penalty.weights[order],
-        "information": write_symmetric(solution.information, order),
+        "information": write_symmetric(solution.information, design),
         "edf": solution.edf[order],
         "loss": result(solution.loss),
         "criterion": result(solution.criterion),

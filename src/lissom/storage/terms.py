@@ -9,7 +9,7 @@ import numpy as np
 from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
-from lissom.design.layout import Predictor, largest_group
+from lissom.design.layout import Predictor, large_smooths
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -53,7 +53,7 @@ def read_layout(record: Record, model: Specification, response: Categorical | No
     _match(record["variables"], variables, model.variables)
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
-    layout = Layout(known, response, tuple(predictors), largest_group(predictors[0].smooths))
+    layout = Layout(known, response, tuple(predictors), large_smooths(predictors))
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout

@@ -6,13 +6,16 @@ alone and asks nothing of today's models, so that no change to them can alter wh
 
 from itertools import accumulate
 from math import prod
-from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from lissom.arrays import Integers
+from lissom.arrays import Floats, Integers
+from lissom.linalg import Arrow, block_diagonal, scaled_root
 from lissom.storage.matrices import write_dense, write_sparse
 from lissom.storage.record import Record
+
+_SLACK = 1e-2  # far above any rounding, so that no sound file is refused
 
 
 def upgrade(document: Record) -> None:
@@ -40,19 +43,29 @@ def _upgrade_gam(document: Record) -> None:
     core = information["core"].floats(n_core, n_core)
     if grouped:
         border = information["border"].floats(*block_shape[:2], n_core).reshape(size - n_core, n_core)
-        solution["information"] = write_sparse(core, border, information["blocks"].floats(*block_shape), order)
+        whole = Arrow(core, border, block_diagonal(information["blocks"].floats(*block_shape)))
+        solution["information"] = write_sparse(whole.entries(), order)
     else:
         solution["information"] = write_dense(core, order)
 
     if covariance := document["dependent_covariance"]:
-        upgraded: dict[str, Any]
         if grouped:
-            nothing, blocks = np.empty((0, 0)), covariance["blocks"].floats(*block_shape)
-            upgraded = {"root": covariance["root"].floats(size, None)[order]}
-            upgraded["plus"] = write_sparse(nothing, nothing, blocks, order)
+            root, blocks = covariance["root"].floats(size, None), _definite(covariance["blocks"], *block_shape)
+            lower = sparse.tril(block_diagonal(np.linalg.pinv(blocks, rcond=0)))
+            precision = sparse.coo_array((lower.data, (lower.row + n_core, lower.col + n_core)), (size, size))
         else:
-            upgraded = {"root": None, "plus": write_dense(covariance["matrix"].floats(size, size), order)}
-        document["dependent_covariance"] = upgraded
+            root, precision = scaled_root(_definite(covariance["matrix"], size, size)), sparse.coo_array((size, size))
+        document["dependent_covariance"] = {"root": root[order], "precision": write_sparse(precision, order)}
+
+
+def _definite(record: Record, *shape: int) -> Floats:
+    """A covariance matrix, or a stack of them."""
+    matrices = record.floats(*shape, low=-1e300, high=1e300)
+    deviations = np.sqrt(matrices.diagonal(axis1=-2, axis2=-1))
+    correlations = matrices / (deviations[..., None] * deviations[..., None, :])
+    record.require(np.abs(correlations - correlations.mT).max() < _SLACK, "symmetric, with a positive diagonal")
+    record.require(np.linalg.eigvalsh(correlations).min() > -_SLACK, "positive definite")
+    return matrices
 
 
 def _term_order(document: Record, size: int) -> tuple[Integers, int, tuple[int, int, int]]:

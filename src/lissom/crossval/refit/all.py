@@ -13,7 +13,8 @@ from lissom.crossval.refit.fold_fit import FoldFit, fixed_factors
 from lissom.crossval.refit.refitter import Refitter
 from lissom.design import Layout, Observations
 from lissom.fitting import Setup, set_up
-from lissom.linalg import Arrow, NotPositiveDefinite, invert
+from lissom.linalg import NotPositiveDefinite, invert
+from lissom.matrices import Gram
 
 _SAMPLED_PER_COEFFICIENT = 40
 _RIDGE = 1e-8
@@ -51,8 +52,8 @@ def _imitation(first_fit: FoldFit, setup: Setup) -> Floats | None:
         return None
 
 
-def _imitation_sums(rows: Observations, first_fit: FoldFit, layout: Layout, stride: int) -> tuple[Arrow, Floats]:
-    def sums(block: Observations) -> tuple[Arrow, Floats]:
+def _imitation_sums(rows: Observations, first_fit: FoldFit, layout: Layout, stride: int) -> tuple[Gram, Floats]:
+    def sums(block: Observations) -> tuple[Gram, Floats]:
         matrix, (eta, _) = layout.matrix(block.variables), first_fit.predictors(DataShard(block, first_fit.layout))
         return matrix.gram({(k, k): np.ones(len(block)) for k in range(len(eta))}), matrix.transpose_times(eta)
 

@@ -22,7 +22,8 @@ from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
 from lissom.engine.likelihood.row_sums import expansion_sums
 from lissom.families import Family
 from lissom.fitting import set_up
-from lissom.linalg import Arrow, NotPositiveDefinite
+from lissom.linalg import NotPositiveDefinite
+from lissom.matrices import Gram
 
 MOST_LEVERAGE = 0.9  # for a step that is not exact
 
@@ -47,7 +48,7 @@ class RefitCoefficients(Refitter):
                 yield replace(whole, coefficients=coefficients, factors=factors, trouble=None)
 
     @np.errstate(all="ignore")
-    def _step(self, raw_gradient: Floats, raw_hessian: Arrow) -> Floats | None:
+    def _step(self, raw_gradient: Floats, raw_hessian: Gram) -> Floats | None:
         """The coefficients after one step, or None if the training rows say too little to trust it."""
         design, solution, transform = self.design, self.solution, self.design.transform
         if design.without_aliases(raw_hessian).aliased.sum() > design.aliased.sum():

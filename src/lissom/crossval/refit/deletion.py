@@ -65,7 +65,7 @@ def score_small_folds(
 def _each_row(refitter: RefitCoefficients, rows: Observations, metric: Metric) -> Iterator[tuple[Any, list[Any]]]:
     whole, solution = refitter.whole, refitter.solution
     assert solution.observed_inverse is not None
-    inverse = refitter.design.transform.expand_matrix(solution.observed_inverse.pattern())
+    inverse = refitter.design.transform.expand_matrix(solution.observed_inverse)
 
     def delete(block: Observations) -> list[Any]:
         shard = DataShard(block, whole.layout)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from lissom.arrays import Floats, Integers
 from lissom.engine.likelihood.row_sums import Shard, linear_predictors
 from lissom.families import Family, Jet, as_jet, pairs_of
-from lissom.linalg import Arrow, Full, Inverse
-from lissom.matrices import Transform
+from lissom.linalg import Inverse
+from lissom.matrices import RawCovariance, Transform
 
 _SLACK = 1e-10  # leaves a coefficient in place when all of its rows are left out
 _ENTRIES_PER_BATCH = 400_000
@@ -53,7 +54,7 @@ class RowLoss:
 class EachRow:
     """Leaves out one row at a time, in time linear in the matrix's non-zeros."""
 
-    def __init__(self, shard: Shard, curvatures: Floats, raw_inverse: Arrow) -> None:
+    def __init__(self, shard: Shard, curvatures: Floats, raw_inverse: RawCovariance) -> None:
         count = curvatures.shape[1]
         spread = np.empty_like(curvatures)
         for (j, k), form in shard.matrix.quadratic(raw_inverse, pairs_of(count)).items():
@@ -72,28 +73,49 @@ class EachRow:
 
 
 class Whitened:
-    """A shard's rows as X F, where V is F F' plus, for a grouped term, a block E E' for each level."""
+    """A shard's rows as X F, where V is F F' + U, beside their entries for the levels of large factors."""
 
     def __init__(self, shard: Shard, transform: Transform, inverse: Inverse) -> None:
-        matrix = shard.matrix
-        self.root = whitening_root(inverse)
-        raw_root = transform.expand(self.root)
-        columns = [matrix.times(np.ascontiguousarray(column)) for column in raw_root.T]
-        self.core = np.ascontiguousarray(np.transpose(columns, (2, 1, 0)))  # (rows, predictors, columns of F)
-        self.levels: Integers | None = None
-        if matrix.grouped is not None and not isinstance(inverse, Full):
-            self.levels = matrix.grouped.blocks()
-            self.block_roots = np.linalg.cholesky(inverse.blocks)
-            entries = matrix.grouped.values.reshape(len(matrix), -1) @ transform.block
-            self.local = np.einsum("ri,rij->rj", entries, self.block_roots[self.levels])
+        matrix, self._inverse = shard.matrix, inverse
+        columns = [matrix.times(np.ascontiguousarray(column)) for column in transform.expand(inverse.root()).T]
+        by_column = np.reshape(columns, (len(columns), len(matrix.cores), len(matrix)))
+        self.core = np.ascontiguousarray(by_column.T)  # (rows, predictors, columns of F)
+        self.n_tail = transform.size - transform.core.shape[1]
+        self._indices, self._entries = transform.level_entries(matrix)
+
+    def width(self, n_rows: int) -> int:
+        """The most entries that a row has, in a neighbourhood of so many."""
+        return self.core.shape[1] * (self.core.shape[2] + min(n_rows * self._indices.shape[1], self.n_tail))
+
+    def take(self, rows: Integers) -> tuple[Floats, "Levels | None"]:
+        """The matrix of each neighbourhood's `rows`. After F's, it has whitened columns for its own levels alone."""
+        if not self.n_tail:
+            return self.core[rows], None
+        indices, each = self._indices[rows].reshape(len(rows), -1), np.arange(len(rows))[:, None]
+        order, slots = indices.argsort(axis=1), np.empty_like(indices)
+        slots[each, order] = (np.diff(indices[each, order], axis=1, prepend=-1) != 0).cumsum(axis=1) - 1
+        present = np.repeat(indices[:, :1], slots.max() + 1, axis=1)
+        present[each, slots] = indices
+        is_real = np.arange(present.shape[1]) <= slots.max(axis=1, keepdims=True)
+        remainder = np.where(
+            is_real[:, :, None] & is_real[:, None], self._inverse.remainder(present), np.eye(len(is_real.T))
+        )
+        levels = Levels(present, np.linalg.cholesky(remainder))
+        local = self._entries[rows] @ levels.roots[each, slots].reshape(*rows.shape, -1, present.shape[1])
+        return np.concatenate([self.core[rows], local], axis=3), levels
 
 
-def whitening_root(inverse: Inverse) -> Floats:
-    if not isinstance(inverse, Full):
-        return inverse.left
-    sizes = np.sqrt(inverse.diagonal())
-    values, vectors = np.linalg.eigh(inverse.matrix / np.outer(sizes, sizes))
-    return sizes[:, None] * vectors * np.sqrt(np.maximum(values, 0))
+class Levels(NamedTuple):
+    """The coefficients of large factors that each neighbourhood holds, padded to one number, and U's root there."""
+
+    indices: Integers
+    roots: Floats
+
+    def scattered(self, steps: Floats, n_tail: int, n_core: int) -> sparse.csr_array:
+        """From these whitened columns to the tail's own, with a row for each neighbourhood."""
+        values = np.linalg.solve(self.roots.mT, steps[..., None]).ravel()
+        ends = np.arange(0, values.size + 1, steps.shape[1])
+        return sparse.csr_array((values, self.indices.ravel() - n_core, ends), (len(steps), n_tail))
 
 
 @dataclass(eq=False)
@@ -105,7 +127,7 @@ class Batch:
     predicted: np.ndarray
     matrix: Floats  # (neighbourhoods, size * predictors, whitened columns), zero in the padding
     curvatures: Floats
-    levels: Integers | None  # the level that each block of columns after F's stands for
+    levels: Levels | None  # what the columns after F's stand for
 
     def __post_init__(self) -> None:
         count, size, predictors, _ = self.curvatures.shape
@@ -135,9 +157,7 @@ def batches(whitened: Whitened, curvatures: Floats, neighbourhoods: Neighbourhoo
     sizes = dropped[:, 1] - dropped[:, 0]
     order = np.argsort(-sizes, kind="stable")
     while len(order):
-        size, width = int(sizes[order[0]]), whitened.core[0].size
-        if whitened.levels is not None:
-            width += min(size, len(whitened.block_roots)) * whitened.local.shape[1]
+        width = whitened.width(size := int(sizes[order[0]]))
         chosen = order[: max(_ENTRIES_PER_BATCH // (size * width), 1)]
         chosen = chosen[2 * sizes[chosen] >= size]
         order = order[len(chosen) :]
@@ -145,24 +165,9 @@ def batches(whitened: Whitened, curvatures: Floats, neighbourhoods: Neighbourhoo
         real, own = rows < dropped[chosen, 1:], (rows >= predicted[chosen, :1]) & (rows < predicted[chosen, 1:])
         rows = np.minimum(rows, dropped[chosen, 1:] - 1)
         rows = rows if members is None else members[rows]
-        matrix, levels = whitened.core[rows], None
-        if whitened.levels is not None:
-            local, levels = _local_columns(whitened.levels[rows], whitened.local[rows], matrix.shape[2])
-            matrix = np.concatenate([matrix, local], axis=3)
+        matrix, levels = whitened.take(rows)
         matrix[~real] = 0
         yield Batch(rows, real, own, matrix.reshape(len(rows), -1, matrix.shape[3]), curvatures[rows], levels)
-
-
-def _local_columns(levels: Integers, entries: Floats, predictors: int) -> tuple[Floats, Integers]:
-    """Columns for only those levels that each neighbourhood holds."""
-    each, order = np.arange(len(levels))[:, None], levels.argsort(axis=1)
-    slots = np.empty_like(order)
-    slots[each, order] = (np.diff(levels[each, order], axis=1, prepend=-1) != 0).cumsum(axis=1) - 1
-    columns = np.zeros((*levels.shape, predictors, slots.max() + 1, entries.shape[2]))
-    columns[each, np.arange(levels.shape[1]), 0, slots] = entries
-    present = np.zeros((len(levels), slots.max() + 1), np.intp)
-    present[each, slots] = levels
-    return columns.reshape(*levels.shape, predictors, -1), present
 
 
 def contract(matrices: Floats, vectors: Floats) -> Floats:
@@ -172,7 +177,7 @@ def contract(matrices: Floats, vectors: Floats) -> Floats:
 
 @np.errstate(all="ignore")
 def without_each_row(
-    shard: Shard, family: Family, raw_coefficients: Floats, shape: Floats, raw_inverse: Arrow
+    shard: Shard, family: Family, raw_coefficients: Floats, shape: Floats, raw_inverse: RawCovariance
 ) -> tuple[list[Floats], Floats]:
     """Each row's predictors from the fit without it, and its leverage."""
     loss = RowLoss(shard, family, linear_predictors(shard, raw_coefficients), shape, 2)

@@ -80,6 +80,6 @@ def _edf(trial: Trial) -> Score:
     gradient, hessian = -traces, 2 * slopes.pair_traces(inverse, frequentist) - bends
     if trial.likelihood.constant_curvature:
         return Score(value, gradient, hessian)
-    pull, _ = trial.curvature_gradient(inverse.pattern() - frequentist.pattern(), expected=True)
+    pull, _ = trial.curvature_gradient(inverse - frequentist, expected=True)
     moved, bent = trial.through_coefficients(pull)
     return Score(value + pull.dot(mode.step), gradient + moved, hessian + bent)

@@ -10,7 +10,6 @@ from math import exp, log
 import numpy as np
 
 from lissom.engine.criteria.criterion import Pilot, Trial
-from lissom.engine.criteria.deletion import whitening_root
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv_sums import each_row_sums, neighbour_sums
 from lissom.engine.criteria.reml import MarginalLikelihood
@@ -18,8 +17,7 @@ from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.likelihood.row_sums import Shards
 from lissom.engine.problem import Problem
 from lissom.engine.score import Score
-from lissom.linalg import Arrow, Full, Inverse, Split
-from lissom.linalg.arrow import times_blocks
+from lissom.linalg import Inverse
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,7 @@ class NeighbourhoodCV:
         mode, slopes, count = trial.mode, trial.slopes, len(trial.slopes)
         value, pull, in_shape, spread = self._sums(mode)
         if not trial.likelihood.constant_curvature:
-            through_hessian = trial.curvature_gradient(spread.pattern(), expected=False)
+            through_hessian = trial.curvature_gradient(spread, expected=False)
             pull, in_shape = pull - through_hessian[0], in_shape - through_hessian[1]
         gamma, (traces, bends), fitted = self.gamma, slopes.of_trace(spread), mode.expansion.in_shape
         gradient, hessian = trial.through_coefficients(gamma * pull + (gamma - 1) * (mode.penalty @ mode.coefficients))
@@ -85,19 +83,9 @@ class NeighbourhoodCV:
         """L, its partial derivatives in the coefficients and the shape parameters, and V M V."""
         family, transform, shape = self.problem.family, self.problem.transform, mode.expansion.shape
         if self.neighbours is None:
-            raw = transform.expand(mode.coefficients), shape, transform.expand_matrix(mode.inverse.pattern())
+            raw = transform.expand(mode.coefficients), shape, transform.expand_matrix(mode.inverse)
             value, pull, in_shape, middle = self.problem.shards.sum(each_row_sums, family, *raw)
             return value, transform.reduce(pull), in_shape, mode.inverse.sandwich(transform.reduce_matrix(middle))
         arguments = family, transform, mode.coefficients, shape, mode.inverse
         value, pull, in_shape, middle = self.neighbours.sum(neighbour_sums, *arguments)
-        return value, transform.reduce(pull), in_shape, _unwhitened(middle, mode.inverse)
-
-
-def _unwhitened(middle: Arrow, inverse: Inverse) -> Inverse:
-    root = whitening_root(inverse)
-    if isinstance(inverse, Full):
-        return Full(root @ middle.core @ root.T)
-    block_roots, mixed = np.linalg.cholesky(inverse.blocks), np.zeros_like(root)
-    mixed[len(middle.core) :] = times_blocks(block_roots, middle.flat_border)
-    blocks = block_roots @ middle.blocks @ block_roots.mT
-    return Split(np.hstack([root @ middle.core + mixed, root]), np.hstack([root, mixed]), blocks)
+        return value, transform.reduce(pull), in_shape, mode.inverse.whitened_sandwich(middle)

@@ -15,7 +15,7 @@ from lissom.engine.criteria.deletion import Batch, EachRow, Neighbourhoods, RowL
 from lissom.engine.likelihood.row_sums import Shard, linear_predictors
 from lissom.families import Family, pairs_of
 from lissom.linalg import Arrow, Inverse
-from lissom.matrices import Pairs, Transform
+from lissom.matrices import Pairs, RawCovariance, Transform
 
 
 class NeighbourShard(Shard, Protocol):
@@ -26,7 +26,9 @@ class NeighbourShard(Shard, Protocol):
 
 
 @np.errstate(all="ignore")
-def each_row_sums(shard: Shard, family: Family, raw: Floats, shape: Floats, raw_inverse: Arrow) -> tuple[Any, ...]:
+def each_row_sums(
+    shard: Shard, family: Family, raw: Floats, shape: Floats, raw_inverse: RawCovariance
+) -> tuple[Any, ...]:
     """The loss, its partial derivatives in the raw coefficients and the shape parameters, and M in raw columns."""
     fitted = RowLoss(shard, family, linear_predictors(shard, raw), shape, 3)
     curvatures, slopes = fitted.curvatures(), fitted.slopes()
@@ -86,13 +88,11 @@ def _partials(
 
 
 def _symmetric_product(whitened: Whitened, batch: Batch, left: Floats, right: Floats) -> Arrow:
-    """The symmetric part of left'right, less what links two levels."""
-    size = whitened.root.shape[1]
+    """The symmetric part of left'right, for two of the batch's steps."""
+    size = whitened.core.shape[2]
     core = left[:, :size].T @ right[:, :size]
     if batch.levels is None:
         return Arrow.of_core((core + core.T) / 2)
-    lefts, rights = (side[:, size:].reshape(*batch.levels.shape, -1, 1) for side in (left, right))
-    border, blocks = np.zeros((*whitened.block_roots.shape[:2], size)), np.zeros_like(whitened.block_roots)
-    np.add.at(border, batch.levels, lefts * right[:, None, None, :size] + rights * left[:, None, None, :size])
-    np.add.at(blocks, batch.levels, lefts * rights.mT + rights * lefts.mT)
-    return Arrow((core + core.T) / 2, border / 2, blocks / 2)
+    lefts, rights = (batch.levels.scattered(side[:, size:], whitened.n_tail, size) for side in (left, right))
+    border, tail = lefts.T @ right[:, :size] + rights.T @ left[:, :size], (lefts.T @ rights).tocsr()
+    return Arrow((core + core.T) / 2, border / 2, (tail + tail.T) / 2)

@@ -92,7 +92,7 @@ class MarginalLikelihood:
         hessian -= prior.hessian + slopes.pair_traces(inverse, inverse)
         if trial.likelihood.constant_curvature:
             return Score(value, gradient, hessian)
-        pull, in_shape = trial.curvature_gradient(inverse.pattern(), expected=information is not None)
+        pull, in_shape = trial.curvature_gradient(inverse, expected=information is not None)
         moved, bent = trial.through_coefficients(pull)
         bent[: len(slopes), : len(slopes)] += hessian
         # H was computed one small step short of the mode.

@@ -11,7 +11,7 @@ from lissom.engine.inequalities import Projection
 from lissom.engine.penalty import Penalty
 from lissom.engine.score import Score
 from lissom.linalg import Arrow, Inverse, invert
-from lissom.matrices import Transform
+from lissom.matrices import Gram, Transform
 from lissom.parallel import stop_if_abandoned
 
 
@@ -31,7 +31,7 @@ class Expansion:
     is_observed: bool = False  # whether `hessian` is the loss's own at `at`, and no stand-in
 
     @classmethod
-    def about_zero(cls, sums: tuple[float, Floats, Arrow], transform: Transform) -> Self:
+    def about_zero(cls, sums: tuple[float, Floats, Gram], transform: Transform) -> Self:
         loss, gradient, hessian = sums
         return cls(np.zeros(transform.size), loss, transform.reduce(gradient), transform.reduce_matrix(hessian))
 

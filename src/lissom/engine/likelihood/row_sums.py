@@ -8,8 +8,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.families import Family, Jet, Real, as_jet, pairs_of
 from lissom.families.jets import sum_rows
-from lissom.linalg import Arrow
-from lissom.matrices import ModelMatrix, Pairs
+from lissom.matrices import Gram, ModelMatrix, Pairs, RawCovariance
 
 Total = TypeVar("Total")
 
@@ -37,8 +36,8 @@ class ExpansionSums(NamedTuple):
 
     in_shape: tuple[float, Floats, Floats]  # the loss, with its gradient and Hessian in the shape parameters
     gradient: Floats
-    hessian: Arrow | None
-    information: Arrow | None
+    hessian: Gram | None
+    information: Gram | None
     mixed: Floats | None  # (coefficients, shape parameters)
     normaliser: tuple[float, Floats, Floats] | None
 
@@ -49,7 +48,7 @@ def linear_predictors(shard: Shard, coefficients: Floats) -> list[Floats]:
 
 
 @np.errstate(all="ignore")
-def opening_sums(shard: Shard, family: Family, mean: float, sd: float) -> tuple[float, Floats, Arrow]:
+def opening_sums(shard: Shard, family: Family, mean: float, sd: float) -> tuple[float, Floats, Gram]:
     """The loss, gradient and Hessian at b = 0 of the weighted least squares problem at the family's starting values.
 
     It needs no coefficients, and where the curvature is constant it is the problem itself.
@@ -112,7 +111,7 @@ def normaliser_sums(shard: Shard, family: Family, shape: Floats, log_scale: floa
 
 @np.errstate(all="ignore")
 def curvature_sums(
-    shard: Shard, family: Family, coefficients: Floats, shape: Floats, matrix: Arrow, expected: bool
+    shard: Shard, family: Family, coefficients: Floats, shape: Floats, matrix: RawCovariance, expected: bool
 ) -> tuple[Floats, Floats]:
     """The derivatives of tr(matrix H) in the coefficients and in the shape parameters."""
     y, w, eta = shard.response, shard.weights, linear_predictors(shard, coefficients)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine.criteria.deletion import RowLoss, Whitened, whitening_root, without_neighbours
+from lissom.engine.criteria.deletion import RowLoss, Whitened, without_neighbours
 from lissom.fitting.dependence.neighbours import NeighbourShard, NeighbourShards, Stretch
 from lissom.fitting.fit import Fit
-from lissom.linalg import Full, Inverse, Split, symmetric_eigen
+from lissom.linalg import Inverse, symmetric_eigen
 
 
 def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
@@ -19,13 +19,13 @@ def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
     sandwich = shards.stretches.sum(_score_products, fit) / fit.scale
     sandwich = (sandwich + sandwich.T) / 2
 
-    root = whitening_root(inverse)
+    root = inverse.root()
     core = slice(root.shape[1])
     bias = root[core].T @ (solution.penalty @ root)[core]
     inflation = max(sandwich.trace() / max(len(bias) - bias.trace(), 1e-9), 0.1)
     values, vectors = symmetric_eigen(sandwich + inflation * bias)
     root = root @ (vectors * np.sqrt(np.maximum(values, inflation * _floors(values / inflation, fit, shards))))
-    return Full(root @ root.T) if isinstance(inverse, Full) else Split(root, root, inverse.blocks)
+    return inverse.with_root(root)
 
 
 def _floors(values: Floats, fit: Fit, shards: NeighbourShards) -> Floats:

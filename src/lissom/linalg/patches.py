@@ -1,0 +1,59 @@
+"""Symmetric matrices that touch only some of the coefficients, as the parts of a penalty do."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from lissom.arrays import Floats, Integers
+
+
+class Patch(NamedTuple):
+    """A part of the j-th of several matrices. `matrix` is anything that multiplies the rows `support` by `@`."""
+
+    j: int
+    support: Integers
+    matrix: Any
+
+    def times(self, right: Floats) -> Floats:
+        """The rows `support` of the product."""
+        return self.matrix @ right[self.support]
+
+
+@dataclass(frozen=True, slots=True)
+class Repeated:
+    """A small matrix, repeated along the diagonal."""
+
+    matrix: Floats
+
+    def __matmul__(self, right: Floats) -> Floats:
+        stacked = right.reshape(len(right) // len(self.matrix), len(self.matrix), right.shape[1])
+        return (self.matrix @ stacked).reshape(right.shape)
+
+
+@dataclass(frozen=True, slots=True)
+class Diagonal:
+    values: Floats
+
+    def __matmul__(self, right: Floats) -> Floats:
+        return self.values[:, None] * right
+
+
+def padded(values: Floats, indices: Integers, size: int) -> Floats:
+    """`size` rows, of which those at `indices` are `values` and the others zero."""
+    whole = np.zeros((size, *values.shape[1:]))
+    whole[indices] = values
+    return whole
+
+
+def block_diagonal(*stacks: Floats) -> sparse.csr_array:
+    """The matrices of each stack in turn, along the diagonal."""
+    columns, lengths, first = [], [], 0
+    for count, height, width in (stack.shape for stack in stacks):
+        own = np.arange(first, first := first + count * width, dtype=np.int32)
+        columns.append(own.reshape(count, width).repeat(height, axis=0).ravel())
+        lengths.append(np.full(count * height, width))
+    ends = np.concatenate([[0], *lengths]).cumsum(dtype=np.int32)
+    values = np.concatenate([stack.ravel() for stack in stacks])
+    return sparse.csr_array((values, np.concatenate(columns), ends), (len(ends) - 1, first))
