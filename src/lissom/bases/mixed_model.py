@@ -22,10 +22,10 @@ def fully_penalised(basis: Basis, request: Request) -> Basis:
         null = null @ np.linalg.lstsq(functions @ null, free)[0]
         bending = bending - null @ (free.T @ functions @ bending)
     penalties = np.vstack([penalty, np.eye(len(penalty))[is_null]])
-    columns, to_raw = basis.columns, basis.to_raw @ np.hstack([null, bending])
+    columns, to_raw = basis.columns, basis.to_raw
     if isinstance(columns, Piecewise) and columns.lanes < columns.width:  # a level's columns must all be dense
         columns, to_raw = columns.combined(to_raw), np.eye(len(penalty))
-    return Basis(columns, to_raw, Spectrum(np.eye(len(penalty)), penalties))
+    return Basis(columns, to_raw @ np.hstack([null, bending]), Spectrum(np.eye(len(penalty)), penalties))
 
 
 def separated(basis: Basis, request: Request) -> Basis:

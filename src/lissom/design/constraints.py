@@ -59,9 +59,10 @@ def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
 
 
 def _independent_rows(root: Floats) -> Floats:
-    """Another root of the same penalty, of full row rank."""
+    """Another root of the same penalty, of full row rank. Rounding must not seem to penalise a coefficient."""
     _, singular, directions = np.linalg.svd(root, full_matrices=False)
-    return (singular[:, None] * directions)[singular > 1e-12 * singular[0]]
+    least = 1e-12 * singular[0]
+    return (singular[:, None] * directions)[singular > least] * (np.linalg.norm(root, axis=0) > least)
 
 
 def _pivot(spectrum: Spectrum, constraint: Floats) -> int | None:
