@@ -18,7 +18,8 @@ def fully_penalised(basis: Basis, request: Request) -> Basis:
     null, bending = vectors[:, is_null], vectors[:, ~is_null]
     if is_null.any():
         free = orthonormal(functions @ null)
-        free = free @ staircase(functions.T @ free)
+        if np.linalg.norm(free, axis=1).max() < 0.999:  # beside a far outlier, one would be zero at all other rows
+            free = free @ staircase(functions.T @ free)
         null = null @ np.linalg.lstsq(functions @ null, free)[0]
         bending = bending - null @ (free.T @ functions @ bending)
     penalties = np.vstack([penalty, np.eye(len(penalty))[is_null]])
