@@ -1,10 +1,10 @@
 """Values for each row that the user gave apart from the data, such as weights."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-from lissom.data import Column, Columns, read_columns
+from lissom.data import Column, Columns, ColumnType, merge_types, read_columns
 from lissom.errors import InputError
 
 
@@ -13,13 +13,13 @@ class RowArrays:
     """They are matched with the rows by position."""
 
     values: dict[str, Column]
-    dates: frozenset[str] = frozenset()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
 
     @classmethod
     def of(cls, arrays: Mapping[str, Any]) -> Self:
         each = {name: read_columns({name: array}, [name]) for name, array in arrays.items()}
-        dates = frozenset(name for name, columns in each.items() if columns.dates)
-        return cls({name: columns[name] for name, columns in each.items()}, dates)
+        types = merge_types(columns.types for columns in each.values())
+        return cls({name: columns[name] for name, columns in each.items()}, types)
 
     def reach(self, n_rows: int) -> bool:
         return all(len(column) >= n_rows for column in self.values.values())
@@ -30,8 +30,8 @@ class RowArrays:
                 raise InputError(f"{name.strip('()')} has {len(column):,} values, but the data have {n_rows:,} rows.")
 
     def between(self, start: int, stop: int) -> "RowArrays":
-        return RowArrays({name: column[start:stop] for name, column in self.values.items()}, self.dates)
+        return RowArrays({name: column[start:stop] for name, column in self.values.items()}, self.types)
 
     def beside(self, columns: Columns) -> Columns:
         self.check_length(columns.n_rows)
-        return Columns(columns.values | self.values, columns.n_rows, columns.dates | self.dates)
+        return Columns(columns.values | self.values, columns.n_rows, {**columns.types, **self.types})

@@ -19,7 +19,7 @@ def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) 
     if not is_lazy(data):
         columns = given.beside(read_columns(data, names))
         return InMemory(_copied(columns))
-    given = RowArrays({name: _copy(column) for name, column in given.values.items()}, given.dates)
+    given = RowArrays({name: _copy(column) for name, column in given.values.items()}, given.types)
     if is_dask(data):
         return open_cluster(data, names, given, MOST_VALUES_IN_MEMORY)
     source = open_source(data)
@@ -45,7 +45,7 @@ def _read_if_small(source: Source, names: Sequence[str]) -> Columns | None:
 def _copied(columns: Columns) -> Columns:
     """A model computes per-row results on request, by when the user may have changed the originals."""
     copies = map_if_worth(columns.n_rows // 5, _copy, columns.values.values())  # a copy is a fifth of the usual work
-    return Columns(dict(zip(columns.values, copies, strict=True)), columns.n_rows, columns.dates)
+    return Columns(dict(zip(columns.values, copies, strict=True)), columns.n_rows, columns.types)
 
 
 def _copy(column: Column) -> Column:

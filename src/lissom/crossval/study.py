@@ -89,7 +89,7 @@ def _observe_among(
 
 def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[Summary, Hashes | None]:
     levels = LevelCounts.of(rows.response) if isinstance(rows.response, Factor) else LevelCounts({}, "text")
-    summary = Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates, levels)
+    summary = Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.types, levels)
     summary = replace(summary, censoring=censoring_of(rows.response))
     return summary, Hashes.of(rows, hashed) if hashed else None
 

@@ -1,14 +1,14 @@
 """The one form that all data take inside lissom: float64 columns and integer-coded factors."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.data.levels import Order, match_levels, merge_levels, number_label, sort_text
-from lissom.errors import InputError
+from lissom.data.times import NUMBERS, TEXT, ColumnType, merge_types, time_labels
 
 Rows = slice | Integers | Booleans
 
@@ -61,6 +61,15 @@ class Factor:
         return cls(codes, tuple(map(number_label, distinct.tolist())), "number")
 
     @classmethod
+    def of_times(cls, days: Floats, held: ColumnType) -> Self:
+        """One level for each distinct date or duration, in their order."""
+        distinct = np.unique(days[~np.isnan(days)])
+        labels = time_labels(distinct, held)
+        levels = tuple(dict.fromkeys(labels))  # days a rounding error apart have one label
+        rows = np.where(np.isnan(days), MISSING, np.searchsorted(distinct, days))
+        return cls(_translate(rows, match_levels(labels, levels)), levels, "number")
+
+    @classmethod
     def of_booleans(cls, truths: Booleans, missing: Booleans | None = None) -> Self:
         codes = truths.astype(np.int32)
         if missing is not None:
@@ -80,11 +89,11 @@ Column = Floats | Factor
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Named columns of equal length. `dates` names those that count days since 1970."""
+    """Named columns of equal length. `types` says which of them count days, as dates since 1970 or as durations."""
 
     values: dict[str, Column]
     n_rows: int
-    dates: frozenset[str] = frozenset()
+    types: Mapping[str, ColumnType] = field(default_factory=dict)
 
     def __getitem__(self, name: str) -> Column:
         return self.values[name]
@@ -92,13 +101,15 @@ class Columns:
     def __contains__(self, name: str) -> bool:
         return name in self.values
 
-    def check_dates(self, was_date: Mapping[str, bool]) -> None:
-        """Refuse numbers where a model had dates, and the reverse: a spreadsheet's 45306 would be 70 years late."""
-        for name, values in self.values.items():
-            is_changed = name in was_date and was_date[name] != (name in self.dates)
-            if is_changed and not isinstance(values, Factor) and not np.isnan(values).all():
-                then, now = ("dates such as 2024-01-31", "numbers") if was_date[name] else ("numbers", "dates")
-                raise InputError(f"Column {name!r} holds {now}, but the model was fitted to {then}. Convert it.")
+    @property
+    def dates(self) -> frozenset[str]:
+        return frozenset(name for name, held in self.types.items() if held.kind == "dates")
+
+    def type_of(self, name: str) -> ColumnType:
+        """Booleans count as numbers, and so does a column whose type its values do not show."""
+        if isinstance(column := self.values[name], Factor):
+            return TEXT if column.levels and not column.is_boolean else NUMBERS
+        return held if (held := self.types.get(name, NUMBERS)).is_time else NUMBERS
 
     def take(self, rows: Rows) -> "Columns":
         """The rows that a slice, an index array or a mask selects."""
@@ -107,7 +118,7 @@ class Columns:
         else:
             rows = np.flatnonzero(rows) if rows.dtype == bool else rows
             n_rows = len(rows)
-        return Columns({name: column[rows] for name, column in self.values.items()}, n_rows, self.dates)
+        return Columns({name: column[rows] for name, column in self.values.items()}, n_rows, self.types)
 
 
 def concatenate(batches: Sequence[Columns]) -> Columns:
@@ -115,8 +126,11 @@ def concatenate(batches: Sequence[Columns]) -> Columns:
     if len(batches) == 1:
         return batches[0]
     values = {name: _join([batch[name] for batch in batches]) for name in batches[0].values}
-    dates = frozenset[str]().union(*(batch.dates for batch in batches))
-    return Columns(values, sum(batch.n_rows for batch in batches), dates)
+    return Columns(values, sum(batch.n_rows for batch in batches), merge_types(batch.types for batch in batches))
+
+
+def missing_in(column: Column) -> Booleans:
+    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
 
 
 def _join(parts: list[Column]) -> Column:

@@ -18,11 +18,12 @@ import duckdb
 import numpy as np
 
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Columns, Factor
+from lissom.data.times import ColumnType
 from lissom.errors import InputError, LissomError
 from lissom.parallel import interrupted_by, requested_threads
 
 # "nothing" is the kind of a column without values, which goes with any other.
-Kind = Literal["numbers", "dates", "text", "categories", "Booleans", "nothing"]
+Kind = Literal["numbers", "dates", "durations", "text", "categories", "Booleans", "nothing"]
 
 _NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|bignum")
 _FAILED_WRITE = re.compile(r'Could not (?:write|fsync|truncate) file .*?": ([^"\n]+)')
@@ -37,6 +38,7 @@ class Field(NamedTuple):
     sql: str
     kind: Kind
     levels: tuple[str, ...] = ()
+    zone: str = ""
 
 
 Fields = dict[str, Field]
@@ -96,7 +98,7 @@ class Database:
         with self.cursor() as cursor:
             arrays = list(cursor.execute(f"SELECT {select_list(selected)} FROM {table}").fetchnumpy().values())
         values = {name: self._column(f, a, table) for (name, f), a in zip(fields.items(), arrays, strict=True)}
-        return Columns(values, len(arrays[0]), frozenset(name for name, f in fields.items() if f.kind == "dates"))
+        return Columns(values, len(arrays[0]), time_types(fields))
 
     def _column(self, field: Field, array: Any, table: str) -> Column:
         if field.kind in ("categories", "Booleans"):
@@ -130,6 +132,12 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+def time_types(fields: Fields) -> dict[str, ColumnType]:
+    return {
+        name: ColumnType(f.kind, f.zone) for name, f in fields.items() if f.kind == "dates" or f.kind == "durations"
+    }
+
+
 def typed_fields(names: list[str], relation: Any) -> Fields:
     """Fields for some columns of a DuckDB relation. They go by position, so no name enters the SQL."""
     known, types = relation.columns, relation.types
@@ -140,9 +148,9 @@ def _typed_field(name: str, column: str, sql_type: Any) -> Field:
     if _NUMBER_TYPE.fullmatch(sql_type.id):
         return Field(f"{column}::DOUBLE", "numbers")
     if sql_type.id == "date" or sql_type.id.startswith("timestamp"):
-        return Field(in_days(column), "dates")
+        return Field(in_days(column), "dates", zone="UTC" * ("zone" in sql_type.id))
     if sql_type.id == "interval" or sql_type.id.startswith("time"):
-        return Field(f"epoch({column}) / 86400", "numbers")
+        return Field(f"epoch({column}) / 86400", "durations")
     if sql_type.id == "boolean":
         return Field(f"{column}::DOUBLE", "Booleans", BOOLEAN_LEVELS)
     if sql_type.id == "enum":

@@ -8,7 +8,8 @@ import numpy as np
 from lissom.data.columns import Column, Columns, Factor
 from lissom.data.identifiers import with_all_digits
 from lissom.data.libraries import library_of, narwhals
-from lissom.data.vectors import finish_column, to_plain
+from lissom.data.times import DURATIONS, ColumnType
+from lissom.data.vectors import finish_column, to_plain, zone_of
 from lissom.errors import InputError, unknown_name
 
 # A formula reads these from the data if they are there, and has a constant for them if not.
@@ -18,20 +19,20 @@ OPTIONAL_NAMES = frozenset({"pi"})
 def read_frame(data: Any, names: Iterable[str]) -> Columns:
     if isinstance(data, Columns):
         values = {name: data[name] for name in select_names(names, data.values)}
-        return Columns(values, data.n_rows, data.dates.intersection(values))
+        return Columns(values, data.n_rows, {name: data.types[name] for name in values if name in data.types})
     keys, fetch, n_rows = _open_frame(data)
-    values, dates = {}, []
+    values, types = {}, {}
     for name in names:
         if (key := name if name in keys else _key_of(name, keys)) is None:
             continue
         _check_unique(key, keys)
         plain = to_plain(given := fetch(key), name)
         values[name] = with_all_digits(finish_column(plain), given, name)
-        if not isinstance(plain, Factor) and plain.dtype.kind == "M":
-            dates.append(name)
+        if not isinstance(plain, Factor) and plain.dtype.kind in "Mm":
+            types[name] = DURATIONS if plain.dtype.kind == "m" else ColumnType("dates", zone_of(given, name))
     if n_rows is None:
         n_rows = _common_length(data, values)
-    return Columns(values, n_rows, frozenset(dates))
+    return Columns(values, n_rows, types)
 
 
 def frame_names(data: Any) -> list[str]:

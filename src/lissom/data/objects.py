@@ -81,6 +81,8 @@ def _label(value: Any) -> str:
         return value.decode(errors="backslashreplace")
     if isinstance(value, bool | np.bool_):
         return BOOLEAN_LEVELS[bool(value)]
+    if isinstance(value, dt.datetime):
+        return str(value).removesuffix(" 00:00:00")
     return number_label(float(value)) if isinstance(value, float | np.floating) else str(value)
 
 

@@ -75,7 +75,7 @@ _SPELLINGS = (
     _Spelling("day first", "dates", _dates(r"\d\d?[-/.]\d\d?[-/.]\d{4}", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y")),
     _Spelling("month first", "dates", _dates(r"\d\d?[-/]\d\d?[-/]\d{4}", "%m/%d/%Y", "%m-%d-%Y")),
     _Spelling("with the month's name", "dates", _dates(r"\w+[ -]\w+,?[ -]\d{4}", *_NAMED_MONTHS)),
-    _Spelling("as a time", "numbers", _times),
+    _Spelling("as a time", "durations", _times),
     _Spelling("as TRUE or FALSE", "Booleans", _booleans),
 )
 

@@ -1,5 +1,6 @@
 """One array, list or series to one column."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Set
 from typing import Any
 
@@ -11,6 +12,7 @@ from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Factor
 from lissom.data.levels import sort_text
 from lissom.data.libraries import library_of, narwhals
 from lissom.data.objects import Plain, declared_factor, from_objects, spread, unusable
+from lissom.data.times import DATES, ColumnType, merge_types, zone_name
 from lissom.errors import InputError
 
 _DAY = np.timedelta64(1, "D")
@@ -29,6 +31,17 @@ def finish_column(plain: Plain) -> Column:
     if plain.dtype.kind == "m":
         return plain.astype(np.promote_types("m8[D]", plain.dtype), copy=False) / _DAY
     return np.ascontiguousarray(plain, dtype=np.float64)
+
+
+def zone_of(dates: Any, name: str) -> str:
+    """The time zone of an array, list or series of dates; empty if they have none."""
+    dtype = getattr(dates, "dtype", getattr(dates, "type", None))
+    dtype = getattr(dtype, "pyarrow_dtype", dtype)
+    if dtype is not None and str(dtype).lower() != "object":
+        return zone_name(getattr(dtype, "tz", None) or getattr(dtype, "time_zone", None))
+    items = np.array(dates, object).ravel().tolist()
+    zones = {zone_name(getattr(item, "tzinfo", None)) for item in items if isinstance(item, dt.date) and item == item}
+    return merge_types({name: ColumnType("dates", zone)} for zone in zones).get(name, DATES).zone
 
 
 def days_to_dates(days: Floats) -> NDArray[np.datetime64]:

@@ -10,7 +10,8 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
-from lissom.data import Column, Columns, Factor
+from lissom.data import Column, Columns, ColumnType, Factor
+from lissom.data.times import NUMBERS
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
 from lissom.design.margins import learn_smooth
 from lissom.design.parametric import Parametric, Plain, learn_parametric
@@ -71,6 +72,7 @@ class Layout:
     response: Categorical | None  # set if the response is a factor
     predictors: tuple[Predictor, ...]
     grouped: tuple[Smooth, ...]
+    types: dict[str, ColumnType]  # of the data's columns that the terms and offsets read
 
     @property
     def smooths(self) -> list[Smooth]:
@@ -153,7 +155,8 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
         parametric, uncentre = learn_parametric(formula, known, summary)
         smooths = tuple(learn_smooth(stated, index, known, summary, model) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
-    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(predictors))
+    types = {name: summary.types.get(name, NUMBERS) for formula in model.formulas for name in formula.columns}
+    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(predictors), types)
     _check_size(layout)
     return layout
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor
+from lissom.data.times import NUMBERS
 from lissom.design.specification import Specification
 from lissom.errors import InputError
 from lissom.families.responses import Part, as_numbers
@@ -58,7 +59,7 @@ def observe(columns: Columns, model: Specification, weights: str | None, carry: 
         weight = weight[kept]
     response, weight = _response(columns, model, weight)
     offsets = _offsets(columns, [formula.offsets for formula in model.formulas])
-    carried = Columns({name: columns[name] for name in carry}, columns.n_rows, columns.dates) if carry else None
+    carried = Columns({name: columns[name] for name in carry}, columns.n_rows, columns.types) if carry else None
     rows = Observations(columns, offsets, response, weight, carried)
 
     if (informative := _informative(rows, model)) is not None:
@@ -117,7 +118,8 @@ def _evaluate(columns: Columns, expressions: Iterable[Expression]) -> Columns:
         values[expression.text] = value = expression.evaluate(columns)
         if not expression.is_column and not isinstance(value, Factor):
             _check_size(value, expression.text)
-    return Columns(values, columns.n_rows, columns.dates)
+    types = {name: held for name in columns.values if (held := columns.type_of(name)) != NUMBERS}
+    return Columns(values, columns.n_rows, types)
 
 
 def _weights(column: Column, name: str) -> Floats:

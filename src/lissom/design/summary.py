@@ -1,14 +1,14 @@
 """Everything that knots, levels and starting values are learned from. Summaries of parts add up to the whole's."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from lissom.data import Column, Factor
+from lissom.data import Column, ColumnType, Factor, merge_types
 from lissom.design.observations import Observations
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification
@@ -25,7 +25,7 @@ class Summary:
     n_rows: int
     n_missing: int
     missing: Counter[str]  # missing values by column
-    dates: frozenset[str]
+    types: Mapping[str, ColumnType]  # of the columns that do not hold numbers
     response: Moments | LevelCounts | None = None
     variables: dict[str, Moments | LevelCounts] = field(default_factory=dict)
     margins: dict[tuple[str, ...], Distinct] = field(default_factory=dict)
@@ -48,14 +48,14 @@ class Summary:
 
     def __add__(self, other: "Summary") -> "Summary":
         totals = self.n_rows + other.n_rows, self.n_missing + other.n_missing, self.missing + other.missing
-        dates = self.dates | other.dates
+        types = merge_types([self.types, other.types])
         if not (self.n_rows and other.n_rows):
             filled = self if self.n_rows else other
-            return Summary(*totals, dates, filled.response, filled.variables, filled.margins, filled.censoring)
+            return Summary(*totals, types, filled.response, filled.variables, filled.margins, filled.censoring)
         response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
         variables = _merge(self.variables, other.variables)
         margins = _merge(self.margins, other.margins, totals[0])
-        return Summary(*totals, dates, response, variables, margins, self.censoring + other.censoring)
+        return Summary(*totals, types, response, variables, margins, self.censoring + other.censoring)
 
 
 def summarise(
@@ -65,7 +65,7 @@ def summarise(
     is_sketch: bool = False,
 ) -> Summary:
     """`thinning`, by margin, and `is_sketch` are as for `Distinct.of`."""
-    totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.dates
+    totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.types
     if not len(rows) or (response := rows.response) is None:
         return Summary(*totals)
     columns, smooths = rows.variables, [smooth for formula in model.formulas for smooth in formula.smooths]

@@ -7,6 +7,7 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.data import Columns, Factor
 from lissom.data.levels import lookalikes
+from lissom.data.times import NUMBERS
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.summary import Summary
 from lissom.errors import InputError, warn
@@ -44,6 +45,16 @@ class Categorical:
         """Each row's level, or a negative number for a level that the model has not seen."""
         return self._factor(variables).recode(self.levels)
 
+    def warn_if_all_new(self, variables: Columns) -> None:
+        """A random effect takes any new level, and so would hide that labels are now written another way."""
+        factor = self._factor(variables)
+        first = next((factor.levels[code] for code in factor.codes[:1] if code >= 0), None)
+        if first is not None and first not in self.levels and self.codes(variables).max() < 0:
+            warn(
+                f"No row has a level of {self.name!r} that the model knows, so its random effect is zero in all of "
+                f"them. They have levels such as {first!r}, and the model has levels such as {self.levels[0]!r}."
+            )
+
     def read(self, variables: Columns) -> Integers:
         codes = self.codes(variables)
         if codes.min(initial=0) < 0:
@@ -68,7 +79,7 @@ def learn_variable(name: str, summary: Summary) -> Variable:
     if isinstance(sketch, LevelCounts):
         return categorical(name, sketch)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
-    return Numeric(name, low, low if are_tied(low, high) else high, name in summary.dates)
+    return Numeric(name, low, low if are_tied(low, high) else high, summary.types.get(name, NUMBERS).kind == "dates")
 
 
 def categorical(name: str, sketch: LevelCounts) -> Categorical:

@@ -10,7 +10,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.blas import single_threaded_blas
-from lissom.data import Column, Columns, Factor, read_columns, to_column
+from lissom.data import Column, Columns, Factor, conform, read_columns, to_column
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.gaps import Gap, describe_gaps
 from lissom.design.labels import offset_label, without_spaces
@@ -77,8 +77,10 @@ class Selection:
             columns = data if isinstance(data, Columns) else read_columns(data, self.columns)
         else:
             columns = _with_weights(data, self.columns, weights)
-        columns.check_dates(self._was_date)
+        columns = conform(columns, self.fit.design.layout.types)
         rows = observe_covariates(columns, self._variables, self._offsets)
+        for factor in self._random:
+            factor.warn_if_all_new(rows.variables)
         prior = None
         if weights is not None:
             prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
@@ -109,7 +111,7 @@ class Selection:
         """With harmless values for the variables that are absent, which only other terms can use."""
         known = self.fit.design.layout.variables
         absent = {name: _filler(known[name], variables.n_rows) for name in known if name not in variables}
-        return Columns(variables.values | absent, variables.n_rows, variables.dates) if absent else variables
+        return Columns(variables.values | absent, variables.n_rows, variables.types) if absent else variables
 
     @cached_property
     def _variables(self) -> list[Expression]:
@@ -117,8 +119,9 @@ class Selection:
         return [expression for expression in self.fit.model.variables if expression.text in used]
 
     @cached_property
-    def _was_date(self) -> dict[str, bool]:
-        return {v.name: v.is_date for term in self.terms for v in term.variables if isinstance(v, Numeric)}
+    def _random(self) -> list[Categorical]:
+        smooths = (term.source for term in self.terms if isinstance(term.source, Smooth))
+        return list({factor.name: factor for smooth in smooths for factor in smooth.random}.values())
 
     @cached_property
     def _offsets(self) -> list[tuple[Expression, ...]]:
@@ -175,7 +178,7 @@ def _with_weights(data: Any, names: list[str], weights: Any) -> Columns:
     if len(values) not in (1, columns.n_rows):
         raise InputError(f"weights has {len(values):,} values, but the data have {columns.n_rows:,} rows.")
     values = np.broadcast_to(np.where(values == 0, np.nan, values), columns.n_rows)
-    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.dates)
+    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.types)
 
 
 def _filler(variable: Variable, n_rows: int) -> Column:

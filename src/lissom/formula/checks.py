@@ -3,7 +3,7 @@
 from lissom.errors import unknown_name
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import SIGNATURES
-from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object
+from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object, Text
 
 _TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "poly")
 _MISPLACED = {
@@ -26,6 +26,8 @@ def check_expression(node: Node) -> None:
         arguments = node.bind(*SIGNATURES[node.function])
         if "levels" in arguments:
             read_levels(arguments.pop("levels"))
+        if (zone := arguments.get("tz")) is not None and not isinstance(zone, Text):
+            raise Mistake('tz names a time zone, as in tz="Europe/Paris".', zone.position)
         children = list(arguments.values())
     elif isinstance(node, Chain):
         if node.links[0][0] == ":":

@@ -3,18 +3,17 @@
 A value is a column. A constant is a column of one row, which broadcasts; a Boolean is a factor.
 """
 
-import re
-from contextlib import suppress
+from collections.abc import Sequence
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.data import Column, Columns, Factor, to_column
+from lissom.data import Column, Columns, Factor
+from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
+from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
 from lissom.formula.functions import ARITHMETIC, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
-
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T][\d:.]+)?")
 
 
 def evaluate(node: Node, columns: Columns) -> Column:
@@ -46,17 +45,21 @@ def evaluate(node: Node, columns: Columns) -> Column:
 
 def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:
     if operator == "%in%":
-        codes = _factor(left, left_node).recode(read_levels(right_node))
+        if type_of(left_node, columns).is_time:
+            matches = [_operate("==", left, left_node, entry, columns) for entry in entries(right_node)]
+            hits = sum(_numbers(match, left_node) for match in matches)
+            return Factor.of_booleans(np.greater(hits, 0), np.isnan(hits))
+        codes = _factor(left, left_node, columns).recode(read_levels(right_node))
         return Factor.of_booleans(codes >= 0, codes == -1)
     right = evaluate(right_node, columns)
     if operator in ("==", "!=") and (_is_text(left) or _is_text(right)):
         compares_dates = _is_date_for(right_node, left) or _is_date_for(left_node, right)
         if not compares_dates:
-            a, b = _factor(left, left_node), _factor(right, right_node)
+            a, b = _factor(left, left_node, columns), _factor(right, right_node, columns)
             a, b = (b, a) if isinstance(left_node, Text | Number) else (a, b)  # a literal's level is the one to match
             codes = a.recode(b.levels)
             return Factor.of_booleans(LOGIC[operator](codes, b.codes), (codes == -1) | (b.codes == -1))
-    x, y = _numbers(left, left_node), _numbers(right, right_node)
+    x, y = _operands([left, right], [left_node, right_node], columns)
     if operator in ARITHMETIC:
         return np.square(x) if operator == "^" and right_node == Number(0, 2) else ARITHMETIC[operator](x, y)
     return Factor.of_booleans(LOGIC[operator](x, y), np.isnan(x) | np.isnan(y))
@@ -66,12 +69,16 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
     if function == "I":
         return evaluate(arguments["x"], columns)
     if function in ("factor", "as.factor"):
-        factor = _factor(evaluate(arguments["x"], columns), arguments["x"])
+        factor = _factor(evaluate(arguments["x"], columns), arguments["x"], columns)
         if "levels" not in arguments:
             return factor
         levels = read_levels(arguments["levels"])
         return Factor(np.maximum(factor.recode(levels), -1), levels, "declared")
-    values = {name: _numbers(evaluate(node, columns), node) for name, node in arguments.items()}
+    if function in PARTS:
+        zone = tz.value if isinstance(tz := arguments.get("tz"), Text) else None
+        return part_of(function, evaluate(arguments["x"], columns), arguments["x"], columns, zone)
+    nodes = list(arguments.values())
+    values = dict(zip(arguments, _operands([evaluate(node, columns) for node in nodes], nodes, columns), strict=True))
     if function == "log":
         return np.log(values["x"]) / np.log(values["base"]) if "base" in values else np.log(values["x"])
     if function == "ifelse":
@@ -90,6 +97,11 @@ def _is_date_for(node: Node, other: Column) -> bool:
     return not isinstance(other, Factor) and _days(node) is not None
 
 
+def _operands(values: Sequence[Column], nodes: Sequence[Node], columns: Columns) -> list[Floats]:
+    numbers = list(map(_numbers, values, nodes))
+    return on_one_clock(numbers, nodes, columns) if columns.dates else numbers
+
+
 def _numbers(value: Column, node: Node) -> Floats:
     if not isinstance(value, Factor):
         return value
@@ -106,15 +118,15 @@ def _numbers(value: Column, node: Node) -> Floats:
 
 def _days(node: Node) -> Floats | None:
     """The day number of a literal such as "2024-03-01"."""
-    if isinstance(node, Text) and _ISO_DATE.fullmatch(node.value):
-        with suppress(ValueError):
-            return np.asarray(to_column(np.array([node.value], "datetime64[us]"), node.value))
-    return None
+    time = parse_time(node.value) if isinstance(node, Text) else None
+    return None if time is None else np.array([in_days(time)])
 
 
-def _factor(value: Column, node: Node) -> Factor:
+def _factor(value: Column, node: Node, columns: Columns) -> Factor:
     if isinstance(value, Factor):
         return value
+    if (held := type_of(node, columns)).is_time:
+        return Factor.of_times(value, held)
     if ((abs(value) >= 2**53) & np.isfinite(value)).any():
         raise InputError(f"{node} holds numbers beyond 2^53, where neighbouring codes merge. Store them as text.")
     return Factor.of_numbers(value)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lissom.arrays import Booleans
-from lissom.data import Column, Columns, Factor, number_label
+from lissom.data import Column, Columns, Factor, missing_in, number_label
 from lissom.errors import InputError
 from lissom.formula.checks import check_expression
 from lissom.formula.evaluation import evaluate
@@ -37,7 +37,7 @@ class Expression:
             value = evaluate(self.tree, columns)
         if len(value) != columns.n_rows:
             value = value[np.zeros(columns.n_rows, np.intp)]
-        gaps = _gaps(value)
+        gaps = missing_in(value)
         if (undefined := gaps & ~missing).any():
             row = undefined.argmax()
             where = " and ".join(f"{name} = {_show(column, row)}" for name, column in inputs.items())
@@ -70,16 +70,12 @@ def read_polynomial(call: Call) -> Expression:
     return Expression(str(call), variable.columns, False, variable.tree, degree, raw)
 
 
-def _gaps(column: Column) -> Booleans:
-    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
-
-
 def _missing_inputs(inputs: dict[str, Column], n_rows: int) -> Booleans:
     """The rows with a missing input. Infinities are refused here, because 1/x or x > 0 would hide them."""
     missing = np.zeros(n_rows, bool)
     for name, column in inputs.items():
         if isinstance(column, Factor) or not np.isfinite(column).all():
-            missing |= _gaps(column)
+            missing |= missing_in(column)
             if not isinstance(column, Factor) and np.isinf(column).any():
                 raise InputError(f"Column {name!r} holds an infinite value (inf). Remove it, or mark it as missing.")
     return missing

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from lissom.formula.calendar import PARTS
+
 CONSTANTS = {"pi": np.pi}
 
 OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
@@ -30,6 +32,7 @@ OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
 # Each function's parameters, and how many of them are required.
 SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
     **dict.fromkeys([*OF_ONE_NUMBER, "I", "as.factor"], (("x",), 1)),
+    **dict.fromkeys(PARTS, (("x", "tz"), 1)),
     "log": (("x", "base"), 1),
     "factor": (("x", "levels"), 1),
     "pmin": (("x", "y"), 2),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Integers
-from lissom.data import Column, Columns, Factor, column_names, is_lazy, read_columns, table_kind
+from lissom.data import Column, Columns, Factor, column_names, conform, is_lazy, read_columns, table_kind
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
@@ -104,5 +104,6 @@ def _read(fit: Fit, term: Term, at: Any) -> Observations:
         needed = ", ".join(repr(variable.name) for variable in free) or "none"
         raise InputError(f"`at` holds none of the variables of {term.label}, which are: {needed}.")
     columns = read_columns(at, dict.fromkeys(name for e in found for name in e.columns))
-    columns.check_dates({v.name: v.is_date for v in term.variables if isinstance(v, Numeric)})
-    return observe_covariates(columns, found, ())
+    # An effect's table shows durations as days, which may be given back.
+    types = {name: held for name, held in fit.design.layout.types.items() if held.kind != "durations"}
+    return observe_covariates(conform(columns, types), found, ())

@@ -7,7 +7,18 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
-from lissom.data import Column, Columns, Factor, TableKind, column_names, is_lazy, read_columns, table_kind
+from lissom.data import (
+    Column,
+    Columns,
+    ColumnType,
+    Factor,
+    TableKind,
+    column_names,
+    conform,
+    is_lazy,
+    read_columns,
+    table_kind,
+)
 from lissom.data.identifiers import Identifier, as_labels
 from lissom.errors import InputError, warn
 
@@ -28,8 +39,13 @@ class Sample:
     x_names: tuple[str, ...]
     y_name: str
     named: bool
-    dates: tuple[bool, ...]
+    types: tuple[ColumnType, ...]
     table_kind: TableKind
+
+    @property
+    def dates(self) -> tuple[bool, ...]:
+        return tuple(held.kind == "dates" for held in self.types)
+
     groups: Integers | None = None
     """Each row's group, numbered from 0 without gaps."""
     gap: float = 0.0
@@ -76,10 +92,10 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
     if codes is not None and not codes.any():
         raise InputError("All the rows are in one group, so that leaving it out leaves nothing. Leave out groups.")
     names = tuple(columns.values)
-    dates = tuple(name in columns.dates for name in names)
+    types = tuple(map(columns.type_of, names))
     points = points if kept.all() else points[kept]
     return Sample(
-        points, responses[kept], amounts[kept], kept, names, y_name, named, dates, table_kind(x), codes, distance
+        points, responses[kept], amounts[kept], kept, names, y_name, named, types, table_kind(x), codes, distance
     )
 
 
@@ -91,7 +107,7 @@ def read_targets(x: Any, sample: Sample) -> Floats:
             f"The model was fitted to {len(sample.x_names)} column(s) of x, but this x has {len(columns.values)}. "
             "Give one row for each target and one column for each covariate."
         )
-    columns.check_dates(dict(zip(columns.values, sample.dates, strict=True)))
+    columns = conform(columns, dict(zip(columns.values, sample.types, strict=True)))
     targets = _matrix(columns)
     for name, values in zip(sample.x_names, targets.T, strict=True):
         _check_size(values, name)

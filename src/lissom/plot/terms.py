@@ -107,7 +107,7 @@ class TermView:
         """`fit`, `lower` and `upper`, each with a row for each cell and a column for each point."""
         at: dict[str, Column] = {v.name: np.tile(points[:, j], len(cells)) for j, v in enumerate(self.covariates)}
         at |= {f.name: Factor(codes.repeat(len(points)), f.levels) for f, codes in self._codes(cells)}
-        rows = Columns(at, len(points) * len(cells), frozenset(v.name for v in self.covariates if v.is_date))
+        rows = Columns(at, len(points) * len(cells), self.fit.design.layout.types)
         origin = {variable.name: self.origin for variable in self.covariates if self.origin}
         table: dict[str, Any] = effect_table(self.fit, self.term, rows, origin=origin, **self.band)
         return {name: table[name].reshape(len(cells), len(points)) for name in ("fit", "lower", "upper")}

@@ -60,7 +60,7 @@ class _Additive(BaseEstimator):
         return features
 
     def _fit_gam(self, features: Columns, response: Floats, family: Any, weights: Floats | None) -> GAM:
-        data = Columns(features.values | {self._response: response}, features.n_rows, features.dates)
+        data = Columns(features.values | {self._response: response}, features.n_rows, features.types)
         model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
         return model.fit(
             data,

@@ -34,12 +34,12 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collec
         own = column_names(X)
         read = read_columns(X, [own[j] for j in positions.values()])
         values = {name: read[own[j]] for name, j in positions.items()}
-        dates = frozenset(name for name, j in positions.items() if own[j] in read.dates)
+        types = {name: read.types[own[j]] for name, j in positions.items() if own[j] in read.types}
     else:
-        values, dates = {name: np.ascontiguousarray(X[:, j]) for name, j in positions.items()}, frozenset()
+        values, types = {name: np.ascontiguousarray(X[:, j]) for name, j in positions.items()}, {}
     for name, column in values.items():
         check_complete(column, f"Column {name!r} of X")
-    return Columns(values, len(X), dates)
+    return Columns(values, len(X), types)
 
 
 def feature_names(estimator: BaseEstimator) -> list[str]:

@@ -13,6 +13,7 @@ from lissom.local.search import Curve
 from lissom.local.smoother import Setting
 from lissom.local.state import LocalFit
 from lissom.storage.archive import FilePath, write_model
+from lissom.storage.column_types import read_type, write_type
 from lissom.storage.record import Record
 
 _SMALLEST = float(np.finfo(float).smallest_subnormal)
@@ -37,7 +38,7 @@ def save_local(path: FilePath, arguments: Arguments, fit: LocalFit) -> None:
             "used": sample.kept,
         },
         "x_names": sample.x_names,
-        "x_is_date": sample.dates,
+        "x_types": list(map(write_type, sample.types)),
         "x_is_named": sample.named,
         "y_name": sample.y_name,
         "table_library": sample.table_kind,
@@ -85,7 +86,7 @@ def _read_sample(document: Record, family: str) -> Sample:
         x_names=names,
         y_name=document["y_name"].text(),
         named=document["x_is_named"].flag(),
-        dates=tuple(entry.flag() for entry in document["x_is_date"].entries(len(names))),
+        types=tuple(map(read_type, document["x_types"].entries(len(names)))),
         table_kind=document["table_library"].text(),
         groups=rows["groups"].integers(n_rows, high=n_rows - 1) if rows["groups"] else None,
         gap=rows["gap"].number(0, LARGEST_VALUE),

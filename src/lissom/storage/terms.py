@@ -16,6 +16,7 @@ from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.families.responses import Classes
 from lissom.formula import Expression, Formula, SmoothTerm
 from lissom.storage.bases import read_basis, write_basis
+from lissom.storage.column_types import read_type, write_type
 from lissom.storage.record import Record
 
 Known = dict[str, Variable]
@@ -25,6 +26,7 @@ Kind = TypeVar("Kind", Numeric, Categorical)
 def write_layout(layout: Layout) -> dict[str, Any]:
     return {
         "variables": list(map(_write_variable, layout.variables.values())),
+        "types": [{"column": name, **write_type(held)} for name, held in layout.types.items()],
         "response_factor": layout.response and _write_variable(layout.response),
         "predictors": [
             {
@@ -53,7 +55,8 @@ def read_layout(record: Record, model: Specification, response: Categorical | No
     _match(record["variables"], variables, model.variables)
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
-    layout = Layout(known, response, tuple(predictors), large_smooths(predictors))
+    types = {entry["column"].text(): read_type(entry) for entry in record["types"].entries()}
+    layout = Layout(known, response, tuple(predictors), large_smooths(predictors), types)
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout

@@ -6,6 +6,7 @@ alone and asks nothing of today's models, so that no change to them can alter wh
 
 from itertools import accumulate
 from math import prod
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +25,12 @@ def upgrade(document: Record) -> None:
     else:
         document["options"]["family"], document["variance"] = "gaussian", "constant"
         document["window"]["bridged"], document["rows"]["gap"] = False, 0
+        document["x_types"] = [_vague_type(is_date=flag.flag()) for flag in document["x_is_date"].entries()]
+
+
+def _vague_type(*, is_date: bool) -> dict[str, Any]:
+    """Version 1 recorded neither time zones nor which numbers were durations."""
+    return {"kind": "dates" if is_date else "numbers", "zone": "", "vague": True}
 
 
 def _upgrade_gam(document: Record) -> None:
@@ -31,6 +38,11 @@ def _upgrade_gam(document: Record) -> None:
     if document["family"]["name"].text() == "tweedie":
         # With p estimated, a weight counted copies. With p fixed, the distribution took the Pearson scale over it.
         document["family"]["parameters"]["exposure"] = bool(document["family"]["parameters"]["p"])
+    document["columns"]["types"] = [
+        {"column": variable["name"].text(), **_vague_type(is_date=kind == "date")}
+        for variable in document["columns"]["variables"].entries()
+        if (kind := variable["kind"].text()) != "factor"
+    ]
     solution = document["solution"]
     coefficients = solution["coefficients"].floats(None)
     order, n_core, block_shape = _term_order(document, size := len(coefficients))

@@ -31,7 +31,7 @@ class SortedRows:
         cells = folds.cells(rows)
         order = cells.argsort(kind="stable")
         bounds = np.append(cells.searchsorted(np.arange(folds.n_cells, dtype=cells.dtype), sorter=order), len(rows))
-        carried = rows.carried and Columns({name: rows.carried[name] for name in carry}, len(rows), rows.carried.dates)
+        carried = rows.carried and Columns({name: rows.carried[name] for name in carry}, len(rows), rows.carried.types)
         return cls(_gathered(replace(rows, carried=carried if carry else None), order), bounds, order)
 
     def within(self, first: int, last: int) -> Observations:

@@ -180,7 +180,7 @@ def _as_columns(rows: Observations, keys: np.ndarray, others: list[Floats]) -> C
         extras[_RESPONSE], extras[_UPPER] = rows.response.T.copy()
     extras |= {_OFFSET.format(k): offset for k, offset in enumerate(rows.offsets)}
     present = {name: column for name, column in extras.items() if column is not None}
-    return Columns(rows.variables.values | present, len(rows), rows.variables.dates)
+    return Columns(rows.variables.values | present, len(rows), rows.variables.types)
 
 
 def _compact(column: Column) -> Column:
