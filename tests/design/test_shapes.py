@@ -102,3 +102,14 @@ def test_mgcvs_way_of_writing_it():
 def test_what_has_no_meaning_is_refused(term, message):
     with pytest.raises(ls.FormulaError, match=message):
         ls.GAM(f"y ~ {term}")
+
+
+@pytest.mark.parametrize("kind", ["confidence", "simultaneous"])
+def test_bands_have_the_shape_too(kind):
+    model = ls.GAM("count ~ s(x, shape='decreasing') + s(z) + s(plot, bs='re')", "poisson").fit(DATA)
+    new = {"x": GRID[::10], "z": 0.5, "plot": DATA["plot"][0]}
+    for band in model.interval(new, kind=kind, seed=0), model.effect("s(x)", kind=kind, seed=0):
+        assert min(worst(band["lower"], "decreasing"), worst(band["upper"], "decreasing")) > -1e-10
+        assert np.all(band["lower"] < band["fit"])
+        assert np.all(band["fit"] < band["upper"])
+    assert model.derivative("s(x)", kind=kind, seed=0)["upper"].max() < 1e-8

@@ -11,6 +11,7 @@ from lissom.engine import Slopes, Solution
 from lissom.families import Family
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
+from lissom.fitting.shaped_errors import shaped_errors
 from lissom.linalg import Inverse
 
 
@@ -50,6 +51,13 @@ class Fit:
     def penalty_slopes(self) -> Slopes:
         """The derivatives of the penalty in each estimated log smoothing parameter."""
         return Slopes(penalties_of(self.design), self.solution.rho)
+
+    @cached_property
+    def shaped_errors(self) -> Floats | None:
+        """Draws of the coefficients' errors, if the model has shapes that its bands must allow for."""
+        residual_df = np.inf if self.family.known_scale else max(self.n_obs - self.edf, 1.0)
+        intercepts = np.array(list(self.design.intercepts().values()), np.intp)
+        return shaped_errors(self.solution, self.covariance, self.scale, residual_df, intercepts)
 
     @property
     def multipliers(self) -> Floats:

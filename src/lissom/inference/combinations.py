@@ -98,6 +98,13 @@ class Combination:
             largest.append(reduce(np.maximum, errors, np.zeros(core.shape[1])))
         return np.concatenate(largest)
 
+    def shaped_errors(self) -> Iterator[tuple[slice, Floats]]:
+        """Rows, and their errors under each draw that keeps the model's shapes. Nothing if no shape bears on them."""
+        shapes = self._fit.solution.penalty.inequalities
+        if shapes and np.isin(shapes.indices, self._used).any() and (draws := self._fit.shaped_errors) is not None:
+            for block in self._blocks(draws.shape[1] * max(self._n_within, 1)):
+                yield block.rows, block.times(draws[self._used], draws)
+
     def _draws(self, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats, Floats]]:
         """Batches of errors at unit scale: those of the core in use, as a root and draws, and those of all."""
         covariance, used = self._fit.covariance, self._used

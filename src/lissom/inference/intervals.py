@@ -63,7 +63,21 @@ class Coverage:
             raise InputError("A term has no prediction interval. Use kind='confidence' or 'simultaneous'.")
         value, se = combination.moments()
         width = self.pointwise(fit) if self.kind == "confidence" else self.simultaneous(fit, combination, se)
-        return dict(zip(BAND, (value, se, value - width * se, value + width * se), strict=True))
+        return dict(zip(BAND, (value, se, *self.limits(combination, value, width * se)), strict=True))
+
+    def limits(self, combination: Combination, value: Floats, reach: Floats) -> tuple[Floats, Floats]:
+        """`reach` each way, or where a shape bears on the rows, the ends of draws that have that shape."""
+        below, above, tail = -reach, reach.copy(), (1 - self.level) / 2
+        if self.kind == "confidence":
+            for rows, errors in combination.shaped_errors():
+                below[rows], above[rows] = np.quantile(errors, [tail, 1 - tail], axis=1)
+        elif sizes := [
+            np.abs(errors / reach[rows, None].clip(1e-300)).max(0) for rows, errors in combination.shaped_errors()
+        ]:
+            inner = np.max(sizes, axis=0).argsort()[: round(self.level * len(sizes[0]))]
+            for rows, errors in combination.shaped_errors():
+                below[rows], above[rows] = errors[:, inner].min(axis=1), errors[:, inner].max(axis=1)
+        return value + np.minimum(below, 0), value + np.maximum(above, 0)
 
 
 def interval_table(selection: Selection, rows: Observations, coverage: Coverage, scale: str) -> dict[str, Floats]:
@@ -81,6 +95,8 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
             width = coverage.simultaneous(fit, errors, se)
         reach = width * se
         band = [eta, se, eta - reach, eta + reach]
+        if fit.solution.penalty.inequalities and not is_joint and len(rows):
+            band[2:] = coverage.limits(Combination([Part(selection, rows)], predictor=0), eta, reach)
         if scale == "response" and family.mean_link.name != "identity":
             band = _on_response_scale(family.mean_link, *band)
     table = {name: rows.aligned(values).ravel() for name, values in zip(BAND, band, strict=True)}

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.linalg.arrow import Arrow
@@ -304,7 +305,7 @@ def invert(matrix: Arrow, keep: Booleans | None = None) -> tuple[Inverse, float]
     core, border, tail, size = matrix.core, matrix.border, matrix.tail, len(matrix.core)
     if tail is None:
         root, log_determinant = _core_root(core, keep)
-        return Full.of_root(root), log_determinant
+        return Full(_upper_square(root), root) if keep is None and size > 100 else Full.of_root(root), log_determinant
     own = np.arange(len(border)) if keep is None else np.flatnonzero(keep[size:])
     if len(own) < len(border):
         border, tail = border[own], tail[own][:, own]
@@ -322,6 +323,14 @@ def covariance_of(root: Floats, precision: sparse.coo_array) -> Inverse:
         return Full.of_root(root)
     lower = precision.tocsr()[places][:, places]
     return Split(root, root, SparseInverse.of((lower + sparse.tril(lower, -1).T).tocsr()), places)
+
+
+def _upper_square(root: Floats) -> Floats:
+    """F F' for an upper triangular F, at a third of the cost."""
+    upper = lapack.dlauum(root)[0]
+    square = upper + upper.T
+    np.fill_diagonal(square, upper.diagonal())
+    return square
 
 
 def _core_root(core: Floats, keep: Booleans | None) -> tuple[Floats, float]:

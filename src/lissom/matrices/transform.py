@@ -11,6 +11,8 @@ from lissom.linalg import Arrow, Difference, Inverse, block_diagonal
 from lissom.matrices.model_matrix import ModelMatrix
 from lissom.matrices.raw import Gram, LevelMap, RawCovariance
 
+_BLOCK_WIDTH = 32
+
 
 @dataclass(frozen=True, eq=False)
 class Transform:
@@ -43,7 +45,7 @@ class Transform:
     def expand_matrix(self, matrix: Inverse | Difference) -> RawCovariance:
         """T A T'."""
         edge = matrix.columns(np.arange(size := self.core.shape[1]))
-        core, borders, blocks = self.core @ edge[:size] @ self.core.T, [], []
+        core, borders, blocks = _between(self.core.T, edge[:size], self._blocks_transposed), [], []
         for group in self.groups:
             own = group.indices(np.arange(group.n_levels))
             borders.append(_each_level(group.block, edge[group.span] @ self.core.T))
@@ -52,7 +54,7 @@ class Transform:
 
     def reduce_matrix(self, raw: Gram) -> Arrow:
         """T' A T."""
-        core = self.core.T @ raw.core @ self.core
+        core = _between(self.core, raw.core, self._blocks)
         if not self.groups:
             return Arrow.of_core(core)
         pieces = list(zip(self.groups, raw.borders, raw.blocks, strict=True))
@@ -84,6 +86,22 @@ class Transform:
         return indices, values
 
     @cached_property
+    def _blocks(self) -> list[tuple[slice, slice]]:
+        """For runs of the core's columns, the rows that they fill. Each term's fill only its own raw columns."""
+        if self.core.shape[1] < 3 * _BLOCK_WIDTH:
+            return []
+        blocks = []
+        for first in range(0, self.core.shape[1], _BLOCK_WIDTH):
+            columns = slice(first, first + _BLOCK_WIDTH)
+            filled = np.flatnonzero(self.core[:, columns].any(axis=1))
+            blocks.append((slice(filled.min(initial=len(self.core)), filled.max(initial=0) + 1), columns))
+        return blocks
+
+    @cached_property
+    def _blocks_transposed(self) -> list[tuple[slice, slice]]:
+        return [(columns, rows) for rows, columns in self._blocks]
+
+    @cached_property
     def _tail(self) -> sparse.csr_array:
         tail = block_diagonal(*(np.broadcast_to(g.block, (g.n_levels, *g.block.shape)) for g in self.groups))
         tail.eliminate_zeros()
@@ -92,6 +110,18 @@ class Transform:
     @cached_property
     def _tail_transposed(self) -> sparse.csr_array:
         return self._tail.T.tocsr()
+
+
+def _between(outer: Floats, middle: Floats, blocks: list[tuple[slice, slice]]) -> Floats:
+    """outer' middle outer, for a symmetric `middle`. If there are `blocks`, `outer` is zero outside them."""
+    if not blocks:
+        return outer.T @ middle @ outer
+    for _ in range(2):
+        product = np.zeros((outer.shape[1], middle.shape[1]))
+        for rows, columns in blocks:
+            product[columns] += outer[rows, columns].T @ middle[rows]
+        middle = product.T
+    return product
 
 
 def _each_level(block: Floats, right: Floats) -> Floats:
