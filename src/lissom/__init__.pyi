@@ -38,10 +38,10 @@ from lissom.families import Tweedie as Tweedie
 from lissom.families import Weibull as Weibull
 from lissom.families import ZeroInflatedNegativeBinomial as ZeroInflatedNegativeBinomial
 from lissom.families import ZeroInflatedPoisson as ZeroInflatedPoisson
+from lissom.loading import load as load
 from lissom.models.bandwidth import BandwidthResult as BandwidthResult
 from lissom.models.bandwidth import select_bandwidth as select_bandwidth
 from lissom.models.gam import GAM as GAM
-from lissom.models.loading import load as load
 from lissom.models.local_polynomial import LocalPolynomial as LocalPolynomial
 from lissom.models.penalized import gcv_score as gcv_score
 from lissom.models.penalized import select_smoothing_parameter as select_smoothing_parameter

@@ -1,10 +1,16 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import SplineTransformer
 
 import lissom as ls
+from lissom.cli import main
+from lissom.crossval import noise
 
 
 def ends(formula, data, new, fold_ids):
@@ -55,3 +61,49 @@ def test_limits_stay_in_the_range_of_the_response(data):
 def test_bad_options_are_named(data, options, named):
     with pytest.raises(ls.InputError, match=named):
         ls.conformal("y ~ x", data, **options)
+
+
+@pytest.fixture(scope="module")
+def uneven():
+    """Noise that grows with x and is larger in one group, though the mean is not monotone in either."""
+
+    def make(n, seed):
+        rng = np.random.default_rng(seed)
+        x, z, g = rng.uniform(size=n), rng.uniform(size=n), rng.choice(list("ab"), n)
+        errors = (0.1 + x) * np.where(g == "a", 1, 3) * rng.normal(size=n)
+        return pd.DataFrame({"x": x, "z": z, "g": g, "y": np.sin(6 * x) + z + errors})
+
+    return make
+
+
+@pytest.mark.parametrize("model", ["y ~ s(x) + z + g", (make_pipeline(SplineTransformer(), Ridge()), "y ~ x + z + g")])
+def test_coverage_holds_where_the_noise_is_low_and_where_it_is_high(uneven, model):
+    new = uneven(8000, 1)
+    band = ls.conformal(model, uneven(1500, 0), seed=0, n_folds=4).interval(new)
+    covered = new.y.between(band.lower, band.upper).groupby([new.g, new.x // 0.34]).mean()
+    assert_allclose(covered, 0.9, atol=0.04)
+
+
+def test_rows_beyond_the_noise_models_sample_are_scaled_too(uneven, monkeypatch):
+    monkeypatch.setattr(noise, "_MOST_ROWS", 500)
+    new, band = uneven(4000, 1), ls.conformal("y ~ s(x) + z + g", uneven(3000, 0), seed=0, n_folds=3)
+    table = band.interval(new)
+    assert_allclose(new.y.between(table.lower, table.upper).groupby(new.g).mean(), 0.9, atol=0.04)
+
+
+@pytest.mark.parametrize("options", [{"n_folds": 3}, {"n_folds": "loo", "refit": "coefficients"}])
+def test_saved_intervals_are_the_same_also_from_the_command(uneven, options, tmp_path):
+    data, new = uneven(300, 0).assign(h=["rare", *"uv" * 149, "u"]), uneven(5, 1).assign(h="rare")
+    with pytest.warns(ls.DataWarning, match="average effect"):
+        band = ls.conformal("y ~ s(x) + h + s(g, bs='re')", data, seed=0, **options)
+    band.save(path := tmp_path / "band.lissom")
+    assert "follows" in repr(ls.load(path))
+    assert_allclose(ls.load(path).interval(new), band.interval(new), rtol=1e-9)
+    new.to_csv(tmp_path / "new.csv")
+    assert main(["predict", str(path), str(tmp_path / "new.csv"), "-o", str(tmp_path / "out.csv")]) == 0
+    assert_allclose(pd.read_csv(tmp_path / "out.csv")[["fit", "lower", "upper"]], band.interval(new), rtol=1e-6)
+
+
+def test_classes_have_no_interval(data):
+    with pytest.raises(ls.InputError, match="one number"):
+        ls.conformal("g ~ x", data, family="multinomial")

@@ -42,7 +42,7 @@ def cv(
     report: Report = None,
     progress: ShowProgress = None,
 ) -> None:
-    """Score a model by cross-validation, or rank several. Lower scores are better."""
+    """Score a model by cross-validation, or rank several. The best comes first."""
     check_destinations([file], files=[report], images=[plot])
     from lissom.data import open_source
 
@@ -88,11 +88,15 @@ def _score(models: dict[str, "GAM"], source: "Source", arguments: dict[str, Any]
 
 def _rank(models: dict[str, "GAM"], source: "Source", arguments: dict[str, Any]) -> _Outcome:
     from lissom import crossval
+    from lissom.crossval.metrics import METRICS
 
     ranking = crossval.compare(models, source, **arguments)
     rows = [dict(zip(ranking, row, strict=True)) for row in zip(*ranking.values(), strict=True)]
     best, metric = rows[0]["model"], rows[0]["metric"]
     table = {heading: ranking[name] for name, heading in _HEADINGS.items()}
     record = {"best": best, "metric": metric, "models": rows}
-    facts = {"best": best, "metric": f"{metric} (lower is better)"}
+    facts = {
+        "best": best,
+        "metric": f"{metric} ({'higher' if METRICS[metric].greater_is_better else 'lower'} is better)",
+    }
     return _Outcome(best, record, table, facts, lambda: crossval.plot_comparison(ranking))

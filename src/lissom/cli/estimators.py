@@ -1,7 +1,7 @@
 """Either kind of saved model, as a function from a batch of rows to columns of estimates."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,14 +11,23 @@ from lissom.errors import InputError
 from lissom.models.gam import GAM
 from lissom.models.local_polynomial import LocalPolynomial
 
+if TYPE_CHECKING:
+    from lissom.crossval import Conformal
+
 
 class Estimator(NamedTuple):
     columns: Sequence[str]
     estimate: Callable[[Columns], dict[str, Any]]
 
 
-def estimator_for(model: GAM | LocalPolynomial, options: PredictOptions, source: Source) -> Estimator:
-    return _additive_estimator(model, options, source) if isinstance(model, GAM) else _local_estimator(model, options)
+def estimator_for(model: "GAM | LocalPolynomial | Conformal", options: PredictOptions, source: Source) -> Estimator:
+    if isinstance(model, GAM):
+        return _additive_estimator(model, options, source)
+    if isinstance(model, LocalPolynomial):
+        return _local_estimator(model, options)
+    if options not in (PredictOptions(), PredictOptions(interval="prediction")):
+        raise InputError(f"This file gives conformal intervals at the level {model.level:g}, and takes no such option.")
+    return Estimator(model.input_columns(), model.interval)
 
 
 def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> Estimator:

@@ -34,7 +34,12 @@ class FoldOptions:
         str, _folds(metavar="WHAT", help="What each fold learns anew: all, smoothing or coefficients.")
     ] = "all"
     metric: Annotated[
-        str | None, _folds(metavar="NAME", help="deviance, mse, mae or log_score. The default suits the family.")
+        str | None,
+        _folds(
+            metavar="NAME",
+            help="deviance, log_score, mse, mae, brier, crps, pinball, auc, gini or concordance. The default suits the "
+            "family.",
+        ),
     ] = None
     seed: Annotated[int, _folds(metavar="N", min=0, help="The seed of everything random.")] = 0
 

@@ -42,7 +42,7 @@ def predict(
     from lissom.cli.export import Export
     from lissom.data import read_batches, read_columns
     from lissom.data.files import FileSource
-    from lissom.models.loading import load
+    from lissom.loading import load
 
     fitted, source = load(model), FileSource(file)
     names, estimate = estimator_for(fitted, options, source)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Self
 
 from lissom.backends import InMemory, Partitions
 from lissom.blas import single_threaded_blas
@@ -14,6 +14,9 @@ from lissom.fitting import Fit, Selection
 from lissom.inference.labels import as_shown
 from lissom.inference.statistics import Statistics, information_criteria, measure
 from lissom.models.row_weights import RowWeights
+
+if TYPE_CHECKING:
+    from lissom.storage.record import Record
 
 Labels = str | Iterable[str]
 
@@ -36,6 +39,20 @@ class Fitted:
         if isinstance(self.rows, InMemory):
             return vars(self)
         return vars(self) | {"rows": None, "measured": self.statistics}
+
+    @classmethod
+    def read(cls, document: "Record") -> Self:
+        """From what `document` gave."""
+        from lissom.storage import read_gam
+
+        fit, statistics, table_kind, weights_column = read_gam(document)
+        return cls(fit, None, weights_column, table_kind, statistics)
+
+    def document(self) -> dict[str, Any]:
+        """What a model file holds of it."""
+        from lissom.storage import write_gam
+
+        return write_gam(self.fit, self.statistics, self.table_kind, self.weights)
 
     @property
     def statistics(self) -> Statistics:

@@ -253,17 +253,22 @@ class GAM(Estimates):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lissom.load`. It holds no responses and no results for single rows."""
-        from lissom.storage import save_gam
+        from lissom.storage import write_model
 
-        state = self._state
-        save_gam(path, state.fit, state.statistics, state.table_kind, state.weights)
+        write_model(path, "gam", self._state.document())
 
     def __repr__(self) -> str:
         state = "not fitted" if self._fitted is None else f"{self.method}, {self.n_obs:,} rows, edf {self.edf:.2f}"
         return f"<GAM {self.formula!r}, {self.family!r}: {state}>"
 
+    @property
+    def state(self) -> Fitted:
+        """All that the fit gave, as one value whose contents may change between releases."""
+        return self._state
+
     @classmethod
-    def _holding(cls, fitted: Fitted) -> Self:
+    def from_state(cls, fitted: Fitted) -> Self:
+        """The model that has this `state`."""
         model = cls.__new__(cls)
         model._model, model._fitted = fitted.fit.model, fitted
         return model

@@ -3,8 +3,8 @@
 Every later release must read every file, so a key is never renamed or given a new meaning, whatever the classes do.
 """
 
-from lissom.storage.archive import open_model
-from lissom.storage.gam import read_gam, save_gam
+from lissom.storage.archive import open_model, write_model
+from lissom.storage.gam import read_gam, write_gam
 from lissom.storage.local import read_local, save_local
 
-__all__ = ["open_model", "read_gam", "read_local", "save_gam", "save_local"]
+__all__ = ["open_model", "read_gam", "read_local", "save_local", "write_gam", "write_model"]

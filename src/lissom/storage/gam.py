@@ -8,7 +8,6 @@ from lissom.families import Family, family_from_dict
 from lissom.fitting import Fit, Options
 from lissom.inference import Statistics
 from lissom.inference.dispersion import CountFit
-from lissom.storage.archive import FilePath, write_model
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import read_covariance, term_order, write_covariance
 from lissom.storage.objects import read_object, write_object
@@ -24,10 +23,10 @@ class SavedGAM(NamedTuple):
     weights_column: str | None
 
 
-def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None) -> None:
+def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None) -> dict[str, Any]:
     """`weights` are kept only if they name a column: an array would be a value for each row."""
     order = term_order(fit.design)
-    content = {
+    return {
         "formulas": fit.model.texts,
         "family": _write_family(fit.model.family),
         "knots": [{"variable": name, "values": values} for name, values in fit.model.knots.items()],
@@ -51,7 +50,6 @@ def save_gam(path: FilePath, fit: Fit, statistics: Statistics, table_kind: Table
         },
         "table_library": table_kind,
     }
-    write_model(path, "gam", content)
 
 
 def read_gam(document: Record) -> SavedGAM:
