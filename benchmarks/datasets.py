@@ -52,3 +52,11 @@ def irregular(n_rows, seed=0, wide=False):
         "lapsed": rng.binomial(1, 1 / (1 + np.exp(1 - signal))),
     }
     return pd.DataFrame(columns | responses | {"kind": np.array([f"kind {letter}" for letter in "ABCDEFGH"])[kind]})
+
+
+def curves_by_level(n_rows, seed=0):
+    """A binary response with a curve of its own height and phase in each of 50 groups."""
+    rng = np.random.default_rng(seed)
+    x, level = rng.uniform(size=n_rows), rng.integers(50, size=n_rows)
+    signal = rng.uniform(0, 1.5, 50)[level] * np.sin(6 * x + level)
+    return pd.DataFrame({"x": x, "g": pd.Categorical(level), "hit": rng.binomial(1, 1 / (1 + np.exp(-signal)))})

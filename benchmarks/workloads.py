@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from datasets import COVARIATES, MANY, irregular, simulate
+from datasets import COVARIATES, MANY, curves_by_level, irregular, simulate
 
 import lissom as ls
 
@@ -110,6 +110,8 @@ def gamrs_model(kind, family, method, threads):
     terms = [gamrs.CrTerm(name, k=10) for name in COVARIATES]
     if kind == "te":
         terms = [gamrs.TeTerm(("a", "c"), k=(10, 10)), terms[1]]
+    if kind == "monotone":
+        terms[1::2] = [gamrs.ScTerm(name, "increasing") for name in "bd"]
     return gamrs.Gam(terms=terms, family=family, method=method), ["a", "b", "c"] if kind == "te" else COVARIATES
 
 
@@ -162,10 +164,10 @@ def against_bam(name, formula, target, family=None, r_family="gaussian()", **pee
     return Workload(name, 10**5, target, partial(fit, formula, family), r=with_bam(formula, r_family), **peers)
 
 
-def untuned(name, formula, family="gaussian", rows=10**5, wide=False):
+def untuned(name, formula, family="gaussian", rows=10**5, wide=False, target=1):
     """Default bases on irregular data, where lissom must at least keep up."""
     peers, data = with_bam(formula, f"{family}()"), partial(irregular, wide=wide)
-    return Workload(f"Irregular: {name}", rows, 1, partial(fit, formula, family), r=peers, data=data)
+    return Workload(f"Irregular: {name}", rows, target, partial(fit, formula, family), r=peers, data=data)
 
 
 def location_scale(response, family, r_family):
@@ -189,19 +191,33 @@ FAMILIES = [
     ("share", ls.Beta(), "betar()"),
     ("heavy", ls.ScaledT(), "scat()"),
 ]
+BY_LEVEL = "hit ~ g + s(x, by=g)"
 LCV = "leave_one_out(d, '{}')"
 MIXED, TWENTY = "s(income) + s(age) + s(hour) + kind", " + ".join(f"s({name})" for name in MANY)
 WORKLOADS = [
-    *(standard("y", "gaussian", 10**power, target) for power, target in ((3, 0.5), (4, 2), (5, 5), (6, 10))),
-    against_bam("Gaussian fit, tp basis", f"y ~ {smooths('tp')}", 4),
-    *(
-        standard(response, family, 10**power, target)
-        for response, family in (("count", "poisson"), ("hit", "binomial"))
-        for power, target in ((4, 1), (5, 3), (6, 5))
+    *(standard("y", "gaussian", 10**power, target) for power, target in ((3, 1), (4, 3), (5, 8), (6, 20))),
+    against_bam("Gaussian fit, tp basis", f"y ~ {smooths('tp')}", 5),
+    *(standard("count", "poisson", 10**power, target) for power, target in ((3, 1), (4, 2.5), (5, 6), (6, 15))),
+    *(standard("hit", "binomial", 10**power, target) for power, target in ((4, 1), (5, 3), (6, 5))),
+    Workload(
+        "Two of the four smooths increasing",
+        10**5,
+        5,
+        partial(fit, "y ~ s(a, bs='cr') + s(b, shape='increasing') + s(c, bs='cr') + s(d, shape='increasing')", None),
+        with_gamrs(gamrs_fit, "y", "gaussian", ("REML",), "monotone"),
     ),
-    against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 3),
+    against_bam("s(a, c, k=100)", "surface ~ s(a, c, k=100)", 3),
+    Workload(
+        "A smooth for each of 50 levels, binomial",
+        10**4,
+        5,
+        partial(fit, BY_LEVEL, "binomial"),
+        r=with_bam(BY_LEVEL, "binomial()"),
+        data=curves_by_level,
+    ),
+    against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 7),
     against_bam("An adaptive smooth and two plain ones", "y ~ s(c, bs='ad') + s(a, bs='cr') + s(b, bs='cr')", 4),
-    against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 20),
+    against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 50),
     Workload(
         "Prediction with standard errors", 10**5, 5, predict, r={"predict.bam": f"predicting(d, y ~ {smooths()})"}
     ),
@@ -213,7 +229,7 @@ WORKLOADS = [
             partial(cross_validate, y, family),
             with_gamrs(gamrs_loop, y, family),
         )
-        for y, family, target in (("y", "gaussian", 5), ("count", "poisson", 4))
+        for y, family, target in (("y", "gaussian", 10), ("count", "poisson", 7))
     ),
     against_one_fit('10-fold CV, refit="smoothing"', 2.5, partial(cross_validate, "y", None, refit="smoothing")),
     against_one_fit("Leave-one-out", 3, partial(cross_validate, "y", None, n_folds="loo", refit="coefficients")),
@@ -226,7 +242,7 @@ WORKLOADS = [
         r={"gam NCV": f"linked(gam(y ~ {smooths()}, data = d, method = 'NCV', control = list(ncv.threads = 2)))"},
     ),
     Workload("Bandwidth search", 10**4, 500, bandwidths, r={"npregbw": "searching(d)"}),
-    Workload("30 bandwidths", 10**5, 50, partial(bandwidths, candidates=BANDWIDTHS), r={"lcvplot": LCV.format("epan")}),
+    Workload("30 bandwidths", 10**5, 90, partial(bandwidths, candidates=BANDWIDTHS), r={"lcvplot": LCV.format("epan")}),
     Workload(
         "30 bandwidths, Gaussian kernel",
         10**5,
@@ -244,5 +260,5 @@ WORKLOADS = [
     untuned("s(east, north)", "cost ~ s(east, north) + s(age)"),
     untuned("k=100", "cost ~ s(income, k=100) + s(east, k=100)"),
     untuned("20 smooths", f"cost ~ {TWENTY}", wide=True),
-    untuned("20 smooths, binomial", f"lapsed ~ {TWENTY}", "binomial", wide=True),
+    untuned("20 smooths, binomial", f"lapsed ~ {TWENTY}", "binomial", wide=True, target=3),
 ]
