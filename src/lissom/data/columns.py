@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Self
+from typing import Self, TypeGuard
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.data.levels import Order, match_levels, merge_levels, number_label, sort_text
 from lissom.data.times import NUMBERS, TEXT, ColumnType, merge_types, time_labels
+from lissom.errors import InputError
 
 Rows = slice | Integers | Booleans
 
@@ -125,15 +126,39 @@ def concatenate(batches: Sequence[Columns]) -> Columns:
     """One or more batches with the same columns, end to end."""
     if len(batches) == 1:
         return batches[0]
-    values = {name: _join([batch[name] for batch in batches]) for name in batches[0].values}
+    values = {name: _join([batch[name] for batch in batches], name) for name in batches[0].values}
     return Columns(values, sum(batch.n_rows for batch in batches), merge_types(batch.types for batch in batches))
 
 
 def missing_in(column: Column) -> Booleans:
-    return column.codes < 0 if isinstance(column, Factor) else np.isnan(column)
+    """A row of a matrix is missing if any of its entries is."""
+    if isinstance(column, Factor):
+        return column.codes < 0
+    return np.isnan(column) if column.ndim == 1 else np.isnan(column).any(axis=1)
 
 
-def _join(parts: list[Column]) -> Column:
+def is_matrix(column: Column) -> TypeGuard[Floats]:
+    return not isinstance(column, Factor) and column.ndim == 2
+
+
+def unequal_lengths(name: str, one: int, other: int) -> InputError:
+    return InputError(f"Column {name!r} has {one} numbers in some rows and {other} in others. Make them equally many.")
+
+
+def _join_matrices(parts: list[Column], name: str) -> Floats:
+    """A batch in which every row is missing has no width of its own."""
+    width = next(part.shape[1] for part in parts if is_matrix(part))
+    filled = [
+        part if is_matrix(part) or not missing_in(part).all() else np.full((len(part), width), np.nan) for part in parts
+    ]
+    for other in {part.shape[1] if is_matrix(part) else 1 for part in filled} - {width}:
+        raise unequal_lengths(name, width, other)
+    return np.concatenate([np.asarray(part) for part in filled])
+
+
+def _join(parts: list[Column], name: str) -> Column:
+    if any(map(is_matrix, parts)):
+        return _join_matrices(parts, name)
     factors = [part for part in parts if isinstance(part, Factor)]
     if not factors:
         return np.concatenate([part for part in parts if not isinstance(part, Factor)])

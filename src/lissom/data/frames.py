@@ -8,6 +8,7 @@ import numpy as np
 from lissom.data.columns import Column, Columns, Factor
 from lissom.data.identifiers import with_all_digits
 from lissom.data.libraries import library_of, narwhals
+from lissom.data.matrix_columns import as_matrix
 from lissom.data.times import DURATIONS, ColumnType
 from lissom.data.vectors import finish_column, to_plain, zone_of
 from lissom.errors import InputError, unknown_name
@@ -26,7 +27,10 @@ def read_frame(data: Any, names: Iterable[str]) -> Columns:
         if (key := name if name in keys else _key_of(name, keys)) is None:
             continue
         _check_unique(key, keys)
-        plain = to_plain(given := fetch(key), name)
+        if (matrix := as_matrix(given := fetch(key), name)) is not None:
+            values[name] = matrix
+            continue
+        plain = to_plain(given, name)
         values[name] = with_all_digits(finish_column(plain), given, name)
         if not isinstance(plain, Factor) and plain.dtype.kind in "Mm":
             types[name] = DURATIONS if plain.dtype.kind == "m" else ColumnType("dates", zone_of(given, name))

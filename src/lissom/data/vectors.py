@@ -11,6 +11,7 @@ from lissom.arrays import Floats
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Factor
 from lissom.data.levels import sort_text
 from lissom.data.libraries import library_of, narwhals
+from lissom.data.matrix_columns import ONLY_IN_SMOOTHS
 from lissom.data.objects import Plain, declared_factor, from_objects, spread, unusable
 from lissom.data.times import DATES, ColumnType, merge_types, zone_name
 from lissom.errors import InputError
@@ -75,7 +76,7 @@ def to_plain(values: Any, name: str) -> Plain:
 def _from_array(array: NDArray[Any], name: str) -> Plain:
     if array.ndim != 1:
         if array.shape[1:] not in ((), (1,)):
-            raise InputError(f"Column {name!r} has shape {array.shape}; give one value for each row.")
+            raise InputError(f"Column {name!r} has shape {array.shape}; give one value for each row. {ONLY_IN_SMOOTHS}")
         array = array.reshape(-1)
     kind = array.dtype.kind
     if kind in "fiuMm":

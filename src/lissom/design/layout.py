@@ -123,7 +123,7 @@ class Layout:
     @property
     def is_costly(self) -> bool:
         """Whether a row takes far longer to evaluate than to multiply."""
-        return any(isinstance(basis.columns, Radial) for smooth in self.smooths for basis in smooth.bases)
+        return any(s.matrices or any(isinstance(b.columns, Radial) for b in s.bases) for s in self.smooths)
 
     def matrix(self, variables: Columns) -> ModelMatrix:
         cores = []

@@ -7,6 +7,7 @@ import numpy as np
 
 from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor
+from lissom.data.columns import missing_in
 from lissom.data.times import NUMBERS
 from lissom.design.specification import Specification
 from lissom.errors import InputError
@@ -89,7 +90,7 @@ def _complete_rows(
         elif name in exempt or _is_moderate(column):
             continue
         else:
-            present = ~np.isnan(column)
+            present = ~missing_in(column)
             _check_size(column[present if wanted is None else present & wanted], f"Column {name!r}")
         if count := int(np.count_nonzero(~present if wanted is None else ~present & wanted)):
             kept = present if kept is None else kept & present
@@ -99,13 +100,14 @@ def _complete_rows(
 
 def _is_moderate(values: Floats) -> bool:
     """One quick pass that most columns pass: nothing missing, infinite or enormous."""
-    return bool(np.einsum("i,i", values, values) < LARGEST_VALUE**2)
+    flat = values.ravel() if values.ndim > 1 else values
+    return bool(np.einsum("i,i", flat, flat) < LARGEST_VALUE**2)
 
 
 def _check_size(values: Floats, subject: str) -> None:
     if _is_moderate(values):
         return
-    worst = values[np.abs(values).argmax()]
+    worst = values.flat[np.abs(values).argmax()]
     if np.isinf(worst):
         raise InputError(f"{subject} holds an infinite value ({worst}). Remove those rows, or mark them as missing.")
     if abs(worst) > LARGEST_VALUE:

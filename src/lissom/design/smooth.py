@@ -8,12 +8,15 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases import Basis, Film
-from lissom.bases.basis import raw_matrix, raw_values
+from lissom.bases.basis import fill_dense, raw_matrix, raw_values
 from lissom.data import Columns
+from lissom.data.matrix_columns import long_form, width_of
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import SmoothTerm
 from lissom.matrices import RUN, RunMatrix, kernels, runs_for
+
+_RUNS_IN_CACHE = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +25,7 @@ class Smooth:
 
     The levels of `by` each have their own penalties. The levels of `random` share theirs, and have one spare copy
     that no row was fitted to: it serves new levels, for which it gives a zero effect and the prior's variance.
+    If some variables are matrices, the smooth is summed over their columns.
     """
 
     stated: SmoothTerm
@@ -42,9 +46,13 @@ class Smooth:
         """Whether it must sum to zero as a whole, so as not to contain the intercept."""
         if self.stated.point is not None or 0 not in (self.stated.orders or (0,)):
             return False
-        varies = any(multiplier.low < multiplier.high for multiplier in self.multipliers)
+        varies = any(multiplier.varies for multiplier in self.multipliers)
         has_constant = all(basis.needs_centring for basis in self.bases)
         return self.stated.kind != "ti" and has_constant and not self.random and not varies
+
+    @cached_property
+    def matrices(self) -> tuple[Numeric, ...]:
+        return tuple(variable for variable in self.variables if isinstance(variable, Numeric) and variable.lags)
 
     @cached_property
     def films(self) -> dict[int, Film]:
@@ -76,17 +84,21 @@ class Smooth:
     @property
     def lanes(self) -> int:
         """How many columns one row uses."""
-        return prod(basis.columns.lanes for basis in self.bases)
+        return self.copy_width if self.matrices else prod(basis.columns.lanes for basis in self.bases)
 
     @cached_property
     def n_runs(self) -> int:
+        return runs_for(self.copy_width) if self.matrices else self._runs_at_a_point
+
+    @property
+    def _runs_at_a_point(self) -> int:
         lanes = [basis.columns.lanes for basis in self.bases] or [1]
         return prod(lanes[:-1]) * runs_for(lanes[-1])
 
     @property
     def fills_its_runs(self) -> bool:
         """Whether every row uses all the columns of its copy."""
-        return len(self.bases) < 2 and all(basis.columns.lanes == basis.columns.width for basis in self.bases)
+        return self.lanes == self.copy_width and (len(self.bases) < 2 or bool(self.matrices))
 
     @property
     def dense(self) -> bool:
@@ -99,28 +111,26 @@ class Smooth:
     def fill(self, variables: Columns, out: RunMatrix, run: int, column: int, stride: int | None = None) -> None:
         """`stride` is the distance between copies, if they are not adjacent."""
         runs = slice(run, run + self.n_runs)
-        if not self.bases:
-            out.write(run, column, [1.0])
-        elif len(self.bases) == 1:
-            self.bases[0].columns.fill(self._points(0, variables), out, run, column)
+        if self.matrices:
+            fill_dense(self._sums_over_lags(variables), out, run, column)
         else:
-            self._fill_product(0, variables, out, run, column)
-        for multiplier in self.multipliers:
-            out.values[:, runs] *= multiplier.read(variables)[:, None, None]
+            self._fill_at_points(variables, out, run, column)
         if self.random or self.by:
             out.starts[:, runs] += (self._copy(variables) * (stride or self.copy_width))[:, None]
 
     def outside(self, variables: Columns) -> Booleans | None:
         """Which rows lie outside the boundary of a soap film, if any do."""
         for margin, film in self.films.items():
-            if not (covered := film.covers(np.column_stack(self._points(margin, variables)))).all():
-                return ~covered
+            if not (covered := film.covers(np.column_stack(self._points(margin, self._entries(variables))))).all():
+                return ~covered.reshape(variables.n_rows, -1).all(axis=1)
         return None
 
     def check_inside(self, variables: Columns) -> None:
         if (outside := self.outside(variables)) is not None:
             row = outside.argmax()
-            place = (f"{v.name} = {v.read(variables)[row]:g}" for margin in self.covariates for v in margin)
+            place = (
+                f"{v.name} = {np.ravel(v.read(variables)[row])[0]:g}" for margin in self.covariates for v in margin
+            )
             raise InputError(f"{self.label}: a row lies outside the boundary, at {', '.join(place)}.")
 
     def raw_at_point(self) -> Floats:
@@ -131,8 +141,33 @@ class Smooth:
 
     def margin_sums(self, variables: Columns) -> tuple[Floats, ...]:
         """Each margin's raw columns, summed over the rows."""
+        variables = self._entries(variables)
         ones = np.ones(variables.n_rows)
         return tuple(self._margin(j, variables).transpose_times(ones)[: 1 - RUN] for j in range(len(self.bases)))
+
+    def _entries(self, variables: Columns) -> Columns:
+        return long_form(variables, [variable.name for variable in self.variables]) if self.matrices else variables
+
+    def _fill_at_points(self, variables: Columns, out: RunMatrix, run: int, column: int) -> None:
+        if not self.bases:
+            out.write(run, column, [1.0])
+        elif len(self.bases) == 1:
+            self.bases[0].columns.fill(self._points(0, variables), out, run, column)
+        else:
+            self._fill_product(0, variables, out, run, column)
+        for multiplier in self.multipliers:
+            out.values[:, run : run + self._runs_at_a_point] *= multiplier.read(variables)[:, None, None]
+
+    def _sums_over_lags(self, variables: Columns) -> Floats:
+        """One copy's raw columns, a few rows at a time, so that the entries of their matrices stay in the cache."""
+        width, runs = width_of(variables, [matrix.name for matrix in self.matrices]), self._runs_at_a_point
+        sums, step = np.zeros((variables.n_rows, self.copy_width + RUN - 1)), max(_RUNS_IN_CACHE // (width * runs), 1)
+        for first in range(0, variables.n_rows, step):
+            entries = self._entries(variables.take(slice(first, first + step)))
+            points = RunMatrix.empty(entries.n_rows, runs, sums.shape[1])
+            self._fill_at_points(entries, points, 0, 0)
+            kernels.add_up_rows(points.starts, points.values, sums[first : first + step])
+        return sums[:, : self.copy_width]
 
     def _points(self, margin: int, variables: Columns) -> list[Floats]:
         return [variable.read(variables).astype(float, copy=False) for variable in self.covariates[margin]]

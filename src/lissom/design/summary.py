@@ -2,13 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from lissom.data import Column, ColumnType, Factor, merge_types
+from lissom.data.columns import is_matrix
+from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, long_form
+from lissom.design.lags import LagRanges
 from lissom.design.observations import Observations
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification
@@ -30,6 +33,7 @@ class Summary:
     variables: dict[str, Moments | LevelCounts] = field(default_factory=dict)
     margins: dict[tuple[str, ...], Distinct] = field(default_factory=dict)
     censoring: Counter[str] = field(default_factory=Counter)  # the rows of each kind, for a censored response
+    matrices: dict[str, LagRanges] = field(default_factory=dict)
 
     @property
     def response_counts(self) -> dict[str, int]:
@@ -51,11 +55,12 @@ class Summary:
         types = merge_types([self.types, other.types])
         if not (self.n_rows and other.n_rows):
             filled = self if self.n_rows else other
-            return Summary(*totals, types, filled.response, filled.variables, filled.margins, filled.censoring)
+            return replace(filled, n_rows=totals[0], n_missing=totals[1], missing=totals[2], types=types)
         response = _merge({"the response": self.response}, {"the response": other.response})["the response"]
         variables = _merge(self.variables, other.variables)
         margins = _merge(self.margins, other.margins, totals[0])
-        return Summary(*totals, types, response, variables, margins, self.censoring + other.censoring)
+        matrices = _merge(self.matrices, other.matrices)
+        return Summary(*totals, types, response, variables, margins, self.censoring + other.censoring, matrices)
 
 
 def summarise(
@@ -73,20 +78,29 @@ def summarise(
     # The distinct values say all that is needed of a variable that is only ever smoothed alone.
     parametric = {variable.text for formula in model.formulas for term in formula.terms for variable in term.variables}
     described = [v for v in model.variables if v.text in parametric or (v.text,) not in margins]
+    matrices = {name: LagRanges.of(name, column) for name, column in columns.values.items() if is_matrix(column)}
+    for name in parametric & matrices.keys():
+        raise InputError(f"{name} holds several numbers in each row. {ONLY_IN_SMOOTHS}")
     for variable in described:
         if (variable.degree or 1) > HIGHEST_DEGREE:
             raise InputError(f"{variable}: the degree is over the limit of {HIGHEST_DEGREE}. Use a smooth instead.")
 
     jobs: dict[Any, Callable[[], Any]] = {}
     for names in margins:
-        covariates: list[Any] = [columns[name] for name in names]
+        entries = long_form(columns, names) if matrices else columns
+        covariates: list[Any] = [entries[name] for name in names]
         jobs[names] = partial(Distinct.of, covariates, thinning[names] if thinning else 0, is_sketch)
     jobs |= {v.text: partial(_describe, columns[v.text], 1 if v.raw else v.degree or 1) for v in described}
     jobs[None] = partial(_describe, response if isinstance(response, Factor) else recorded(response), 1)
     results = dict(zip(jobs, map_if_worth(len(rows), lambda job: job(), jobs.values()), strict=True))
     variables = {variable.text: results[variable.text] for variable in described}
     return Summary(
-        *totals, results[None], variables, {names: results[names] for names in margins}, censoring_of(response)
+        *totals,
+        results[None],
+        variables,
+        {names: results[names] for names in margins},
+        censoring_of(response),
+        matrices,
     )
 
 
@@ -106,7 +120,7 @@ def mixed_types(name: str) -> InputError:
 
 
 def _describe(column: Column, degree: int) -> Moments | LevelCounts:
-    return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column, 2 * degree)
+    return LevelCounts.of(column) if isinstance(column, Factor) else Moments.of(column.ravel(), 2 * degree)
 
 
 def _merge(ours: dict[Any, Any], theirs: dict[Any, Any], n_rows: int = 0) -> dict[Any, Any]:

@@ -7,7 +7,9 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.data import Columns, Factor
 from lissom.data.levels import lookalikes
+from lissom.data.matrix_columns import width_of
 from lissom.data.times import NUMBERS
+from lissom.design.lags import Lags
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.summary import Summary
 from lissom.errors import InputError, warn
@@ -20,6 +22,24 @@ class Numeric:
     low: float
     high: float
     is_date: bool = False
+    lags: Lags | None = None  # set if it is a matrix
+
+    @property
+    def index(self) -> tuple[float, ...] | None:
+        """The one row of a matrix whose rows are all the same."""
+        return self.lags.index if self.lags else None
+
+    @property
+    def varies(self) -> bool:
+        """Whether it differs between rows: for a matrix, in their sums."""
+        return not self.lags.has_constant_sum if self.lags else self.low < self.high
+
+    def check_width(self, variables: Columns) -> None:
+        then, now = self.lags.count if self.lags else 1, width_of(variables, [self.name])
+        if then != now and variables.n_rows:
+            raise InputError(
+                f"{self.name!r} had {then} number(s) in each row when the model was fitted, but now has {now}."
+            )
 
     def read(self, variables: Columns) -> Floats:
         column = variables[self.name]
@@ -31,7 +51,7 @@ class Numeric:
 
     def _without_rounding(self, values: Floats) -> Floats:
         """A constant column stays constant, or its rounding error would be fitted."""
-        return np.where(match_ties(values, np.array([self.low])) < 0, values, self.low)
+        return np.where(match_ties(values.ravel(), np.array([self.low])).reshape(values.shape) < 0, values, self.low)
 
 
 @dataclass(frozen=True)
@@ -79,7 +99,8 @@ def learn_variable(name: str, summary: Summary) -> Variable:
     if isinstance(sketch, LevelCounts):
         return categorical(name, sketch)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
-    return Numeric(name, low, low if are_tied(low, high) else high, summary.types.get(name, NUMBERS).kind == "dates")
+    is_date, ranges = summary.types.get(name, NUMBERS).kind == "dates", summary.matrices.get(name)
+    return Numeric(name, low, low if are_tied(low, high) else high, is_date, ranges.lags if ranges else None)
 
 
 def categorical(name: str, sketch: LevelCounts) -> Categorical:

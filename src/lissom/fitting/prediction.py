@@ -79,6 +79,8 @@ class Selection:
             columns = _with_weights(data, self.columns, weights)
         columns = conform(columns, self.fit.design.layout.types)
         rows = observe_covariates(columns, self._variables, self._offsets)
+        for number in self._smoothed:
+            number.check_width(rows.variables)
         for factor in self._random:
             factor.warn_if_all_new(rows.variables)
         prior = None
@@ -131,6 +133,14 @@ class Selection:
     def _bounded(self) -> list[Numeric]:
         used = {expression.text for expression in self._variables}
         return [variable for variable in self.fit.design.bounded if variable.name in used]
+
+    @cached_property
+    def _smoothed(self) -> list[Numeric]:
+        """The numbers that could be given as matrices."""
+        smooths = (term for term in self.terms if isinstance(term.source, Smooth))
+        return list(
+            {variable: None for term in smooths for variable in term.variables if isinstance(variable, Numeric)}
+        )
 
     @cached_property
     def _films(self) -> list[Smooth]:

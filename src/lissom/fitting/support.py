@@ -63,4 +63,5 @@ def _reaches_beyond(variable: Numeric, columns: Columns, margin: float) -> bool:
     values = columns[variable.name]
     if isinstance(values, Factor) or not len(values):
         return False
-    return bool(np.fmin.reduce(values) < variable.low - margin or np.fmax.reduce(values) > variable.high + margin)
+    least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
+    return bool(least < variable.low - margin or most > variable.high + margin)

@@ -12,7 +12,7 @@ from lissom.data import Column, Columns, Factor
 from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
-from lissom.formula.functions import ARITHMETIC, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
+from lissom.formula.functions import ARITHMETIC, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
 
 
@@ -66,6 +66,10 @@ def _operate(operator: str, left: Column, left_node: Node, right_node: Node, col
 
 
 def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
+    if function == "col":
+        if COLUMN_NUMBERS not in columns:
+            raise InputError(f"col() numbers the columns of a matrix, but {arguments['x']} is not one.")
+        return columns[COLUMN_NUMBERS]
     if function == "I":
         return evaluate(arguments["x"], columns)
     if function in ("factor", "as.factor"):

@@ -1,14 +1,17 @@
 """A variable of a model: a column, or an expression in columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lissom.arrays import Booleans
 from lissom.data import Column, Columns, Factor, missing_in, number_label
+from lissom.data.columns import is_matrix
+from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, Smoothed, long_form, width_of
 from lissom.errors import InputError
 from lissom.formula.checks import check_expression
 from lissom.formula.evaluation import evaluate
+from lissom.formula.functions import COLUMN_NUMBERS
 from lissom.formula.nodes import Call, Mistake, Name, Node, walk, without_parentheses
 from lissom.formula.options import read_integer, read_truth
 
@@ -29,9 +32,11 @@ class Expression:
 
     def evaluate(self, columns: Columns) -> Column:
         """One value a row, which is missing exactly where a column that it uses is missing."""
-        if self.is_column and self.text in columns.values:
+        if self.is_column and self.text in columns.values and not is_matrix(columns.values[self.text]):
             return columns.values[self.text]
         inputs = {name: columns[name] for name in self.columns if name in columns}
+        if any(map(is_matrix, inputs.values())):
+            return self._evaluate_entries(columns, list(inputs))
         missing = _missing_inputs(inputs, columns.n_rows)
         with np.errstate(all="ignore"):
             value = evaluate(self.tree, columns)
@@ -50,6 +55,24 @@ class Expression:
         if isinstance(value, Factor):
             return Factor(np.where(missing, -1, value.codes), value.levels, value.order)
         return np.where(missing, np.nan, value)
+
+    def in_smooth(self) -> "Expression":
+        """The same, but free to read matrices."""
+        return replace(self, columns=tuple(map(Smoothed, self.columns)))
+
+    def _evaluate_entries(self, columns: Columns, names: list[str]) -> Column:
+        for name in (name for name in names if is_matrix(columns[name]) and not isinstance(name, Smoothed)):
+            raise InputError(f"Column {name!r} holds several numbers in each row. {ONLY_IN_SMOOTHS}")
+        if self.is_column:
+            return columns[self.text]
+        entries, width = long_form(columns, names), width_of(columns, names)
+        numbers = np.tile(np.arange(1.0, width + 1), columns.n_rows)
+        value = self.evaluate(replace(entries, values=entries.values | {COLUMN_NUMBERS: numbers}))
+        if isinstance(value, Factor) and not value.is_boolean:
+            raise InputError(
+                f"{self.text} would be a matrix of levels, which is not supported. A matrix holds numbers."
+            )
+        return (value.lookup([0.0, 1.0]) if isinstance(value, Factor) else value).reshape(columns.n_rows, width)
 
 
 def read_expression(node: Node, *, may_be_constant: bool = False) -> Expression:

@@ -8,6 +8,7 @@ import numpy as np
 from lissom.formula.calendar import PARTS
 
 CONSTANTS = {"pi": np.pi}
+COLUMN_NUMBERS = "(column)"  # what col() gives, while a matrix is evaluated entry by entry
 
 OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
     "log10": np.log10,
@@ -31,7 +32,7 @@ OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
 }
 # Each function's parameters, and how many of them are required.
 SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
-    **dict.fromkeys([*OF_ONE_NUMBER, "I", "as.factor"], (("x",), 1)),
+    **dict.fromkeys([*OF_ONE_NUMBER, "I", "col", "as.factor"], (("x",), 1)),
     **dict.fromkeys(PARTS, (("x", "tz"), 1)),
     "log": (("x", "base"), 1),
     "factor": (("x", "levels"), 1),

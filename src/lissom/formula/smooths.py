@@ -65,7 +65,7 @@ class SmoothTerm:
 
 def read_smooth(call: Call) -> SmoothTerm:
     options = _read_options(call)
-    variables = tuple(map(read_expression, call.arguments))
+    variables = tuple(read_expression(node).in_smooth() for node in call.arguments)
     if not variables:
         raise Mistake(f"{call.function}() needs a variable, as in {call.function}(x).", call.position)
     if len(set(variables)) < len(variables):
@@ -103,7 +103,7 @@ def read_smooth(call: Call) -> SmoothTerm:
         cast(SmoothKind, call.function),
         variables,
         margins,
-        read_expression(options["by"]) if "by" in options else None,
+        read_expression(options["by"]).in_smooth() if "by" in options else None,
         tuple(node is not None and read_truth(node, "fx") for node in fixed),
         tuple(read_number(node, "sp") for node in entries(options["sp"])) if "sp" in options else None,
         id=_read_id(options["id"]) if "id" in options else None,

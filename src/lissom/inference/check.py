@@ -129,7 +129,7 @@ def _k_index(term: Term, rows: Observations, residuals: Floats) -> tuple[float, 
     smooth = term.source
     assert isinstance(smooth, Smooth)
     covariates = [v for margin in smooth.covariates for v in margin if isinstance(v, Numeric)]
-    if not covariates or len(covariates) < sum(map(len, smooth.covariates)):
+    if not covariates or smooth.matrices or len(covariates) < sum(map(len, smooth.covariates)):
         return np.nan, np.nan
     points = np.column_stack([variable.read(rows.variables) for variable in covariates])
     if len(smooth.bases) > 1:  # a tensor product is indifferent to the units of its margins

@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard
 from lissom.data import Column, Columns, Factor, concatenate
+from lissom.data.columns import is_matrix
 from lissom.design import Observations, Smooth, Term
 from lissom.design.labels import distinct_labels
 from lissom.design.variables import Numeric
@@ -16,7 +17,7 @@ from lissom.errors import InputError, unknown_name
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.formula.inversion import Branch
 from lissom.inference.combinations import Combination, Part
-from lissom.inference.grids import free_variables, held_values, points_of
+from lissom.inference.grids import free_variables, held_values, lag_variables, points_of
 from lissom.inference.intervals import Coverage
 from lissom.inference.labels import column_behind, variable_label
 
@@ -33,17 +34,20 @@ def effect_table(
     seed: Any = None,
     n: int | None = None,
     origin: Mapping[str, float] | None = None,
+    summed: bool = False,
 ) -> dict[str, Column]:
     """The term's variables, and then `fit`, `se`, `lower` and `upper`. See `points_of` for the rows.
 
     With `origin`, the effect is measured from the point at which those variables have those values.
+    A smooth of matrices is shown lag by lag, unless it is to be `summed` over them.
     """
-    coverage, points = Coverage(kind, level, seed), points_of(fit, term, at, n)
+    coverage, points = Coverage(kind, level, seed), points_of(fit, term, at, n, summed=summed)
     part, in_gap = _screened_part(fit, [term], points.variables)
-    parts = [part]
+    weight = _copies_in_sum(term) if summed else 1.0
+    parts = [part._replace(weight=weight)]
     if origin:
         moved = {name: np.full(len(points), value) for name, value in origin.items()}
-        parts.append(_moved(part, moved, -1.0))
+        parts.append(_moved(part, moved, -weight))
     return _table(fit, points, coverage.band(fit, Combination(parts)), in_gap)
 
 
@@ -108,6 +112,14 @@ def _contributions(shard: DataShard, terms: list[tuple[Floats, int]]) -> list[Fl
     return [shard.matrix.times(coefficients)[predictor] for coefficients, predictor in terms]
 
 
+def _copies_in_sum(term: Term) -> float:
+    """If no variable tells the lags apart, their sum is a multiple of one of them."""
+    counts = [v.lags.count for v in term.variables if isinstance(v, Numeric) and v.lags]
+    if not counts:
+        raise InputError(f"{term.label} has no matrix, so it has no lags to sum over. Leave out summed=True.")
+    return 1.0 if lag_variables(term) else counts[0]
+
+
 def _group_mean(fit: Fit, smooth: Term) -> list[Term]:
     """The main effect of the smooth's `by` factor, which holds the level that centring took from it."""
     by = smooth.source.by if isinstance(smooth.source, Smooth) else None
@@ -121,7 +133,9 @@ def _with(columns: Columns, changes: dict[str, Column]) -> Columns:
 def _screened_part(fit: Fit, terms: list[Term], variables: Columns) -> tuple[Part, Booleans]:
     """The sum of the terms at these points, and which of the points lie in a gap of the design."""
     selection = Selection(fit, tuple(terms))
-    rows, in_gap = selection.screened(Observations(selection.completed(variables), ()))
+    rows, in_gap = Observations(selection.completed(variables), ()), None
+    if not any(isinstance(term.source, Smooth) and term.source.matrices for term in terms):  # one lag is not a row
+        rows, in_gap = selection.screened(rows)
     return Part(selection, rows), np.zeros(len(rows), bool) if in_gap is None else in_gap
 
 
@@ -143,6 +157,7 @@ def _table(fit: Fit, points: Observations, band: dict[str, Floats], in_gap: Bool
 def labelled(rows: Observations, variables: dict[str, Column], results: dict[str, Floats]) -> dict[str, Column]:
     """Variables and results side by side, for each input row. A variable named like a result gains an underscore."""
     table: dict[str, Column] = {}
+    variables = {name: column for name, column in variables.items() if not is_matrix(column)}
     names = distinct_labels(f"{name}_" if name in results else name for name in variables)
     renamed = dict(zip(names, variables.values(), strict=True))
     for name, column in (renamed | results).items():

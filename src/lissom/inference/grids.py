@@ -8,6 +8,7 @@ import numpy as np
 
 from lissom.arrays import Integers
 from lissom.data import Column, Columns, Factor, column_names, conform, is_lazy, read_columns, table_kind
+from lissom.data.columns import is_matrix
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
@@ -38,16 +39,44 @@ def free_variables(term: Term) -> list[Variable]:
     return [variable for variable in dict.fromkeys(term.variables) if variable.name not in held]
 
 
-def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
+def lag_variables(term: Term) -> list[Numeric]:
+    """The matrices of a smooth that are the same in every row, such as the lags themselves."""
+    return [matrix for matrix in term.source.matrices if matrix.index] if isinstance(term.source, Smooth) else []
+
+
+def origin_of(fit: Fit, term: Term, reference: Any) -> dict[str, float]:
+    """The values that an effect is measured from, if any.
+
+    No data can tell a function of the lag alone from the intercept. So by default a distributed lag is measured from
+    its variable's mean, which takes that function away.
+    """
+    if reference is None:
+        free, is_scaled = free_variables(term), isinstance(term.source, Smooth) and term.source.multipliers
+        if is_scaled or not set(free) & set(lag_variables(term)):
+            return {}
+        return {v.name: v.lags.mean for v in free if isinstance(v, Numeric) and v.lags and not v.index}
+    point = _read(fit, term, reference).variables
+    if point.n_rows != 1 or any(isinstance(value, Factor) or is_matrix(value) for value in point.values.values()):
+        raise InputError(f"reference is one number, or a dict with one for some of the numbers in {term.label}.")
+    return {name: float(np.asarray(value)[0]) for name, value in point.values.items()}
+
+
+def points_of(fit: Fit, term: Term, at: Any, n: int | None, *, summed: bool = False) -> Observations:
     """Each row of `at`, crossed with a grid of the variables that it lacks. Factors vary slowest.
 
-    A grid leaves out what lies outside a soap film's boundary.
+    A grid leaves out what lies outside a soap film's boundary. If `summed`, each row holds all of a smooth's lags.
     """
     given = Observations(Columns({}, 1), ()) if at is None else _read(fit, term, at)
-    lacking = [variable for variable in free_variables(term) if variable.name not in given.variables]
+    if any(map(is_matrix, given.variables.values.values())):
+        raise InputError("`at` holds single values, not matrices. For whole rows, use predict_terms().")
+    lags = lag_variables(term) if summed else []
+    lacking = [v for v in free_variables(term) if v.name not in given.variables and v not in lags]
     factors = [variable for variable in lacking if isinstance(variable, Categorical)]
     numbers = [variable for variable in lacking if isinstance(variable, Numeric)]
     n_cells = len(given) * prod(len(factor.levels) for factor in factors)
+    own_axes = {v.name: np.unique(v.index) for v in numbers if v.index and n is None and len(v.index) <= _POINTS[1]}
+    numbers = [variable for variable in numbers if variable.name not in own_axes]
+    n_cells *= prod(map(len, own_axes.values()))
     if n is None:
         usual = _POINTS[min(len(numbers), len(_POINTS)) - 1]
         n = min(usual, max(int((_USUAL_ROWS / max(n_cells, 1)) ** (1 / max(len(numbers), 1))), 3))
@@ -56,11 +85,13 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None) -> Observations:
         raise InputError(f"{term.label}: a grid of {size:,} rows is over the limit of {MOST_GRID_ROWS:,}. Lower n.")
 
     axes: dict[str, Column] = {f.name: Factor(np.arange(len(f.levels), dtype=np.int32), f.levels) for f in factors}
+    axes |= own_axes
     axes |= {variable.name: np.linspace(variable.low, variable.high, n) for variable in numbers}
     row, *positions = np.indices((len(given), *map(len, axes.values()))).reshape(len(axes) + 1, size)
     values = {name: held[np.zeros(size, np.intp)] for name, held in held_values(term).items()}
     values |= given.variables.take(row).values
     values |= {name: axis[position] for (name, axis), position in zip(axes.items(), positions, strict=True)}
+    values |= {variable.name: np.tile(variable.index or (), (size, 1)) for variable in lags}
     kept = None if given.kept is None else np.repeat(given.kept, prod(map(len, axes.values())))
     points = Observations(Columns({v.name: values[v.name] for v in term.variables}, size), (), kept=kept)
     if isinstance(term.source, Smooth) and (outside := term.source.outside(points.variables)) is not None:
@@ -91,10 +122,13 @@ def _read(fit: Fit, term: Term, at: Any) -> Observations:
     is_frame = isinstance(at, Columns) or is_lazy(at) or hasattr(at, "columns")
     is_table = is_frame or (hasattr(at, "keys") and table_kind(at) == "dict")
     if not is_table:
-        numbers_first = sorted(free, key=lambda variable: isinstance(variable, Categorical))
+        numbers_first = sorted(
+            free, key=lambda variable: (isinstance(variable, Categorical), variable in lag_variables(term))
+        )
         at = {_name_in_data(fit, variable): at for variable in numbers_first[:1]}
     names = set(column_names(at))
     wanted = {v.name for v in term.variables if v in free or isinstance(v, Numeric)}
+    wanted -= {variable.name for variable in lag_variables(term)} - names
     found = [
         Expression(e.text, (e.text,), True, Name(name=e.text, position=0)) if e.text in names else e
         for e in fit.model.variables

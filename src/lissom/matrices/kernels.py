@@ -110,6 +110,17 @@ def quadratic(
 
 
 @kernel
+def add_up_rows(starts: Integers, values: Floats, out: Floats) -> None:
+    """Adds to each row of `out` an equal share of the rows of X, in their order."""
+    rows, runs = starts.shape
+    share, width = rows // len(out), out.shape[1]
+    for i in range(rows):
+        for run in range(runs):
+            at = i // share * width + starts[i, run]
+            store(out, at, multiply_add(load(values, 4 * (i * runs + run)), spread(1.0), load(out, at)))
+
+
+@kernel
 def row_products(
     starts: Integers,
     values: Floats,

@@ -16,6 +16,7 @@ from lissom.fitting import Options, fit_rows, open_rows
 from lissom.fitting.options import Neighbours
 from lissom.inference import coefficients, effects, responses
 from lissom.inference.arguments import check_choice, read_numbers
+from lissom.inference.grids import origin_of
 from lissom.inference.intervals import SCALES, Coverage, interval_table
 from lissom.models.estimates import Estimates
 from lissom.models.fitted import Fitted, Labels
@@ -163,14 +164,19 @@ class GAM(Estimates):
         level: float = 0.95,
         seed: Any = None,
         n: int | None = None,
+        reference: Any = None,
+        summed: bool = False,
     ) -> Any:
         """A table of a term's variables with `fit`, `se`, `lower` and `upper`, on the scale of its predictor.
 
         The rows are a grid of `n` points along each numeric variable. `at` gives other points: an array for the
         first variable, in the data's own units, or a table. Variables that it lacks stay on the grid.
+        `reference` is a value of the first variable, or a dict of values, to measure the effect from. A smooth of
+        matrices is given lag by lag; with `summed`, it is the effect of holding a value over all lags.
         """
-        effect = partial(effects.effect_table, self._fit, at=at, kind=kind, level=level, seed=seed, n=n)
-        return self._state.table(effects.stacked(map(effect, self._fit.design.terms_labelled(label))))
+        fit, terms = self._fit, self._fit.design.terms_labelled(label)
+        effect = partial(effects.effect_table, fit, at=at, kind=kind, level=level, seed=seed, n=n, summed=summed)
+        return self._state.table(effects.stacked(effect(t, origin=origin_of(fit, t, reference)) for t in terms))
 
     @single_threaded_blas()
     def derivative(

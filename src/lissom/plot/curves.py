@@ -43,7 +43,11 @@ def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int 
     if x is not None:
         if rug:
             style.draw_rug(ax, x)
-        if residuals and not (view.factors or view.multipliers or view.term.predictor):
+        if (
+            residuals
+            and not (view.smooth and view.smooth.matrices)
+            and not (view.factors or view.multipliers or view.term.predictor)
+        ):
             shown.append(_draw_partial_residuals(ax, view, x))
     style.label(ax, x_label, view.quantity, view.title)
     if covariate.is_date:

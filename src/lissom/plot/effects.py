@@ -16,6 +16,7 @@ from lissom.errors import InputError, warn
 from lissom.families.responses import Response
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
+from lissom.inference.grids import origin_of
 from lissom.plot import style
 from lissom.plot.curves import draw_curves
 from lissom.plot.levels import draw_levels
@@ -71,7 +72,11 @@ def plot_effects(
     chosen = _choose_terms(fit, terms)
     sample = None if rows is None else sample_rows(rows, _MOST_ROWS)
     band = {"kind": kind, "level": level, "seed": seed}
-    views = [TermView(fit, term, sample, band) for term in chosen]
+    views = [
+        TermView(fit, term, sample, band, summed)
+        for term in chosen
+        for summed in ((False, True) if origin_of(fit, term, None) and ax is None else (False,))
+    ]
     sizes = [len(slices_of(view)) if len(view.covariates) > 1 else 1 for view in views[:MOST_PANELS]]
     sizes = [size for size, total in zip(sizes, accumulate(sizes), strict=True) if total <= MOST_PANELS]
     if len(sizes) < len(views):
@@ -89,7 +94,7 @@ def plot_effects(
             if len(view.covariates) > 1:
                 draw_surfaces(own, view, rug=rug, too_far=too_far, n=n)
             elif view.covariates:
-                shares = same_scale and view.smooth and not view.multipliers
+                shares = same_scale and view.smooth and not (view.multipliers or view.smooth.matrices)
                 heights = scales.setdefault(view.term.predictor if shares else view, {})
                 heights[own[0]] = draw_curves(own[0], view, rug=rug, residuals=residuals, n=n)
             else:

@@ -11,15 +11,17 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
 from lissom.data import Column, Columns, Factor
+from lissom.data.matrix_columns import long_form, width_of
 from lissom.design import Observations, Term
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Categorical, Numeric
 from lissom.fitting import Fit
 from lissom.inference import effect_table, term_contribution
-from lissom.inference.grids import free_variables
+from lissom.inference.grids import free_variables, lag_variables, origin_of
 from lissom.inference.labels import variable_label
 
 _LONGEST_LABEL = 36
+_MOST_POINTS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +32,7 @@ class TermView:
     term: Term
     sample: Observations | None
     band: Mapping[str, Any]
+    summed: bool = False  # over the lags of its matrices
 
     @property
     def smooth(self) -> Smooth | None:
@@ -38,11 +41,12 @@ class TermView:
     @cached_property
     def multipliers(self) -> tuple[Numeric, ...]:
         """A numeric `by`, or the variable of a random slope. It is held at 1, so that the figure shows the slope."""
-        return tuple(v for v in self.term.variables if isinstance(v, Numeric) and v not in self.covariates)
+        return tuple(v for v in self.term.variables if isinstance(v, Numeric) and v not in free_variables(self.term))
 
     @cached_property
     def covariates(self) -> tuple[Numeric, ...]:
-        return tuple(v for v in free_variables(self.term) if isinstance(v, Numeric))
+        lags = lag_variables(self.term) if self.summed else []
+        return tuple(v for v in free_variables(self.term) if isinstance(v, Numeric) and v not in lags)
 
     @cached_property
     def factors(self) -> tuple[Categorical, ...]:
@@ -74,6 +78,8 @@ class TermView:
         label, note = shortened(self.term.label), "from the mean" if self.origin else ""
         if self.smooth:
             note = f"edf {self.fit.solution.edf[self.term.indices].sum():,.1f}"
+        if origin_of(self.fit, self.term, None):
+            note = "summed over lags, from the mean" if self.summed else f"{note}, from the mean"
         separator = ", " if len(f"{label}, {note}") <= _LONGEST_LABEL else "\n"
         return label + separator + note if note else label
 
@@ -99,7 +105,12 @@ class TermView:
     def points(self) -> Floats | None:
         """Where the data lie, with a column for each covariate. A loaded radial surface knows by its knots."""
         if self.rows is not None:
-            return np.column_stack([variable.read(self.rows.variables) for variable in self.covariates])
+            names, variables = [variable.name for variable in self.covariates], self.rows.variables
+            entries = long_form(
+                variables.take(slice(None, None, 1 + len(self.rows) * width_of(variables, names) // _MOST_POINTS)),
+                names,
+            )
+            return np.column_stack([variable.read(entries) for variable in self.covariates])
         bases = self.smooth.bases if self.smooth and len(self.covariates) > 1 else ()
         return bases[0].columns.sites if len(bases) == 1 and isinstance(bases[0].columns, Radial) else None
 
@@ -109,7 +120,8 @@ class TermView:
         at |= {f.name: Factor(codes.repeat(len(points)), f.levels) for f, codes in self._codes(cells)}
         rows = Columns(at, len(points) * len(cells), self.fit.design.layout.types)
         origin = {variable.name: self.origin for variable in self.covariates if self.origin}
-        table: dict[str, Any] = effect_table(self.fit, self.term, rows, origin=origin, **self.band)
+        origin |= origin_of(self.fit, self.term, None)
+        table: dict[str, Any] = effect_table(self.fit, self.term, rows, origin=origin, summed=self.summed, **self.band)
         return {name: table[name].reshape(len(cells), len(points)) for name in ("fit", "lower", "upper")}
 
     def contributions(self, rows: Observations) -> Floats:

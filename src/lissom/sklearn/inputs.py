@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from lissom.arrays import Floats
 from lissom.data import OPTIONAL_NAMES, Column, Columns, Factor, column_names, read_columns
+from lissom.data.matrix_columns import Smoothed
 from lissom.errors import InputError, unknown_name
 
 
@@ -32,8 +33,9 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collec
         raise InputError(unknown_name("column", min(absent), names))
     if is_frame:
         own = column_names(X)
-        read = read_columns(X, [own[j] for j in positions.values()])
-        values = {name: read[own[j]] for name, j in positions.items()}
+        smoothed = {name for name in used or () if isinstance(name, Smoothed)}
+        read = read_columns(X, [Smoothed(own[j]) if name in smoothed else own[j] for name, j in positions.items()])
+        values = {Smoothed(name) if name in smoothed else name: read[own[j]] for name, j in positions.items()}
         types = {name: read.types[own[j]] for name, j in positions.items() if own[j] in read.types}
     else:
         values, types = {name: np.ascontiguousarray(X[:, j]) for name, j in positions.items()}, {}

@@ -1,6 +1,7 @@
 """A model's variables and the raw columns of its terms. They are read against the formula that they must match."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from math import prod
 from typing import Any, TypeVar, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
+from lissom.design.lags import Lags
 from lissom.design.layout import Predictor, large_smooths
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
@@ -67,14 +69,23 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
         levels = {"levels": variable.levels, "counts": np.array(variable.counts), "ordered": variable.is_ordered}
         return {"name": variable.name, "kind": "factor", **levels}
     kind = "date" if variable.is_date else "number"
-    return {"name": variable.name, "kind": kind, "low": float(variable.low), "high": float(variable.high)}
+    ends, lags = {"low": float(variable.low), "high": float(variable.high)}, variable.lags
+    matrix = lags and asdict(lags) | {"index": lags.index and np.array(lags.index)}
+    return {"name": variable.name, "kind": kind, **ends, "matrix": matrix}
 
 
 def _read_variable(record: Record) -> Variable:
     if (kind := record["kind"].text(["number", "date", "factor"])) == "factor":
         return _read_factor(record)
     low = record["low"].number(-LARGEST_VALUE, LARGEST_VALUE)
-    return Numeric(record["name"].text(), low, record["high"].number(low, LARGEST_VALUE), kind == "date")
+    high, lags = record["high"].number(low, LARGEST_VALUE), _read_lags(record["matrix"]) if record["matrix"] else None
+    return Numeric(record["name"].text(), low, high, kind == "date", lags)
+
+
+def _read_lags(record: Record) -> Lags:
+    count = record["count"].integer(2)
+    index = tuple(record["index"].floats(count).tolist()) if record["index"] else None
+    return Lags(count, record["mean"].number(), record["has_constant_sum"].flag(), index)
 
 
 def _read_factor(record: Record) -> Categorical:
