@@ -77,23 +77,23 @@ def crps(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
         return _weighted(((forecast.mean - indicators(y, len(family.classes))).cumsum(axis=1) ** 2).sum(axis=1), w)
     eta, total = forecast.predictors, np.zeros(len(y))
 
-    def squared_gap(t: Floats) -> Floats:
-        return (family.cdf(t, w, eta, scale) - (y <= t)) ** 2
-
     if family.discrete:
         # Where weights are trials or exposures, they narrow the variance and the spacing of the values alike.
         spacing = np.nan_to_num(family.variance(w, eta, scale) / family.variance(None, eta, scale), nan=1.0)
         low, high = (family.quantile(q, w, eta, scale) for q in (_BREAKS[0], _BREAKS[-1]))
         counts = np.rint((high - low) / spacing)
         n_steps = np.minimum(counts, _MOST_COUNTS)
-        stride = spacing * counts / np.maximum(n_steps, 1)
+        stride = counts / np.maximum(n_steps, 1)
         for step in range(int(np.nanmax(n_steps, initial=0))):
-            total += np.where(step < n_steps, stride * squared_gap(np.minimum(low + (step + 0.5) * stride, high)), 0)
+            t = np.minimum(low + spacing * np.floor((step + 0.5) * stride), high)
+            gaps = family.cdf(t, w, eta, scale) - (y < t + spacing / 2)
+            total += np.where(step < n_steps, spacing * stride * gaps**2, 0)
         return _weighted(total + np.maximum(low - y, 0) + np.maximum(y - high, 0), w)
     breaks = np.sort([y, *(family.quantile(q, w, eta, scale) for q in _BREAKS)], axis=0)
     for low, width in zip(breaks, np.diff(breaks, axis=0), strict=False):
         for node, weight in zip(_NODES, _NODE_WEIGHTS, strict=True):
-            total += weight / 2 * width * squared_gap(low + width * (node + 1) / 2)
+            t = low + width * (node + 1) / 2
+            total += weight / 2 * width * (family.cdf(t, w, eta, scale) - (y <= t)) ** 2
     return _weighted(total, w)
 
 

@@ -110,7 +110,7 @@ def _features(estimator: Any, variables: Columns) -> Any:
     while isinstance(first, Pipeline):
         first = first[0]
     tags = get_tags(first).input_tags
-    if tags.categorical or tags.string or isinstance(first, ColumnTransformer):
+    if tags.categorical or tags.string or isinstance(first, ColumnTransformer) or hasattr(first, "formula"):
         import pandas as pd
 
         return pd.DataFrame(
