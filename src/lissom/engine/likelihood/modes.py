@@ -16,6 +16,8 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 25
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
+_CLOSE = 0.1  # a decrement in units of log likelihood
+_SHARE_LEFT = 1e-3  # of the first decrement
 _TETHER = 1e-9  # as a share of the precision that the data give
 
 
@@ -55,6 +57,7 @@ class ModeFinder:
     likelihood: Likelihood
     tether: Tether | None = None
     with_information: bool = False
+    hasty: bool = False  # whether a fit need only be exact beside the step that led to it
 
     def expand(
         self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool = True
@@ -64,26 +67,34 @@ class ModeFinder:
         return self.tether.added_to(expansion) if self.tether else expansion
 
     def find(
-        self, start: Expansion, penalty: Penalty, shape: Floats, log_scale: float | None
+        self, start: Expansion, penalty: Penalty, shape: Floats, log_scale: float | None, *, rough: bool = False
     ) -> tuple[Mode, Score | None]:
-        """The penalised fit, and with a `log_scale` the normaliser. From a near `start` it takes one pass, or none."""
+        """The penalised fit, and with a `log_scale` the normaliser. From a near `start` it takes one pass, or none.
+
+        With `rough`, a start that is close serves as it is.
+        """
         if self.likelihood.constant_curvature:
             return start.mode(penalty), None
         guess, is_minimum = _descent(start, penalty, shape)
         same_shape = np.array_equal(shape, start.shape)
-        if same_shape and is_minimum and self._is_complete(start) and self._is_settled(guess):
+        is_close = self.is_settled(guess) or (rough and guess.decrement < _CLOSE * self._scale(guess))
+        if same_shape and is_minimum and self._is_complete(start) and is_close:
             return guess, None if log_scale is None else self.likelihood.normaliser(shape, log_scale)
         first = self.expand(guess.coefficients, shape, log_scale)
         expansion = self._backtrack(first, start.at, penalty, start.penalised_loss(penalty) if same_shape else np.inf)
         for _ in range(_MOST_STEPS):
             mode, is_minimum = _descent(expansion, penalty)
-            if self._is_settled(mode):
+            is_enough = self.hasty and mode.decrement < min(_SHARE_LEFT * guess.decrement, _CLOSE * self._scale(mode))
+            if self.is_settled(mode) or (is_enough and is_minimum):
                 if not is_minimum:
                     break
                 return mode, first.normaliser
             trial = self.expand(mode.coefficients, shape)
             expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
         raise NoMode
+
+    def is_settled(self, mode: Mode) -> bool:
+        return mode.decrement <= _STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode)
 
     def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
@@ -94,10 +105,8 @@ class ModeFinder:
     def _is_complete(self, expansion: Expansion) -> bool:
         return expansion.is_observed and (expansion.information is not None or not self.with_information)
 
-    def _is_settled(self, mode: Mode) -> bool:
-        n_rows = self.likelihood.n_rows
-        scale = self.likelihood.scale or 2 * abs(mode.expansion.loss) / n_rows
-        return mode.decrement <= _STEP_TOLERANCE**2 * scale * n_rows
+    def _scale(self, mode: Mode) -> float:
+        return self.likelihood.scale or 2 * abs(mode.expansion.loss) / self.likelihood.n_rows
 
     def _backtrack(self, trial: Expansion, origin: Floats, penalty: Penalty, before: float) -> Expansion:
         noise = 1e-9 * (abs(before) + self.likelihood.n_rows * (self.likelihood.scale or 0))

@@ -61,7 +61,8 @@ class Objective:
         start = near.mode.expansion if near else self.origin
         wanted = (log_scale or 0.0) if self.criterion.needs_normaliser else None
         try:
-            mode, normaliser = self.modes.find(start, self.penalties.at(rho), shape, wanted)
+            rough = self.modes.hasty and near is None
+            mode, normaliser = self.modes.find(start, self.penalties.at(rho), shape, wanted, rough=rough)
             if (likelihood.scale is None and not mode.loss > 0) or self._is_void(mode.edf):
                 return None
             trial = Trial(likelihood, self.penalties, rho, mode, log_scale, normaliser, near)
@@ -87,8 +88,14 @@ class Objective:
         """From `start`, or from a smoother fit if the criterion is undefined there."""
         is_rho = np.arange(len(start)) < len(self.penalties)
         newton = Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps, self._has_kinks)
+        is_exact = self.likelihood.constant_curvature or not len(start)
+        hasty = self if is_exact else replace(self, modes=replace(self.modes, hasty=True))
         for smoother in (0, 3, 6, 12, 50) if is_rho.any() else (0,):
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
-            if point := self(at):
-                return newton.minimise(self, at, point)
+            if point := hasty(at):
+                found = newton.minimise(hasty, at, point)
+                if is_exact or (found.converged and self.modes.is_settled(found.detail.mode)):
+                    return found
+                if point := self(found.at, found.detail):
+                    return newton.minimise(self, found.at, point)
         return None
