@@ -10,7 +10,7 @@ def test_a_response_of_two_levels_suggests_the_binomial_family():
     data = {"x": np.arange(12.0), "answer": ["no", "yes"] * 6, "colour": ["red", "green", "blue"] * 4}
     with pytest.raises(ls.InputError, match=r'must be numeric.*family="binomial"'):
         ls.GAM("answer ~ x").fit(data)
-    with pytest.raises(ls.InputError, match=r"such as 'blue'\.$"):
+    with pytest.raises(ls.InputError, match=r"such as 'blue'.*multinomial"):
         ls.GAM("colour ~ x").fit(data)
 
 

@@ -19,7 +19,7 @@ DATA = {
 
 
 def value_of(text, data=DATA):
-    expression = parse_formula(f"{text} ~ 1").response
+    [expression] = parse_formula(f"{text} ~ 1").response.parts
     return expression.evaluate(read_columns(data, expression.columns))
 
 

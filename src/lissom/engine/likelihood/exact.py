@@ -87,8 +87,8 @@ class Exact:
         in_raw, in_shape = self.shards.sum(curvature_sums, self.family, *raw, expected)
         return CurvatureGradient(self.transform.reduce(in_raw), in_shape)
 
-    def rows_at_boundary(self, coefficients: Floats) -> int:
-        return self.shards.sum(count_at_boundary, self.family, self.transform.expand(coefficients))
+    def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
+        return self.shards.sum(count_at_boundary, self.family.with_shape(shape), self.transform.expand(coefficients))
 
 
 def has_constant_normaliser(family: Family) -> bool:

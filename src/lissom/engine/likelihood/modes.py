@@ -100,7 +100,9 @@ class ModeFinder:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
         is_tethered = self.tether is not None and self.tether.holds(mode)
         is_too_good = self.likelihood.scale is not None and 0 <= mode.loss < mode.edf.sum()
-        return bool(suspect or is_tethered or is_too_good) and self.likelihood.rows_at_boundary(mode.coefficients) > 0
+        if not (suspect or is_tethered or is_too_good):
+            return False
+        return self.likelihood.rows_at_boundary(mode.coefficients, mode.expansion.shape) > 0
 
     def _is_complete(self, expansion: Expansion) -> bool:
         return expansion.is_observed and (expansion.information is not None or not self.with_information)

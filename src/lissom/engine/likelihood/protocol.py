@@ -53,5 +53,5 @@ class Likelihood(Protocol):
     def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
         """How the Hessian, or the `expected` one, changes. It is not asked for where the curvature is constant."""
 
-    def rows_at_boundary(self, coefficients: Floats) -> int:
+    def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
         """How many responses the fit takes for certain, such as a 1 that it gives a probability of 1."""

@@ -41,5 +41,5 @@ class Quadratic:
     def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
         return CurvatureGradient(np.zeros(len(at.at)), np.empty(0))
 
-    def rows_at_boundary(self, coefficients: Floats) -> int:
+    def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
         return 0

@@ -93,5 +93,6 @@ def _is_better(objective: Objective, other: Minimum[Trial], found: Minimum[Trial
         return False
     if mode.edf.sum() > 0.9 * likelihood.n_rows or objective.modes.separates(mode):
         return False
-    certain = likelihood.rows_at_boundary(mode.coefficients) - _STRAY_ROWS
-    return certain <= 0 or certain <= likelihood.rows_at_boundary(found.detail.mode.coefficients)
+    certain = likelihood.rows_at_boundary(mode.coefficients, mode.expansion.shape) - _STRAY_ROWS
+    best = found.detail.mode
+    return certain <= 0 or certain <= likelihood.rows_at_boundary(best.coefficients, best.expansion.shape)
