@@ -103,4 +103,4 @@ def test_memory_does_not_grow_with_the_candidates(sample):
         ls.compare([f"y ~ I(x + {k})" for k in range(count)], data, n_folds=2, refit="smoothing")
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[2] < 1.2 * peaks[1]
+    assert peaks[2] - peaks[1] < 12 * data.y.nbytes / 4  # a quarter of a column for each further candidate
