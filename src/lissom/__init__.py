@@ -12,6 +12,7 @@ _PUBLIC = {
     "QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
     "ZeroInflatedPoisson",
     "models.gam": "GAM",
+    "models.comparison": "aic anova",
     "models.local_polynomial": "LocalPolynomial",
     "models.bandwidth": "BandwidthResult select_bandwidth",
     "models.penalized": "gcv_score select_smoothing_parameter",

@@ -41,6 +41,8 @@ from lissom.families import ZeroInflatedPoisson as ZeroInflatedPoisson
 from lissom.loading import load as load
 from lissom.models.bandwidth import BandwidthResult as BandwidthResult
 from lissom.models.bandwidth import select_bandwidth as select_bandwidth
+from lissom.models.comparison import aic as aic
+from lissom.models.comparison import anova as anova
 from lissom.models.gam import GAM as GAM
 from lissom.models.local_polynomial import LocalPolynomial as LocalPolynomial
 from lissom.models.penalized import gcv_score as gcv_score

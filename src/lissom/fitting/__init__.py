@@ -5,11 +5,12 @@ from lissom.fitting.fit import Fit
 from lissom.fitting.options import Options
 from lissom.fitting.prediction import Selection, evaluate, link_moments
 from lissom.fitting.procedure import choose_smoothing, criterion_for, fit_rows
-from lissom.fitting.rows import open_rows
+from lissom.fitting.rows import Inputs, open_rows
 from lissom.fitting.setup import Setup, set_up
 
 __all__ = [
     "Fit",
+    "Inputs",
     "Options",
     "Selection",
     "Setup",

@@ -72,11 +72,13 @@ class Selection:
         return list(dict.fromkeys(name for expression in (*self._variables, *offsets) for name in expression.columns))
 
     def observe(self, data: Any, weights: Any = None) -> Observations:
-        """The complete rows of `data`. `weights` is a column's name, one number, or one for each row."""
-        if weights is None:
-            columns = data if isinstance(data, Columns) else read_columns(data, self.columns)
-        else:
-            columns = _with_weights(data, self.columns, weights)
+        """The rows of `data` that can be predicted. `weights` is a column's name, one number, or one for each row."""
+        rows, undefined = self.screened(self.read(data, weights))
+        return rows if undefined is None else replace(rows.take(~undefined), kept=rows.aligned(~undefined, False))
+
+    def read(self, data: Any, weights: Any = None) -> Observations:
+        """The complete rows of `data`."""
+        columns = read_columns(data, self.columns) if weights is None else _with_weights(data, self.columns, weights)
         columns = conform(columns, self.fit.design.layout.types)
         rows = observe_covariates(columns, self._variables, self._offsets)
         for number in self._smoothed:
@@ -86,9 +88,7 @@ class Selection:
         prior = None
         if weights is not None:
             prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
-        given = Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
-        rows, in_gap = self.screened(given)
-        return rows if in_gap is None else replace(rows.take(~in_gap), kept=rows.aligned(~in_gap, False))
+        return Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
 
     def screened(self, given: Observations) -> tuple[Observations, Booleans | None]:
         """The rows with far values held or named, and which of them the model says nothing about, if any."""

@@ -33,13 +33,16 @@ class Branch:
     def column(self) -> str:
         return self.expression.columns[0]
 
+    def forward(self, points: Floats) -> Floats:
+        return _values_at(self.expression, points)
+
     @np.errstate(all="ignore")
     def inverse(self, values: Floats) -> Floats:
         """The points at which the expression has these values, rounded so that 95 comes back as 95."""
         above = np.searchsorted(self.values, values).clip(1, len(self.values) - 1)
-        points = _bisect(lambda x: _values_at(self.expression, x) < values, self.points[above - 1], self.points[above])
+        points = _bisect(lambda x: self.forward(x) < values, self.points[above - 1], self.points[above])
         unit = 10 ** (_DIGITS - np.floor(np.log10(np.abs(points))))
-        is_zero = (points == 0) | (values == _values_at(self.expression, np.zeros(1)))
+        is_zero = (points == 0) | (values == self.forward(np.zeros(1)))
         return np.where(np.isnan(values), np.nan, np.where(is_zero, 0.0, np.rint(points * unit) / unit))
 
 
@@ -81,7 +84,7 @@ def _bisect(falls_short: Callable[[Floats], Booleans], short: Floats, enough: Fl
 
 def _has_no_steps(branch: Branch, low: float, high: float) -> bool:
     wanted = low + (high - low) * np.linspace(0, 1, 8) ** np.sqrt(2)
-    return bool(np.abs(_values_at(branch.expression, branch.inverse(wanted)) - wanted).max() < 1e-6 * (high - low))
+    return bool(np.abs(branch.forward(branch.inverse(wanted)) - wanted).max() < 1e-6 * (high - low))
 
 
 @np.errstate(all="ignore")

@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.fitting import Fit
 
 _FLAT = 1e-8  # a curvature of the criterion, in log-likelihood units, that is no more than rounding error
-_PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
+PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
 
 
 def residual_df(fit: Fit) -> float:
@@ -53,7 +53,7 @@ def corrected_edf(fit: Fit) -> float:
     of_mean = outer_covariance(fit)[:count, :count] * (drift.T @ (information @ drift)) / (fit.scale or np.inf)
     # A root R of V = R R' moves by -V S_j R / 2 in rho_j. Unlike a Cholesky factor's, this is free of the basis.
     traces = slopes.pair_traces(inverse, inverse.sandwich(information))
-    of_root = outer_covariance(fit, _PRIOR_PRECISION)[:count, :count] * traces / 4
+    of_root = outer_covariance(fit, PRIOR_PRECISION)[:count, :count] * traces / 4
     return float(min(fit.edf + of_mean.sum() + of_root.sum(), reference_df(fit).sum()))
 
 

@@ -1,10 +1,11 @@
 """Single terms on the scale of their predictor: effects, their slopes and their differences."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard
@@ -104,8 +105,27 @@ def term_contribution(fit: Fit, term: Term, observations: Observations) -> Float
 
 def term_contributions(fit: Fit, terms: list[Term], observations: Observations) -> list[Floats]:
     """What each term adds to its predictor, at rows that hold all of the model's variables."""
-    raw = [(Selection(fit, (term,)).raw_coefficients, term.predictor) for term in terms]
-    return evaluate(fit, observations, _contributions, raw)
+    return evaluate(fit, observations, _contributions, raw_by_term(fit, terms))
+
+
+def raw_by_term(fit: Fit, terms: Sequence[Term]) -> list[tuple[Floats, int]]:
+    """Each term's raw coefficients, and its predictor."""
+    alone = np.reshape([coefficients_of(fit, [term]) for term in terms], (len(terms), fit.design.transform.size))
+    raw = np.ascontiguousarray(fit.design.transform.expand(alone.T).T)
+    return list(zip(raw, (term.predictor for term in terms), strict=True))
+
+
+def coefficients_of(fit: Fit, terms: Iterable[Term]) -> Floats:
+    """The coefficients that give the sum of these terms alone. A parametric term is as R codes it."""
+    design, size = fit.design, len(fit.design.uncentre)
+    public, kept = design.uncentred(fit.solution.coefficients), np.zeros(design.transform.size)
+    for term in terms:
+        kept[term.indices] = public[term.indices]
+    if np.array_equal(kept[:size], public[:size]):
+        kept[:size] = (fit.solution.coefficients * ~design.aliased)[:size]
+    else:
+        kept[:size] = solve_triangular(design.uncentre, kept[:size], check_finite=False)
+    return kept
 
 
 def _contributions(shard: DataShard, terms: list[tuple[Floats, int]]) -> list[Floats]:

@@ -12,6 +12,7 @@ from lissom.engine.likelihood.row_sums import linear_predictors, summed
 from lissom.families import Family, Jet, as_jet
 from lissom.families.responses import recorded
 from lissom.fitting import Fit
+from lissom.inference.contributions import Profile
 from lissom.inference.degrees import likelihood_scale, n_parameters
 from lissom.inference.dispersion import CountFit, measure_counts
 
@@ -27,6 +28,7 @@ class Statistics:
     log_likelihood: float
     r_squared: float  # adjusted
     counts: CountFit = field(default_factory=CountFit)
+    profile: Profile | None = None  # measured only when it is asked for, or saved
 
     @property
     def deviance_explained(self) -> float:

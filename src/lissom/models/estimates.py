@@ -13,8 +13,10 @@ from lissom.families import Family
 from lissom.fitting import Fit
 from lissom.inference import coefficients, degrees, residuals
 from lissom.models.fitted import Fitted, Labels
+from lissom.models.habits import with_pointers
 
 
+@with_pointers
 class Estimates:
     """The base of `GAM`. It holds the model as it was stated and, once there is one, its fit."""
 

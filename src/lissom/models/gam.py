@@ -12,15 +12,15 @@ from lissom.blas import single_threaded_blas
 from lissom.data import table_kind
 from lissom.design import Specification
 from lissom.errors import InputError
-from lissom.fitting import Options, fit_rows, open_rows
+from lissom.fitting import Inputs, Options, fit_rows
 from lissom.fitting.options import Neighbours
 from lissom.inference import coefficients, effects, responses
 from lissom.inference.arguments import check_choice, read_numbers
 from lissom.inference.grids import origin_of
 from lissom.inference.intervals import SCALES, Coverage, interval_table
-from lissom.models.estimates import Estimates
+from lissom.models.analysis import Analysis
 from lissom.models.fitted import Fitted, Labels
-from lissom.models.prediction import Prediction
+from lissom.models.habits import pointing, with_pointers
 from lissom.progress import Progress
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ if TYPE_CHECKING:
     from lissom.inference.summary import Summary
 
 
-class GAM(Estimates):
+@with_pointers
+class GAM(Analysis):
     """A generalized additive model, written in mgcv's formula language.
 
     `formula` is text such as "y ~ s(x) + g", or a list, with one for each linear predictor. `family` is a family or its
@@ -71,27 +72,28 @@ class GAM(Estimates):
         """
         options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate)
         with Progress("Fitting: passes over the data", show=progress) as bar:
-            rows = open_rows(data, self._model, weights, options.columns)
-            fit = fit_rows(rows, self._model, options, bar)
+            inputs = Inputs.open(data, self._model, weights, options.columns)
+            fit = fit_rows(rows := inputs.observed(), self._model, options, bar)
         weights = weights if weights is None or isinstance(weights, str) else np.array(weights)
-        self._fitted = Fitted(fit, rows, weights, table_kind(data))
+        self._fitted = Fitted(fit, rows, weights, table_kind(data), inputs=inputs)
         return self
 
     # Predictions
 
-    def predict(self, data: Any, *, scale: str = "response", exclude: Labels = ()) -> Floats:
+    def predict(self, data: Any = None, *, scale: str = "response", exclude: Labels = ()) -> Floats:
         """The mean of each row, or with `scale="link"` its (first) linear predictor. NaN where an input is missing.
 
+        `data` is a table, a lazy source, a list of records or one row; by default, the rows that were fitted.
         For classes it gives their probabilities, as an array of rows by `classes`.
 
         `exclude` lists terms to leave out, by label, or "offset". Columns that only they use need not be there.
         """
         check_choice("scale", scale, SCALES)
-        return Prediction(self._state.without(exclude), partial(responses.predicted_mean, scale=scale)).by_batch(data)
+        return self._state.predict(partial(responses.predicted_mean, scale=scale), data, self._state.without(exclude))
 
     def interval(
         self,
-        data: Any,
+        data: Any = None,
         *,
         kind: str = "confidence",
         level: float = 0.95,
@@ -99,6 +101,7 @@ class GAM(Estimates):
         exclude: Labels = (),
         seed: Any = None,
         weights: Any = None,
+        unconditional: bool = False,
     ) -> Any:
         """A table of `fit`, `se`, `lower` and `upper` for each row.
 
@@ -106,6 +109,7 @@ class GAM(Estimates):
         "prediction" interval a new response, whose trials, exposure or precision `weights` gives. By default
         they come from the columns that gave them in the fit, if `data` has those, and are otherwise 1.
 
+        `unconditional` allows for the uncertainty in the smoothing parameters, here and wherever a band is made.
         For classes the table has a row for each input row and `class`.
         """
         check_choice("scale", scale, SCALES)
@@ -115,26 +119,27 @@ class GAM(Estimates):
         is_one_scale = self.family.link.name == "identity" and self.family.mean_follows_link
         if kind == "prediction" and scale == "link" and not is_one_scale:
             raise InputError("A prediction interval covers a new response, so it needs scale='response'.")
-        weights = self._state.weights_in(data, weights) if kind == "prediction" else None
-        prediction = Prediction(self._state.without(exclude), function, weights)
-        return prediction(data) if kind == "simultaneous" else prediction.by_batch(data)
+        selection = self._state.without(exclude, unconditional=unconditional)
+        return self._state.predict(
+            function, data, selection, weights=weights, is_weighted=kind == "prediction", at_once=kind == "simultaneous"
+        )
 
-    def predict_parameters(self, data: Any) -> Any:
+    def predict_parameters(self, data: Any = None) -> Any:
         """A table of each parameter of the response's distribution: `mu`, and others such as `sigma` or `theta`."""
-        return Prediction(self._state.whole, responses.predicted_parameters).by_batch(data)
+        return self._state.predict(responses.predicted_parameters, data)
 
-    def predict_terms(self, data: Any) -> Any:
+    def predict_terms(self, data: Any = None) -> Any:
         """A table of what each term, the intercept and the offset add to their linear predictor."""
-        return Prediction(self._state.whole, responses.predicted_terms).by_batch(data)
+        return self._state.predict(responses.predicted_terms, data)
 
-    def design_matrix(self, data: Any) -> Floats:
+    def design_matrix(self, data: Any = None) -> Floats:
         """The matrix that multiplies `coefficients` to give the linear predictor, less its offset."""
-        return coefficients.design_matrix(self._fit, self._state.whole.observe(data))
+        return self._state.predict(lambda whole, rows: coefficients.design_matrix(whole.fit, rows), data, at_once=True)
 
-    def simulate(self, data: Any, n: int = 1, seed: Any = None, *, weights: Any = None) -> Floats:
+    def simulate(self, data: Any = None, n: int = 1, seed: Any = None, *, weights: Any = None) -> Floats:
         """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns."""
         function = partial(responses.simulated_responses, n=n, seed=seed)
-        return Prediction(self._state.whole, function, self._state.weights_in(data, weights))(data)
+        return self._state.predict(function, data, weights=weights, is_weighted=True, at_once=True)
 
     def quantiles(self, data: Any, q: Any, *, exclude: Labels = (), weights: Any = None) -> Floats:
         """Quantiles of the fitted distribution: an array of rows by `q`, such as `quantiles(data, [0.1, 0.5, 0.9])`.
@@ -142,7 +147,7 @@ class GAM(Estimates):
         They take the fit as known; a "prediction" `interval` allows for its uncertainty. `weights` are as there.
         """
         function = partial(responses.predicted_quantiles, q=read_numbers("q", q, "q=[0.1, 0.5, 0.9]", 0, 1))
-        return Prediction(self._state.without(exclude), function, self._state.weights_in(data, weights)).by_batch(data)
+        return self._state.predict(function, data, self._state.without(exclude), weights=weights, is_weighted=True)
 
     def survival(self, data: Any, times: Any, *, exclude: Labels = ()) -> Floats:
         """The probability of outlasting each time: an array of rows by `times`, such as `survival(data, [30, 365])`.
@@ -150,7 +155,7 @@ class GAM(Estimates):
         Times are in the units of the response, so a model of `Surv(log(days), died)` takes their logarithms.
         """
         function = partial(responses.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
-        return Prediction(self._state.without(exclude), function).by_batch(data)
+        return self._state.predict(function, data, self._state.without(exclude))
 
     # Single terms
 
@@ -164,6 +169,7 @@ class GAM(Estimates):
         level: float = 0.95,
         seed: Any = None,
         n: int | None = None,
+        unconditional: bool = False,
         reference: Any = None,
         summed: bool = False,
     ) -> Any:
@@ -174,7 +180,7 @@ class GAM(Estimates):
         `reference` is a value of the first variable, or a dict of values, to measure the effect from. A smooth of
         matrices is given lag by lag; with `summed`, it is the effect of holding a value over all lags.
         """
-        fit, terms = self._fit, self._fit.design.terms_labelled(label)
+        fit, terms = self._state.fit_for(unconditional=unconditional), self._fit.design.terms_labelled(label)
         effect = partial(effects.effect_table, fit, at=at, kind=kind, level=level, seed=seed, n=n, summed=summed)
         return self._state.table(effects.stacked(effect(t, origin=origin_of(fit, t, reference)) for t in terms))
 
@@ -188,11 +194,13 @@ class GAM(Estimates):
         level: float = 0.95,
         seed: Any = None,
         n: int | None = None,
+        unconditional: bool = False,
         variable: str | None = None,
     ) -> Any:
         """As `effect`, for the term's slope in `variable` (by default its first). For dates it is per day."""
         terms, coverage = self._fit.design.terms_labelled(label), Coverage(kind, level, seed)
-        tables = (effects.derivative_table(self._fit, term, at, coverage, n, variable) for term in terms)
+        fit = self._state.fit_for(unconditional=unconditional)
+        tables = (effects.derivative_table(fit, term, at, coverage, n, variable) for term in terms)
         return self._state.table(effects.stacked(tables))
 
     @single_threaded_blas()
@@ -206,12 +214,13 @@ class GAM(Estimates):
         level: float = 0.95,
         seed: Any = None,
         n: int | None = None,
+        unconditional: bool = False,
         group_means: bool = False,
     ) -> Any:
         """As `effect`, for one term less another. `group_means` adds the main effect of their `by` factor."""
         first, second = self._fit.design.term(label_a), self._fit.design.term(label_b)
-        coverage = Coverage(kind, level, seed)
-        return self._state.table(effects.difference_table(self._fit, first, second, at, coverage, n, group_means))
+        fit, coverage = self._state.fit_for(unconditional=unconditional), Coverage(kind, level, seed)
+        return self._state.table(effects.difference_table(fit, first, second, at, coverage, n, group_means))
 
     # Reports
 
@@ -241,7 +250,7 @@ class GAM(Estimates):
 
         return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
 
-    def plot(self, terms: Labels | None = None, **options: Any) -> "Figure":
+    def plot(self, terms: Labels | None = None, *, unconditional: bool = False, **options: Any) -> "Figure":
         """A figure with a panel for each term, or for those in `terms`.
 
         The options are `kind`, `level`, `seed`, `residuals`, `rug`, `same_scale`, `too_far`, `n`, `columns` and `ax`.
@@ -249,7 +258,7 @@ class GAM(Estimates):
         """
         from lissom.plot.effects import plot_effects
 
-        return plot_effects(self._fit, self._rows, terms, **options)
+        return pointing(plot_effects)(self._state.fit_for(unconditional=unconditional), self._rows, terms, **options)
 
     def plot_diagnostics(self, seed: int = 0) -> "Figure":
         """A figure of the residuals."""

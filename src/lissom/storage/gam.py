@@ -7,6 +7,7 @@ from lissom.design import Specification
 from lissom.families import Family, family_from_dict
 from lissom.fitting import Fit, Options
 from lissom.inference import Statistics
+from lissom.inference.contributions import Profile
 from lissom.inference.dispersion import CountFit
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import read_covariance, term_order, write_covariance
@@ -47,6 +48,7 @@ def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: 
             "log_likelihood": result(statistics.log_likelihood),
             "adjusted_r_squared": result(statistics.r_squared),
             "counts": {name: result(value) for name, value in statistics.counts._asdict().items()},
+            "profile": statistics.profile and statistics.profile._asdict(),
         },
         "table_library": table_kind,
     }
@@ -79,9 +81,15 @@ def read_gam(document: Record) -> SavedGAM:
         log_likelihood=measures["log_likelihood"].result(),
         r_squared=measures["adjusted_r_squared"].result(),
         counts=CountFit(*(measures["counts"][name].result(low=0) for name in CountFit._fields if measures["counts"])),
+        profile=_read_profile(measures["profile"], fit) if measures["profile"] else None,
     )
     weights = document["options"]["weights_column"]
     return SavedGAM(fit, statistics, document["table_library"].text(), weights.text() if weights else None)
+
+
+def _read_profile(record: Record, fit: Fit) -> Profile:
+    sizes = len(fit.design.terms), len(fit.design.terms), fit.family.n_predictors, 2
+    return Profile(*(record[name].results(size) for name, size in zip(Profile._fields, sizes, strict=True)))
 
 
 def _write_family(family: Family) -> dict[str, Any]:

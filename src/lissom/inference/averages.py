@@ -1,0 +1,209 @@
+"""Predictions averaged over rows, with their differences, ratios and slopes, by the delta method.
+
+An average is a function of the coefficients. One pass sums its value and its gradient, and the covariance does the
+rest. A function of averages, such as a contrast, carries their gradients along by the chain rule.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from lissom.arrays import Booleans, Floats
+from lissom.backends import DataShard, Partitions
+from lissom.blas import single_threaded_blas
+from lissom.data import Columns, Factor, read_columns
+from lissom.design import Observations
+from lissom.engine.likelihood.row_sums import linear_predictors
+from lissom.errors import InputError, each_warning_once, unknown_name
+from lissom.families.links import LINKS, Link
+from lissom.fitting import Selection
+from lissom.inference.groups import GroupSums, group_rows
+from lissom.inference.intervals import BAND, Coverage
+from lissom.inference.means import mean_slopes
+from lissom.inference.posterior import shape_errors
+from lissom.inference.predictive import on_same_branch
+from lissom.inference.scenarios import Scenario, read_grid, read_point, side_by_side
+from lissom.parallel import map_threads
+
+MOST_GRADIENT_ENTRIES = 100_000_000
+_ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """What is averaged, over which rows, and in which groups."""
+
+    selection: Selection
+    rows: Partitions[Columns]
+    at: Columns
+    by: tuple[str, ...]
+    weights: str | None
+    coverage: Coverage
+
+
+@dataclass(frozen=True, eq=False)
+class _Averages:
+    """Values by scenario, group and class. Gradients have a last axis, of raw coefficients and shape parameters."""
+
+    groups: Columns
+    values: Floats
+    gradients: Floats
+
+
+def settable_columns(selection: Selection) -> list[str]:
+    return Selection.excluding(selection.fit).columns
+
+
+def read_at(selection: Selection, at: Any, by: Sequence[str]) -> Columns:
+    grid = read_grid("at", at, settable_columns(selection))
+    if both := [name for name in by if name in grid]:
+        raise InputError(
+            f"{both[0]!r} is in both at= and by=. The first sets it in every row; the second groups by it."
+        )
+    return grid
+
+
+def average_prediction(question: Question) -> Columns:
+    """Limits are found on the scale of the link, so that they keep to the mean's range."""
+    averages = _average(question, [Scenario(point) for point in _points(question.at)])
+    return _table(question, averages, question.selection.fit.family.mean_link)
+
+
+@np.errstate(all="ignore")
+def contrast(question: Question, a: Columns, b: Columns, *, ratio: bool) -> Columns:
+    """The limits of a ratio are found on the scale of its logarithm."""
+    if both := [name for name in (*a.values, *b.values) if name in question.at]:
+        raise InputError(f"{both[0]!r} is set both by at= and by the contrast itself. Leave it out of one.")
+    scenarios = [Scenario(side_by_side(point, side)) for side in (a, b) for point in _points(question.at)]
+    averages = _average(question, scenarios)
+    (first, second), (of_first, of_second) = np.split(averages.values, 2), np.split(averages.gradients, 2)
+    if not ratio:
+        return _table(question, _Averages(averages.groups, first - second, of_first - of_second))
+    gradients = (of_first - (first / second)[..., None] * of_second) / second[..., None]
+    return _table(question, _Averages(averages.groups, first / second, gradients), LINKS["log"])
+
+
+def read_sides(selection: Selection, a: Any, b: Any) -> tuple[Columns, Columns]:
+    known = settable_columns(selection)
+    return read_point("a", a, known), read_point("b", b, known)
+
+
+def average_slope(question: Question, column: str) -> Columns:
+    if column not in question.selection.columns:
+        raise InputError(unknown_name("column of the model", column, question.selection.columns))
+    return _table(question, _average(question, [Scenario(point, column) for point in _points(question.at)]))
+
+
+def _points(grid: Columns) -> list[Columns]:
+    return [grid.take(slice(row, row + 1)) for row in range(grid.n_rows)]
+
+
+@np.errstate(all="ignore")
+def _average(question: Question, scenarios: list[Scenario]) -> _Averages:
+    with each_warning_once():
+        total = question.rows.sum(_part_sums, question.selection, scenarios, question.by, question.weights)
+    if total is None or not (counted := total.sums[:, 0, 0, 0] > 0).any():
+        raise InputError("There is no row to average over: the data are empty, or every row has a missing value.")
+    sums = total.sums[counted].swapaxes(0, 1)
+    return _Averages(total.keys.take(counted), sums[..., 1] / sums[..., 0], sums[..., 2:] / sums[..., :1])
+
+
+def _part_sums(
+    columns: Columns, selection: Selection, scenarios: list[Scenario], by: tuple[str, ...], weights: str | None
+) -> GroupSums | None:
+    """By group, scenario and class: the rows' total weight, and the weighted sums of the value and its gradient."""
+    if not columns.n_rows:
+        return None
+    family, (keys, groups) = selection.fit.family, group_rows(read_columns(columns, by))
+    shape = keys.n_rows, len(scenarios), len(family.classes) or 1, 2 + len(selection.raw_coefficients) + family.n_shape
+    if np.prod(shape, dtype=float) > MOST_GRADIENT_ENTRIES:
+        raise InputError(
+            f"{keys.n_rows:,} groups at {len(scenarios):,} settings are too many for a model of this size. "
+            "Ask for fewer at a time."
+        )
+    if by:
+        order = groups.argsort(kind="stable")
+        columns, groups = columns.take(order), groups[order]
+
+    def block_sums(first: int) -> tuple[int, Floats]:
+        block, own = columns.take(slice(first, first + _ROWS_AT_ONCE)), groups[first : first + _ROWS_AT_ONCE]
+        sums = np.zeros((own[-1] - own[0] + 1, *shape[1:]))
+        row_weights = _row_weights(block, weights)
+        counted = (row_weights > 0) & _is_complete(selection, block, scenarios)
+        if not counted.all():
+            block, row_weights = block.take(counted), row_weights[counted]
+        ends = own[counted].searchsorted(own[0] + np.arange(len(sums) + 1))
+        for index, scenario in enumerate(scenarios if block.n_rows else []):
+            for version, factor in scenario.versions(selection.fit, block):
+                _add_sums(sums[:, index], selection, selection.read(version), row_weights * factor, ends)
+        sums[..., 0] = np.diff(np.append(0, row_weights.cumsum())[ends])[:, None, None]
+        return own[0], sums
+
+    total = np.zeros(shape)
+    with single_threaded_blas():
+        for group, sums in map_threads(block_sums, range(0, columns.n_rows, _ROWS_AT_ONCE)):
+            total[group : group + len(sums)] += sums
+    return GroupSums(keys, total)
+
+
+def _row_weights(columns: Columns, name: str | None) -> Floats:
+    weights = np.ones(columns.n_rows) if name is None else columns[name]
+    if isinstance(weights, Factor) or (weights < 0).any() or np.isinf(weights).any():
+        raise InputError(f"The weights {name!r} must be finite numbers of 0 or more.")
+    return weights
+
+
+def _is_complete(selection: Selection, columns: Columns, scenarios: list[Scenario]) -> Booleans:
+    """The rows that lack no input in any scenario, so that all averages are over the same rows."""
+    complete = np.ones(columns.n_rows, bool)
+    for scenario in {tuple(scenario.values.values): scenario for scenario in scenarios}.values():
+        [(version, _)] = replace(scenario, slope_in=None).versions(selection.fit, columns)
+        if (kept := selection.read(version).kept) is not None:
+            complete &= kept
+    return complete
+
+
+@np.errstate(all="ignore")
+def _add_sums(sums: Floats, selection: Selection, given: Observations, weights: Floats, ends: Any) -> None:
+    """Rows are sorted by group, and `ends` are where the groups begin and end."""
+    if given.kept is not None:
+        raise InputError("A value to set a column to is missing. Give a number or a level.")
+    family, (rows, undefined) = selection.fit.family, selection.screened(given)
+    shard = DataShard(rows, selection.fit.design.layout)
+    linked, slopes = mean_slopes(family, linear_predictors(shard, selection.raw_coefficients))
+    weights = (weights if undefined is None else np.where(undefined, np.nan, weights))[:, None]
+    means, slopes = weights * family.mean_link.mean(linked), weights * family.mean_link.slope(linked) * slopes
+    count = family.n_predictors
+    for group, own in enumerate(slice(*pair) for pair in pairwise(ends)):
+        matrix = shard.matrix.take(own)
+        for index, by_variable in enumerate(np.moveaxis(slopes[:, own], -1, 0) if len(matrix) else []):
+            in_raw = matrix.transpose_times(list(np.ascontiguousarray(by_variable[:count])))
+            sums[group, index, 1:] += np.concatenate([[means[own, index].sum()], in_raw, by_variable[count:].sum(1)])
+
+
+@single_threaded_blas()
+@np.errstate(all="ignore")
+def _table(question: Question, averages: _Averages, link: Link = LINKS["identity"]) -> Columns:
+    fit, values = question.selection.fit, averages.values.ravel()
+    in_raw, in_shape = np.split(
+        averages.gradients.reshape(len(values), -1).T, [len(question.selection.raw_coefficients)]
+    )
+    gradients = question.selection.transform.reduce(in_raw)
+    variances = fit.scale * (gradients * (fit.covariance @ gradients)).sum(axis=0)
+    if (root := shape_errors(fit)) is not None:
+        variances += ((root.T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
+    se, width = np.sqrt(np.maximum(variances, 0)), question.coverage.pointwise(fit)
+    linked = link.link(values)
+    reach = width * se / link.slope(linked)
+    ends = np.array([link.mean(on_same_branch(link, linked, linked + sign * reach)) for sign in (-1, 1)])
+    ends = np.where(np.isfinite(linked + reach), ends, [values - width * se, values + width * se])
+
+    point, group, label = np.indices(averages.values.shape).reshape(3, -1)
+    keys = side_by_side(question.at.take(point), averages.groups.take(group))
+    results: dict[str, Any] = {"class": np.asarray(fit.family.class_labels)[label]} if fit.family.classes else {}
+    results |= dict(zip(BAND, (values, se, ends.min(axis=0), ends.max(axis=0)), strict=True))
+    renamed = {f"{name}_" if name in results else name: column for name, column in keys.values.items()}
+    return replace(keys, values=renamed | results)

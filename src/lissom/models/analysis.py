@@ -1,0 +1,183 @@
+"""What users report after a fit: averages on the scale of the response, explanations and tariffs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from lissom.arrays import Floats
+from lissom.blas import single_threaded_blas
+from lissom.data import make_table
+from lissom.inference import averages, contributions
+from lissom.inference.arguments import check_choice
+from lissom.inference.intervals import SCALES, Coverage
+from lissom.inference.posterior import posterior_means
+from lissom.models.estimates import Estimates
+from lissom.models.fitted import Labels
+from lissom.models.habits import with_pointers
+from lissom.models.questions import answer, ask
+
+if TYPE_CHECKING:
+    pass
+
+
+@with_pointers
+class Analysis(Estimates):
+    """A base of `GAM`."""
+
+    def average_prediction(
+        self,
+        data: Any = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        by: str | Iterable[str] = (),
+        exclude: Labels = (),
+        level: float = 0.95,
+        weights: str | None = None,
+        unconditional: bool = False,
+    ) -> Any:
+        """The mean of the rows' predictions: a table of its keys, `fit`, `se`, `lower` and `upper`.
+
+        Args:
+            data: The rows to average over, in any frame or lazy source. By default, those that were fitted.
+            at: Columns to set in every row, each with one or more values. There is a result for each combination.
+            by: Columns by which to group the rows.
+            exclude: Terms to leave out, by label, or "offset".
+            level: The coverage of the limits.
+            weights: A column by which to weigh the rows. Without it they count equally.
+            unconditional: Whether to allow for the uncertainty in the smoothing parameters.
+
+        Example:
+            model.average_prediction(at={"age": [30, 50, 70]}, by="sex")
+        """
+        selection = self._state.without(exclude, unconditional=unconditional)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        return answer(self._state, data, averages.average_prediction(question))
+
+    def contrast(
+        self,
+        a: Mapping[str, Any],
+        b: Mapping[str, Any],
+        data: Any = None,
+        ratio: bool = False,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: str | Iterable[str] = (),
+        exclude: Labels = (),
+        level: float = 0.95,
+        weights: str | None = None,
+        unconditional: bool = False,
+    ) -> Any:
+        """The mean prediction with the columns of `a` set, less that with `b`, or with `ratio` over it.
+
+        The other arguments and the table are those of `average_prediction`. An empty dict leaves the rows as they are.
+
+        Example:
+            model.contrast({"smoker": "yes"}, {"smoker": "no"}, ratio=True)  # a risk ratio
+        """
+        selection = self._state.without(exclude, unconditional=unconditional)
+        first, second = averages.read_sides(selection, a, b)
+        always_set = first.values.keys() & second.values.keys()
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, also_set=always_set)
+        return answer(self._state, data, averages.contrast(question, first, second, ratio=ratio))
+
+    def average_slope(
+        self,
+        column: str,
+        data: Any = None,
+        *,
+        at: Mapping[str, Any] | None = None,
+        by: str | Iterable[str] = (),
+        exclude: Labels = (),
+        level: float = 0.95,
+        weights: str | None = None,
+        unconditional: bool = False,
+    ) -> Any:
+        """The mean derivative of the prediction in a numeric column: its average marginal effect. For dates, per day.
+
+        The other arguments and the table are those of `average_prediction`.
+
+        Example:
+            model.average_slope("income", by="region")
+        """
+        selection = self._state.without(exclude, unconditional=unconditional)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        return answer(self._state, data, averages.average_slope(question, column))
+
+    def posterior(
+        self, data: Any = None, n: int = 1000, seed: Any = None, *, exclude: Labels = (), unconditional: bool = False
+    ) -> Floats:
+        """Draws of each row's mean from the posterior of the coefficients: an array of rows by `n`.
+
+        For classes it is rows by classes by `n`. A column is one draw for all rows, so any function of it, such as a
+        total or the place of a peak, is a draw of that.
+
+        Example:
+            np.quantile(model.posterior(grid, 5000, seed=0).max(axis=0), [0.025, 0.975])  # the height of the peak
+        """
+        selection = self._state.without(exclude, unconditional=unconditional)
+        return self._state.predict(partial(posterior_means, n=n, seed=seed), data, selection, at_once=True)
+
+    @single_threaded_blas()
+    def anova(self) -> Any:
+        """A table of `term`, `df`, `statistic` and `p_value`, with one row for each term, and so for a whole factor.
+
+        Each term is tested with all the others in the model. The statistics are of the kind that `summary` names.
+        """
+        from lissom.inference.anova import term_table
+
+        return make_table(term_table(self._fit), self._state.table_kind)
+
+    def explain(self, data: Any = None) -> Any:
+        """A table of `baseline`, and of how far each term and the offset move each row from it.
+
+        The baseline is the mean linear predictor of the fitted rows, and a row's columns add up to its own.
+
+        Example:
+            model.explain(applicants).iloc[0].drop("baseline").sort_values()
+        """
+        return self._state.predict(partial(contributions.explanations, profile=self._state.profile), data)
+
+    def importance(self) -> Any:
+        """A table of each `term` and its `importance`, the standard deviation of its contribution; largest first."""
+        return make_table(contributions.importance_table(self._fit, self._state.profile), self._state.table_kind)
+
+    @single_threaded_blas()
+    def rating_table(self, bands: Any = None, *, data: Any = None, level: float = 0.95, base: bool = False) -> Any:
+        """A table of `term`, `level`, `relativity`, `lower`, `upper` and `weight`, against each term's heaviest level.
+
+        Args:
+            bands: How many bands each number gets, or a dict from columns to that, or to the values between bands.
+                By default there are ten of equal size. Each is rated at the weighted mean of its rows.
+            data: The rows that give the weights. By default, those that were fitted.
+            level: The coverage of the limits.
+            base: Whether to start with the row "(base)": the rate that the relativities multiply.
+
+        Example:
+            model.rating_table({"age": [25, 35, 50, 70]}, base=True)
+        """
+        from lissom.inference.rating import rating_table
+
+        rows = self._state.rows_for("rating_table() without data=") if data is None else self._state.observed(data)
+        return make_table(
+            rating_table(self._fit, rows, bands, Coverage(level=level), with_base=base), self._state.table_kind
+        )
+
+    def to_sql(
+        self, table: str | Sequence[str], *, keep: Labels = (), scale: str = "response", exclude: Labels = ()
+    ) -> str:
+        """A SELECT that gives `prediction` for each row of a table, in SQL that DuckDB and SQLite run.
+
+        Args:
+            table: Its name, such as "sales.policies", or a list of the parts of one that holds a dot.
+            keep: Columns to pass through, such as an identifier.
+            scale: "response", or "link" for the first linear predictor.
+            exclude: Terms to leave out, by label, or "offset".
+
+        Example:
+            connection.execute(model.to_sql("policies", keep="policy_id"))
+        """
+        from lissom.sql import model_query
+
+        check_choice("scale", scale, SCALES)
+        kept = [keep] if isinstance(keep, str) else keep
+        return model_query(self._state.without(exclude), table, kept, on_link_scale=scale == "link")

@@ -1,0 +1,138 @@
+"""A linear predictor in SQL.
+
+A term is an array of coefficients with an axis for each of its margins, factors and slopes. The shortest axis is
+written out first, so that the longest one's functions are summed here and not in the query.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from lissom.arrays import Floats
+from lissom.bases import Piecewise
+from lissom.bases.levels import Indicator
+from lissom.design import Design, Smooth, Term
+from lissom.design.parametric import Parametric, Slope
+from lissom.design.variables import Categorical
+from lissom.errors import InputError
+from lissom.sql import syntax
+from lissom.sql.variables import level_literals
+
+Names = Mapping[str, str]  # each variable's SQL
+
+
+class _Axis(Protocol):
+    def combined(self, weights: Floats) -> str:
+        """The sum of its functions times numbers."""
+
+    def expanded(self, parts: Sequence[str]) -> str:
+        """The sum of its functions times expressions."""
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """A level that is not listed adds nothing."""
+
+    variable: Categorical
+    subject: str
+
+    def combined(self, weights: Floats) -> str:
+        return self.expanded(list(map(syntax.number, weights)))
+
+    def expanded(self, parts: Sequence[str]) -> str:
+        branches = zip(level_literals(self.variable), parts, strict=True)
+        return syntax.case((branch for branch in branches if branch[1] != syntax.ZERO), syntax.ZERO, self.subject)
+
+
+class _Functions:
+    def combined(self, weights: Floats) -> str:
+        raise NotImplementedError
+
+    def expanded(self, parts: Sequence[str]) -> str:
+        pairs = zip(np.eye(len(parts)), parts, strict=True)
+        return syntax.total(syntax.product(self.combined(one), part) for one, part in pairs if part != syntax.ZERO)
+
+
+@dataclass(frozen=True)
+class _Powers(_Functions):
+    slope: Slope
+    x: str
+
+    def combined(self, weights: Floats) -> str:
+        polynomials = np.array([[0.0], [1.0]]) if self.slope.polynomials is None else self.slope.polynomials
+        return syntax.polynomial(polynomials @ weights, self.x, self.slope.centre)
+
+
+@dataclass(frozen=True)
+class _Pieces(_Functions):
+    columns: Piecewise
+    x: str
+
+    def combined(self, weights: Floats) -> str:
+        breaks, table, x = self.columns.breaks, self.columns.combined(weights[:, None]).table[:, :, 0], self.x
+        width = breaks[-1] - breaks[0]
+        if self.columns.cyclic:
+            x = f"({x} - {syntax.number(width)} * FLOOR(({x} - {syntax.number(breaks[0])}) / {syntax.number(width)}))"
+        # The powers are of a share of the width, since those of the distance itself could overflow.
+        share, origins = f"({x} - {syntax.number(breaks[0])}) / {syntax.number(width)}", (breaks - breaks[0]) / width
+        pieces = [syntax.polynomial(row, share, origins[max(j - 1, 0)]) for j, row in enumerate(table)]
+        return syntax.by_interval(x, breaks, pieces)
+
+
+def predictor_sql(design: Design, coefficients: Floats, predictor: int, names: Names) -> str:
+    """Without its offset. Terms whose coefficients are all zero are left out."""
+    terms = [term for term in design.terms if term.predictor == predictor and coefficients[term.indices].any()]
+    return syntax.total(f"\n{_term(design, term, coefficients[term.indices], names)}" for term in terms)
+
+
+def _term(design: Design, term: Term, coefficients: Floats, names: Names) -> str:
+    if isinstance(term.source, Parametric):
+        return _parametric(term.source, coefficients, names)
+    if (smooth := term.source).matrices:
+        raise InputError(f"{smooth.label} sums over the columns of a matrix, so it cannot be written in SQL.")
+    to_raw = design.constrained[smooth].to_raw
+    shape = [*(len(factor.levels) for factor in smooth.random), *(basis.columns.width for basis in smooth.bases)]
+    weights = (coefficients.reshape(-1, to_raw.shape[1]) @ to_raw.T).reshape(shape)
+    axes = [*(_Levels(factor, names[factor.name]) for factor in smooth.random), *_margins(smooth, names)]
+    value = syntax.product(_contracted(weights, axes), *(names[number.name] for number in smooth.multipliers))
+    if smooth.by is None:
+        return value
+    return _Levels(smooth.by, names[smooth.by.name]).expanded(
+        [value if level == term.level else syntax.ZERO for level in smooth.by.levels]
+    )
+
+
+def _parametric(term: Parametric, coefficients: Floats, names: Names) -> str:
+    weights = np.zeros(term.width)
+    weights[term.chosen] = coefficients
+    axes: list[_Axis] = [_Levels(factor, names[factor.name]) for factor in term.factors]
+    axes += [_Powers(slope, names[slope.variable.name]) for slope in term.slopes]
+    shape = [*(len(factor.levels) for factor in term.factors), *(slope.width for slope in term.slopes)]
+    return _contracted(weights.reshape(shape), axes)
+
+
+def _margins(smooth: Smooth, names: Names) -> list[_Axis]:
+    axes: list[_Axis] = []
+    for basis, (variable, *_) in zip(smooth.bases, smooth.covariates, strict=True):
+        if isinstance(basis.columns, Piecewise):
+            axes.append(_Pieces(basis.columns, names[variable.name]))
+        elif isinstance(basis.columns, Indicator) and isinstance(variable, Categorical):
+            axes.append(_Levels(variable, names[variable.name]))
+        else:
+            raise InputError(
+                f"{smooth.label} is not a polynomial in pieces, so it cannot be written in SQL. Use a basis such as "
+                "'cr' for one variable, and te() for several."
+            )
+    return axes
+
+
+def _contracted(weights: Floats, axes: Sequence[_Axis]) -> str:
+    if not weights.any() or not axes:
+        return syntax.number(weights.sum())
+    if len(axes) == 1:
+        return axes[0].combined(weights)
+    shortest = int(np.argmin(weights.shape))
+    others = [axis for j, axis in enumerate(axes) if j != shortest]
+    return axes[shortest].expanded([_contracted(layer, others) for layer in np.moveaxis(weights, shortest, 0)])

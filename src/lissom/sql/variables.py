@@ -1,0 +1,182 @@
+"""A formula's expressions in SQL. Truth values are written as 1 and 0."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from lissom.data import number_label
+from lissom.data.columns import BOOLEAN_LEVELS
+from lissom.data.times import DATES, NUMBERS, ColumnType, in_days, parse_time
+from lissom.design.variables import Categorical
+from lissom.errors import InputError
+from lissom.formula.evaluation import read_levels
+from lissom.formula.functions import CONSTANTS, SIGNATURES
+from lissom.formula.nodes import Call, Chain, Name, Node, Number, Prefix, Text, Truth, walk, without_parentheses
+from lissom.sql import syntax
+
+ROWS = "source"  # the alias of the user's table. SQLite would take an unknown bare name in quotes for text
+
+_AS_GIVEN = ("I", "factor", "as.factor", "ordered", "relevel")  # these keep their first argument's values
+_FUNCTIONS = {
+    **{name: f"{name.upper()}({{x}})" for name in ("exp", "sqrt", "abs", "sign", "floor", "log10", "log2")},
+    **{name: f"{name.upper()}({{x}})" for name in ("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "ceiling")},
+    "log": "LN({x})",
+    "log1p": "LN(1 + {x})",
+    "expm1": "(EXP({x}) - 1)",
+    "as.numeric": "{x}",
+    "pmin": "CASE WHEN {x} < {y} THEN {x} WHEN {x} >= {y} THEN {y} END",
+    "pmax": "CASE WHEN {x} > {y} THEN {x} WHEN {x} <= {y} THEN {y} END",
+    "ifelse": "CASE WHEN {test} <> 0 THEN {yes} WHEN {test} = 0 THEN {no} END",
+}
+_ARITHMETIC = {
+    **{sign: f"({{x}} {sign} {{y}})" for sign in "+-*/"},
+    "^": "POWER({x}, {y})",
+    "%%": "({x} - {y} * FLOOR({x} / {y}))",
+    "%/%": "FLOOR({x} / {y})",
+}
+_CONDITIONS = {
+    **{sign: f"{{x}} {sign} {{y}}" for sign in ("<", "<=", ">", ">=")},
+    "==": "{x} = {y}",
+    "!=": "{x} <> {y}",
+    "&": "{x} <> 0 AND {y} <> 0",
+    "|": "{x} <> 0 OR {y} <> 0",
+}
+_DATE_PARTS = ("hour", "weekday", "yday", "month", "year")
+_DAYS_BEFORE_1970 = 719_469  # in the count that `_days` uses
+
+
+def column(name: str) -> str:
+    return f"{ROWS}.{syntax.name(name)}"
+
+
+def level_literals(factor: Categorical) -> list[str]:
+    """What `Translator.levels` equals at each level."""
+    if (numbers := _as_numbers(factor.levels)) is None:
+        return list(map(syntax.text, factor.levels))
+    return list(map(syntax.number, numbers))
+
+
+@dataclass(frozen=True)
+class Translator:
+    """`types` are those that the columns had in the fit."""
+
+    types: Mapping[str, ColumnType]
+
+    def levels(self, node: Node, labels: Collection[str]) -> str:
+        """A factor's values: as numbers if all of its labels spell one, and otherwise as text."""
+        node = _as_given(node)
+        if _as_numbers(labels) is not None:
+            return self.number(node)
+        if not isinstance(node, Name):
+            raise _untranslatable(node)
+        return f"CAST({column(node.name)} AS VARCHAR)"
+
+    def offset(self, node: Node) -> str:
+        """The logarithm of no exposure gives a mean of zero, and not an error."""
+        if isinstance(node, Call) and node.function == "log" and len(node.children) == 1:
+            return syntax.case([(f"{self.number(node.children[0])} = 0", syntax.number(-1000))], self.number(node))
+        return self.number(node)
+
+    def number(self, node: Node) -> str:
+        match node := _as_given(node):
+            case Name(name=name) if self._is_time(node):
+                if self.types[name] != DATES:
+                    raise InputError(
+                        f"{name!r} holds {self.types[name]}, which engines do not read alike. Convert it to numbers, "
+                        "or to dates without a zone, and fit again."
+                    )
+                return _days(*_fields(f"CAST({column(name)} AS VARCHAR)"))
+            case Name(name=name):
+                return syntax.number(CONSTANTS[name]) if name in CONSTANTS else _double(column(name))
+            case Number(value=value) | Truth(value=value):
+                return syntax.number(value)
+            case Text(value=text) if time := parse_time(text):
+                return syntax.number(in_days(time))
+            case Prefix(operator="!", operand=operand):
+                return _double(f"{self.number(operand)} = 0")
+            case Prefix(operator=operator, operand=operand):
+                return f"({operator}{self.number(operand)})"
+            case Chain(first=first, links=(*earlier, (operator, last))):
+                return self._operation(
+                    Chain(node.position, first, tuple(earlier)) if earlier else first, operator, last
+                )
+            case Call(function=function, arguments=(Name(name=name),), keywords=()) if function in _DATE_PARTS:
+                return _date_part(function, f"CAST({column(name)} AS VARCHAR)", self.number(node.arguments[0]))
+            case Call(function=function) if function in _FUNCTIONS:
+                arguments = {name: self.number(part) for name, part in node.bind(*SIGNATURES[function]).items()}
+                value = _FUNCTIONS[function].format(**arguments)
+                return f"({value} / LN({arguments['base']}))" if "base" in arguments else value
+        raise _untranslatable(node)
+
+    def _is_time(self, node: Node) -> bool:
+        return isinstance(node, Name) and self.types.get(node.name, NUMBERS).is_time
+
+    def _operation(self, left: Node, operator: str, right: Node) -> str:
+        if operator in ("==", "!=") and isinstance(left, Text):
+            left, right = right, left
+        compares_dates = any(self._is_time(part) for part, _ in walk(left))
+        if operator == "%in%" or (operator in ("==", "!=") and isinstance(right, Text) and not compares_dates):
+            labels = read_levels(right)
+            literals = ", ".join(level_literals(Categorical("", labels, ())))
+            return _double(f"{self.levels(left, labels)} {'NOT IN' if operator == '!=' else 'IN'} ({literals})")
+        x, y = self.number(left), self.number(right)
+        if operator in _ARITHMETIC:
+            return _ARITHMETIC[operator].format(x=x, y=y)
+        return _double(_CONDITIONS[operator].format(x=x, y=y))
+
+
+def _as_given(node: Node) -> Node:
+    node = without_parentheses(node)
+    if isinstance(node, Call) and node.function in _AS_GIVEN:
+        return _as_given(node.bind(*SIGNATURES[node.function])["x"])
+    return node
+
+
+def _as_numbers(labels: Collection[str]) -> list[float] | None:
+    """Labels such as "01" are text, since a number would not be written so."""
+    if set(labels) <= set(BOOLEAN_LEVELS):
+        return [float(BOOLEAN_LEVELS.index(label)) for label in labels]
+    try:
+        numbers = list(map(float, labels))
+    except ValueError:
+        return None
+    is_exact = all(
+        abs(number) < 2**53 and number_label(number) == label for number, label in zip(numbers, labels, strict=True)
+    )
+    return numbers if is_exact else None
+
+
+def _double(value: str) -> str:
+    """A condition becomes 1, 0 or NULL."""
+    return f"CAST({value} AS DOUBLE PRECISION)"
+
+
+def _fields(iso: str) -> list[str]:
+    """From the year to the second, of text such as 2024-01-31 12:00:00. Engines share no functions of dates."""
+    places = ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 12))
+    fields = [_double(f"NULLIF(SUBSTR({iso}, {start}, {length}), '')") for start, length in places]
+    return [*fields[:3], *(f"COALESCE({field}, 0 * {fields[0]})" for field in fields[3:])]
+
+
+def _date_part(part: str, iso: str, days: str) -> str:
+    year, month, _, hour, *_ = _fields(iso)
+    return {
+        "year": year,
+        "month": month,
+        "yday": f"(FLOOR({days}) - {_days(year, '1e0', '1e0')} + 1)",
+        "weekday": f"({_ARITHMETIC['%%'].format(x=f'(FLOOR({days}) + 3)', y=7)} + 1)",
+        "hour": hour,
+    }[part]
+
+
+def _days(year: str, month: str, day: str, hour: str = "0", minute: str = "0", second: str = "0") -> str:
+    """Since 1970."""
+    # Years are taken to start in March, so that the leap day comes last.
+    is_early = _double(f"{month} < 3")
+    year, month = f"({year} - {is_early})", f"({month} - 3 + 12 * {is_early})"
+    leap_days = f"FLOOR({year} / 4) - FLOOR({year} / 100) + FLOOR({year} / 400)"
+    whole = f"365 * {year} + {leap_days} + FLOOR((153 * {month} + 2) / 5) + {day} - {_DAYS_BEFORE_1970}"
+    return f"({whole} + ({hour} * 3600 + {minute} * 60 + {second}) / 86400)"
+
+
+def _untranslatable(node: Node) -> InputError:
+    return InputError(f"{node} cannot be written in SQL. Compute it as a column of the table, and fit to that.")
