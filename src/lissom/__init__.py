@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from lissom.absent import describe_absent
+
 __version__ = "0.1.0"
 
 _PUBLIC = {
@@ -26,7 +28,7 @@ __all__ = sorted(_MODULE_OF)
 def __getattr__(name: str) -> Any:
     """Public names load on first use, so that importing lissom does not wait for SciPy and Numba."""
     if name not in _MODULE_OF:
-        raise AttributeError(f"module 'lissom' has no attribute {name!r}")
+        raise AttributeError(describe_absent("function", name) or f"module 'lissom' has no attribute {name!r}")
     globals()[name] = getattr(import_module(f"lissom.{_MODULE_OF[name]}"), name)
     return globals()[name]
 

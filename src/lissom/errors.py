@@ -9,6 +9,8 @@ from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
 
+from lissom.absent import describe_absent
+
 _MOST_LISTED = 40
 _PACKAGE = str(Path(__file__).parent)
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
@@ -86,6 +88,8 @@ def check_level(level: object, name: str = "level") -> None:
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`, with the likeliest spellings."""
+    if absent := describe_absent(kind, name):
+        return absent
     names = list(known)
     by_lower_case = {candidate.lower(): candidate for candidate in names}
     close = difflib.get_close_matches(str(name).lower(), by_lower_case, n=3)

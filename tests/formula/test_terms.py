@@ -73,6 +73,7 @@ def test_the_parts_of_a_formula():
         ("y ~ a@\u2212b", "Unexpected character"),
         ("y ~ s(x, bs=@'cr)", "never closed"),
         ("y ~ s(x, bs=@cr)", "in quotes"),
+        ("y ~ te(x, z, k=rep(5, @1.5))", "whole number of times"),
         ("y ~ s(x, @mc=1)", "is unknown"),
         ("y ~ s(x, id=@z)", "number or a name"),
         ("y ~ s(x, z, pc=@1)", "one number for each"),

@@ -22,7 +22,8 @@ POSTS = {"x": [0.2, 0.5, 0.8] * 4, "v": np.repeat([-0.7, -0.2, 0.2, 0.7], 3).tol
 SAME = [
     "y ~ s(x, bs='bs') + s(z, bs='bs', k=7, m=c(2, 1))",
     "y ~ s(x, bs='bs', m=c(4, 3, 0)) + s(z, bs='bs', m=c(3, 2, 1))",
-    "y ~ te(x, z, bs='bs')",
+    "y ~ te(x, z, bs=rep('bs', 2), k=5:6)",
+    "y ~ x + s(x, m=c(2, 0)) + s(z, v, m=c(2, 0), k=12)",
     *(f"bump ~ s(x, bs='ad', k=25{more})" for more in ("", ", m=2", ", m=3, xt=list(bs='cr')")),
     "bump ~ s(x, v, bs='ad', k=7, m=1)",
     "bump ~ s(x, v, bs='ad', k=7)",

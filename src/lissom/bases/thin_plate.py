@@ -7,7 +7,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases import low_rank
-from lissom.bases.basis import Basis, RawColumns, Request, raw_values
+from lissom.bases.basis import Basis, RawColumns, Request, Spectrum, raw_values
 from lissom.bases.cubic import cubic
 from lissom.bases.kernels import Power
 from lissom.bases.piecewise import Piecewise, straight_line
@@ -48,11 +48,19 @@ def thin_plate(request: Request) -> Basis:
         columns = Radial(centre, shifted, weights, order, kernel)
 
     scales = np.sqrt(shares @ raw_values(columns, sample) ** 2)
-    return low_rank.penalised(columns, (free.T * eigenvalues) @ free, scales)
+    basis = low_rank.penalised(columns, (free.T * eigenvalues) @ free, scales)
+    return _bending_part(basis, nullity, shares @ basis.at(sample)) if (request.m or ())[1:] else basis
 
 
 def shrunk_thin_plate(request: Request) -> Basis:
     return thin_plate(request).shrunk([0.1])
+
+
+def _bending_part(basis: Basis, nullity: int, means: Floats) -> Basis:
+    """For m=c(2, 0): without the polynomials. The other functions lose their means instead of a direction."""
+    size, (vectors, values) = len(means) - nullity, basis.spectrum
+    to_raw = basis.to_raw[:, :size] - np.outer(basis.to_raw[:, size], means[:size] / means[size])
+    return Basis(basis.columns, to_raw, Spectrum(vectors[:size, nullity:], values[:, nullity:]), needs_centring=False)
 
 
 def _order(request: Request) -> int:
@@ -60,8 +68,8 @@ def _order(request: Request) -> int:
     if dimension > HIGHEST_ORDER:
         raise request.error(f"a thin plate smooth takes at most {HIGHEST_ORDER} covariates")
     order, *others = request.orders(-1, HIGHEST_ORDER) or (None,)
-    if others:
-        raise request.error("m must be one whole number")
+    if others not in ([], [0]):
+        raise request.error("m is one whole number, and then perhaps 0 to leave out the unpenalised functions")
     return order if order and 2 * order > dimension else (dimension + 3) // 2
 
 

@@ -2,22 +2,15 @@
 
 from dataclasses import replace
 
+from lissom.absent import describe_absent
 from lissom.bases import BASES
 from lissom.errors import FormulaError, unknown_name
 from lissom.formula import Formula, Margin, SmoothTerm
 
-# The bases of mgcv that lissom lacks, and the nearest thing to each.
-_ABSENT = {
-    "scad": "Use bs='ad' for an adaptive smooth, or shape= for a constrained one.",
-    "tensor": "Use te().",
-    "t2": "Use t2().",
-}
-
 
 def check_smooth(smooth: SmoothTerm) -> None:
     for name in (margin.basis for margin in smooth.margins if margin.basis not in BASES):
-        absent = name in _ABSENT and f"mgcv's bs={name!r} is not supported. {_ABSENT[name]}"
-        raise FormulaError(f"{smooth.label}: {absent or unknown_name('basis', name, BASES)}")
+        raise FormulaError(f"{smooth.label}: {unknown_name('basis', name, BASES)}")
     for margin in smooth.margins:
         _check_margin(smooth, margin)
         _check_extras(smooth, margin)
@@ -67,5 +60,6 @@ def _check_extras(smooth: SmoothTerm, margin: Margin) -> None:
     """One xt may be written for all the margins of a tensor product, and be meant for only some."""
     known = [name for each in smooth.margins if each.xt is margin.xt for name in BASES[each.basis].xt]
     for name in (name for name in margin.xt if name not in known):
-        fault = unknown_name("entry of xt", name, known) if known else f"bs={margin.basis!r} takes no xt."
+        is_plain = not known and not describe_absent("entry of xt", name)
+        fault = f"bs={margin.basis!r} takes no xt." if is_plain else unknown_name("entry of xt", name, known)
         raise FormulaError(f"{smooth.label}: {fault}")

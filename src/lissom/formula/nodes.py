@@ -9,6 +9,7 @@ from lissom.errors import FormulaError
 
 TRUTH_WORDS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
 
+_LONGEST_VECTOR = 10_000
 _TIGHT_OPERATORS = {"^", "/", ":", "%%", "%/%"}
 
 
@@ -158,7 +159,21 @@ def without_parentheses(node: Node) -> Node:
 
 
 def entries(node: Node) -> tuple[Node, ...]:
-    """The entries of a vector such as c(5, 6). Anything else is a vector of one."""
+    """The entries of a vector such as c(5, 6), 1:3 or rep(5, 2). Anything else is a vector of one."""
+    match node:
+        case Chain(first=Number(value=first), links=((":", Number(value=last)),)) if (
+            abs(last - first) < _LONGEST_VECTOR
+        ):
+            steps = range(int(abs(last - first)) + 1)
+            return tuple(Number(node.position, first + (step if last > first else -step)) for step in steps)
+        case Call(function="rep"):
+            arguments = node.bind(("x", "times"), required=2)
+            once, times = entries(arguments["x"]), arguments["times"]
+            if not (isinstance(times, Number) and times.value in range(1, _LONGEST_VECTOR // len(once) + 1)):
+                raise Mistake(
+                    f"rep() takes a whole number of times, for up to {_LONGEST_VECTOR:,} values.", times.position
+                )
+            return once * int(times.value)
     if not (isinstance(node, Call) and node.function in ("c", "list")):
         return (node,)
     if node.keywords or not node.arguments:
