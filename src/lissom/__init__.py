@@ -13,6 +13,7 @@ _PUBLIC = {
     "GaussianLocationScale HurdlePoisson InverseGaussian Multinomial NegativeBinomial Ordinal Poisson "
     "QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
     "ZeroInflatedPoisson",
+    "data": "open_file",
     "models.gam": "GAM",
     "models.comparison": "aic anova",
     "models.local_polynomial": "LocalPolynomial",

@@ -7,6 +7,7 @@ from lissom.crossval import conformal as conformal
 from lissom.crossval import cross_validate as cross_validate
 from lissom.crossval import drop_each_term as drop_each_term
 from lissom.crossval import plot_comparison as plot_comparison
+from lissom.data import open_file as open_file
 from lissom.errors import ConvergenceWarning as ConvergenceWarning
 from lissom.errors import DataWarning as DataWarning
 from lissom.errors import FitError as FitError

@@ -17,7 +17,14 @@ def matching_files(pattern: str) -> list[Path]:
         return [Path(path)]
     if os.path.isdir(path):
         path = os.path.join(glob.escape(path), "**", "*.parquet")
-    return [] if "\0" in path else [Path(name) for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
+    found = [] if "\0" in path else [Path(name) for name in glob.glob(path, recursive=True) if os.path.isfile(name)]
+    return [file for file in found if not _is_leftover(file, Path(path))]
+
+
+def _is_leftover(file: Path, pattern: Path) -> bool:
+    """Whether a wildcard has matched a writer's own file, such as _SUCCESS, or folder, such as _temporary."""
+    parts = file.parts if not file.suffix else file.parts[:-1]
+    return any(part[0] == "_" and "=" not in part and part not in pattern.parts for part in parts)
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import gzip
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -6,15 +7,18 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy import nan
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from lissom.data import column_names, concatenate, open_source, read_batches, read_columns
+from lissom.data import column_names, concatenate, open_file, open_source, read_batches, read_columns
+from lissom.data.identifiers import Identifier
 from lissom.errors import DataWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*taken to be Windows-1252")
 
 CLEAN = "x,site,day\n1234.5,Köln,2024-01-31\nNA,São Paulo,2024-02-01\n-0.25,Köln,2024-03-15\n"
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+ALIGNED = "".join("{:>8} {:<12} {}\n".format(*row.split(",")) for row in CLEAN.splitlines())
+ALIGNED = ALIGNED.replace("São Paulo", '"São Paulo"')
 HEADER, *ROWS = CLEAN.splitlines()
 
 
@@ -40,6 +44,14 @@ SAME_TABLE = {
     "title": "Survey, 2024\n\n" + CLEAN,
     "comments with many commas": "# Köln, Bonn, Ulm, Trier\n" + CLEAN,
     "padded titles": "Survey;;\nExported;;\n;;\n" + EUROPEAN,
+    "a line break in a title": '"Survey\nof\n2024",,\n' + CLEAN,
+    "a line break in a heading": "\n".join([HEADER + ',"weight\n(kg)"', *(row + ",1" for row in ROWS)]),
+    "an inch mark in a title": 'Pipes of 5"\n' + CLEAN,
+    "capitals": CLEAN.replace(HEADER, "X,Site,DAY"),
+    "aligned": "Survey of 2024 by site\n\n" + ALIGNED,
+    "aligned with decimal commas": ALIGNED.replace(".", ","),
+    "aligned with row names": "".join(f"{i or ''} {line}\n" for i, line in enumerate(ALIGNED.splitlines())),
+    "aligned by NumPy": "# " + ALIGNED,
     "group names": "Measures,Place,\n" + CLEAN,
     "separator hint": "sep=;\n" + EUROPEAN,
     "empty rows": CLEAN.replace("\nNA", "\n\n  \n,,\nNA") + ",,\n\n",
@@ -123,6 +135,35 @@ def test_parquet_categoricals_have_the_order_of_their_frame(tmp_path, library):
         assert (found.levels, found.codes.tolist()) == (expected.levels, expected.codes.tolist())
 
 
+@pytest.mark.parametrize("text", ["x,y\n1,***\n-99.990,2\n", "x;y\n1;***\n-99,99;2\n", "x y\n1 ***\n-99.99 2\n"])
+def test_codes_for_missing_values(save, text):
+    columns = read_columns(pickle.loads(pickle.dumps(open_file(save(text), ["***", -99.99]))), ["x", "y"])
+    assert_array_equal([columns["x"], columns["y"]], [[1, nan], [nan, 2]])
+    assert_array_equal(read_columns(open_file(save(text), {"Y": "***"}), ["x"])["x"], [1, -99.99])
+    with pytest.raises(InputError, match="'z'"):
+        open_file(save(text), {"z": 0})
+
+
+def test_letter_case_is_ignored_only_where_that_is_unambiguous(save):
+    for text, names in [("Age,AGE\n1,2\n", ["age"]), ("N,y\n1,2\n", ["n", "N"])]:
+        with pytest.raises(InputError, match="Unknown column"):
+            read_columns(save(text), names)
+
+
+def test_long_identifiers_keep_their_digits(save):
+    column = read_columns(save(f"id\n{10**18}\n{10**18 + 1}\n"), [Identifier("id")])["id"]
+    assert column.levels == (str(10**18), str(10**18 + 1))
+
+
+@pytest.mark.parametrize(("zone", "found"), [(None, ""), ("UTC", "UTC"), ("Asia/Kolkata", "+05:30"), ("CET", "?")])
+def test_times_as_pandas_writes_them(save, zone, found):
+    frame = pd.DataFrame({"t": pd.date_range("2024-03-01", periods=9, freq="200h", tz=zone)})
+    frame["wait"] = frame["t"] - frame["t"][2]
+    columns, expected = (read_columns(data, ["t", "wait"]) for data in (save(frame.to_csv(index=False)), frame))
+    assert_allclose(list(columns.values.values()), list(expected.values.values()), rtol=1e-15)
+    assert (columns.types["t"].zone, columns.types["wait"].kind) == (found, "durations")
+
+
 def test_compressed(save):
     assert_is_the_clean_table(save(gzip.compress(CLEAN.encode()), "data.csv.gz"))
 
@@ -192,7 +233,6 @@ def test_codes_with_a_common_word_are_a_factor_with_a_warning(save):
         ("x;y\n1.234;1\n2.500;2\n", "'1.234' can be read with a decimal point or with a decimal comma"),
         ("x,y\n1,2,5\n2,3,5\n", "Expected Number of Columns: 2 Found: 3"),
         ("x,y\n1,2\n3\n4,5\n", "Line: 3.*Correct or delete that line"),
-        ('"x" "y"\n"1" 1.5 2\n', "commas, semicolons or tabs between its columns"),
         ("x,y\n" + "".join(f"1/{day}/24,1\n" for day in range(1, 20)), "dates that lack their century"),
         ("x,g\n1,大阪\n".encode("shift_jis"), "another encoding"),
         pytest.param(("x,g\n" + "1,Köln\n" * 200_000).encode() + b"2,K\xf6ln\n", "another encoding", id="mixed"),

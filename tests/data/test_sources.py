@@ -117,7 +117,7 @@ def test_a_file_that_changes_between_passes_is_named(pattern):
 
 def test_files_and_relations_need_no_frame_library(pattern):
     script = (
-        "import sys; sys.modules.update(pandas=None, polars=None, pyarrow=None)\n"
+        "import sys; sys.modules.update(pandas=None, polars=None)\n"
         "import duckdb; from lissom.data import read_columns\n"
         "for data in sys.argv[1], duckdb.read_parquet(sys.argv[1]):\n"
         "    assert read_columns(data, ['x', 'g', 'flag', 'moment']).n_rows == 1000"

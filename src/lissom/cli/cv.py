@@ -8,7 +8,7 @@ from lissom.cli import terminal
 from lissom.cli.destinations import Drawing, check_destinations, write_figure
 from lissom.cli.fold_options import FoldOptions
 from lissom.cli.model_options import ModelOptions
-from lissom.cli.options import DataFile, Json, Plot, Report, ShowProgress, refuse_repeats
+from lissom.cli.options import DataFile, Json, NaValues, Plot, Report, ShowProgress, refuse_repeats
 from lissom.cli.report import Page
 from lissom.cli.sections import add_model, score_facts
 
@@ -40,16 +40,17 @@ def cv(
     as_json: Json = False,
     plot: Plot = None,
     report: Report = None,
+    na: NaValues = None,
     progress: ShowProgress = None,
 ) -> None:
     """Score a model by cross-validation, or rank several. The best comes first."""
     check_destinations([file], files=[report], images=[plot])
-    from lissom.data import open_source
+    from lissom.data import open_file
 
     refuse_repeats("formula", formulas)
     models = {formula: options.build(formula) for formula in formulas}
     fitting = options.fit_arguments(progress)
-    arguments, source = fitting | folds.arguments, open_source(file)
+    arguments, source = fitting | folds.arguments, open_file(file, na or ())
     page = Page(formulas[0] if len(models) == 1 else f"Comparison of {len(models)} models", file)
     outcome = (_score if len(models) == 1 else _rank)(models, source, arguments)
     if plot:

@@ -70,7 +70,7 @@ class Export:
         inputs |= {name: f"f{index}" for index, name in enumerate(self._keep)}
         columns = [
             (f"input_{name}" if name.lower() in self._estimates else name, inputs[name])
-            for name in sorted(inputs, key=self._source.names.index)
+            for name in sorted(inputs, key=lambda name: self._source.names.index(self._source.heading(name)))
         ]
         columns += [(name, f"c{index}") for index, name in enumerate(self._estimates, len(self._inputs.values))]
         headers = self._database.rows(f"SELECT {', '.join(self._inert(literal(name)) for name, _ in columns)}")[0]

@@ -8,7 +8,7 @@ from lissom.cli import terminal
 from lissom.cli.destinations import check_destinations, write_figure
 from lissom.cli.fold_options import FoldOptions
 from lissom.cli.model_options import ModelOptions
-from lissom.cli.options import DataFile, Json, Level, Plot, Report, Save, ShowProgress, output
+from lissom.cli.options import DataFile, Json, Level, NaValues, Plot, Report, Save, ShowProgress, output
 from lissom.cli.report import Page
 from lissom.cli.sections import add_model, add_score, score_facts
 
@@ -31,14 +31,15 @@ def fit(
     plot: Plot = None,
     report: Report = None,
     level: Level = 0.95,
+    na: NaValues = None,
     progress: ShowProgress = None,
 ) -> None:
     """Fit an additive model and summarise it. --report, or any fold option, adds a cross-validation score."""
     check_destinations([file], files=[save, report], images=[plot])
-    from lissom.data import open_source
+    from lissom.data import open_file
 
     model, fitting, folding = options.build(formula), options.fit_arguments(progress), folds.arguments
-    model.fit(source := open_source(file), **fitting)
+    model.fit(source := open_file(file, na or ()), **fitting)
     score = None
     if report or folds.any_given:
         from lissom.crossval import cross_validate

@@ -13,6 +13,9 @@ output = partial(Option, rich_help_panel="Output")
 DataFile = Annotated[
     str, Argument(metavar="FILE", help="A CSV, TSV or Parquet file, or a quoted pattern such as 'parts/*.parquet'.")
 ]
+NaValues = Annotated[
+    list[str] | None, Option("--na", metavar="CODE", help="A code for a missing value, such as -99.99. Repeatable.")
+]
 Json = Annotated[bool, output("--json", help="Print one JSON object instead of tables.")]
 Plot = Annotated[Path | None, output(metavar="IMAGE", help="Draw the result as PNG, PDF or SVG.")]
 Report = Annotated[Path | None, output(metavar="HTML", help="Write one self-contained page of tables and figures.")]

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument
 
 from lissom.cli.destinations import check_destinations
-from lissom.cli.options import DataFile, ShowProgress, output
+from lissom.cli.options import DataFile, NaValues, ShowProgress, output
 from lissom.cli.predict_options import PredictOptions
 from lissom.errors import InputError, unknown_name
 from lissom.progress import Progress
@@ -32,6 +32,7 @@ def predict(
     keep: Annotated[
         list[str] | None, output(metavar="COLUMN", help="Copy this column as it is, such as an id. Repeatable.")
     ] = None,
+    na: NaValues = None,
     progress: ShowProgress = None,
 ) -> None:
     """Predict at each row of a file of any size. The output has the model's columns, and then fit."""
@@ -44,7 +45,7 @@ def predict(
     from lissom.data.files import FileSource
     from lissom.loading import load
 
-    fitted, source = load(model), FileSource(file)
+    fitted, source = load(model), FileSource(file, na or ())
     names, estimate = estimator_for(fitted, options, source)
     export = Export(chosen_format, source, keep or [])
     # A simultaneous band holds for all the rows together, so it needs them at once.

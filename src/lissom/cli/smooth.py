@@ -11,6 +11,7 @@ from lissom.cli.options import (
     DataFile,
     Json,
     Level,
+    NaValues,
     Plot,
     Report,
     Save,
@@ -71,12 +72,13 @@ def smooth(
     plot: Plot = None,
     report: Report = None,
     level: Level = 0.95,
+    na: NaValues = None,
     progress: ShowProgress = None,
 ) -> None:
     """Fit a local polynomial, with its bandwidth chosen by exact leave-one-out."""
     check_destinations([file], files=[save, report], images=[plot])
     refuse_repeats("column", [*x, y])
-    from lissom.data import read_columns
+    from lissom.data import open_file, read_columns
     from lissom.data.identifiers import Identifier
     from lissom.inference.arguments import check_choice
     from lissom.local.bands import VARIANCES
@@ -88,7 +90,7 @@ def smooth(
     model = LocalPolynomial(order, kernel, _read_bandwidth(bandwidth), share, robust, family=family)
     with waiting("Smoothing", progress):
         extras = {"weights": weights, "groups": groups and Identifier(groups)}
-        columns = read_columns(file, list(dict.fromkeys([*x, y, *filter(None, extras.values())])))
+        columns = read_columns(open_file(file, na or ()), list(dict.fromkeys([*x, y, *filter(None, extras.values())])))
         parts = {option: _part(columns, [name]) for option, name in extras.items() if name}
         model.fit(_part(columns, x), _part(columns, [y]), gap=gap, **parts)
         result, sample = _describe(model), model.state.sample

@@ -21,10 +21,18 @@ class Source(ABC):
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
         """At least one part, in the source's order. Parts may be empty, or larger than asked."""
 
+    def select(self, names: Iterable[str]) -> list[str]:
+        """The names without repeats and absent optional ones. Any other that is absent or ambiguous is an error."""
+        return select_names(names, self.names)
+
+    def heading(self, name: str) -> str:
+        """The one of `names` that this name stands for."""
+        return name
+
     def batches(self, names: Iterable[str], batch_rows: int) -> Iterator[Columns]:
         """Batches of 1 to `batch_rows` rows; for a source without rows, one empty batch."""
         is_empty = True
-        for part in self._read(select_names(names, self.names), batch_rows):
+        for part in self._read(self.select(names), batch_rows):
             count = -(-part.n_rows // batch_rows)
             for index in range(count):
                 is_empty = False

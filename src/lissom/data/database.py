@@ -17,7 +17,7 @@ from uuid import uuid4
 import duckdb
 import numpy as np
 
-from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Column, Columns, Factor
+from lissom.data.columns import MISSING, Column, Columns, Factor
 from lissom.data.times import ColumnType
 from lissom.errors import InputError, LissomError
 from lissom.parallel import interrupted_by, requested_threads
@@ -25,15 +25,11 @@ from lissom.parallel import interrupted_by, requested_threads
 # "nothing" is the kind of a column without values, which goes with any other.
 Kind = Literal["numbers", "dates", "durations", "text", "categories", "Booleans", "nothing"]
 
-_NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|bignum")
 _FAILED_WRITE = re.compile(r'Could not (?:write|fsync|truncate) file .*?": ([^"\n]+)')
 
 
 class Field(NamedTuple):
-    """A column in SQL: text, or else a DOUBLE, which for categories and Booleans is a code into `levels`.
-
-    Text has `levels` if their order was declared.
-    """
+    """A column in SQL: text, or else a DOUBLE, which for categories and Booleans is a code into `levels`."""
 
     sql: str
     kind: Kind
@@ -101,20 +97,13 @@ class Database:
         return Columns(values, len(arrays[0]), time_types(fields))
 
     def _column(self, field: Field, array: Any, table: str) -> Column:
-        if field.kind in ("categories", "Booleans"):
-            codes = np.nan_to_num(array, nan=MISSING).astype(np.int32)
-            return Factor(codes, field.levels, "declared" if field.kind == "categories" else "text")
         if field.kind != "text":
-            return array
+            return decode(field, array)
         levels = self.rows(f"SELECT hash(v), v FROM (SELECT DISTINCT {field.sql} AS v FROM {table}) ORDER BY 1")
         hashes = np.array([code for code, _ in levels], np.uint64)
         if (hashes[1:] == hashes[:-1]).any():
             raise InputError("Two labels have the same 64-bit hash. Read the data into a frame, and pass that.")
-        factor = Factor.of_labels(np.searchsorted(hashes, array), [label for _, label in levels])
-        if not field.levels:
-            return factor
-        declared = tuple(dict.fromkeys(field.levels + factor.levels))
-        return Factor(factor.recode(declared), declared, "declared")
+        return Factor.of_labels(np.searchsorted(hashes, array), [label for _, label in levels])
 
 
 def _remove(folder: Path, owner: int) -> None:
@@ -132,34 +121,18 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
 
 
+def decode(field: Field, column: Column) -> Column:
+    """The column that a field's values stand for."""
+    if field.kind not in ("categories", "Booleans") or isinstance(column, Factor):
+        return column
+    codes = np.nan_to_num(column, nan=MISSING).astype(np.int32)
+    return Factor(codes, field.levels, "declared" if field.kind == "categories" else "text")
+
+
 def time_types(fields: Fields) -> dict[str, ColumnType]:
     return {
         name: ColumnType(f.kind, f.zone) for name, f in fields.items() if f.kind == "dates" or f.kind == "durations"
     }
-
-
-def typed_fields(names: list[str], relation: Any) -> Fields:
-    """Fields for some columns of a DuckDB relation. They go by position, so no name enters the SQL."""
-    known, types = relation.columns, relation.types
-    return {name: _typed_field(name, f"#{known.index(name) + 1}", types[known.index(name)]) for name in names}
-
-
-def _typed_field(name: str, column: str, sql_type: Any) -> Field:
-    if _NUMBER_TYPE.fullmatch(sql_type.id):
-        return Field(f"{column}::DOUBLE", "numbers")
-    if sql_type.id == "date" or sql_type.id.startswith("timestamp"):
-        return Field(in_days(column), "dates", zone="UTC" * ("zone" in sql_type.id))
-    if sql_type.id == "interval" or sql_type.id.startswith("time"):
-        return Field(f"epoch({column}) / 86400", "durations")
-    if sql_type.id == "boolean":
-        return Field(f"{column}::DOUBLE", "Booleans", BOOLEAN_LEVELS)
-    if sql_type.id == "enum":
-        return Field(f"enum_code({column})::DOUBLE", "categories", tuple(sql_type.children[0][1]))
-    if sql_type.id in ("varchar", "uuid", "blob"):
-        return Field(f"{column}::VARCHAR", "text")
-    if "null" in sql_type.id:
-        return Field("NULL::DOUBLE", "nothing")
-    raise InputError(f"Column {name!r} holds values of type {sql_type}; give one number, text or date for each row.")
 
 
 def in_days(moment: str) -> str:

@@ -100,7 +100,7 @@ def _key_of(name: str, keys: Collection[Any]) -> Any:
     if len(names) == 1 and name in names[0].replace('"', " ").split():
         raise InputError(
             f"Unknown column {name!r}: the only column is {names[0][:100]!r}. "
-            "A file needs commas, semicolons or tabs between its columns, not spaces."
+            "Put commas, semicolons or tabs between a file's columns, or give every row a value in each."
         )
     raise InputError(unknown_name("column", name, names))
 

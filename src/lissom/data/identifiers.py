@@ -17,6 +17,11 @@ class Identifier(str):
     __slots__ = ()
 
 
+def named_like(name: str, other: str) -> str:
+    """`other`, as the same kind of name, since that tells the readers what it may hold."""
+    return type(name)(other)
+
+
 def with_all_digits(column: Column, values: Any, name: str) -> Column:
     """The `column` that was read from `values`; or, if it rounded an identifier's whole numbers, those as a factor."""
     if not isinstance(name, Identifier) or isinstance(column, Factor) or not _is_inexact(column):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ Plain = NDArray[Any] | Factor
 
 _MISSING_TYPES = {"NoneType", "NAType", "NaTType", "MaskedConstant"}
 _OBJECT_KINDS: dict[str, Any] = {
-    "text": str | bytes,
+    "text": str | bytes | UUID,
     "Booleans": bool | np.bool_,
     "dates": dt.date | np.datetime64,
     "durations": dt.timedelta | dt.time | np.timedelta64,

@@ -1,68 +1,95 @@
-"""A Parquet file, read a few row groups at a time."""
+"""A Parquet file. PyArrow reads it in batches, which then take the same way as any frame."""
 
-from collections.abc import Callable, Iterator
-from itertools import pairwise
+import base64
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from lissom.data.categories import declared_levels
-from lissom.data.columns import Columns
-from lissom.data.database import Database, Fields, path_literal, select_list, typed_fields
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-# Reading from the middle of a row group decodes its start again, so only a larger group than this is split.
-_LARGEST_READ = 2**21
+from lissom.data.arrow import period_starts
+from lissom.data.columns import Columns, Factor
+from lissom.data.database import path_literal, select_list
+from lissom.data.frames import read_frame
+from lissom.data.identifiers import as_labels
+from lissom.errors import InputError
+
+_BUFFER = 2**20  # bytes read at a time, so that a huge row group is never held whole
 
 
 class ParquetFile:
-    def __init__(self, path: Path, database: Database) -> None:
-        self.path, self._database, self._literal = path, database, path_literal(path)
-        groups = f"SELECT DISTINCT row_group_id, row_group_num_rows FROM parquet_metadata({self._literal}) ORDER BY 1"
-        self._group_sizes = [size for _, size in database.rows(groups)]
-        self.n_rows: int | None = sum(self._group_sizes)
-        with database.cursor() as cursor:
-            self.names: list[str] = cursor.sql(f"FROM read_parquet({self._literal})").columns
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            self._schema, extras = file.schema_arrow, file.metadata.metadata or {}
+            self.n_rows: int | None = file.metadata.num_rows
+        self.names: list[str] = self._schema.names
+        # PyArrow restores only those categoricals that hold text, though the writer's schema shows them all.
+        stored = extras.get(b"ARROW:schema")
+        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else self._schema
+        self._written = {field.name: field for field in written}
 
-    def fields(self, names: list[str]) -> Fields:
-        with self._database.cursor() as cursor:
-            fields = typed_fields(names, cursor.sql(f"FROM read_parquet({self._literal})"))
-        texts = [name for name, field in fields.items() if field.kind == "text"]
-        declared = declared_levels(self.path, texts, self._database)
-        return fields | {name: fields[name]._replace(levels=levels) for name, levels in declared.items()}
+    @property
+    def text_columns(self) -> set[str]:
+        """Those that pandas held as text or categories, even if they have since become names of folders."""
+        columns = (self._schema.pandas_metadata or {}).get("columns", ())
+        return {column["name"] for column in columns if column["pandas_type"] in ("object", "unicode", "categorical")}
 
-    def verbatim(self, names: list[str]) -> str:
-        columns = [f"#{self.names.index(name) + 1}" for name in names]
-        return f"SELECT {select_list(columns)} FROM read_parquet({self._literal})"
+    def kinds(self, names: list[str]) -> dict[str, str]:
+        empty = self._convert({name: pa.nulls(0, self._schema.field(name).type) for name in names}, 0)
+        return {name: "nothing" if self._schema.field(name).type == pa.null() else _kind(empty, name) for name in names}
 
-    def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
-        table = f"read_parquet({self._literal}, file_row_number = true)"
-        for start, stop in pairwise(self._cuts(batch_rows)):
-            rows = f"file_row_number BETWEEN {start} AND {stop - 1}"
-            yield self._database.fetch(fields, f"(SELECT * EXCLUDE (file_row_number) FROM {table} WHERE {rows})")
+    def verbatim(self, names: list[str], constants: dict[str, str]) -> str:
+        columns = [constants.get(name) or f"#{self.names.index(name) + 1}" for name in names]
+        return f"SELECT {select_list(columns)} FROM read_parquet({path_literal(self.path)}, hive_partitioning = false)"
 
-    def _cuts(self, batch_rows: int) -> list[int]:
-        cuts, end = [0], 0
-        for size in self._group_sizes:
-            if end > cuts[-1] and end + size - cuts[-1] > batch_rows:
-                cuts.append(end)
-            end += size
-            cuts.extend(range(cuts[-1], end, max(batch_rows, _LARGEST_READ))[1:])
-        return [*cuts, end]
+    def read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
+        if not names or not self.n_rows:
+            yield self._convert({name: pa.nulls(0, self._schema.field(name).type) for name in names}, self.n_rows or 0)
+            return
+        with self._open() as file:
+            for batch in file.iter_batches(batch_rows, columns=list(map(str, names))):
+                yield self._convert({name: batch[name] for name in names}, len(batch))
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            with pq.ParquetFile(self.path, buffer_size=_BUFFER, pre_buffer=False) as file:
+                yield file
+        except pa.ArrowException as error:
+            remedy = " Pass a lazy frame that reads it." if isinstance(error, NotImplementedError) else ""
+            raise InputError(f"Cannot read {self.path}: {str(error).rstrip('.')}.{remedy}") from None
+
+    def _convert(self, arrays: dict[str, Any], n_rows: int) -> Columns:
+        """With what the writer's library had, and Arrow's own types do not say."""
+        fields = {name: self._written.get(name, self._schema.field(name)) for name in arrays}
+        for name, field in fields.items():
+            notes = field.metadata or {}
+            if notes.get(b"ARROW:extension:name") == b"pandas.period" and arrays[name].type == pa.int64():
+                arrays[name] = period_starts(arrays[name], json.loads(notes[b"ARROW:extension:metadata"])["freq"])
+            elif any(key.startswith(b"_PL_CATEGORICAL") for key in notes):  # Polars ranks these as text
+                arrays[name] = arrays[name].cast(pa.large_string())
+        columns = read_frame(arrays, list(arrays))
+        values, types = dict(columns.values), dict(columns.types)
+        for name, field in fields.items():
+            if not pa.types.is_dictionary(field.type):
+                continue
+            is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
+            column, held = values[name], types.pop(name, None)
+            factor = (
+                Factor.of_times(column, held) if held and not isinstance(column, Factor) else as_labels(column, name)
+            )
+            if field.type.ordered:
+                factor = replace(factor, order="declared" if is_enum else "ordered")
+            values[name] = factor
+        return Columns(values, n_rows, types)
 
 
-class Spool:
-    """Fields that are costly to compute, written once to a scratch Parquet file and read from there on each pass.
-
-    `write(select_list, path)` writes the file.
-    """
-
-    def __init__(self, database: Database, write: Callable[[str, Path], object]) -> None:
-        self._database, self._write = database, write
-        self._copies: list[tuple[list[str], ParquetFile]] = []
-
-    def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
-        wanted = [field.sql for field in fields.values()]
-        copy = next((copy for copy in self._copies if set(wanted) <= set(copy[0])), None)
-        if copy is None:
-            self._write(select_list(wanted or ["true"]), path := self._database.scratch_path())
-            self._copies.append(copy := (wanted, ParquetFile(path, self._database)))
-        stored, file = copy
-        return file.read({name: f._replace(sql=f"f{stored.index(f.sql)}") for name, f in fields.items()}, batch_rows)
+def _kind(columns: Columns, name: str) -> str:
+    if isinstance(column := columns[name], Factor):
+        return "Booleans" if column.is_boolean else "text"
+    return columns.type_of(name).kind

@@ -1,14 +1,22 @@
 """A DuckDB relation as a source."""
 
+import re
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from lissom.data.batches import Source
-from lissom.data.columns import Columns
-from lissom.data.database import Database, literal, path_literal, reading, typed_fields
-from lissom.data.parquet import Spool
+from lissom.data.columns import BOOLEAN_LEVELS, Columns
+from lissom.data.database import Database, Field, in_days, literal, path_literal, reading
+from lissom.data.identifiers import Identifier
+from lissom.data.spool import Spool
+from lissom.data.times import zone_name
+from lissom.errors import InputError
+
+_NUMBER_TYPE = re.compile(r"u?(tiny|small|big|huge)?int(eger)?|float|double|decimal|bignum")
 
 
 class RelationSource(Source):
@@ -23,7 +31,32 @@ class RelationSource(Source):
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
         with reading(self.name):
-            yield from self._spool.read(typed_fields(names, self._relation), batch_rows)
+            yield from self._spool.read({name: _field(name, self._relation) for name in names}, batch_rows)
+
+
+def _field(name: str, relation: Any) -> Field:
+    """It goes by position, so that no name enters the SQL."""
+    index = relation.columns.index(name)
+    column, sql_type = f"#{index + 1}", relation.types[index]
+    if _NUMBER_TYPE.fullmatch(sql_type.id):
+        keeps_digits = isinstance(name, Identifier) and sql_type.id.endswith("bigint")
+        return Field(column if keeps_digits else f"{column}::DOUBLE", "numbers")
+    if sql_type.id.startswith("timestamp") and re.search("zone|tz", sql_type.id):
+        zone = zone_name(pa.RecordBatchReader.from_stream(relation.project(column).limit(0)).schema.types[0].tz)
+        return Field(in_days(f"{column}::TIMESTAMPTZ"), "dates", zone=zone)
+    if sql_type.id == "date" or sql_type.id.startswith("timestamp"):
+        return Field(in_days(column), "dates")
+    if sql_type.id == "interval" or sql_type.id.startswith("time"):
+        return Field(f"epoch({column}) / 86400", "durations")
+    if sql_type.id == "boolean":
+        return Field(f"{column}::DOUBLE", "Booleans", BOOLEAN_LEVELS)
+    if sql_type.id == "enum":
+        return Field(f"enum_code({column})::DOUBLE", "categories", tuple(sql_type.children[0][1]))
+    if sql_type.id in ("varchar", "uuid", "blob"):
+        return Field(f"{column}::VARCHAR", "text")
+    if "null" in sql_type.id:
+        return Field("NULL::DOUBLE", "nothing")
+    raise InputError(f"Column {name!r} holds values of type {sql_type}; give one number, text or date for each row.")
 
 
 def _write(relation: Any, database: Database, fields: str, path: Path) -> None:

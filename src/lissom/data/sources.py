@@ -33,14 +33,28 @@ def open_source(data: Any) -> Source:
     if not is_lazy(data):
         return MemorySource(data)
     if isinstance(data, str | os.PathLike):
-        from lissom.data.files import FileSource  # these two import DuckDB
-
-        return FileSource(data)
+        return open_file(data)
     if library_of(data) == "duckdb":
         from lissom.data.relations import RelationSource
 
         return RelationSource(data)
     return DaskSource(data) if is_dask(data) else PolarsSource(data)
+
+
+def open_file(path: str | os.PathLike[str], na_values: Any = ()) -> Source:
+    """A file, folder or pattern with codes for missing values, to pass wherever data go.
+
+    Args:
+        path: a CSV, TSV, space-aligned or Parquet file, a folder of Parquet files, or a pattern.
+        na_values: the texts or numbers that stand for a missing value, or a dict of them by column.
+
+    Example:
+        >>> data = lissom.open_file("temperatures.txt", na_values=["***", -99.99])
+        >>> lissom.GAM("anomaly ~ s(year)").fit(data)
+    """
+    from lissom.data.files import FileSource  # it imports DuckDB
+
+    return FileSource(path, na_values)
 
 
 def read_batches(data: Any, names: Iterable[str], batch_rows: int = BATCH_ROWS) -> Iterator[Columns]:

@@ -120,18 +120,9 @@ def _from_pandas(series: Any, name: str) -> Plain:
 
 
 def _from_arrow(array: Any, name: str) -> Plain:
-    import pyarrow as pa
+    from lissom.data.arrow import from_arrow  # it imports PyArrow
 
-    array = array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
-    if pa.types.is_integer(array.type):
-        array = array.cast(pa.float64(), safe=False)  # a safe cast refuses to round
-    if pa.types.is_string_view(array.type):
-        array = array.cast(pa.large_string())
-    if pa.types.is_dictionary(array.type):
-        array = array.combine_chunks()
-        codes = array.indices.cast(pa.int32()).fill_null(MISSING).to_numpy()
-        return declared_factor(codes, array.dictionary.to_pylist(), is_ordered=array.type.ordered)
-    return _from_narwhals(narwhals().from_native(array, series_only=True), name)
+    return from_arrow(array, name)
 
 
 def _from_narwhals(series: Any, name: str) -> Plain:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor
+from lissom.data.levels import as_numbers
 from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
@@ -81,6 +82,9 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
     if function in PARTS:
         zone = tz.value if isinstance(tz := arguments.get("tz"), Text) else None
         return part_of(function, evaluate(arguments["x"], columns), arguments["x"], columns, zone)
+    if function == "as.numeric" and isinstance(text := evaluate(arguments["x"], columns), Factor):
+        spelled = as_numbers(text.levels)
+        return _numbers(text, arguments["x"]) if spelled is None else text.lookup(spelled)
     nodes = list(arguments.values())
     values = dict(zip(arguments, _operands([evaluate(node, columns) for node in nodes], nodes, columns), strict=True))
     if function == "log":

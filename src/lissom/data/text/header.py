@@ -7,30 +7,47 @@ import csv
 import io
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from lissom.errors import InputError
 
 _SEPARATORS = "\t;,|"  # ties go to the earlier: a comma is the likeliest to be part of a value
 _SAMPLE_ROWS = 500
+_TAIL = 2**16  # characters
+_SEPARATED = re.compile(r"[;|]|(?<!\d),|,(?!\d)|,.*,")  # more than a decimal comma
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 # Numbers whose last mark cannot be a thousands separator.
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
+_ALIGNED_CELL = re.compile(r'"[^"\n]*"(?!\S)|\S+')
+
 Record = list[str]
 
 
 @dataclass(frozen=True)
-class Layout:
+class Header:
     """The values start after `skip` lines. `decimal_marks` are those that the first rows clearly use."""
 
     separator: str
     skip: int
     names: list[str]
     decimal_marks: frozenset[str]
+    is_aligned: bool  # by spaces, which `made_plain` turns into tabs
+    has_open_quotes: bool  # on a line above the values, which would make DuckDB count lines in another way
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.is_aligned or self.has_open_quotes)
+
+    def made_plain(self, blocks: Iterator[str]) -> Iterator[str]:
+        """The file's text with one separator between cells, and without the contents of the lines above the values."""
+        yield "-\n" * self.skip
+        for block in chain(next(blocks).split("\n", self.skip)[self.skip :], blocks):
+            yield _with_tabs(block) if self.is_aligned else block
 
     @property
     def point_is_decimal(self) -> bool:
@@ -40,12 +57,15 @@ class Layout:
         return self.separator != ";" and "," not in self.decimal_marks
 
 
-def find_layout(head: str, tail: str, source: str) -> Layout:
-    """The layout of a file that starts with `head` and ends with `tail`."""
+def find_header(head: str, tail: str, source: str) -> Header:
+    """The header of a file that starts with `head` and ends with `tail`."""
     samples = {separator: _records(head, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _regularity(list(samples[separator].values())))
     if _ONE_COLUMN.fullmatch(head):
         separator = "\t"
+    aligned = _records(_with_tabs("\n".join(head.split("\n", 2 * _SAMPLE_ROWS)[: 2 * _SAMPLE_ROWS])), "\t")
+    if is_aligned := _is_aligned(list(aligned.values()), list(samples["\t"].values())):
+        separator, samples["\t"], tail = "\t", aligned, _with_tabs(tail[-_TAIL:])
     if not (records := samples[separator]):
         raise InputError(f"{source} is empty.")
     width = _usual_width(list(records.values()))
@@ -58,7 +78,29 @@ def find_layout(head: str, tail: str, source: str) -> Layout:
     if len(body) > 1:
         _refuse_totals(tail, separator, source)
     marks = {match[2] for record in body[:100] for cell in record if (match := _DECIMAL.fullmatch(cell))}
-    return Layout(separator, skip, names, frozenset(marks))
+    has_open_quotes = any(line.count('"') % 2 for line in head.split("\n", skip)[:skip])
+    return Header(separator, skip, names, frozenset(marks), is_aligned, has_open_quotes)
+
+
+def _with_tabs(text: str) -> str:
+    """Runs of spaces outside quotes become one tab. NumPy starts its header with a # of its own."""
+    split = _ALIGNED_CELL.findall if '"' in text else str.split
+    return "\n".join("\t".join(split(line.removeprefix("# "))) for line in text.split("\n"))
+
+
+def _is_aligned(records: list[Record], by_tabs: list[Record]) -> bool:
+    """Whether spaces give named columns with numbers, and no other separator is at work between or within them."""
+    width = _usual_width(records)
+    rows = [record for record in records if len(record) == width]
+    cells = [cell for record in rows[len(rows) // 2 :] for cell in record]
+    headings = (record for record in records if len(record) >= max(width - 1, 2))
+    return (
+        _regularity(records) > 2 * _regularity(by_tabs)
+        and records[-1] in rows
+        and any(_NUMBER.fullmatch(cell) for cell in cells)
+        and not any(_SEPARATED.search(cell) for cell in cells)
+        and any(not any(_NUMBER.fullmatch(cell) or "," in cell for cell in record[:2]) for record in headings)
+    )
 
 
 def _names(header: Record, body: list[Record], width: int, may_be_from_r: bool) -> list[str]:

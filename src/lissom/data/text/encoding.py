@@ -21,16 +21,20 @@ _EMPTY_ROW = re.compile(r"\n[ \t,;]+(?=\n|\Z)")
 _CELL_BEYOND_ASCII = re.compile(r"[\w ]{0,20}[^\x00-\x7f][^\x00-\x1f\",;|]{0,20}")
 
 
-class TidyText(NamedTuple):
-    """Where the text lies, and how it starts and ends."""
+class Text(NamedTuple):
+    """A file's encoding, how its tidied text starts and ends, and whether it is tidy as it stands."""
 
     path: Path
+    encoding: str
     head: str
     tail: str
+    is_tidy: bool
+
+    def blocks(self) -> Iterator[str]:
+        return map(_tidy, _blocks(self.path, self.encoding))
 
 
-def tidy_text(path: Path, scratch: Path) -> TidyText:
-    """A file that is not tidy as it stands is copied to `scratch`."""
+def survey(path: Path) -> Text:
     encoding = _encoding(path)
     head, tail, is_tidy = "", "", encoding == "utf_8" and path.suffix.lower() != ".gz"
     for block in _blocks(path, encoding):
@@ -40,10 +44,7 @@ def tidy_text(path: Path, scratch: Path) -> TidyText:
         raise _not_text(path)
     if encoding == "cp1252":
         _warn_of_code_page(path)
-    if not is_tidy:
-        with scratch.open("w", encoding="utf-8", newline="") as copy:
-            copy.writelines(map(_tidy, _blocks(path, encoding)))
-    return TidyText(path if is_tidy else scratch, head, tail)
+    return Text(path, encoding, head, tail, is_tidy)
 
 
 def _open(path: Path) -> IO[bytes]:

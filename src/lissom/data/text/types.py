@@ -1,12 +1,16 @@
 """What the cells of a text column mean. Every cell is looked at, and nothing ambiguous is guessed."""
 
+import datetime as dt
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 from lissom.data.columns import BOOLEAN_LEVELS
 from lissom.data.database import Database, Field, Fields, Kind, in_days, literal
-from lissom.data.layout import Layout
+from lissom.data.identifiers import Identifier
+from lissom.data.text.header import Header
+from lissom.data.times import UNNAMED_ZONE, zone_name
 from lissom.errors import InputError, warn
 
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
@@ -57,8 +61,16 @@ def _iso_dates(cell: str) -> str:
     return f"coalesce({_if_matches(cell, f'{day}({clock})?', local)}, {with_zone})"
 
 
+def _offset(text: str) -> dt.tzinfo | str | None:
+    with suppress(ValueError):
+        return dt.time.fromisoformat(f"00:00{text}").tzinfo
+    return UNNAMED_ZONE
+
+
 def _times(cell: str) -> str:
-    return _if_matches(cell, r"\d+:\d\d(:\d\d(\.\d+)?)?", f"epoch(TRY_CAST({cell} AS INTERVAL)) / 86400")
+    pattern = r"-?\d+ days|(-?\d+ days?,? \+?)?\d+:\d\d(:\d\d(\.\d+)?)?"
+    interval = f"TRY_CAST(translate({cell}, '+,', '') AS INTERVAL)"
+    return _if_matches(cell, pattern, f"epoch({interval}) / 86400")
 
 
 def _booleans(cell: str) -> str:
@@ -67,11 +79,12 @@ def _booleans(cell: str) -> str:
 
 _POINT = _Spelling("with a decimal point", "numbers", _numbers(".", ","))
 _COMMA = _Spelling("with a decimal comma", "numbers", _numbers(",", "."))
+_ISO = _Spelling("year first", "dates", _iso_dates)
 _NAMED_MONTHS = [form.replace("%b", month) for form in ("%d %b %Y", "%d-%b-%Y", "%b %d, %Y") for month in ("%b", "%B")]
 _SPELLINGS = (
     _POINT,
     _COMMA,
-    _Spelling("year first", "dates", _iso_dates),
+    _ISO,
     _Spelling("day first", "dates", _dates(r"\d\d?[-/.]\d\d?[-/.]\d{4}", "%d/%m/%Y", "%d-%m-%Y", "%d.%m.%Y")),
     _Spelling("month first", "dates", _dates(r"\d\d?[-/]\d\d?[-/]\d{4}", "%m/%d/%Y", "%m-%d-%Y")),
     _Spelling("with the month's name", "dates", _dates(r"\w+[ -]\w+,?[ -]\d{4}", *_NAMED_MONTHS)),
@@ -80,21 +93,24 @@ _SPELLINGS = (
 )
 
 
-def infer_fields(database: Database, table: str, cells: dict[str, str], layout: Layout, source: str) -> Fields:
+def infer_fields(database: Database, table: str, cells: dict[str, str], header: Header, source: str) -> Fields:
     """A field for each named column of text. One scan settles all columns of plain numbers."""
     if not cells:
         return {}
     numbers = {name: _plain_number(cell) for name, cell in cells.items()}
     tallies = [
         f"[count({numbers[name]}), count(CASE WHEN {numbers[name]} IS NULL THEN {_unless(cell, _NO_NUMBER)} END), "
-        f"count(CASE WHEN contains({cell}, '.') THEN 1 END)]"
+        f"count(CASE WHEN contains({cell}, '.') THEN 1 END), "
+        f"{f'count(CASE WHEN abs({numbers[name]}) >= {2**53} THEN 1 END)' if isinstance(name, Identifier) else 0}]"
         for name, cell in cells.items()
     ]
     counts = database.rows(f"SELECT {', '.join(tallies)} FROM {table}")[0]
     fields = {}
-    for (name, cell), (n_numbers, n_others, n_points) in zip(cells.items(), counts, strict=True):
-        if n_others or (n_points and n_numbers and not layout.point_is_decimal):
-            fields[name] = _Column(database, table, cell, f"Column {name!r} of {source}").infer(layout.decimal_marks)
+    for (name, cell), (n_numbers, n_others, n_points, n_long) in zip(cells.items(), counts, strict=True):
+        if n_long:
+            fields[name] = Field(_unless(cell, _NO_NUMBER), "text")
+        elif n_others or (n_points and n_numbers and not header.point_is_decimal):
+            fields[name] = _Column(database, table, cell, f"Column {name!r} of {source}").infer(header.decimal_marks)
         else:
             fields[name] = Field(numbers[name], "numbers" if n_numbers else "nothing")
     return fields
@@ -124,7 +140,14 @@ class _Column(NamedTuple):
         if len(best) > 1:
             self._check_agree(*best[:2])
         levels = BOOLEAN_LEVELS if best[0].kind == "Booleans" else ()
-        return Field(best[0].read(f"trim({self.cell})"), best[0].kind, levels)
+        return Field(best[0].read(f"trim({self.cell})"), best[0].kind, levels, self._zone() if best[0] == _ISO else "")
+
+    def _zone(self) -> str:
+        """One offset throughout is a zone. Several give the instants, but no clock for other dates."""
+        offset = r"regexp_extract(v, '[ T][\d:.]+(Z| UTC|[-+][\d:]+)$', 1)"
+        offsets = self._over_values(f"list(DISTINCT {offset})")[0][0]
+        zones = {"UTC" if text in ("Z", " UTC") else text and zone_name(_offset(text)) for text in offsets}
+        return "UTC" if zones == {"", "UTC"} else UNNAMED_ZONE if zones - {min(zones)} else min(zones)
 
     def _check_agree(self, a: _Spelling, b: _Spelling) -> None:
         if (example := self._over_values(f"min(v) FILTER ({a.read('v')} != {b.read('v')})")[0][0]) is not None:
@@ -150,7 +173,7 @@ class _Column(NamedTuple):
             f"{self.title} looks like {nearest.kind}, but data row {row:,} holds {example[:60]!r} "
             f"({n_strays:,} of {n_rows:,} values cannot be read as {nearest.kind})."
         )
-        remedy = "Correct them, or write NA for a missing value."
+        remedy = "Correct them, or name codes for a missing value with open_file(path, na_values=...) or --na."
         if _SHORT_DATE.fullmatch(example):
             found = f"{self.title} holds dates that lack their century, such as {example!r} in data row {row:,}."
             remedy = "Write dates as 2024-01-31."

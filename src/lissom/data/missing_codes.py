@@ -1,0 +1,32 @@
+"""Values that the user says stand for "missing", such as *** or -99.99."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from lissom.data.columns import MISSING, Column, Factor
+from lissom.data.levels import number_label
+from lissom.errors import InputError
+
+
+def read_codes(given: Any) -> tuple[str, ...]:
+    """One code or several, as text."""
+    codes = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
+    if not all(isinstance(code, str | Real) for code in codes):
+        raise InputError(f"na_values must be texts or numbers, such as ['***', -99.99], not {given!r}.")
+    return tuple(code.strip() if isinstance(code, str) else number_label(float(code)) for code in codes)
+
+
+def without_codes(column: Column, codes: tuple[str, ...]) -> Column:
+    """A number matches however it was written, and also after rounding to single precision."""
+    if isinstance(column, Factor):
+        levels = tuple(level for level in column.levels if level not in codes)
+        return Factor(np.maximum(column.recode(levels), MISSING), levels, column.order)
+    numbers = []
+    for code in codes:
+        with suppress(ValueError), np.errstate(over="ignore"):
+            numbers += [number := float(code), number if abs(number) >= 2**24 else float(np.float32(number))]
+    return np.where(np.isin(column, numbers), np.nan, column)
