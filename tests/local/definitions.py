@@ -7,7 +7,7 @@ from math import factorial
 import numpy as np
 
 KERNELS = {
-    "uniform": lambda u: 1.0 * (u <= 1 + 1e-10),  # a row that only rounding keeps off the edge is on it
+    "uniform": lambda u: 1.0 * (u <= 1),
     "triangular": lambda u: np.clip(1 - u, 0, None),
     "epanechnikov": lambda u: np.clip(1 - u**2, 0, None),
     "biweight": lambda u: np.clip(1 - u**2, 0, None) ** 2,
@@ -19,9 +19,15 @@ KERNELS = {
 _exact = np.vectorize(Decimal, otypes=[object])
 
 
+def kernel_weights(kernel, u):
+    """A row that only rounding keeps off the edge is on it."""
+    return KERNELS[kernel](np.where(np.abs(u - 1) < 1e-9, 1, u))
+
+
 def smoother_row(x, weights, target, h, degree, kernel, derivative=0):
     """The vector l with estimate l @ y, for one covariate. None if the window has too few distinct x."""
-    weight = weights * KERNELS[kernel](np.abs(x - target) / h if h else np.where(x == target, 0, 9.0))
+    u = np.abs(x - target) / h if h else np.where(x == target, 0, 9.0)
+    weight = weights * kernel_weights(kernel, u)
     inside = weight > 0
     if len(np.unique(x[inside])) <= degree:
         return None

@@ -65,8 +65,7 @@ def test_groups_of_one_row_are_leave_one_out():
 
 
 def test_a_gap_is_left_out_by_running_sums(monkeypatch):
-    monkeypatch.delattr(line.Line, "_windows")
-    monkeypatch.setattr(line.Line, "__abstractmethods__", frozenset())
+    monkeypatch.setattr(line.Line, "estimate_directly", lambda *_: pytest.fail("A window's points were visited."))
     assert np.isfinite(ls.select_bandwidth(*wave(30_000), [0.02, 0.3], gap=0.004).scores).all()
 
 

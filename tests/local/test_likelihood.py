@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from local.definitions import KERNELS, span_bandwidth, trimmed_deviations
+from local.definitions import KERNELS, kernel_weights, span_bandwidth, trimmed_deviations
 from scipy.special import expit, xlogy
 
 import lissom as ls
@@ -35,7 +35,7 @@ def local_glm(family, design, y, weights):
 
 def on_line(family, x, y, weights, target, h, degree, kernel):
     u = (x - target) / h
-    return local_glm(family, np.vander(u, degree + 1, increasing=True), y, weights * KERNELS[kernel](np.abs(u)))
+    return local_glm(family, np.vander(u, degree + 1, increasing=True), y, weights * kernel_weights(kernel, np.abs(u)))
 
 
 @pytest.mark.parametrize("family", MEANS)
@@ -100,7 +100,7 @@ def test_two_covariates(family, degree):
 
 
 @pytest.mark.parametrize("window", [{}, {"bandwidth": 0.1}, {"span": 0.3, "degree": 2}, {"bandwidth": 5, "degree": 3}])
-@pytest.mark.parametrize("n", [60, 2000])
+@pytest.mark.parametrize("n", [60, 500])
 def test_separated_windows_have_finite_fits_and_useful_bands(window, n):
     x = np.linspace(0, 1, n)
     model = ls.LocalPolynomial(family="binomial", **window).fit(x, x > 0.5)

@@ -5,7 +5,6 @@ variance is the sum of l^2 times each score's variance, or with dependent rows a
 """
 
 import math
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -81,7 +80,7 @@ class Bands:
         trials or how much exposure each has seen."""
         smoother, unit = self._smoother, self._rows.weight_unit
         chosen = np.flatnonzero(smoother.estimate(targets).influence > _VAGUE * unit)
-        recipe = replace(smoother.recipe, loss=GAUSSIAN, with_variance=True)
+        recipe = smoother.recipe._replace(loss=GAUSSIAN, with_variance=True)
         return chosen, unit / smoother.sites.estimate(targets[chosen], recipe).variance
 
     def _effective_rows(self, targets: Targets) -> Floats:
@@ -99,7 +98,7 @@ class Bands:
         are Satterthwaite's, if the rows of a cluster moved as one."""
         from scipy.sparse import csr_array
 
-        recipe = replace(self._plain.recipe, derivative=derivative, with_variance=True)
+        recipe = self._plain.recipe._replace(derivative=derivative, with_variance=True)
         scores, sizes, copies = self._by_cluster
         variance, freedom = np.empty((2, len(targets)))
         for chosen, sites, shares in self._plain.sites.smoother_weights(targets, recipe):

@@ -5,7 +5,6 @@ target lies outside its window's rows is their Mahalanobis distance D from it, w
 target over that of a local constant.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -43,13 +42,16 @@ class Bridges(NamedTuple):
 
 def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
     points, at = smoother.rows.points, targets.points
-    chosen = np.flatnonzero(((at >= points.min(axis=0)) & (at <= points.max(axis=0))).all(axis=1))
+    low, high = smoother.rows.extremes
+    chosen = np.flatnonzero(((at >= low) & (at <= high)).all(axis=1))
     if len(points) < 2 or not len(chosen):
         return None
-    sites, distances = (_flanks if smoother.rows.dimension == 1 else _nearest)(points, at[chosen])
+    sites, distances = smoother.rows.sites.around(at[chosen])
     in_gap = (distances.min(axis=1) > smoother.sites.grain) & (
         distances.max(axis=1) > _NARROW * targets.bandwidths[chosen]
     )
+    if not in_gap.any():
+        return None
     chosen, sites, distances = chosen[in_gap], sites[in_gap], distances[in_gap]
     trust = _trust(smoother, targets[chosen])
     if not (weak := trust < 1).any():
@@ -62,19 +64,7 @@ def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
 
 
 def _trust(smoother: Smoother, targets: Targets) -> Floats:
-    recipe = replace(smoother.recipe, loss=GAUSSIAN)
-    own, constant = (smoother.sites.estimate(targets, replace(recipe, degree=degree)) for degree in (recipe.degree, 0))
+    recipe = smoother.recipe._replace(loss=GAUSSIAN)
+    own, constant = (smoother.sites.estimate(targets, recipe._replace(degree=degree)) for degree in (recipe.degree, 0))
     limit = _TRUSTED * len(monomials(smoother.rows.dimension, recipe.degree)) ** 2
     return np.where(own.degree == recipe.degree, np.minimum(limit * constant.influence / own.influence, 1) ** 2, 0)
-
-
-def _flanks(points: Floats, targets: Floats) -> tuple[Integers, Floats]:
-    sites = np.maximum(points[:, 0].searchsorted(targets), 1) + np.array([-1, 0])
-    return sites, np.abs(points[sites, 0] - targets)
-
-
-def _nearest(points: Floats, targets: Floats) -> tuple[Integers, Floats]:
-    from scipy.spatial import KDTree
-
-    distances, sites = KDTree(points).query(targets, min(2 ** (points.shape[1] + 1), len(points)))
-    return sites, distances

@@ -17,7 +17,7 @@ from lissom.arrays import Floats
 from lissom.compiled import kernel
 from lissom.local.kernels import GAUSSIAN_SUPPORT
 from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
-from lissom.local.proxies import Proxies, count_below, gather_run
+from lissom.local.proxies import Proxies, gather_run
 from lissom.local.sites import Sites
 from lissom.local.windows import OFFSET, RESPONSE, WEIGHT
 
@@ -38,7 +38,7 @@ class GaussTransform:
 
     def take(self, bandwidths: Floats) -> Moments:
         targets, blocks = self._plan.take(bandwidths)
-        moments = Moments.empty(self._degree, len(targets))
+        moments = Moments.zeros(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
         _moments(sites, self._proxies, targets, bandwidths, blocks[0], self._work, *moments)
         return moments
@@ -67,8 +67,8 @@ def _moments(
         radius, steepest = extent / unit, (unit / narrowest) * (unit / narrowest)
         terms = _bound_series(steepest * radius, steepest - 1, bounds)
         reach = (GAUSSIAN_SUPPORT * widest + extent) * (1 + 1e-9)
-        run = count_below(sites[0], centre, -reach), count_below(sites[0], centre, reach)
-        points, _ = gather_run(sites, proxies, centre, run, 2 * unit, window, np.int64(0))
+        run = np.searchsorted(sites[0], centre - reach), np.searchsorted(sites[0], centre + reach, "right")
+        points = gather_run(sites, proxies, centre, run, 2 * unit, window, np.int64(0))
         far_weight = _sum_powers(window, points, unit, terms + 2 * degree, sums)
 
         # The even terms of the series bound its size. Far sites count extra, since the series ignores the cut-off.

@@ -1,8 +1,10 @@
 """The weight functions K(u), where u is a distance in bandwidths. Each has K(0) = 1."""
 
+import inspect
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +36,13 @@ class Kernel:
         """Whether its two halves are different polynomials."""
         return self.inner % 2 == 1
 
-    def reach(self, bandwidths: Floats, grain: float) -> Floats:
-        """The largest distance that has positive weight. A site that only rounding keeps off the edge is on it."""
+    def reach(self, bandwidths: Any, grain: float) -> Any:
+        """The largest distance that has positive weight, at one bandwidth or an array of them. A site that only
+        rounding keeps off the edge is on it."""
         least, most = _EDGE
-        if self.outer:
-            return np.maximum(bandwidths * (1 - least) - grain, bandwidths * (1 - most))
-        return np.minimum(bandwidths * (self.support + least) + grain, bandwidths * (self.support + most))
+        smaller = min if isinstance(bandwidths, float) else np.minimum
+        edge = smaller(least * bandwidths + grain, most * bandwidths)
+        return bandwidths - edge if self.outer else self.support * bandwidths + edge
 
     @property
     def canonical_bandwidth(self) -> float:
@@ -50,6 +53,10 @@ class Kernel:
 
     def _moment(self, power: int) -> float:
         return 2 * float(np.sum(self.pieces[-1] / (np.arange(self.pieces.shape[1]) + power + 1)))
+
+    def __call__(self, u: Floats) -> Floats:
+        """K at an array of distances that are within reach."""
+        return inspect.unwrap(kernel_weight)(u, self.inner, self.outer)
 
     def squared(self) -> "Kernel":
         """K^2. For the Gaussian, that is K itself at a bandwidth smaller by the root of 2."""
@@ -75,9 +82,9 @@ KERNELS = {
 
 
 @kernel
-def kernel_weight(u: float, inner: int, outer: int) -> float:
+def kernel_weight(u: Any, inner: int, outer: int) -> Any:
     """K(u) for a u of 0 or more that is within reach."""
     if inner == 0:
-        return math.exp(-0.5 * u * u)
+        return np.exp(-0.5 * u * u)
     base = (1 - u) * (1.0 if inner == 1 else 1 + u if inner == 2 else 1 + u + u * u)
     return 1.0 if outer == 0 else base if outer == 1 else base * base if outer == 2 else base * base * base

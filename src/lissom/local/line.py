@@ -12,22 +12,20 @@ from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
 from lissom.local.gauss_transform import GaussTransform
 from lissom.local.kernels import KERNELS, Kernel, kernel_weight
+from lissom.local.line_windows import LineWindows
 from lissom.local.normal_equations import HIGHEST_DEGREE, quadratic_form, solve_moments
 from lissom.local.power_sums import Moments
-from lissom.local.proxies import LEAF, NO_PROXIES, Proxies, build_proxies, count_below, gather_run
-from lissom.local.queries import NO_REMAINS, Estimates, Recipe, Remains, Targets
+from lissom.local.proxies import NO_PROXIES, Proxies, build_proxies
+from lissom.local.queries import Estimates, Recipe, Remains, Targets
 from lissom.local.running_sums import RunningSums
 from lissom.local.sites import Sites
-from lissom.local.windows import BATCH_POINTS, FACTOR, OFFSET, RESPONSE, WEIGHT, Windows
+from lissom.local.windows import Windows
 from lissom.parallel import map_threads
 
 _CHUNK = 12_000
 """Targets per call of compiled code: enough to hide the call, few enough to stay in cache."""
-_DIRECT_CHUNK = 2500
 _MOST_SHARES = 8
 """Each thread's share begins by summing a whole window, so their number must not grow with the rows."""
-_PROXY_WORK = 50_000
-"""Direct fits over more sites than this in all are worth building the proxies for."""
 _SMALLEST_VARIANCE = 1e-9
 """As a share of the terms that made it."""
 
@@ -59,7 +57,7 @@ class Line(Sites):
         noise = self._noisy._source(targets, shape.squared(), degree) if recipe.with_variance else None
         gap = None if targets.gap is None else self._running_sums(targets, shape, degree)
         for start in range(0, len(targets), _CHUNK):
-            chunk = targets[start : start + _CHUNK]
+            chunk = targets[start : start + _CHUNK] if len(targets) > _CHUNK else targets
             bandwidths = chunk.bandwidths.copy()
             moments = source.take(bandwidths)
             if gap:
@@ -69,6 +67,10 @@ class Line(Sites):
                 windows = (chunk.points[:, 0], bandwidths, shape.reach(bandwidths, self.grain))
                 _leave_out(self._arrays, chunk.remains, windows, shape.inner, shape.outer, moments.sums)
             yield self._from_moments(chunk, bandwidths, recipe, moments, noise)
+
+    def around(self, targets: Floats) -> tuple[Integers, Floats]:
+        sites = np.maximum(self.points[:, 0].searchsorted(targets), 1) + np.array([-1, 0])
+        return sites, np.abs(self.points[sites, 0] - targets)
 
     @staticmethod
     def neighbour_distance(points: Floats, targets: Floats, rank: int) -> Floats:
@@ -123,26 +125,10 @@ class Line(Sites):
     def _running_sums(self, targets: Targets, shape: Kernel, degree: int) -> RunningSums:
         return RunningSums(self, targets.points[:, 0], shape, degree, varying=targets.have_own_bandwidths)
 
-    def _batches(self, targets: Targets) -> Iterator[Integers]:
-        starts = range(0, len(targets), _DIRECT_CHUNK)
-        return (np.arange(start, min(start + _DIRECT_CHUNK, len(targets))) for start in starts)
-
-    def _windows(self, targets: Targets, chosen: Integers, recipe: Recipe, widest: Floats) -> Iterator[Windows]:
-        shape, x, pending = recipe.kernel, self.points[:, 0], targets[chosen]
-        reaches = shape.reach(pending.bandwidths, self.grain)
-        limits = np.column_stack([pending.bandwidths, reaches, widest[chosen]])
-        sizes = x.searchsorted(pending.points[:, 0] + reaches, "right") - x.searchsorted(pending.points[:, 0] - reaches)
-        proxies = self._proxies if sizes[sizes > 2 * LEAF].sum() > _PROXY_WORK else NO_PROXIES
-        width, gap = min(sizes.max() + 2, 6 * LEAF), self._gap_reach(pending)
-        while len(chosen):
-            count = min(len(chosen), 2 * BATCH_POINTS // width + 1)
-            table, counts, used = np.zeros((count, OFFSET + 1, width)), np.empty(count, np.intp), np.empty(count)
-            requests = (pending.points[:, 0], limits, pending.remains or NO_REMAINS, gap)
-            done = _gather(self._arrays, proxies, *requests, shape.inner, shape.outer, table, counts, used)
-            if done:
-                yield Windows(chosen[:done], pending.points[:done], table[:done], counts[:done], used[:done])
-            width = 2 * width if done < count else 3 * counts.max() // 2 + 2
-            chosen, pending, limits = chosen[done:], pending[done:], limits[done:]
+    def _window_streams(self, targets: Targets, recipe: Recipe, *, may_condense: bool) -> Iterator[Iterator[Windows]]:
+        gap = self._gap_reach(targets)
+        windows = LineWindows(self._arrays, targets, recipe.kernel, self.grain, gap)
+        return windows.streams(self._proxies if may_condense and windows.are_worth_proxies else NO_PROXIES)
 
     def _gap_reach(self, targets: Targets) -> float:
         return -1.0 if targets.gap is None else float(KERNELS["uniform"].reach(targets.gap, self.grain)[0])
@@ -172,58 +158,6 @@ def _has_moments(targets: Targets, recipe: Recipe) -> bool:
     """Whether the fits follow from running sums or the fast transform. The latter cannot sum over a gap alone."""
     is_linear = recipe.is_least_squares and recipe.degree <= HIGHEST_DEGREE
     return is_linear and not (recipe.kernel.is_gaussian and targets.gap is not None)
-
-
-@kernel
-def _gather(
-    sites: tuple[Floats, Floats, Floats],
-    proxies: Proxies,
-    targets: Floats,
-    limits: Floats,
-    remains: Remains,
-    gap: float,
-    inner: int,
-    outer: int,
-    table: Floats,
-    counts: Integers,
-    used: Floats,
-) -> int:
-    """Fill windows until one does not fit, and count them. `limits` are the bandwidth, the reach and the widest node.
-
-    A window is gathered in runs. They end at the gap, at the kernel's corner, and at each site that has lost rows.
-    """
-    x = sites[0]
-    for j in range(len(table)):
-        target, reach, window, count, used[j] = targets[j], limits[j, 1], table[j], np.int64(0), 0.0
-        site, stop = count_below(x, target, -reach), count_below(x, target, np.nextafter(reach, np.inf))
-        pause = resume = stop
-        if gap >= 0:
-            pause, resume = count_below(x, target, -gap), count_below(x, target, np.nextafter(gap, np.inf))
-        elif inner % 2:
-            pause = resume = count_below(x, target, 0.0)
-        entry, last = (remains.first[j], remains.last[j]) if len(remains.first) else (0, 0)
-        while site < stop:
-            if pause <= site < resume:
-                site = resume
-            elif entry < last and remains.sites[entry] < site:
-                entry += 1
-            else:
-                is_changed = entry < last and remains.sites[entry] == site
-                end = site + 1 if is_changed else remains.sites[entry] if entry < last else stop
-                end = min(end, pause if site < pause else stop)
-                count, width = gather_run(sites, proxies, target, (site, min(end, stop)), limits[j, 2], window, count)
-                if count > window.shape[1]:
-                    return j
-                if is_changed:
-                    window[WEIGHT, count - 1], window[RESPONSE, count - 1] = (
-                        remains.weight[entry],
-                        remains.response[entry],
-                    )
-                site, used[j] = end, width if width > used[j] else used[j]
-        counts[j], scale = count, 1 / limits[j, 0]
-        for i in range(count):
-            window[FACTOR, i] = kernel_weight(abs(window[OFFSET, i]) * scale, inner, outer)
-    return len(table)
 
 
 @kernel

@@ -13,8 +13,9 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
 from lissom.local.monomials import monomials
+from lissom.local.proxies import POINTS
 from lissom.local.queries import BINOMIAL, POISSON, Recipe
-from lissom.local.windows import FACTOR, OFFSET, RESPONSE, WEIGHT, WindowFits, Windows
+from lissom.local.windows import FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, WindowFits, Windows
 from lissom.matrices import lanes
 
 _WEIGHT, _RESPONSE, _ETA, _SCORE, _CURVATURE, _BASIS = range(6)
@@ -26,6 +27,9 @@ _MOST_STEPS = 200
 _SMALLEST_PIVOT = 1e-11
 _GENTLE = 6.0
 """Proxies sum the mean to ten digits over a run in which the predictor changes by no more than this."""
+_NEGLIGIBLE = 1e-16
+_UNDERFLOW = 100.0
+"""Odds this far below 1 on the log scale add nothing, and their exponentials are slow."""
 
 
 class _Fits(NamedTuple):
@@ -38,7 +42,6 @@ class _Fits(NamedTuple):
     units: Floats
     sizes: Integers
     """How many monomials the window supports."""
-    widest: Floats
 
 
 @np.errstate(all="ignore")
@@ -48,7 +51,7 @@ def fit_likelihood(windows: Windows, recipe: Recipe) -> WindowFits:
     size = len(terms)
     shapes = [(count, size), (count, size, size), (count, dimension), (count, dimension)]
     coefficients, factors, centres, units = map(np.zeros, shapes)
-    fits = _Fits(coefficients, factors, centres, units, np.zeros(count, np.intp), np.full(count, np.inf))
+    fits = _Fits(coefficients, factors, centres, units, np.zeros(count, np.intp))
     work = np.empty((_BASIS + size, windows.table.shape[2] + 4))
     _fit_windows(windows, (terms.parents, terms.axes, terms.degrees), recipe.loss, work, fits)
 
@@ -65,85 +68,113 @@ def fit_likelihood(windows: Windows, recipe: Recipe) -> WindowFits:
         rows = windows.rows
         basis = terms.at((rows[OFFSET:] - centres.T[:, :, None]) / units.T[:, :, None])
         shares = np.einsum("tk,kti->ti", equivalent, basis) * rows[FACTOR]
-    return WindowFits(np.vecdot(wanted, coefficients), np.vecdot(wanted, equivalent), degree, shares, fits.widest)
+    return WindowFits(np.vecdot(wanted, coefficients), np.vecdot(wanted, equivalent), degree, shares)
 
 
 @kernel
 def _fit_windows(
     windows: Windows, terms: tuple[Integers, Integers, Integers], loss: int, work: Floats, fits: _Fits
 ) -> None:
-    degrees, (targets, dimension) = terms[2], windows.points.shape
-    step = np.empty(len(degrees))
-    for j in range(targets):
+    degrees, step = terms[2], np.empty(len(terms[2]))
+    for j in range(len(windows.counts)):
         window, coefficients, factor = windows.table[j], fits.coefficients[j], fits.factors[j]
-        centre, unit = fits.centres[j], fits.units[j]
-        count = _load(window, windows.counts[j], work)
+        centre, unit, size = fits.centres[j], fits.units[j], len(degrees)
+        count, extent = _load(window, windows.counts[j], work), 1.0
         if count == 0:
             continue
-        is_warm = j > 0 and fits.sizes[j - 1] == len(degrees) and fits.widest[j - 1] >= windows.widest[j - 1]
-        if is_warm:
-            for axis in range(dimension):
+        keeps_basis = is_near = j > 0 and fits.sizes[j - 1] == size
+        if keeps_basis:
+            for axis in range(len(centre)):
                 centre[axis] = fits.centres[j - 1, axis] + (windows.points[j - 1, axis] - windows.points[j, axis])
                 unit[axis] = fits.units[j - 1, axis]
-            for k in range(len(degrees)):
+            for k in range(size):
                 coefficients[k] = fits.coefficients[j - 1, k]
             extent = _fill_basis(window, count, centre, unit, terms, work)
-            size, is_sound = len(degrees), _newton_step(work, count, loss, coefficients, factor, step) == len(degrees)
-            is_warm = is_sound and _is_centred(factor, dimension) and _largest_change(step, degrees, extent) < 2
-        if not is_warm:
+            is_near = _newton_step(work, count, loss, coefficients, factor, step) == size
+            is_near &= _is_centred(factor, len(centre)) and _largest_change(step, degrees, extent) < 2
+        if keeps_basis and not is_near:  # start from the last fit or from a constant, whichever has the lower loss
+            last_loss = _total_loss(work, count, loss)
+            keeps_basis = _start(work, count, loss, coefficients, factor, step) == size
+            keeps_basis &= _is_centred(factor, len(centre))
+            if keeps_basis and last_loss < _total_loss(work, count, loss):
+                for k in range(size):
+                    coefficients[k] = fits.coefficients[j - 1, k]
+                _newton_step(work, count, loss, coefficients, factor, step)
+        if not keeps_basis:
             _centre(window, count, work, centre, unit)
             extent = _fill_basis(window, count, centre, unit, terms, work)
-            weight, response = _sum(work, _WEIGHT, _BASIS, _BASIS, count), _sum(work, _RESPONSE, _BASIS, _BASIS, count)
-            coefficients[:] = 0
-            coefficients[0] = math.log(response / (weight - response if loss == BINOMIAL else weight))
-            size = _newton_step(work, count, loss, coefficients, factor, step)
+            size = _start(work, count, loss, coefficients, factor, step)
             while 0 < size < len(degrees) and degrees[size] == degrees[size - 1]:
                 size -= 1
             if size < len(degrees):
-                step[:] = 0
-                _newton_step(work, count, loss, coefficients[:size], factor, step)
+                coefficients, step[:] = coefficients[:size], 0
+                _newton_step(work, count, loss, coefficients, factor, step)
         fits.sizes[j] = size
-        steepest = _GENTLE * unit[0] / windows.widest[j]
-        slope = _descend(work, count, loss, degrees, extent, steepest, coefficients[:size], factor, step)
-        fits.widest[j] = _GENTLE * unit[0] / slope
+        for _ in range(_MOST_STEPS if size else 0):
+            if not _are_proxies_exact(windows, j, work, loss, factor[0, 0]):
+                windows.counts[j] = -1
+                break
+            if _advance(work, count, loss, _largest_change(step, degrees, extent), coefficients, factor, step):
+                break
+            _newton_step(work, count, loss, coefficients, factor, step)
 
 
 @kernel
-def _descend(
-    work: Floats,
-    count: int,
-    loss: int,
-    degrees: Integers,
-    extent: float,
-    steepest: float,
-    coefficients: Floats,
-    factor: Floats,
-    step: Floats,
-) -> float:
-    """Take `step` and go on to the minimum. Returns a bound on the slope, and stops if that is over `steepest`."""
-    size, slope = len(coefficients), 0.0
-    for _ in range(_MOST_STEPS):
-        # These losses are sure to fall in a Newton step that changes no predictor by more than 1.
-        change, length = _largest_change(step, degrees, extent), 1.0
-        if change > 1:
-            before = _total_loss(work, count, loss)
-            while length * change > 1:
-                _predict(work, count, coefficients + length * step[:size])
-                if _total_loss(work, count, loss) <= before:
-                    break
-                length /= 2
-        slope, decrement = 1e-300, 0.0
-        for k in range(size):
-            coefficients[k] += length * step[k]
-            slope += degrees[k] * abs(coefficients[k]) * extent ** (degrees[k] - 1)
-            along = step[k]
-            for later in range(k + 1, size):
-                along += factor[later, k] * step[later]
-            decrement += factor[k, k] * along * along
-        if slope > steepest or not decrement > _CONVERGED**2 * factor[0, 0]:
+def _start(work: Floats, count: int, loss: int, coefficients: Floats, factor: Floats, step: Floats) -> int:
+    """`_newton_step` from the best constant, where the Hessian shows what the window's points can determine."""
+    weight, response = _sum(work, _WEIGHT, _BASIS, _BASIS, count), _sum(work, _RESPONSE, _BASIS, _BASIS, count)
+    coefficients[:] = 0
+    coefficients[0] = math.log(response / (weight - response if loss == BINOMIAL else weight))
+    return _newton_step(work, count, loss, coefficients, factor, step)
+
+
+@kernel
+def _advance(
+    work: Floats, count: int, loss: int, change: float, coefficients: Floats, factor: Floats, step: Floats
+) -> bool:
+    """Take as much of the step as lowers the loss, and say whether that ends the search.
+
+    These losses are sure to fall in a Newton step whose largest `change` in a predictor is at most 1.
+    """
+    size, decrement, length = len(coefficients), 0.0, 1.0
+    for k in range(size):
+        along = step[k]
+        for later in range(k + 1, size):
+            along += factor[later, k] * step[later]
+        decrement += factor[k, k] * along * along
+    is_last = not decrement > _CONVERGED**2 * factor[0, 0]
+    before = _total_loss(work, count, loss) if change > 1 and not is_last else np.inf
+    for k in range(size):
+        coefficients[k] += step[k]
+    while length * change > 1 and not is_last:
+        _predict(work, count, coefficients)
+        if _total_loss(work, count, loss) <= before:
             break
-        _newton_step(work, count, loss, coefficients, factor, step)
-    return slope
+        length /= 2
+        for k in range(size):
+            coefficients[k] -= length * step[k]
+    return is_last or length == 0
+
+
+@kernel
+def _are_proxies_exact(windows: Windows, j: int, work: Floats, loss: int, total_curvature: float) -> bool:
+    """Marks as unusable each node over which the predictor is steep, unless the loss is linear there."""
+    are_exact, i = True, 0
+    while i < windows.counts[j]:
+        source = int(windows.table[j, SOURCE, i]) - windows.n_sites
+        if source < 0:
+            i += 1
+            continue
+        low, high, curvature = np.inf, -np.inf, 0.0
+        for k in range(i, i + POINTS, 4):
+            low, high = min(low, work[_ETA, k]), max(high, work[_ETA, k])
+        if high - low > _GENTLE:
+            for k in range(i, i + POINTS):
+                curvature += abs(work[_CURVATURE, k])
+            if not curvature <= _NEGLIGIBLE * total_curvature or (loss == BINOMIAL and low < 0 < high):
+                windows.usable[source // POINTS] = are_exact = False
+        i += POINTS
+    return are_exact
 
 
 @kernel
@@ -172,7 +203,7 @@ def _newton_step(work: Floats, count: int, loss: int, coefficients: Floats, fact
 def _derivatives(loss: int, eta: float, weight: float, response: float) -> tuple[float, float]:
     """Minus the first derivative of a site's loss in its predictor, and the second derivative."""
     if loss == BINOMIAL:
-        odds = math.exp(-abs(eta))
+        odds = math.exp(-abs(eta)) if abs(eta) < _UNDERFLOW else 0.0
         likelier = 1 / (1 + odds)
         rarer = weight * odds * likelier
         return response - rarer if eta < 0 else (response - weight) + rarer, rarer * likelier
@@ -189,9 +220,8 @@ def _total_loss(work: Floats, count: int, loss: int) -> float:
     for i in range(count):
         eta, weight, response = work[_ETA, i], work[_WEIGHT, i], work[_RESPONSE, i]
         if loss == BINOMIAL:
-            total += weight * math.log1p(math.exp(-abs(eta))) + (
-                (weight - response) * eta if eta > 0 else -response * eta
-            )
+            total += (weight - response) * eta if eta > 0 else -response * eta
+            total += weight * math.log1p(math.exp(-abs(eta))) if abs(eta) < _UNDERFLOW else 0.0
         elif loss == POISSON:
             total += weight * math.exp(eta) - response * eta
         else:

@@ -29,8 +29,8 @@ class Moments(NamedTuple):
     """gross[k] is the size of the terms that went into sums[0, 2k]. Its rounding error is in proportion to that."""
 
     @classmethod
-    def empty(cls, degree: int, count: int) -> "Moments":
-        return cls(np.empty((2, 2 * degree + 1, count)), np.empty((degree + 1, count)))
+    def zeros(cls, degree: int, count: int) -> "Moments":
+        return cls(np.zeros((2, 2 * degree + 1, count)), np.zeros((degree + 1, count)))
 
 
 @kernel

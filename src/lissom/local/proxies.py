@@ -65,19 +65,6 @@ def _condense(positions: Floats, amounts: Floats) -> Floats:
 
 
 @kernel
-def count_below(x: Floats, target: float, offset: float) -> int:
-    """The number of sites with x - target below `offset`. Comparing x with target + offset would round otherwise."""
-    low, high = 0, len(x)
-    while low < high:
-        middle = (low + high) // 2
-        if x[middle] - target < offset:
-            low = middle + 1
-        else:
-            high = middle
-    return low
-
-
-@kernel
 def gather_run(
     sites: tuple[Floats, Floats, Floats],
     proxies: Proxies,
@@ -86,13 +73,13 @@ def gather_run(
     widest: float,
     window: Floats,
     count: int,
-) -> tuple[int, float]:
+) -> int:
     """Add points that stand for a run of sites to the `count` in `window`, using no node wider than `widest`.
 
-    Returns the new count, which is over the window's size if they do not fit, and the width of the widest node used.
+    Returns the new count, which is over the window's size if they do not fit.
     """
     x, weight, response = sites
-    (site, stop), used = run, 0.0
+    site, stop = run
     leaves = len(x) // LEAF if len(proxies.usable) else 0
     while site < stop:
         node, covered = -1, 1
@@ -103,7 +90,7 @@ def gather_run(
             size, level_start, level_count = 2 * size, level_start + level_count, level_count // 2
         width, added = x[site + covered - 1] - x[site], 1 if node < 0 else POINTS
         if count + added > window.shape[1]:
-            return count + added, used
+            return count + added
         if node < 0:
             window[SOURCE, count], window[OFFSET, count] = site, x[site] - target
             window[WEIGHT, count], window[RESPONSE, count] = weight[site], response[site]
@@ -113,5 +100,5 @@ def gather_run(
                 window[OFFSET, count + k] = (x[site] - target) + width * _FRACTIONS[k]
                 window[WEIGHT, count + k] = proxies.amounts[node, 0, k]
                 window[RESPONSE, count + k] = proxies.amounts[node, 1, k]
-        site, count, used = site + covered, count + added, width if width > used else used
-    return count, used
+        site, count = site + covered, count + added
+    return count

@@ -1,6 +1,5 @@
 """What is asked of the sites, and what they answer."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +11,7 @@ GAUSSIAN, BINOMIAL, POISSON, GAMMA = range(4)
 """The losses, as compiled code knows them."""
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     """What to estimate at each target. `derivative` holds an order for each covariate, or nothing for the fit."""
 
     kernel: Kernel

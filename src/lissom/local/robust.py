@@ -1,7 +1,6 @@
 """Cleveland's (1979) robust passes, which weight rows by the bisquare of their residuals."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -50,7 +49,7 @@ def _kept(plain: Smoother, robustness: Floats, targets: Targets) -> Floats:
     """The share of each window's weight that is kept."""
     sites = plain.sites
     kept = type(sites)(sites.points, sites.weight, plain.rows.add_up(plain.weight * robustness), sites.grain)
-    return kept.estimate(targets, replace(plain.recipe, degree=0)).value
+    return kept.estimate(targets, plain.recipe._replace(degree=0)).value
 
 
 def _bisquare(ratios: Floats) -> Floats:

@@ -12,6 +12,7 @@ from lissom.local.likelihoods import LeastSquares, Likelihood
 from lissom.local.line import Line
 from lissom.local.sample import Sample
 from lissom.local.sites import Sites
+from lissom.local.space import Space
 from lissom.ties import merge_ties
 
 
@@ -77,8 +78,6 @@ class Rows:
         arrays = self.points, self.add_up(weight), self.add_up(weight * self.response.fitted_y)
         if self.dimension == 1:
             return Line(*arrays, self._grain)
-        from lissom.local.space import Space  # SciPy's k-d tree is slow to import
-
         return Space(*arrays, self._grain)
 
     def add_up(self, by_row: Floats) -> Floats:
@@ -92,6 +91,7 @@ class Rows:
         self.points = self.x[self.bounds[:-1]] if self._has_ties else self.x
         typical = self._origin / self.scales if self.dimension > 1 else self.x[len(self) // 2]
         self._grain = 4 * float(np.spacing(np.abs(typical).max()))
+        self.extremes = self.points[[0, -1]] if self.dimension == 1 else (self.x.min(axis=0), self.x.max(axis=0))
         self.sites = self.merge(self.weight)
 
 

@@ -29,13 +29,18 @@ class RunningSums:
         self._plan = BlockPlan(targets, radius)
         states = np.zeros((len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))
         states[:, :, _CENTRE] = np.nan
-        self._work = (states, np.empty((2, _POWERS, TILE)), np.empty((6, TILE)))
+        self._work = (states, np.empty((2, _POWERS, TILE)), np.empty((5, TILE)))
 
     def take(self, bandwidths: Floats, limit: float | None = None) -> Moments:
         """With a `limit`, only the sites within that distance are summed."""
-        reaches = self._shape.reach(bandwidths, self._sites.grain)
+        grain = self._sites.grain
+        if self._varying:
+            reaches = self._shape.reach(bandwidths, grain)
+        else:
+            reaches = np.empty(len(bandwidths))
+            reaches.fill(self._shape.reach(bandwidths.item(0), grain))
         targets, blocks = self._plan.take(bandwidths)
-        moments = Moments.empty(self._degree, len(targets))
+        moments = Moments.zeros(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
         windows = (targets, reaches if limit is None else np.minimum(reaches, limit), blocks[0], blocks[1])
         _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, self._work, *moments)
@@ -55,7 +60,7 @@ def _moments(
 ) -> None:
     targets, _, centres, scales = windows
     states, sums, scratch = work
-    shifts, ratios, powers, total = scratch[2], scratch[3], scratch[4], scratch[5]
+    shifts, ratios, powers = scratch[2], scratch[3], scratch[4]
     removed = scratch  # its first two rows: the weight that has left the window, and the same times z^2
     degree = len(gross) - 1
     for tile in range((len(targets) + TILE - 1) // TILE):
@@ -79,28 +84,17 @@ def _moments(
                         for j in range(count):
                             powers[j] *= ratios[j]
                             plain[k, j] *= powers[j]
-                for k in range(highest + 1):
-                    for j in range(count):
-                        total[j] = plain[k, j]
-                    for power in range(1, pieces.shape[1]):
-                        coefficient = pieces[piece, power]
-                        if coefficient != 0:
-                            for j in range(count):
-                                total[j] += coefficient * plain[k + power, j]
-                    _deposit(moments[channel, k, start:], total, count, piece)
+                for power in range(pieces.shape[1]):
+                    coefficient = pieces[piece, power]
+                    for k in range(highest + 1 if coefficient else 0):
+                        for j in range(count):
+                            moments[channel, k, start + j] += coefficient * plain[k + power, j]
             for j in range(count):
                 powers[j] = sums[0, 0, j] + removed[0, j]
             for k in range(degree + 1):
                 for j in range(count):
-                    total[j] = sums[0, 2 * k, j] + powers[j] + removed[min(k, 1), j]
+                    gross[k, start + j] += sums[0, 2 * k, j] + powers[j] + removed[min(k, 1), j]
                     powers[j] *= 4 * shifts[j] * shifts[j]
-                _deposit(gross[k, start:], total, count, piece)
-
-
-@kernel
-def _deposit(totals: Floats, amounts: Floats, count: int, piece: int) -> None:
-    for j in range(count):
-        totals[j] = totals[j] + amounts[j] if piece else amounts[j]
 
 
 @kernel

@@ -201,7 +201,7 @@ class Search:
         return self.score(replace(self._setting, bandwidth=tuple(bandwidths)))
 
     def _score_bandwidth(self, bandwidth: float) -> float:
-        return self.score(replace(self._setting, bandwidth=bandwidth))
+        return self.score(Setting(self._setting.degree, self._setting.kernel, bandwidth))
 
     def _score_span(self, span: float) -> float:
         return self.score(replace(self._setting, span=span))

@@ -2,10 +2,9 @@
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from typing import Self
-
-import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.local.local_likelihood import fit_likelihood
@@ -41,28 +40,24 @@ class Sites(ABC):
     def estimate_directly(self, targets: Targets, recipe: Recipe) -> Estimates:
         """The fits from each window's points."""
         estimates = Estimates.empty(len(targets))
-        # No polynomial kernel reaches past a bandwidth, so this first limit on proxies binds only the Gaussian.
-        widest = np.array(targets.bandwidths)
 
-        def fill(pending: Integers) -> None:
-            while len(pending):
-                again = []
-                for windows in self._windows(targets, pending, recipe, widest):
-                    fits = _fit(windows, recipe)
-                    variance = self._variance(windows, fits.shares) if recipe.with_variance else fits.value
-                    estimates.put(windows.chosen, Estimates(fits.value, fits.influence, variance, fits.degree))
-                    widest[windows.chosen] = fits.widest / 2
-                    again.append(windows.chosen[windows.widest > fits.widest])
-                pending = np.concatenate(again)
+        def fill(stream: Iterator[Windows]) -> None:
+            for windows in stream:
+                fits = _fit(windows, recipe)
+                variance = self._variance(windows, fits.shares) if recipe.with_variance else fits.value
+                estimates.put(windows.chosen, Estimates(fits.value, fits.influence, variance, fits.degree))
 
-        list(map_threads(fill, self._batches(targets)))
+        list(map_threads(fill, self._window_streams(targets, recipe, may_condense=True)))
         return estimates
 
     def smoother_weights(self, targets: Targets, recipe: Recipe) -> Iterator[tuple[Integers, Integers, Floats]]:
         """Some targets, and for each a row of sites and a row of what multiplies their responses in its estimate."""
-        for batch in self._batches(targets):
-            for windows in self._windows(targets, batch, recipe, np.zeros(len(targets))):
-                yield windows.chosen, windows.sources, _fit(windows, recipe).shares
+        for windows in chain.from_iterable(self._window_streams(targets, recipe, may_condense=False)):
+            yield windows.chosen, windows.sources, _fit(windows, recipe).shares
+
+    @abstractmethod
+    def around(self, targets: Floats) -> tuple[Integers, Floats]:
+        """For each target within the sites' range, a row of the sites that surround it, and one of their distances."""
 
     @staticmethod
     @abstractmethod
@@ -70,12 +65,9 @@ class Sites(ABC):
         """The distance from each sorted target to the `rank`-th nearest of the sorted points."""
 
     @abstractmethod
-    def _batches(self, targets: Targets) -> Iterable[Integers]:
-        """Neighbouring targets, in shares for threads."""
-
-    @abstractmethod
-    def _windows(self, targets: Targets, chosen: Integers, recipe: Recipe, widest: Floats) -> Iterator[Windows]:
-        """The windows of some targets. Proxies may stand for runs of sites up to each target's `widest`."""
+    def _window_streams(self, targets: Targets, recipe: Recipe, *, may_condense: bool) -> Iterator[Iterator[Windows]]:
+        """The windows of neighbouring targets, in a share for each thread's task. Each batch must be fitted before
+        the next is taken. `may_condense` lets proxies stand for runs of sites."""
 
     def _variance(self, windows: Windows, shares: Floats) -> Floats:
         return (self._noise_of(windows.sources) * shares**2).sum(axis=1)

@@ -1,7 +1,7 @@
 """A local polynomial smoother of some rows: its fits and leverages."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -56,7 +56,7 @@ class Smoother:
 
         A window that holds rows but no weight gets a second try, and keeps its degree of -1.
         """
-        recipe = replace(self.recipe, derivative=derivative, with_variance=noise is not None)
+        recipe = self.recipe._replace(derivative=derivative, with_variance=noise is not None)
 
         def fit(sites: Sites, targets: Targets) -> Estimates:
             return (sites if noise is None else sites.with_noise(self.rows.add_up(noise))).estimate(targets, recipe)
