@@ -81,7 +81,8 @@ def test_a_gap_stops_autocorrelation_from_narrowing_the_window():
     y = truth + np.convolve(rng.normal(0, 0.1, 1009), np.ones(10), "valid")
     days = pd.Timestamp("2020-01-01") + pd.to_timedelta(t, "D")
     plain, gapped = (ls.LocalPolynomial().fit(days, y, gap=gap) for gap in (0, pd.Timedelta(days=10)))
-    assert plain.bandwidth < 5 and gapped.bandwidth > 40
+    assert plain.bandwidth < 5
+    assert gapped.bandwidth > 40
     assert np.std(gapped.fitted_values - truth) < 0.5 * np.std(plain.fitted_values - truth)
 
 

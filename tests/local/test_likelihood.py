@@ -105,9 +105,12 @@ def test_separated_windows_have_finite_fits_and_useful_bands(window, n):
     x = np.linspace(0, 1, n)
     model = ls.LocalPolynomial(family="binomial", **window).fit(x, x > 0.5)
     table = model.interval([0.1, 0.3, 0.7, 0.9])
-    assert model.fitted_values.min() > 0 and model.fitted_values.max() < 1 and np.isfinite(model.cv_score)
+    assert model.fitted_values.min() > 0
+    assert model.fitted_values.max() < 1
+    assert np.isfinite(model.cv_score)
     np.testing.assert_allclose(table["fit"], [0, 0, 1, 1], atol=1e-3)
-    assert (table["lower"] <= table["fit"]).all() and (table["fit"] <= table["upper"]).all()
+    assert (table["lower"] <= table["fit"]).all()
+    assert (table["fit"] <= table["upper"]).all()
     assert (table["upper"] - table["lower"] < 0.6).all()
 
 
