@@ -54,7 +54,7 @@ class GEV(Standardised):
     predictor_names = ("location", "sigma", "xi")
     other_links = (LINKS["log"], _XI)
     plain_forms = (math.log(2.0),)  # Gumbel's distribution
-    form_ranges = ((-0.4, 7.0),)  # under xi = -1/2 the information is infinite
+    form_ranges = ((-0.5, 3.5),)  # xi from -0.43 to 0.46. Under -1/2 the information is infinite
 
     def _standard_loss(self, z: Real, *forms: Real) -> Real:
         xi = _XI.mean(forms[0])

@@ -35,14 +35,14 @@ class SinhArcsinh(Standardised):
     predictor_names = ("location", "sigma", "epsilon", "delta")
     other_links = (LINKS["log"], LINKS["identity"], LINKS["log"])
     plain_forms = (0.0, 0.0)  # the normal distribution
-    form_ranges = ((-3.0, 3.0), (-1.5, 2.5))
+    form_ranges = ((-2.5, 2.5), (-1.5, 1.5))
 
     def _standard_loss(self, z: Real, *forms: Real) -> Real:
         angle = _asinh(z * exp(-forms[1]))
-        return _normal_loss(exp(forms[1]) * angle - forms[0]) + _log_cosh(angle) + _RIDGE * forms[1] ** 2
+        return _normal_loss(exp(forms[1]) * angle - forms[0]) + _log_cosh(angle)
 
-    def log_density(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return super().log_density(y, w, eta, scale) + value_of(weighted(_RIDGE * eta[3] ** 2, w))
+    def _prior(self, forms: Sequence[Real]) -> Real:
+        return super()._prior(forms) + _RIDGE * forms[1] ** 2
 
     def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         return value_of(weighted(_normal_score(self._standardised(y, eta), *eta[2:]) ** 2, w))

@@ -17,6 +17,9 @@ from lissom.families.supports import UnboundedFamily
 
 _CELLS = 41  # along each predictor of the shape, in the table of the information
 _NODES = 40
+_WALL = 0.01  # a row's loss for a form that is one unit out of range
+_LONGEST_STEP = 4.0  # that one row may ask of log sigma
+_DAMPING = 0.05  # a form is nearly collinear with the location or with sigma, so little else limits its step
 
 
 class Standardised(UnboundedFamily):
@@ -26,7 +29,7 @@ class Standardised(UnboundedFamily):
     known_scale = True
     default_metric = "crps"  # a held-out row past an end of the support has an infinite log score
     plain_forms: ClassVar[tuple[float, ...]]  # at which every response is possible
-    form_ranges: ClassVar[tuple[tuple[float, float], ...]]  # over which the information is tabulated
+    form_ranges: ClassVar[tuple[tuple[float, float], ...]]  # inside them, the forms are left to the likelihood
 
     @abstractmethod
     def _standard_loss(self, z: Real, *forms: Real) -> Real:
@@ -54,7 +57,29 @@ class Standardised(UnboundedFamily):
         return range(0)
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
-        return weighted(self._standard_loss(self._standardised(y, eta), *eta[2:]) + eta[1], w)
+        return weighted(self._standard_loss(self._standardised(y, eta), *eta[2:]) + eta[1] + self._prior(eta[2:]), w)
+
+    def _prior(self, forms: Sequence[Real]) -> Real:
+        """Far out a form hardly changes the distribution, and the likelihood alone may send it to infinity."""
+        total: Real = 0.0
+        for form, (low, high) in zip(forms, self.form_ranges, strict=True):
+            if (is_outside := (value_of(form) < low) | (value_of(form) > high)).any():
+                total = total + (form - value_of(form).clip(low, high)) ** 4 * (_WALL * is_outside)
+        return total
+
+    def log_density(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return super().log_density(y, w, eta, scale) + value_of(weighted(self._prior(eta[2:]), w))
+
+    def working_weights(
+        self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]
+    ) -> dict[Pair, Any]:
+        """The information, made larger where a step would overshoot: for the forms, and for rows far out in a tail."""
+        weights, prior = super().working_weights(y, None, eta, shape), as_jet(self._prior(Jet.variables(eta, 2)[2:]))
+        for k in range(2, len(eta)):
+            weights[k, k] = weights[k, k] + prior.derivative(k, k) + _DAMPING
+        pull = as_jet(self.loss(y, None, [eta[0], *Jet.variables(eta[1:2], 1), *eta[2:]], shape)).derivative(0)
+        extra = weighted(np.fmax(np.abs(pull) / (_LONGEST_STEP * weights[1, 1]), 1.0), w)
+        return {pair: weight * extra for pair, weight in weights.items()}
 
     def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> dict[Pair, Real]:
         """From the nearest cell of a table. It only guides the first steps, so it need not be exact."""
@@ -67,8 +92,9 @@ class Standardised(UnboundedFamily):
         return {(j, k): weighted(units[j] * units[k] * table[j, k].take(cell), w) for j, k in table}
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
-        others = math.log(sd or abs(mean) or 1.0), *self.plain_forms
-        return [*super().start(y, w, mean, sd), *(np.full(len(y), constant) for constant in others)]
+        location = self.link.start(np.array([mean]), math.hypot(mean, sd) or 1.0)[0]
+        constants = location, math.log(sd or abs(mean) or 1.0), *self.plain_forms
+        return [np.full(len(y), constant) for constant in constants]
 
     @property
     def mean_link(self) -> Link:
