@@ -48,7 +48,7 @@ class DataShard:
     @property
     def offsets(self) -> tuple[Floats | None, ...]:
         """Rows are read before the classes, and so the number of predictors, are known."""
-        offsets = self.rows.offsets
+        offsets = self.rows.offsets[: len(self.layout.predictors)]
         return offsets + (None,) * (len(self.layout.predictors) - len(offsets))
 
 

@@ -43,15 +43,15 @@ def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> 
             coverage: dict[str, Any] = {"kind": options.interval, "level": options.level, "seed": options.seed}
             weights = options.weights if options.interval == "prediction" else None
             table = model.interval(batch, weights=weights, **coverage, **shared)
-        if family.classes and options.scale == "response":
-            by_class = {name: np.reshape(table[name], (-1, len(family.classes))) for name in table if name != "class"}
-            table = _side_by_side(by_class, family.classes)
+        if family.outputs and options.scale == "response":
+            key, labels = family.outputs
+            arrays = {name: np.reshape(table[name], (-1, len(labels))) for name in table if name != key}
+            table = _side_by_side(arrays, family.classes or map(number_label, labels))
         if options.quantile:
             quantiles = model.quantiles(batch, options.quantile, exclude=shared["exclude"], weights=options.weights)
             table |= _side_by_side({"quantile": quantiles}, map(number_label, options.quantile))
         if options.time:
-            survival = model.survival(batch, options.time, exclude=shared["exclude"])
-            table |= _side_by_side({"survival": survival}, map(number_label, options.time))
+            table |= _side_by_side(_survival(model, batch, options), map(number_label, options.time))
         if options.parameters:
             table |= model.predict_parameters(batch)
         if options.terms:
@@ -60,7 +60,19 @@ def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> 
 
     finds_weights = (options.interval == "prediction" or options.quantile) and not options.weights
     columns = model.input_columns(() if extras else shared["exclude"], weights_in=source if finds_weights else None)
+    if options.time or options.quantile:
+        columns += [name for factor in model.specification.formulas[0].strata for name in factor.columns]
     return Estimator(list(dict.fromkeys([*columns, *filter(None, [options.weights])])), estimate)
+
+
+def _survival(model: GAM, batch: Columns, options: PredictOptions) -> dict[str, Any]:
+    """Arrays of rows by times."""
+    times, exclude = options.time or [], options.exclude or ()
+    if options.interval != "confidence":
+        return {"survival": model.survival(batch, times, exclude=exclude)}
+    band = model.survival_interval(batch, times, level=options.level, exclude=exclude)
+    names = {"survival": "fit", "survival_lower": "lower", "survival_upper": "upper"}
+    return {name: np.reshape(band[key], (-1, len(times))) for name, key in names.items()}
 
 
 def _side_by_side(arrays: dict[str, Any], labels: Iterable[str]) -> dict[str, Any]:

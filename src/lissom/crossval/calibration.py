@@ -6,7 +6,6 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.crossval.losses import indicators
-from lissom.crossval.metrics import quantile_levels
 from lissom.errors import InputError
 from lissom.families import Family
 
@@ -23,7 +22,7 @@ def calibration_table(y: Floats, w: Floats | None, predictions: Floats, family: 
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= len(y):
         raise InputError(f"bins must be a whole number from 1 to the {len(y):,} held-out rows, not {bins!r}.")
     columns, weights = predictions.reshape(len(y), -1), np.ones(len(y)) if w is None else w
-    if levels := quantile_levels(family):
+    if levels := family.quantile_levels:
         key, outcomes = {"quantile": np.array(levels)}, 1.0 * (y[:, None] <= columns)
     elif family.classes:
         key, outcomes = {"class": np.array(family.classes, object)}, indicators(y, len(family.classes))

@@ -9,7 +9,7 @@ import numpy as np
 from lissom.crossval.candidate import OF_THE_MODEL, Candidate, is_estimator_pair, metric_for
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.rule import FoldRule
-from lissom.crossval.metrics import METRICS, Metric, has_fixed_deviance, quantile_levels
+from lissom.crossval.metrics import METRICS, Metric, has_fixed_deviance
 from lissom.crossval.study import open_studies
 from lissom.crossval.uncertainty import mean_and_error
 from lissom.data import make_table, table_kind
@@ -174,13 +174,15 @@ def _common_metrics(given: Any, greater_is_better: bool | None, candidates: list
     families = [candidate.model.family for candidate in candidates]
     distributions = sorted({_distribution(family) for family in families})
     is_mixed, listed = len(distributions) > 1, " and ".join(distributions)
-    q = next(filter(None, map(quantile_levels, families)), None)
+    q = next(filter(None, (family.quantile_levels for family in families)), None)
     if given is None:
         given = _default_for(candidates, is_mixed=is_mixed)
     metric, *_ = metrics = [metric_for(each, given, greater_is_better=greater_is_better, q=q) for each in candidates]
     if metric.losses and metric.name == "deviance":
         if is_mixed:
             raise InputError(f"Deviances of {listed} cannot be compared. Use metric='log_score', 'mse' or 'mae'.")
+        if len({frozenset(candidate.model.formulas[0].strata) for candidate in candidates}) > 1:
+            raise InputError("Partial likelihoods with different strata cannot be compared. Give each the same.")
         if not (has_fixed_deviance(families[0]) or isinstance(families[0].response, Classes)):
             warn("Each model estimates its own dispersion, so the deviance can favour a poor one. Use the log score.")
     if metric.losses and metric.name == "log_score" and is_mixed:
@@ -200,7 +202,7 @@ def _common_metrics(given: Any, greater_is_better: bool | None, candidates: list
 
 def _default_for(candidates: list[Candidate], *, is_mixed: bool) -> str:
     families = [candidate.model.family for candidate in candidates]
-    if any(map(quantile_levels, families)):
+    if any(family.quantile_levels for family in families):
         return "pinball"
     if is_mixed and any(family.predicts_risk for family in families):
         return "concordance"

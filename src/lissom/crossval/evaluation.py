@@ -19,6 +19,7 @@ from lissom.crossval.refit.all import RefitAll
 from lissom.crossval.refit.coefficients import RefitCoefficients
 from lissom.crossval.refit.deletion import score_small_folds
 from lissom.crossval.refit.estimator import RefitEstimator
+from lissom.crossval.refit.hazards import RefitHazards
 from lissom.crossval.refit.refitter import Refitter
 from lissom.crossval.refit.smoothing import RefitSmoothing
 from lissom.crossval.result import CVResult, HeldOut
@@ -46,6 +47,13 @@ def check_refit(refit: str) -> None:
         raise InputError(unknown_name("refit", refit, _REFITTERS))
 
 
+def _refitter_for(study: Study, refit: str) -> type[Refitter]:
+    family = study.candidate.model.family
+    if refit != "all" and not family.has_row_losses:
+        raise InputError(f"The folds of a {family.name} model share no sums, so it needs refit='all', not {refit!r}.")
+    return RefitHazards if family.has_baseline else _REFITTERS[refit]
+
+
 class Evaluation:
     """Running it fills `outcomes`. What went wrong in any folds is told once, at the end."""
 
@@ -66,7 +74,7 @@ class Evaluation:
         study, metric, first_fold = self._study, self._metric, 0
         with single_threaded_blas(), each_warning_once():
             is_gam = study.candidate.estimator is None
-            refitter = _REFITTERS[self._refit](study, metric.needs_scale) if is_gam else RefitEstimator(study)
+            refitter = _refitter_for(study, self._refit)(study, metric.needs_scale) if is_gam else RefitEstimator(study)
             for folds in study.plan.rounds:
                 self.outcomes.append(self._run_round(refitter, folds, first_fold))
                 first_fold += len(folds)

@@ -24,6 +24,7 @@ class Forecast(NamedTuple):
     scale: float = 1.0
     lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     in_gaps: Booleans | None = None  # the rows that are scored, but whose prediction is withheld
+    deviances: Floats | None = None  # where they depend on the other rows, as in a Cox model
 
     @property
     def predictors(self) -> Sequence[Floats]:
@@ -31,6 +32,8 @@ class Forecast(NamedTuple):
 
 
 def deviance(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
+    if forecast.deviances is not None:
+        return forecast.deviances
     if forecast.eta is None and forecast.family.classes:
         return 2 * log_score(y, w, forecast)
     return forecast.family.unit_deviance(y, w, forecast.predictors)

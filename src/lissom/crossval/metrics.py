@@ -44,7 +44,7 @@ class Metric:
         y = _spread_out(np.concatenate(rows.sum(_some_responses))).repeat(2, axis=0)
         truth = losses.indicators(y, len(family.classes)) if family.classes else recorded(y)
         good = 0.9 * truth + 0.1 * truth.mean(axis=0)
-        good = np.column_stack([good] * len(levels)) if (levels := quantile_levels(family))[1:] else good
+        good = np.column_stack([good] * len(levels)) if (levels := family.quantile_levels)[1:] else good
         # Whatever the function makes of these made-up rows, it is the folds' rows that it has to accept.
         with suppress(Exception), warnings.catch_warnings(action="ignore"):
             right, wrong = (self.of_fold(y, None, each) for each in (good, good[::-1]))
@@ -99,11 +99,11 @@ def default_metric(family: Family) -> str:
 
 
 def suited_metrics(family: Family) -> list[str]:
-    response, levels = family.response, quantile_levels(family)
+    response, levels = family.response, family.quantile_levels
     has_classes, is_number = isinstance(response, Classes), response.is_one_number and len(levels) < 2
     has_chances, has_distribution = has_classes or family.accepts_trials, is_number and family.has_distribution
     suits = {
-        "deviance": not (levels or family.predicts_risk),
+        "deviance": not levels,
         "log_score": family.has_density and not (levels or family.predicts_risk),
         "mse": is_number,
         "mae": is_number,
@@ -120,10 +120,10 @@ def suited_metrics(family: Family) -> list[str]:
 def scores_a_mean(name: str, family: Family) -> bool:
     """Whether the metric needs only the predictions, and no parameter that a fit would estimate beside them."""
     if name == "pinball":
-        return bool(quantile_levels(family))
+        return bool(family.quantile_levels)
     if name not in ("deviance", "log_score", "crps") or isinstance(family.response, Classes):
         return True
-    return has_fixed_deviance(family) and (name == "deviance" or family.known_scale)
+    return has_fixed_deviance(family) and not family.has_baseline and (name == "deviance" or family.known_scale)
 
 
 def has_fixed_deviance(family: Family) -> bool:
@@ -131,13 +131,8 @@ def has_fixed_deviance(family: Family) -> bool:
     return not family.n_shape and family.n_predictors == 1 and not isinstance(family.response, Classes)
 
 
-def quantile_levels(family: Family) -> tuple[float, ...]:
-    """Those that the family predicts in place of a mean, if any."""
-    return tuple(np.atleast_1d(getattr(family, "q", ())).tolist())
-
-
 def _pinball_levels(q: Any, family: Family) -> tuple[float, ...]:
-    own = quantile_levels(family)
+    own = family.quantile_levels
     levels = own if q is None else tuple(q) if isinstance(q, list | tuple | np.ndarray) else (q,)
     if not levels or not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
         raise InputError("The pinball loss needs a quantile between 0 and 1, as in metric=('pinball', 0.9).")

@@ -13,7 +13,7 @@ from lissom.blas import single_threaded_blas
 from lissom.crossval.folds.plan import UNTESTED, Round
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.losses import Forecast
-from lissom.crossval.metrics import Metric, quantile_levels
+from lissom.crossval.metrics import Metric
 from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.uncertainty import power_sums
 from lissom.design import Observations
@@ -107,7 +107,7 @@ class Outcome:
 
 def no_predictions(n_rows: int, family: Family) -> Floats:
     """NaN for each row, and for each class or quantile if the family predicts several."""
-    width = len(family.classes) or (len(quantile_levels(family)) if np.ndim(getattr(family, "q", 0)) else 0)
+    width = len(family.outputs[1]) if family.outputs else 0
     return np.full((n_rows, width) if width else n_rows, np.nan)
 
 

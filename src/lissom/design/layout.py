@@ -156,13 +156,15 @@ def lay_out(model: Specification, summary: Summary) -> Layout:
         smooths = tuple(learn_smooth(stated, index, known, summary, model) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
     types = {name: summary.types.get(name, NUMBERS) for formula in model.formulas for name in formula.columns}
-    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(predictors), types)
+    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(model, predictors), types)
     _check_size(layout)
     return layout
 
 
-def large_smooths(predictors: Sequence[Predictor]) -> tuple[Smooth, ...]:
+def large_smooths(model: Specification, predictors: Sequence[Predictor]) -> tuple[Smooth, ...]:
     """Those that are worth keeping out of the core."""
+    if model.family.has_baseline:  # risk sets join all the levels
+        return ()
 
     def can_be_grouped(smooth: Smooth) -> bool:
         penalised = not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ())

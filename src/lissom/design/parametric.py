@@ -106,6 +106,9 @@ def learn_parametric(formula: Formula, known: dict[str, Variable], summary: Summ
     A variable is centred wherever the model's other columns make up for it, because cross-products of columns far
     from zero lose their digits.
     """
+    if formula.has_baseline and not formula.intercept:  # terms are coded as beside an intercept, and stay centred
+        terms, uncentre = learn_parametric(replace(formula, intercept=True), known, summary)
+        return terms[1:], uncentre[1:, 1:]
     terms, positions, entries = [], dict[Key, int](), []
     if formula.intercept:
         terms.append(Parametric(INTERCEPT, (), (), (INTERCEPT,), np.zeros(1, np.intp)))

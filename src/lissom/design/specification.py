@@ -80,9 +80,10 @@ class Specification:
 
     @cached_property
     def variables(self) -> tuple[Expression, ...]:
-        """Everything that the terms read, offsets aside."""
+        """Everything that the terms and the strata read, offsets aside."""
         found = [variable for formula in self.formulas for term in formula.terms for variable in term.variables]
         found += [v for formula in self.formulas for s in formula.smooths for v in (*s.variables, s.by) if v]
+        found += self.formulas[0].strata
         return tuple({variable.text: variable for variable in found}.values())
 
     @cached_property
@@ -94,8 +95,12 @@ class Specification:
 
 def _for_each_predictor(given: tuple[Formula, ...], family: Family) -> tuple[Formula, ...]:
     first, *later = (parse_formula("~ 1") if k is None else given[k] for k in family.assign_formulas(len(given)))
-    if first.offsets and any(formula is first for formula in later):
+    if family.classes and first.offsets and any(formula is first for formula in later):
         raise FormulaError("An offset cannot serve every class. Give one formula for each class after the first.")
+    if family.has_baseline:  # with no terms, an intercept that is held at zero saves the model from being empty
+        first = replace(first, has_baseline=True, intercept=not (first.terms or first.smooths))
+    elif any(formula.strata for formula in given):
+        raise FormulaError(f"strata() needs the cox family, not {family.name}. Write the factor as an ordinary term.")
     return first, *(replace(formula, response=None) for formula in later)
 
 

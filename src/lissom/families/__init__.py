@@ -4,6 +4,7 @@ from lissom.families.base import Family
 from lissom.families.beta import Beta
 from lissom.families.binomial import Binomial
 from lissom.families.censored import CensoredLogistic, CensoredNormal, Weibull
+from lissom.families.cox import Cox
 from lissom.families.excess_zeros import HurdlePoisson, ZeroInflatedNegativeBinomial, ZeroInflatedPoisson
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.extreme_value import GEV
@@ -20,6 +21,7 @@ from lissom.families.multinomial import Multinomial
 from lissom.families.negative_binomial import NegativeBinomial
 from lissom.families.ordinal import Ordinal
 from lissom.families.poisson import Poisson
+from lissom.families.quantile import Quantile
 from lissom.families.quasi import QuasiBinomial, QuasiPoisson
 from lissom.families.scaled_t import ScaledT
 from lissom.families.sinh_arcsinh import SinhArcsinh
@@ -31,6 +33,7 @@ __all__ = [
     "Binomial",
     "CensoredLogistic",
     "CensoredNormal",
+    "Cox",
     "ExponentialFamily",
     "Family",
     "Gamma",
@@ -45,6 +48,7 @@ __all__ = [
     "NegativeBinomial",
     "Ordinal",
     "Poisson",
+    "Quantile",
     "QuasiBinomial",
     "QuasiPoisson",
     "Real",

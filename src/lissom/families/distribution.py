@@ -18,6 +18,8 @@ class Distribution(FamilySettings):
     mean_range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
     known_scale: ClassVar[bool] = False
     discrete: ClassVar[bool] = False
+    has_row_losses: ClassVar[bool] = True  # whether a fit minimises a sum of losses that each depend on one row alone
+    has_baseline: ClassVar[bool] = False  # a hazard of free shape, which the fit learns in place of an intercept
     needs_likelihood_scale: ClassVar[bool] = False  # even where standard errors use the Pearson estimate
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
@@ -61,6 +63,16 @@ class Distribution(FamilySettings):
 
     # What is predicted
 
+    @property
+    def quantile_levels(self) -> tuple[float, ...]:
+        """Those that the family predicts in place of a mean, if any."""
+        return ()
+
+    @property
+    def outputs(self) -> tuple[str, np.ndarray] | None:
+        """Where a row's prediction is several numbers, what they are of and their labels, such as the classes."""
+        return ("class", self.class_labels) if self.classes else None
+
     def linked_means(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         """`mean_link` of the mean, or of each class's probability. Bands are symmetric on this scale."""
         return [eta[0]]
@@ -80,7 +92,7 @@ class Distribution(FamilySettings):
             if self.mean_follows_link:
                 return self.link.mean(eta[0])
             means = [self.mean_link.mean(linked) for linked in self.linked_means(eta, self.shape)]
-        return np.stack(means, axis=-1) if self.classes else means[0]
+        return np.stack(means, axis=-1) if self.outputs else means[0]
 
     def parameters(self, eta: Sequence[Floats], scale: float) -> dict[str, Floats]:
         """Each parameter of the distribution, for each row."""

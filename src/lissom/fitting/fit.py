@@ -1,4 +1,4 @@
-"""A fitted model. It holds nothing that grows with the rows."""
+"""A fitted model. Apart from a Cox model's baseline hazard, it holds nothing that grows with the rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.design import Design, Specification
+from lissom.design import Design, Observations, Specification
 from lissom.engine import Slopes, Solution
 from lissom.families import Family
+from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
 from lissom.fitting.shaped_errors import shaped_errors
@@ -26,6 +27,7 @@ class Fit:
     scale: float
     passes: int  # over the data
     dependent_covariance: Inverse | None = None  # set where rows within a neighbourhood may be dependent
+    baseline: Baseline | None = None
     distribution_scale: float | None = None  # set where the response's distribution does not take `scale`
 
     @property
@@ -42,6 +44,10 @@ class Fit:
     def family(self) -> Family:
         """With its estimated parameters."""
         return self.model.family.with_shape(self.solution.shape)
+
+    def as_modelled(self, rows: Observations) -> Observations:
+        """The rows as the family's methods take them."""
+        return rows if self.baseline is None or rows.response is None else self.baseline.rescaled(rows)
 
     @property
     def edf(self) -> float:

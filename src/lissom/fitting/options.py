@@ -56,6 +56,8 @@ class Options:
             raise InputError(unknown_name("method", method, METHODS))
         if name == "GCV" and (family.n_shape or family.n_predictors > 1 or not family.has_information):
             name = "REML"
+        if name == "NCV" and not family.has_row_losses:
+            raise InputError(f"method='NCV' cannot leave single rows out of a {family.name} model. Use 'REML'.")
         if not isinstance(select, bool | np.bool_):
             raise InputError(f"select must be True or False, not {select!r}.")
         if not isinstance(gamma, Real) or not 0 < float(gamma) < np.inf:

@@ -33,6 +33,7 @@ class Selection:
     terms: tuple[Term, ...]
     offsets: frozenset[str] = frozenset()  # by label, such as "offset(log(n))"
     fills_gaps: bool = False  # whether a row in a gap is predicted all the same, as scikit-learn needs
+    with_strata: bool = False  # whether their columns are read too, as survival curves need
 
     @classmethod
     def excluding(cls, fit: Fit, labels: str | Iterable[str] = ()) -> Self:
@@ -118,6 +119,7 @@ class Selection:
     @cached_property
     def _variables(self) -> list[Expression]:
         used = {variable.name for term in self.terms for variable in term.variables}
+        used |= {factor.text for factor in self.fit.model.formulas[0].strata if self.with_strata}
         return [expression for expression in self.fit.model.variables if expression.text in used]
 
     @cached_property
@@ -155,7 +157,7 @@ class Selection:
 
 def evaluate(fit: Fit, rows: Observations, function: Callable[..., list[Floats]], *arguments: Any) -> list[Floats]:
     """The arrays `function(shard, *arguments)`, joined over all shards of `rows`."""
-    layout = fit.design.layout
+    layout, rows = fit.design.layout, fit.as_modelled(rows)
     blocks = blocks_of(rows, layout)
     if len(blocks) < 2:
         return function(DataShard(rows, layout), *arguments)

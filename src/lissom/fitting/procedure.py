@@ -12,6 +12,7 @@ from lissom.errors import FitError, InputError, warn
 from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.dependence.sandwich import dependent_covariance
 from lissom.fitting.fit import Fit
+from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
 from lissom.fitting.scale import distribution_scale, estimate_scale
 from lissom.fitting.setup import Setup, set_up
@@ -33,9 +34,20 @@ def fit_rows(
             query_family(setup, solution)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
             of_distribution = distribution_scale(setup.problem, solution, options)
+            baseline = setup.event_times and Baseline.of(setup.event_times, setup.problem, solution.coefficients)
             passes = setup.summary_passes + setup.shards.passes
             model = model.for_rows(summary.response_counts)
-            fit = Fit(model, options, setup.design, solution, summary.n_rows, summary.n_missing, scale, passes)
+            fit = Fit(
+                model,
+                options,
+                setup.design,
+                solution,
+                summary.n_rows,
+                summary.n_missing,
+                scale,
+                passes,
+                baseline=baseline,
+            )
             fit = replace(fit, distribution_scale=of_distribution)
             if neighbours is None:
                 return fit
@@ -47,6 +59,8 @@ def choose_smoothing(
     setup: Setup, options: Options, neighbours: NeighbourShards | None, start: Floats | None = None
 ) -> tuple[Options, Solution]:
     """The solution, and the options that gave it. `start` are coefficients to begin from."""
+    if setup.solution:
+        return options, setup.solution
     problem = setup.problem
     can_interpolate = options.gamma * problem.transform.size > problem.n_rows - 1
     if options.method == "GCV" and can_interpolate and not problem.family.known_scale:

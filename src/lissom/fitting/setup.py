@@ -1,6 +1,6 @@
 """From rows to the engine's problem, in two passes: one for knots and levels, and one for the opening sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -8,18 +8,23 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
-from lissom.design import Design, Observations, Specification, Summary, build_design, lay_out
+from lissom.design import Design, Layout, Observations, Specification, Summary, build_design, lay_out
 from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
-from lissom.engine import Exact, Expansion, Problem, opening_sums
+from lissom.engine import Exact, Expansion, MarginalLikelihood, Problem, Solution, opening_sums
 from lissom.engine.likelihood.exact import has_constant_normaliser
 from lissom.engine.likelihood.row_sums import normaliser_sums
 from lissom.engine.likelihood.softened import reaches_an_edge, softened
 from lissom.errors import FitError, warn
-from lissom.families import Family
+from lissom.families import Family, Gaussian, Quantile
 from lissom.fitting.first_pass import summarise_all
+from lissom.fitting.hazards.event_times import EventTimes, strata_factors
+from lissom.fitting.hazards.problem import binned_shards, pose_hazards
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
+from lissom.fitting.quantiles.calibration import solve_calibrated
+from lissom.fitting.quantiles.loss import SmoothedPinball, Tuning
+from lissom.fitting.quantiles.noise import fit_noise
 from lissom.fitting.rows import report_missing
 from lissom.matrices import Gram
 from lissom.progress import Progress
@@ -34,7 +39,9 @@ class Setup:
     design: Design
     shards: DataShards
     problem: Problem
-    summary_passes: int
+    summary_passes: int = 0  # those that `shards` did not make
+    solution: Solution | None = None  # of a quantile model, whose calibration has had to find it
+    event_times: EventTimes | None = None  # of a Cox model
 
 
 def set_up(
@@ -44,12 +51,55 @@ def set_up(
     report_missing(summary)
     model = settle(model, summary)
     layout = lay_out(model, summary)
-    shards = DataShards(rows, layout, needs_passes(model.family, options), progress)
-    sums, normaliser, centring = shards.sum(opening_pass, model.family, summary.response_moments)
+    if model.family.has_baseline:
+        times = EventTimes.of(watched(rows, progress), strata_factors(model, layout))
+        shards = binned_shards(rows, layout, times, progress)
+        design, problem = pose_hazards(shards, layout, times, model.family, summary.n_rows, select=options.select)
+        return Setup(rows, summary, design, shards, problem, passes + 1, event_times=times)
+    if isinstance(model.family, Quantile):
+        setup = _for_quantiles(rows, summary, layout, model, options, progress)
+    else:
+        shards = DataShards(rows, layout, needs_passes(model.family, options), progress)
+        setup = _opened(rows, summary, layout, shards, model.family, options)
+    return replace(setup, summary_passes=passes + setup.summary_passes)
+
+
+def _for_quantiles(
+    rows: Partitions[Observations],
+    summary: Summary,
+    layout: Layout,
+    model: Specification,
+    options: Options,
+    progress: Progress | None,
+) -> Setup:
+    """A Gaussian fit shows the noise, which sets the smooth loss. Its learning rate is then calibrated."""
+    family, (mean, sd) = model.family, summary.response_moments
+    assert isinstance(family, Quantile)
+    one = layout if family.n_predictors == 1 else lay_out(replace(model, formulas=model.formulas[:1]), summary)
+    first = _opened(rows, summary, one, DataShards(rows, one, keep=True, progress=progress), Gaussian(), options)
+    noise, residuals, edf = fit_noise(first.problem, one, abs(mean) + sd or 1.0, varying=family.noise == "varying")
+    loss = SmoothedPinball([Tuning.of(level, residuals, summary.n_rows, edf) for level in family.quantile_levels])
+    shards = DataShards(rows.derive(noise.attached), layout, keep=True, progress=progress)
+    setup = _opened(rows, summary, layout, shards, loss, options)
+    solution = solve_calibrated(setup.problem, loss, MarginalLikelihood(options.method == "REML", options.gamma))
+    return replace(
+        setup, problem=replace(setup.problem, family=family), solution=solution, summary_passes=first.shards.passes
+    )
+
+
+def _opened(
+    rows: Partitions[Observations],
+    summary: Summary,
+    layout: Layout,
+    shards: DataShards,
+    family: Family,
+    options: Options,
+) -> Setup:
+    sums, normaliser, centring = shards.sum(opening_pass, family, summary.response_moments)
     if not np.isfinite(sums[0] + sums[2].core.sum()):
         raise FitError("The model's sums of squares overflow. Rescale the largest columns, or the weights.")
     design = build_design(layout, centring, options.select)
-    return pose(rows, summary, design, shards, model.family, sums, normaliser, passes)
+    return pose(rows, summary, design, shards, family, sums, normaliser)
 
 
 def settle(model: Specification, summary: Summary) -> Specification:
@@ -83,7 +133,6 @@ def pose(
     family: Family,
     sums: tuple[float, Floats, Gram],
     normaliser: float,
-    summary_passes: int = 0,
 ) -> Setup:
     """The problem that the opening sums of these rows define. It costs no pass."""
     design, (mean, sd) = design.without_aliases(sums[2]), summary.response_moments
@@ -103,4 +152,4 @@ def pose(
         shape=np.array(family.start_shape(mean, sd)),
         soften=partial(softened, likelihood, mean) if reaches_an_edge(family) else None,
     )
-    return Setup(rows, summary, design, shards, problem, summary_passes)
+    return Setup(rows, summary, design, shards, problem)

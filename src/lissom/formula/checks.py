@@ -5,7 +5,7 @@ from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import SIGNATURES
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object, Text
 
-_TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "poly")
+_TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "strata", "poly")
 _MISPLACED = {
     **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
     "cbind": "cbind(successes, failures) can only be the whole response.",

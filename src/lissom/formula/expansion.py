@@ -10,13 +10,14 @@ from operator import and_, or_
 from lissom.formula.expressions import Expression, read_expression, read_polynomial
 from lissom.formula.nodes import Call, Chain, Mistake, Node, Number, Prefix, without_parentheses
 from lissom.formula.smooths import SmoothTerm, read_smooth
+from lissom.formula.strata import Strata, read_strata
 
 MAX_TERMS = 2_000
 MAX_INTERACTION = 32
 
 _MAX_WORK = 200 * MAX_TERMS  # terms formed on the way, repeats included
 
-Variable = Expression | SmoothTerm
+Variable = Expression | SmoothTerm | Strata
 
 
 class Expansion:
@@ -47,6 +48,9 @@ class Expansion:
         for variable, is_offset in members:
             if is_offset:
                 raise Mistake("An offset cannot be part of an interaction.", self.positions[variable])
+            if isinstance(variable, Strata):
+                message = "strata() cannot be part of an interaction. Write it alone, beside a term such as x:g."
+                raise Mistake(message, self.positions[variable])
             if isinstance(variable, SmoothTerm):
                 message = f"{variable.label} cannot be part of an interaction; use by=, as in s(x, by=g), or te()."
                 raise Mistake(message, self.positions[variable])
@@ -116,6 +120,8 @@ class Expansion:
                 variable = read_smooth(node)
             case Call(function="poly"):
                 variable = read_polynomial(node)
+            case Call(function="strata"):
+                variable = read_strata(node)
             case Call(function="offset"):
                 variable, is_offset = read_expression(node.bind(("object",))["object"], may_be_constant=True), True
             case _:

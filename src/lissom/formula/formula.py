@@ -14,6 +14,7 @@ from lissom.formula.objects import Objects
 from lissom.formula.parser import parse_sides
 from lissom.formula.responses import ResponseTerm, read_response
 from lissom.formula.smooths import SmoothTerm
+from lissom.formula.strata import Strata
 
 _EXCERPT = 60  # characters shown on each side of a mistake
 
@@ -42,6 +43,8 @@ class Formula:
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]
     objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that it names
+    strata: tuple[Expression, ...] = ()  # factors
+    has_baseline: bool = False  # which stands in for the intercept
 
     def __str__(self) -> str:
         return self.text
@@ -77,6 +80,10 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     smooths = tuple(first for first, *_ in expansion.terms if isinstance(first, SmoothTerm))
     products = [p for term in expansion.terms if (p := tuple(v for v in term if isinstance(v, Expression)))]
     variables = [variable for product in products for variable in product] + expansion.offsets
+    strata = tuple(
+        dict.fromkeys(f for first, *_ in expansion.terms if isinstance(first, Strata) for f in first.factors)
+    )
+    variables += strata
     variables += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
     if len(responses) == 1 and (responses[0],) in products:
         raise Mistake(f"The response {responses[0]} is also a term; remove it.", expansion.positions[responses[0]])
@@ -84,7 +91,7 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     terms = tuple(map(Term, products, code_by_contrasts(products)))
     offsets = tuple(expansion.offsets)
     columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
-    return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns)
+    return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns, strata=strata)
 
 
 def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) -> None:

@@ -16,6 +16,7 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.families.responses import recorded
 from lissom.fitting import Fit, Selection, evaluate
+from lissom.inference.hazards import proportionality_advice, proportionality_tests
 from lissom.inference.reports import Report, Section, table_of
 from lissom.inference.residuals import pattern_residuals
 from lissom.inference.sampling import sample_rows
@@ -41,6 +42,7 @@ class Check(Report):
     dispersion: float  # of counts whose family takes it to be 1, and otherwise NaN
     advice: list[str]
     _basis: dict[str, Any]
+    _proportionality: dict[str, Any] | None
     _table_kind: TableKind
 
     @cached_property
@@ -51,13 +53,20 @@ class Check(Report):
         """
         return make_table(self._basis, self._table_kind)
 
+    @cached_property
+    def proportional_hazards(self) -> Any:
+        """For a Cox model, each `term` with the `df`, `statistic` and `p_value` of a test that its effect holds."""
+        return self._proportionality and make_table(self._proportionality, self._table_kind)
+
     def _sections(self) -> list[Section]:
         state = "Converged" if self.converged else "Did not converge"
         search = f"{state} after {self.iterations} steps; the largest gradient is {self.largest_gradient:.2g}."
         serial = f"{self.autocorrelation:.3f} between successive rows (p = {self.autocorrelation_p_value:.2g})."
         basis = [Section("Basis sizes", table=self._basis)] if len(self._basis["term"]) else []
+        tests = self._proportionality
+        hazards = [Section("Proportional hazards", table=tests)] if tests and len(tests["term"]) else []
         others = Section("Residual autocorrelation", (serial,)), Section("Advice", tuple(self.advice))
-        return [Section("Smoothing parameters", (search,)), *basis, *others]
+        return [Section("Smoothing parameters", (search,)), *basis, *hazards, *others]
 
 
 @np.errstate(all="ignore")
@@ -77,6 +86,7 @@ def check_fit(
     autocorrelated = bool(excess > _LEAST_AUTOCORRELATION and p_value < 0.01 and not is_sorted)
     cramped = [label for label, k, edf, _, p in basis if p < (0.05 if edf > _NEARLY_FULL * k else 0.001)]
     serial = [_SORTED] if is_sorted else _serial_advice(fit, correlation if autocorrelated else 0.0, cramped)
+    tests = proportionality_tests(fit, rows) if fit.baseline else None
     return Check(
         converged=solution.converged,
         iterations=solution.iterations,
@@ -86,8 +96,14 @@ def check_fit(
         autocorrelated=autocorrelated,
         raise_k=cramped,
         dispersion=statistics.counts.dispersion,
-        advice=[*_fit_advice(fit, cramped), *statistics.counts.advice(fit), *serial],
+        advice=[
+            *_fit_advice(fit, cramped),
+            *statistics.counts.advice(fit),
+            *(proportionality_advice(tests) if tests else ()),
+            *serial,
+        ],
         _basis=table_of(("term", "k", "edf", "k_index", "p_value"), basis),
+        _proportionality=tests,
         _table_kind=table_kind,
     )
 
@@ -180,7 +196,9 @@ def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> tuple[float, b
     A steady trend in time sorts the response too, but then it also sorts the fitted values.
     """
     raw = Selection.excluding(fit).raw_coefficients
-    sums = np.array(list(DataShards(rows, fit.design.layout).map(_serial_sums, fit.family, raw)))
+    sums = np.array(
+        list(DataShards(rows.derive(fit.as_modelled), fit.design.layout).map(_serial_sums, fit.family, raw))
+    )
     totals, squares, products, firsts, lasts = sums.T[:5]
     mean = totals.sum() / fit.n_obs
     lagged = products.sum() + firsts[1:] @ lasts[:-1] + mean * (firsts[0] + lasts[-1]) - (fit.n_obs + 1) * mean**2

@@ -81,7 +81,7 @@ class Coverage:
 
 
 def interval_table(selection: Selection, rows: Observations, coverage: Coverage, scale: str) -> dict[str, Floats]:
-    """`fit`, `se`, `lower` and `upper` for each input row, and for probabilities each `class`."""
+    """`fit`, `se`, `lower` and `upper` for each input row, and each `class` or `quantile` if there are several."""
     fit, family, width = selection.fit, selection.fit.family, coverage.pointwise(selection.fit)
     if coverage.kind == "prediction":
         band = prediction_band(selection, rows, width)
@@ -100,9 +100,10 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
         if scale == "response" and family.mean_link.name != "identity":
             band = _on_response_scale(family.mean_link, *band)
     table = {name: rows.aligned(values).ravel() for name, values in zip(BAND, band, strict=True)}
-    if band[0].ndim == 1:
+    if band[0].ndim == 1 or not family.outputs:
         return table
-    return {"class": np.resize(family.class_labels, len(table["fit"]))} | table
+    key, labels = family.outputs
+    return {key: np.resize(labels, len(table["fit"]))} | table
 
 
 @np.errstate(all="ignore")

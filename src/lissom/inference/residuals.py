@@ -11,10 +11,11 @@ from lissom.data import Column, Columns, concatenate
 from lissom.design import Observations, Term
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
-from lissom.families import Family
+from lissom.families import Family, Quantile
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_choice, generator
 from lissom.inference.effects import labelled, term_contribution
+from lissom.inference.hazards import schoenfeld_residuals
 from lissom.matrices import RawCovariance
 
 _SMALLEST_TAIL = 1e-16
@@ -33,6 +34,8 @@ def row_residuals(fit: Fit, observations: Observations, kind: str, seed: Any = N
 def all_residuals(fit: Fit, rows: Partitions[Observations], kind: str, seed: Any = None) -> Floats:
     """One for each input row."""
     check_choice("kind of residual", kind, fit.family.residual_kinds)
+    if kind == "schoenfeld":
+        return schoenfeld_residuals(fit, rows)
     return _finished(_for_input_rows(rows, _residual_columns, fit, kind), seed)
 
 
@@ -42,6 +45,8 @@ def all_predictors(fit: Fit, rows: Partitions[Observations]) -> list[Floats]:
 
 def leverage(fit: Fit, rows: Partitions[Observations]) -> Floats:
     """The diagonal of the influence matrix, which sums to the edf."""
+    if not fit.family.has_row_losses:
+        raise InputError(f"The rows of a {fit.family.name} model have no leverage, since none has a loss of its own.")
     return _for_input_rows(rows, _leverage_column, fit)[0]
 
 
@@ -66,6 +71,10 @@ def pattern_residuals(shard: DataShard, family: Family, raw: Floats) -> list[Flo
     Deviance residuals of classes, censored rows and skewed responses lean one way, so those are ranked instead.
     """
     y, w, eta = shard.response, shard.weights, linear_predictors(shard, raw)
+    if isinstance(family, Quantile):
+        return [family.excess(y, eta)]
+    if family.has_baseline:
+        return [family.residuals("martingale", y, w, eta)]
     if (family.mean_follows_link and family.response.is_one_number) or not family.has_distribution:
         return [family.residuals("deviance", y, w, eta)]
     return [np.mean(family.cdf_range(y, w, eta, 1.0), axis=0) - 0.5]

@@ -15,6 +15,7 @@ from lissom.fitting import Fit
 from lissom.inference.contributions import Profile
 from lissom.inference.degrees import likelihood_scale, n_parameters
 from lissom.inference.dispersion import CountFit, measure_counts
+from lissom.inference.hazards import partial_deviances
 
 _MOST_NULL_PASSES = 60
 
@@ -53,8 +54,12 @@ class _NullSums(NamedTuple):
 @np.errstate(all="ignore")
 def measure(fit: Fit, rows: Partitions[Observations]) -> Statistics:
     """Two passes, and a few more where the null model's intercept is not the link of the mean response."""
+    if fit.baseline:
+        return Statistics(*partial_deviances(fit, rows), log_likelihood=-float(fit.solution.loss), r_squared=np.nan)
     family, n = fit.family, fit.n_obs
     shards, raw = DataShards(rows, fit.design.layout), fit.design.transform.expand(fit.solution.coefficients)
+    if family.quantile_levels:
+        return Statistics(float(shards.sum(_deviance, family, raw)), np.nan, np.nan, np.nan)
     # As in mgcv, the Gaussian likelihood is taken at its own best scale.
     scale = 2 * fit.solution.loss / n if family.name == "gaussian" else likelihood_scale(fit)
     fitted = shards.sum(_fitted_sums, family, raw, scale)
@@ -100,6 +105,10 @@ def _null_model(fit: Fit, shards: DataShards, raw: Floats, mean: float, offset: 
         else:
             shrink /= 4
     return best
+
+
+def _deviance(shard: DataShard, family: Family, raw: Floats) -> float:
+    return family.unit_deviance(shard.response, shard.weights, linear_predictors(shard, raw)).sum()
 
 
 @np.errstate(all="ignore")

@@ -175,7 +175,10 @@ class Estimates:
         return residuals.leverage(self._fit, self._state.rows_for("leverage"))
 
     def residuals(self, kind: str = "deviance", seed: Any = None) -> Floats:
-        """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises."""
+        """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises.
+
+        A Cox model has "martingale" ones, and "schoenfeld" ones, which are an array of rows by coefficients.
+        """
         return residuals.all_residuals(self._fit, self._state.rows_for("residuals()"), kind, seed)
 
     def partial_residuals(self, label: str) -> Any:

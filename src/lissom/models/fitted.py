@@ -144,6 +144,11 @@ class Fitted:
         names = list(dict.fromkeys([*self.whole.columns, *filter(None, [weights])]))
         return open_partitions(data, names, {}).derive(self.whole.observe, weights)
 
+    def for_curves(self, labels: Labels | None, *, unconditional: bool = False) -> Selection:
+        """As `without`, but it also reads the strata, on which a survival curve depends."""
+        selection = self.without(labels, unconditional=unconditional)
+        return replace(selection, with_strata=True) if self.fit.model.formulas[0].strata else selection
+
     def rows_for(self, member: str) -> Partitions[Observations]:
         if self.rows is None:
             raise _no_rows(member)

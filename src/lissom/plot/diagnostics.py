@@ -9,6 +9,7 @@ from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.design import Observations
 from lissom.errors import InputError
+from lissom.families.responses import Ends
 from lissom.fitting import Fit
 from lissom.inference import fitted_predictors, row_residuals, sample_rows
 from lissom.plot import style
@@ -24,9 +25,12 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     A quasi family has none, and gets its deviance residuals in units of the root of the scale.
     """
     sample = sample_rows(rows, _MOST_ROWS)
-    assert sample.response is not None
-    eta, response = fitted_predictors(fit, sample), fit.design.layout.numeric_response(sample.response)
-    if fit.family.has_density and fit.family.has_distribution:
+    response = fit.as_modelled(sample).response
+    assert response is not None
+    eta, y = fitted_predictors(fit, sample), fit.design.layout.numeric_response(response)
+    if fit.family.quantile_levels:
+        return _plot_shares(fit, eta, y)
+    if fit.family.has_baseline or (fit.family.has_density and fit.family.has_distribution):
         name, residuals = "quantile residual", row_residuals(fit, sample, "quantile", seed)
     else:
         name, residuals = "scaled deviance residual", row_residuals(fit, sample, "deviance") / np.sqrt(fit.scale or 1)
@@ -42,10 +46,21 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     style.label(trend, "linear predictor", name, "Residuals, with binned means")
     _draw_histogram(histogram, residuals[known])
     style.label(histogram, name, "density", "Histogram, with normal density")
-    _draw_agreement(agreement, fit, eta, response, sample.weights)
+    _draw_agreement(agreement, fit, eta, y, sample.weights)
     if len(sample) < fit.n_obs:
         note = f"A random sample of {len(sample):,} of the {fit.n_obs:,} rows."
         figure.supxlabel(note, fontsize=style.TICK_SIZE, color=style.POINTS)
+    return figure
+
+
+def _plot_shares(fit: Fit, eta: list[Floats], y: Floats) -> Figure:
+    """A fitted quantile should have its share of the rows under it, whatever its value."""
+    levels, fitted = fit.family.quantile_levels, fit.family.mean(eta).reshape(len(y), -1)
+    figure, axes = style.new_figure(len(levels), columns=min(len(levels), 3))
+    for ax, level, values in zip(axes, levels, fitted.T, strict=True):
+        ax.axhline(level, color=style.LINE, linewidth=1)
+        _draw_with_means(ax, values, 1.0 * (y < values))
+        style.label(ax, "fitted quantile", "share of rows under it", f"Quantile {level:g}, with binned means")
     return figure
 
 
@@ -53,7 +68,10 @@ def _draw_agreement(ax: Axes, fit: Fit, eta: list[Floats], y: Floats, weights: F
     """What was observed against what was fitted. Every class of every row is a point."""
     family, labels = fit.family, ("fitted value", fit.model.response_label, "Response, with binned means")
     mean = family.mean(eta)
-    if not family.response.is_one_number:
+    if family.has_baseline:
+        mean, y = y[:, 0] * mean, Ends(*y.T).is_exact.astype(float)
+        labels = "expected events", "observed events", "Calibration, with binned means"
+    elif not family.response.is_one_number:
         y = mean + family.residuals("response", y, weights, eta)
         labels = "fitted value", "response", "Response, with censored rows at their medians"
     if family.classes:

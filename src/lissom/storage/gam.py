@@ -9,6 +9,7 @@ from lissom.fitting import Fit, Options
 from lissom.inference import Statistics
 from lissom.inference.contributions import Profile
 from lissom.inference.dispersion import CountFit
+from lissom.storage.baseline import read_baseline, write_baseline
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import read_covariance, term_order, write_covariance
 from lissom.storage.objects import read_object, write_object
@@ -37,6 +38,7 @@ def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: 
         "design": write_design(fit.design),
         "solution": write_solution(fit.solution, fit.design),
         "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance, order),
+        "baseline": fit.baseline and write_baseline(fit.baseline, order),
         "scale": result(fit.scale),
         "distribution_scale": fit.distribution_scale,
         "statistics": {
@@ -74,6 +76,7 @@ def read_gam(document: Record) -> SavedGAM:
         distribution_scale=document["distribution_scale"].number(0) if document["distribution_scale"] else None,
         passes=measures["passes"].integer(),
         dependent_covariance=read_covariance(dependent, design) if dependent else None,
+        baseline=read_baseline(document["baseline"], model, design) if model.family.has_baseline else None,
     )
     statistics = Statistics(
         deviance=measures["deviance"].result(),

@@ -58,7 +58,7 @@ def read_layout(record: Record, model: Specification, response: Categorical | No
     entries = record["predictors"].entries(len(model.formulas))
     predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
     types = {entry["column"].text(): read_type(entry) for entry in record["types"].entries()}
-    layout = Layout(known, response, tuple(predictors), large_smooths(predictors), types)
+    layout = Layout(known, response, tuple(predictors), large_smooths(model, predictors), types)
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout
