@@ -135,7 +135,9 @@ def outcome(case, data, theirs):
     problem, nearby = _solution_from(case, data, theirs["sp"])
     if _excess(model, nearby.criterion) <= _EQUAL:
         return "mgcv's score in error"
-    certain = [problem.likelihood.rows_at_boundary(solution.coefficients) for solution in (nearby, model._fit.solution)]
+    certain = [
+        problem.likelihood.rows_at_boundary(each.coefficients, each.shape) for each in (nearby, model._fit.solution)
+    ]
     return "mgcv's fit separates the rows" if nearby.diverging or certain[0] > certain[1] else "worse"
 
 
