@@ -102,6 +102,35 @@ def test_probabilities_of_three_classes_are_near_the_truth():
     assert model.predict([[0.25], [0.8]]).tolist() == ["ant", "cat"]
 
 
+def test_several_classes_are_the_multinomial_or_the_ordinal_model():
+    X, y, _ = sample()
+    grades = pd.qcut(y, 3, labels=["low", "mid", "high"])
+    for family, levels in ((None, sorted(grades.categories)), ("ordinal", grades.categories)):
+        data = {"x": X[:, 0], "y": pd.Categorical(grades, levels)}
+        model, estimator = (
+            ls.GAM("y ~ x", family or "multinomial").fit(data),
+            GAMClassifier("x0", family).fit(X, grades),
+        )
+        assert estimator.classes_.tolist() == ["high", "low", "mid"]
+        np.testing.assert_allclose(estimator.predict_proba(X), model.predict(data)[:, model.classes.argsort()])
+    with pytest.raises(ls.InputError, match="ordered categorical"):
+        GAMClassifier("x0", "ordinal").fit(X, np.array(grades))
+    with pytest.raises(ls.InputError, match="needs GAMClassifier"):
+        GAMRegressor(family="multinomial").fit(X, grades.codes)
+
+
+def test_a_censored_target_has_two_columns_and_is_scored_by_concordance():
+    X, y, _ = sample()
+    times, events = np.exp(y), np.arange(len(y)) % 3 > 0
+    data = {"x": X[:, 0], "t": times, "d": events}
+    expected = ls.GAM("Surv(t, d) ~ s(x)", "weibull").fit(data).predict(data)
+    known = events[:, None] & (times[:, None] < times)
+    for target in np.c_[times, events], np.rec.fromarrays([events, times]):
+        estimator = GAMRegressor("s(x0)", "weibull").fit(X, target)
+        np.testing.assert_allclose(estimator.predict(X), expected)
+        assert estimator.score(X, target) == pytest.approx((expected[:, None] < expected)[known].mean())
+
+
 def test_two_classes_are_the_binomial_model():
     X, y, _ = sample()
     data = {"x": X[:, 0], "high": y > 0.5}
@@ -118,7 +147,7 @@ def test_separated_classes_get_probabilities_that_score_well():
 
 def test_a_separated_class_has_the_odds_of_the_rule_of_succession():
     X, y = np.repeat([[0.0], [1.0]], [8, 18], axis=0), np.repeat(["a", "b"], [8, 18])
-    with pytest.warns(ls.ConvergenceWarning, match="Class b: Separation.* by x0") as caught:
+    with pytest.warns(ls.ConvergenceWarning, match="Separation.* by x0") as caught:
         model = GAMClassifier().fit(np.r_[X, [[1.0]]], np.r_[y, ["a"]], np.r_[np.ones(26), 0])
     assert len(caught) == 1
     np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [1 / 10, 19 / 20], rtol=1e-6)

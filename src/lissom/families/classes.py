@@ -22,15 +22,14 @@ class ClassFamily(Family):
     discrete = True
     mean_range = (0.0, 1.0)
 
-    _shares: tuple[float, ...] = ()  # of the rows in each class, for starting values
+    _counts: tuple[int, ...] = ()  # the rows in each class
 
     @abstractmethod
     def log_probabilities(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         """One entry for each class."""
 
     def for_rows(self, label: str, counts: Mapping[str, int]) -> Self:
-        total = sum(counts.values())
-        return self._replace(classes=tuple(counts), _shares=tuple(count / total for count in counts.values()))
+        return self._replace(classes=tuple(counts), _counts=tuple(counts.values()))
 
     @property
     def canonical(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from lissom.arrays import Floats
 from lissom.errors import FormulaError
 from lissom.families.classes import ClassFamily
 from lissom.families.functions import log_sum_exp
-from lissom.families.jets import Real, weighted
+from lissom.families.jets import Real, value_of, weighted
+from lissom.families.links import Link
 from lissom.families.responses import Classes
 
 
@@ -22,6 +23,8 @@ class Multinomial(ClassFamily):
 
     Args:
         link: Only "logit".
+        softened: Whether each class of n rows shares 1 / (n + 2) of every row among the other classes, as in Platt
+            (1999). That keeps the probabilities of separated classes away from 0 and 1.
 
     Example:
         model = ls.GAM("species ~ s(length) + s(depth)", ls.Multinomial()).fit(data)
@@ -32,7 +35,13 @@ class Multinomial(ClassFamily):
     aliases = ("multinom",)
     link_names = ("logit",)
     response = Classes()
+    flags: ClassVar = {"softened": False}
     residual_kinds = ("deviance", "pearson", "response", "quantile")
+
+    softened: bool
+
+    def __init__(self, link: str | Link | None = None, *, softened: bool = False) -> None:
+        super().__init__(link, softened=softened)
 
     def for_rows(self, label: str, counts: Mapping[str, int]) -> Self:
         first, *others = counts
@@ -59,17 +68,29 @@ class Multinomial(ClassFamily):
         return range(self.n_predictors)
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
-        loss = log_sum_exp([0.0, *eta])
-        for k, odds in enumerate(eta, 1):
-            loss = loss - odds * (y == k).astype(float)
+        codes, loss = y.astype(np.intp), log_sum_exp([0.0, *eta])
+        for odds, targets in zip(eta, self._targets[1:], strict=True):
+            loss = loss - odds * targets.take(codes)
         return weighted(loss, w)
+
+    @property
+    def _targets(self) -> Floats:
+        """Each column is the share that a row of that class has in every class."""
+        doubts, own = self.softened / (np.array(self._counts) + 2.0), np.eye(len(self.classes))
+        return own * (1.0 - doubts) + (1.0 - own) * doubts / self.n_predictors
+
+    def log_density(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return -value_of(self._replace(softened=False).loss(y, w, eta, ()))
+
+    def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
+        return -2.0 * np.minimum(self.log_density(y, w, eta, 1.0), 0.0)
 
     def log_probabilities(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         total = log_sum_exp([0.0, *eta])
         return [odds - total for odds in (0.0, *eta)]
 
     def neutral(self, mean: float, sd: float) -> list[float]:
-        return [math.log(share / self._shares[0]) for share in self._shares[1:]]
+        return [math.log(count / self._counts[0]) for count in self._counts[1:]]
 
     def parameters(self, eta: Sequence[Floats], scale: float) -> dict[str, Floats]:
         """The log odds."""

@@ -88,7 +88,7 @@ class Ordinal(ClassFamily):
 
     @property
     def _cuts_without_covariates(self) -> Floats:
-        return self.link.link(np.cumsum(self._shares[:-1]))
+        return self.link.link(np.cumsum(self._counts[:-1]) / sum(self._counts))
 
     def neutral(self, mean: float, sd: float) -> list[float]:
         return [_FIRST_CUT - float(self._cuts_without_covariates[0])]

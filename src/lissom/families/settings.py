@@ -1,7 +1,7 @@
 """A family as an immutable value: its link and its shape parameters, and how they are checked, saved and shown."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -24,6 +24,7 @@ class FamilySettings:
     name: ClassVar[str]
     link_names: ClassVar[tuple[str, ...]]  # the default comes first
     shape_parameters: tuple[ShapeParameter, ...] = ()
+    flags: ClassVar[Mapping[str, bool]] = {}  # the options that are true or false, with their defaults
     predictor_names: tuple[str, ...] = ("mu",)  # what each linear predictor models
     other_links: tuple[Link, ...] = ()  # of the predictors after the first
     classes: tuple[str, ...] = ()  # of a response that is a class, once the family has seen data
@@ -34,6 +35,10 @@ class FamilySettings:
 
     def __init__(self, link: str | Link | None = None, **fixed: float | None) -> None:
         values = {parameter: fixed.pop(parameter.name) for parameter in self.shape_parameters}
+        for name in self.flags:
+            if (flag := fixed.pop(name)) not in (True, False):
+                raise InputError(f"{name} must be True or False, not {flag!r}.")
+            vars(self)[name] = bool(flag)
         if fixed:
             raise TypeError(f"{type(self).__name__} takes no argument {next(iter(fixed))!r}.")
         estimated = tuple(parameter for parameter, value in values.items() if value is None)
@@ -129,6 +134,7 @@ class FamilySettings:
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values, which `family_from_dict` reads."""
         arguments = {p.name: None if p in self._estimated else getattr(self, p.name) for p in self.shape_parameters}
+        arguments |= {name: getattr(self, name) for name in self.flags}
         shape = None if self._shape is None else list(self._shape)
         return {"name": self.name, "link": self.link.name, "parameters": arguments, "shape": shape}
 
@@ -152,4 +158,6 @@ class FamilySettings:
             value = getattr(self, parameter.name)
             note = " (estimated)" if parameter in self._estimated else ""
             parts.append(f"{parameter.name}=None" if value is None else f"{parameter.name}={value:.6g}{note}")
-        return f"{type(self).__name__}({', '.join([*parts, f'link={self.link.name!r}'])})"
+        parts.append(f"link={self.link.name!r}")
+        parts += [f"{name}={not default}" for name, default in self.flags.items() if getattr(self, name) != default]
+        return f"{type(self).__name__}({', '.join(parts)})"

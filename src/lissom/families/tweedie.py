@@ -1,12 +1,11 @@
 """Amounts that are either exactly zero or positive, such as rainfall or insurance claims."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.errors import InputError
 from lissom.families.compound_poisson import CompoundPoisson
 from lissom.families.exponential import ExponentialFamily
 from lissom.families.functions import exp, log_or_zero
@@ -33,24 +32,14 @@ class Tweedie(NonNegativeFamily, ExponentialFamily):
     aliases = ("tw",)
     shape_parameters = (ShapeParameter("p", (-15.0, 15.0), floor=1.01, ceiling=1.99, fixed_range=(1.001, 1.999)),)
 
+    flags: ClassVar = {"exposure": True}
     needs_likelihood_scale = True  # the share of zeros depends on the scale, and Pearson's can be many times too large
 
     p: float | None
     exposure: bool
 
     def __init__(self, p: float | None = 1.5, link: str | Link | None = None, *, exposure: bool = True) -> None:
-        super().__init__(link, p=p)
-        if exposure not in (True, False):
-            raise InputError(f"exposure must be True or False, not {exposure!r}.")
-        vars(self)["exposure"] = bool(exposure)
-
-    def to_dict(self) -> dict[str, Any]:
-        stated = super().to_dict()
-        stated["parameters"]["exposure"] = self.exposure
-        return stated
-
-    def __repr__(self) -> str:
-        return super().__repr__() if self.exposure else f"{super().__repr__()[:-1]}, exposure=False)"
+        super().__init__(link, p=p, exposure=exposure)
 
     @classmethod
     def from_name(cls, name: str) -> Self:

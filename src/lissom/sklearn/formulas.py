@@ -39,21 +39,25 @@ def columns_of(formulas: Sequence[str], objects: Mapping[str, Any] | None) -> se
 
 
 def with_response(
-    formulas: Sequence[str], taken: Collection[str], objects: Mapping[str, Any] | None
-) -> tuple[list[str], str]:
-    """The whole formulas, and the name that y has in them."""
+    formulas: Sequence[str], taken: Collection[str], objects: Mapping[str, Any] | None, *, is_censored: bool
+) -> tuple[list[str], tuple[str, ...]]:
+    """The whole formulas, and the names that the columns of y have in them."""
     first = parse_formula(formulas[0], objects)
+    names: tuple[str, ...] = ("time", "event") if is_censored else ("y",)
     if first.response is None:
-        name = "y"
-        while name in taken:
-            name += "_"
-        return [f"{name} {first.text}", *formulas[1:]], name
-    if not first.response.is_column or first.response.text in taken:
+        while any(name in taken for name in names):
+            names = tuple(f"{name}_" for name in names)
+        left = f"Surv({', '.join(names)})" if is_censored else names[0]
+        return [f"{left} {first.text}", *formulas[1:]], names
+    given = first.response
+    is_named = len(given.columns) == len(given.parts) == len(names) and all(part.is_column for part in given.parts)
+    if not is_named or any(name in taken for name in given.columns):
+        what = "Surv() of two names" if is_censored else "a name"
         raise FormulaError(
-            f"In {first.text!r} the response must be a name that no term uses, because predictions are scored against "
+            f"In {first.text!r} the response must be {what} that no term uses, because predictions are scored against "
             "y as it is given. To transform y, use sklearn.compose.TransformedTargetRegressor."
         )
-    return list(formulas), first.response.text
+    return list(formulas), given.columns
 
 
 def _can_bend(values: np.ndarray) -> bool:

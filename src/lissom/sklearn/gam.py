@@ -6,16 +6,20 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_expit, log_softmax
+from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from lissom.arrays import Booleans, Floats
-from lissom.data import Columns, to_column
+from lissom.arrays import Booleans, Floats, Integers
+from lissom.crossval.ranking import concordance
+from lissom.data import Column, Columns, Factor, to_column
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import ConvergenceWarning, InputError, holding_convergence_warnings, warn
-from lissom.families import resolve_family
-from lissom.inference.responses import predicted_mean
+from lissom.families import Family, Multinomial, Ordinal, resolve_family, value_of
+from lissom.families.classes import ClassFamily
+from lissom.families.responses import Intervals, Part
+from lissom.fitting import evaluate
 from lissom.models.gam import GAM
 from lissom.sklearn import formulas, inputs
 
@@ -24,6 +28,7 @@ class _Additive(BaseEstimator):
     def __init__(
         self,
         formula: str | Sequence[str] | None = None,
+        family: Any = None,
         *,
         method: str = "REML",
         select: bool = False,
@@ -35,6 +40,7 @@ class _Additive(BaseEstimator):
         objects: Mapping[str, Any] | None = None,
     ) -> None:
         self.formula = formula
+        self.family = family
         self.method = method
         self.select = select
         self.gamma = gamma
@@ -44,7 +50,7 @@ class _Additive(BaseEstimator):
         self.knots = knots
         self.objects = objects
 
-    def _read_training(self, X: Any, n_predictors: int = 1) -> Columns:
+    def _read_training(self, X: Any, n_predictors: int = 1, *, is_censored: bool = False) -> Columns:
         """Also settles the formula."""
         if self.formula is None:
             features = inputs.read_features(self, X, reset=True)
@@ -55,12 +61,15 @@ class _Additive(BaseEstimator):
             texts = formulas.read_formulas(self.formula, self.objects)
             features = inputs.read_features(self, X, reset=True, used=formulas.columns_of(texts, self.objects))
         self._used = tuple(features.values)
-        texts, self._response = formulas.with_response(texts, self._used, self.objects)
+        texts, self._response = formulas.with_response(texts, self._used, self.objects, is_censored=is_censored)
         self.formula_ = texts[0] if len(texts) == 1 else texts
         return features
 
-    def _fit_gam(self, features: Columns, response: Floats, family: Any, weights: Floats | None) -> GAM:
-        data = Columns(features.values | {self._response: response}, features.n_rows, features.types)
+    def _fit_gam(self, features: Columns, response: Column, family: Any, weights: Floats | None) -> GAM:
+        columns = [response] if len(self._response) == 1 else list(np.asarray(response).T.copy())
+        data = Columns(
+            features.values | dict(zip(self._response, columns, strict=True)), features.n_rows, features.types
+        )
         model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
         return model.fit(
             data,
@@ -83,7 +92,8 @@ class GAMRegressor(RegressorMixin, _Additive):
     Args:
         formula: such as "s(age) + s(income, k=20) + region". An array's columns are x0, x1, ... By default each
             numeric column gets a smooth, and each text or categorical column a random effect.
-        family: a lissom family or its name. The default is Gaussian.
+        family: a lissom family or its name. The default is Gaussian. For a censored family, y has two columns: the
+            time and the event, or the arguments of the formula's `Surv(...)`.
         method, select, gamma, knots, objects: as for `lissom.GAM`.
         extrapolate: "flat" holds each number at the ends of its fitted range, and "linear" does not.
         k, basis: the size and kind of the default formula's smooths.
@@ -93,54 +103,46 @@ class GAMRegressor(RegressorMixin, _Additive):
         formula_: the formula that was fitted.
     """
 
-    def __init__(
-        self,
-        formula: str | Sequence[str] | None = None,
-        family: Any = None,
-        *,
-        method: str = "REML",
-        select: bool = False,
-        gamma: float = 1.0,
-        extrapolate: str = "flat",
-        k: int | None = None,
-        basis: str = "tp",
-        knots: Mapping[str, Any] | None = None,
-        objects: Mapping[str, Any] | None = None,
-    ) -> None:
-        super().__init__(
-            formula,
-            method=method,
-            select=select,
-            gamma=gamma,
-            extrapolate=extrapolate,
-            k=k,
-            basis=basis,
-            knots=knots,
-            objects=objects,
-        )
-        self.family = family
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         family = resolve_family(self.family)
-        features = self._read_training(X, family.n_predictors)
-        response = inputs.read_numeric_target(y, features.n_rows)
+        if isinstance(family, ClassFamily):
+            raise InputError(f"The {family.name} family predicts classes, so it needs GAMClassifier.")
+        # A shape is hard to estimate, so only the location and the spread get the default terms.
+        is_censored = isinstance(family.response, Intervals)
+        features = self._read_training(X, min(family.n_predictors, 2), is_censored=is_censored)
+        response = (inputs.read_censored_target if is_censored else inputs.read_numeric_target)(y, features.n_rows)
         self.model_ = self._fit_gam(features, response, family, inputs.read_weights(sample_weight, features.n_rows))
         return self
 
     def predict(self, X: Any) -> Floats:
         """The mean of y."""
         features = self._read_new(X, "model_")
-        return _predicted(self.model_, features, "response")
+        return self.model_.family.mean(_predictors(self.model_, features))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R-squared, or for a censored y Harrell's concordance."""
+        check_is_fitted(self, "model_")
+        if not isinstance((family := self.model_.family).response, Intervals):
+            return super().score(X, y, sample_weight)
+        predictions, term = self.predict(X), self.model_.specification.response
+        weights, columns = (
+            inputs.read_weights(sample_weight, len(predictions)),
+            inputs.read_censored_target(y, len(predictions)),
+        )
+        parts = [Part(name, column) for name, column in zip(term.columns, columns.T, strict=True)]
+        ends, _ = family.response.read(family.name, term.form, parts, weights)
+        return concordance(np.asarray(ends), weights, -predictions if family.predicts_risk else predictions)
 
 
 class GAMClassifier(ClassifierMixin, _Additive):
-    """Additive logistic regression. With more than two classes, each is fitted against the rest.
+    """Additive logistic regression, which for more than two classes is multinomial.
 
-    The arguments are those of `GAMRegressor`, without `family`.
+    The arguments are those of `GAMRegressor`. `family` may be binomial, multinomial or ordinal; an ordinal y holds
+    numbers, or is a categorical in its declared order.
 
     Attributes:
         classes_: the sorted labels.
-        models_: the fitted `lissom.GAM` of each class; with two classes, of the second alone.
+        model_: the fitted `lissom.GAM`; with two classes, of the second. `models_` is a list of it.
         formula_: the formula that was fitted.
     """
 
@@ -153,56 +155,71 @@ class GAMClassifier(ClassifierMixin, _Additive):
         if weights is not None:
             # A weight counts trials, and less than one trial a row would leave too little evidence for any curve.
             weights = weights / min(weights[weights > 0].mean(), 1.0)
-        classes = np.unique(labels)
+        classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError(f"y holds one class or none ({classes.tolist()}), but a classifier needs two or more.")
-        modelled = classes[1:] if len(classes) == 2 else classes
-        self.models_ = [self._fit_class(features, labels == label, label, weights) for label in modelled]
-        self.classes_ = classes
-        return self
-
-    def _fit_class(self, features: Columns, is_member: Booleans, label: Any, weights: Floats | None) -> GAM:
-        """A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong."""
+        family = resolve_family(self.family or ("binomial" if len(classes) == 2 else "multinomial"))
+        response = _class_response(family, classes, codes, y)
         with holding_convergence_warnings() as troubles:
-            model = self._fit_gam(features, 1.0 * is_member, "binomial", weights)
-        if not model._fit.solution.diverging:
-            for trouble in troubles:
-                warn(f"Class {label}: {trouble}", ConvergenceWarning)
-            return model
-        warn(
-            f"Class {label}: {troubles[0]} It was refitted to softened labels, so its probabilities are usable.",
-            ConvergenceWarning,
-        )
-        weights = np.ones(features.n_rows) if weights is None else weights
-        return self._fit_gam(features, _softened(is_member, weights), "binomial", weights)
+            model = self._fit_gam(features, response, family, weights)
+        remedy = ""
+        if model._fit.solution.diverging and not isinstance(family, Ordinal):
+            # A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong.
+            remedy = " It was refitted to softened labels, so its probabilities are usable."
+            if isinstance(family, Multinomial):
+                model = self._fit_gam(features, response, Multinomial(softened=True), weights)
+            else:
+                weights = np.ones(features.n_rows) if weights is None else weights
+                model = self._fit_gam(features, _softened(codes == 1, weights), family, weights)
+        for trouble in troubles:
+            warn(f"{trouble}{remedy}", ConvergenceWarning)
+        self.classes_, self.model_, self.models_ = classes, model, [model]
+        return self
 
     def decision_function(self, X: Any) -> Floats:
         """The log odds of each class against the rest; with two classes, of the second alone."""
-        features = self._read_new(X, "models_")
-        odds = [_predicted(model, features, "link") for model in self.models_]
-        return odds[0] if len(odds) == 1 else np.column_stack(odds)
+        logs = self.predict_log_proba(X)
+        odds = [logs[:, k] - logsumexp(np.delete(logs, k, axis=1), axis=1) for k in range(len(self.classes_))]
+        return odds[1] if len(odds) == 2 else np.column_stack(odds)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return log_softmax(log_expit(self._log_odds(X)), axis=1)
+        features = self._read_new(X, "model_")
+        family, eta = self.model_.family, _predictors(self.model_, features)
+        if not isinstance(family, ClassFamily):
+            return np.column_stack([-value_of(family.link.hazard(eta[0])), value_of(family.link.log_mean(eta[0]))])
+        logs = dict(zip(family.classes, family.log_probabilities(eta, family.shape), strict=True))
+        absent = np.full(features.n_rows, -np.inf)  # a class whose rows all had a weight of zero
+        return np.column_stack([value_of(logs.get(str(label), absent)) for label in self.classes_])
 
     def predict_proba(self, X: Any) -> Floats:
         """A column for each of `classes_`. Each row sums to one."""
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        likeliest = self._log_odds(X).argmax(axis=1)
+        likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 
-    def _log_odds(self, X: Any) -> Floats:
-        odds = self.decision_function(X)
-        return np.column_stack([-odds, odds]) if odds.ndim == 1 else odds
+
+def _class_response(family: Family, classes: NDArray[Any], codes: Integers, y: Any) -> Column:
+    """The classes under their own labels, so that the model's reports name them."""
+    if family.accepts_trials and len(classes) == 2:
+        return codes.astype(float)
+    if not isinstance(family, ClassFamily):
+        raise InputError(f"The {family.name} family does not suit {len(classes)} classes. Leave out family.")
+    factor = Factor(codes.astype(np.int32), tuple(map(str, classes)), "declared")
+    if not isinstance(family, Ordinal) or not isinstance(given := to_column(y, "y"), Factor):
+        return factor
+    if given.order == "text" and len(classes) > 2:
+        raise InputError("y is text, which does not say how its classes are ordered. Make it an ordered categorical.")
+    ranked = np.argsort(given.codes[np.unique(codes, return_index=True)[1]])
+    return Factor(ranked.argsort()[codes].astype(np.int32), tuple(factor.levels[k] for k in ranked), "declared")
 
 
-def _predicted(model: GAM, features: Columns, scale: str) -> Floats:
+def _predictors(model: GAM, features: Columns) -> list[Floats]:
     """Scorers and pipelines cannot take NaN, so a row in an empty cell gets a prediction, with a warning."""
     selection = model._state.whole
     selection = replace(selection, fills_gaps=True) if selection.fit.design.gaps else selection
-    return predicted_mean(selection, selection.observe(features), scale)
+    return evaluate(selection.fit, selection.observe(features), linear_predictors, selection.raw_coefficients)
 
 
 def _softened(is_member: Booleans, weights: Floats) -> Floats:

@@ -67,6 +67,22 @@ def read_numeric_target(y: Any, n_rows: int) -> Floats:
     return _finite_numbers(read_target(y, n_rows), "y")
 
 
+def read_censored_target(y: Any, n_rows: int) -> Floats:
+    """Rows by two. A record array may hold its flag of an event first, as those of scikit-survival do."""
+    target = np.asarray(y)
+    if target.dtype.names:
+        target = np.column_stack(
+            [target[name] for name in sorted(target.dtype.names, key=lambda n: target[n].dtype == bool)]
+        )
+    try:
+        target = target.astype(float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"y must hold numbers ({error}).") from None
+    if target.shape != (n_rows, 2):
+        raise InputError(f"A censored y needs {n_rows:,} rows of a time and an event, not the shape {target.shape}.")
+    return target
+
+
 def read_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
