@@ -42,6 +42,7 @@ def test_effects_by_lag_add_up_to_the_change_in_a_prediction(model):
     np.testing.assert_allclose(by_lag["fit"], 3.75 * DECAY, atol=0.2)
     assert list(summed) == ["heat", "fit", "se", "lower", "upper"]
     assert summed["fit"][0] == pytest.approx(hot - mild) == by_lag["fit"].sum()
+    assert model.contrast({"heat": 1.5}, {"heat": 0})["fit"][0] == pytest.approx(hot - mild)
     np.testing.assert_allclose(model.effect("te(heat,lag)", at=[HEAT.mean()])["se"], 0, atol=1e-7)
 
 
@@ -50,7 +51,7 @@ def test_without_a_lag_the_sum_is_a_multiple():
     np.testing.assert_allclose(fit.effect("s(heat)", summed=True)["fit"], 6 * fit.effect("s(heat)")["fit"])
 
 
-@pytest.mark.parametrize("form", ["pandas", "polars", "array", "arrow", "backed", "lists", "dask"])
+@pytest.mark.parametrize("form", ["pandas", "polars", "array", "arrow", "backed", "lists", "parquet", "dask"])
 def test_every_table_gives_the_same_fit(model, form, tmp_path):
     table = pa.Table.from_pandas(FRAME.sample(frac=1, random_state=0), preserve_index=False)
     backed = table.to_pandas(types_mapper=pd.ArrowDtype)
@@ -71,6 +72,12 @@ def test_every_table_gives_the_same_fit(model, form, tmp_path):
 def test_expressions_work_entry_by_entry(model):
     fit = ls.GAM("y ~ te(log(exp(heat + z) / exp(z)), col(heat), k=c(6, 4))").fit(DATA)
     np.testing.assert_allclose(fit.fitted_values, model.fitted_values, atol=1e-7)
+
+
+def test_col_stands_for_the_lags():
+    fit = ls.GAM("y ~ s(col(heat), by=heat, k=4)").fit(DATA)
+    assert list(fit.effect("s(col(heat)):heat")["heat"]) == [1] * 6
+    assert np.isnan(fit.predict({"heat": [None]})).all()
 
 
 def test_a_factor_gives_each_level_its_own_sum():

@@ -45,7 +45,7 @@ class Film:
 
     def covers(self, points: Floats) -> Booleans:
         """Whether each point is inside the boundary, to within about a cell."""
-        return (self._cells(points)[0] >= 0).all(axis=1)
+        return self._cells(points)[0].min(axis=1) >= 0
 
     def _cells(self, points: Floats) -> tuple[Integers, Floats]:
         """The four nodes round each point, and their shares in it. The grid's rim has no values."""
@@ -125,7 +125,7 @@ def _film(request: Request, *, has_edge: bool, has_interior: bool) -> Basis:
         loads[knots, np.arange(len(knots))] = 1
         bends = grid.loaded(loads)
         parts.append(grid.loaded(bends))
-        roots.append(np.linalg.qr(bends, mode="r"))
+        roots.append(bends)
 
     # As in mgcv, each function has a range of one. A loop's level is free of its penalty.
     ranges = [np.where(np.ptp(part, axis=0) > 0, np.ptp(part, axis=0), 1.0) for part in parts]

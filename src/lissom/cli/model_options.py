@@ -79,7 +79,7 @@ class ModelOptions:
         formulas, family = [formula, *(self.next_formula or ())], self._family()
         given = _assignments(self.knots, "--knots", "month=0.5,12.5")
         knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
-        return GAM(formulas, family, knots=knots or None, objects=self.objects and _read_objects(self.objects))
+        return GAM(formulas, family, knots=knots or None, objects=_read_objects(self.objects) if self.objects else None)
 
     def fit_arguments(self, progress: bool | None) -> dict[str, Any]:
         """Each option that is named like one of `GAM.fit`."""

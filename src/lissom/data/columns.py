@@ -134,7 +134,7 @@ def missing_in(column: Column) -> Booleans:
     """A row of a matrix is missing if any of its entries is."""
     if isinstance(column, Factor):
         return column.codes < 0
-    return np.isnan(column) if column.ndim == 1 else np.isnan(column).any(axis=1)
+    return np.isnan(column) if column.ndim == 1 else np.asarray(np.isnan(column).any(axis=1))
 
 
 def is_matrix(column: Column) -> TypeGuard[Floats]:

@@ -45,7 +45,7 @@ def long_form(columns: Columns, names: Iterable[str]) -> Columns:
     if not widths:
         return replace(columns, values=chosen)
     rows = np.arange(columns.n_rows).repeat(max(widths.values()))
-    values: dict[str, Column] = {n: np.ravel(c) if n in widths else c[rows] for n, c in chosen.items()}
+    values: dict[str, Column] = {n: c.ravel() if is_matrix(c) else c[rows] for n, c in chosen.items()}
     return Columns(values, len(rows), columns.types)
 
 

@@ -122,7 +122,7 @@ class Smooth:
         """Which rows lie outside the boundary of a soap film, if any do."""
         for margin, film in self.films.items():
             if not (covered := film.covers(np.column_stack(self._points(margin, self._entries(variables))))).all():
-                return ~covered.reshape(variables.n_rows, -1).all(axis=1)
+                return np.asarray(~covered.reshape(variables.n_rows, -1).all(axis=1))
         return None
 
     def check_inside(self, variables: Columns) -> None:

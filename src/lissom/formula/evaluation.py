@@ -68,9 +68,9 @@ def _operate(operator: str, left: Column, left_node: Node, right_node: Node, col
 
 def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
     if function == "col":
-        if COLUMN_NUMBERS not in columns:
+        if COLUMN_NUMBERS not in columns and columns.n_rows:  # without rows, a column shows no width
             raise InputError(f"col() numbers the columns of a matrix, but {arguments['x']} is not one.")
-        return columns[COLUMN_NUMBERS]
+        return columns.values.get(COLUMN_NUMBERS, np.empty(0))
     if function == "I":
         return evaluate(arguments["x"], columns)
     if function in ("factor", "as.factor"):

@@ -47,7 +47,7 @@ def effect_table(
     weight = _copies_in_sum(term) if summed else 1.0
     parts = [part._replace(weight=weight)]
     if origin:
-        moved = {name: np.full(len(points), value) for name, value in origin.items()}
+        moved: dict[str, Column] = {name: np.full(len(points), value) for name, value in origin.items()}
         parts.append(_moved(part, moved, -weight))
     return _table(fit, points, coverage.band(fit, Combination(parts)), in_gap)
 

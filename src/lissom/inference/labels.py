@@ -30,6 +30,8 @@ def as_shown(fit: Fit, columns: Mapping[str, Column]) -> dict[str, Any]:
 
 def branches_of(fit: Fit, variable: Numeric) -> list[Branch]:
     """Empty unless the variable is a continuous function of one column, such as log(x) or I(x^2)."""
+    if variable.index:  # col(x) says nothing of the values of x
+        return []
     return branches(next(e for e in fit.model.variables if e.text == variable.name), variable.low, variable.high)
 
 

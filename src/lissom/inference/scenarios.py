@@ -9,9 +9,12 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Columns, Factor, read_columns
+from lissom.data.columns import is_matrix
 from lissom.data.conforming import conform
+from lissom.data.matrix_columns import width_of
 from lissom.design.variables import Numeric
 from lissom.errors import InputError, unknown_name
+from lissom.families.responses import as_numbers
 from lissom.fitting import Fit
 
 MOST_SCENARIOS = 100_000
@@ -31,6 +34,9 @@ class Scenario:
     def versions(self, fit: Fit, columns: Columns) -> list[Weighted]:
         """Versions of the rows, whose predictions times their weights add up to the quantity."""
         changed = side_by_side(columns, self.values.take(np.zeros(columns.n_rows, np.intp)))
+        for name in (name for name in self.values.values if name in columns and is_matrix(columns[name])):
+            held = as_numbers(changed[name], f"The value for the matrix {name!r}")  # at every lag
+            changed.values[name] = held[:, None].repeat(width_of(columns, [name]), axis=1)
         return [(changed, 1.0)] if self.slope_in is None else _differences(fit, changed, self.slope_in)
 
 

@@ -1,0 +1,99 @@
+"""What the less usual smooths must do by their definitions."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import pyplot
+from numpy.polynomial.legendre import legval
+from simulated import sample
+
+import lissom as ls
+from lissom.bases.kernels import Spherical
+
+DATA = pd.DataFrame(sample(300)).assign(lat=lambda d: 80 * d["v"], lon=lambda d: 360 * d["x"] - 180)
+
+
+@pytest.mark.parametrize("order", range(5))
+def test_spherical_kernels_are_their_legendre_series(order):
+    angles, n = np.linspace(0.05, np.pi, 50), np.arange(1.0, 5000)
+    weights = 1 / np.prod(n[:, None] + np.arange(1, order + 2), axis=1) if order else (2 * n + 1) / (n * (n + 1)) ** 2
+    points = np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
+    np.testing.assert_allclose(
+        Spherical(order)(points, np.eye(3)[:1])[:, 0], legval(np.cos(angles), [0, *weights]), atol=1e-7
+    )
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "s(x, bs='ad', k=15) + s(z, bs='gp')",
+        "s(x, v, bs='ds', m=c(1, 0.5)) + s(z, bs='bs', m=c(3, 2, 1))",
+        "s(lat, lon, bs='sos', k=15)",
+        "t2(x, v, full=TRUE)",
+        "s(x, id=1) + s(v, id=1) + s(g, x, bs='sz', k=4)",
+        "s(x, site, bs='fs', k=4, xt='cr')",
+    ],
+)
+def test_neither_order_nor_partitions_matter_and_a_file_keeps_all(terms, tmp_path):
+    model = ls.GAM(f"y ~ {terms}").fit(DATA)
+    ls.GAM(f"y ~ {terms}").fit(dd.from_pandas(DATA[::-1].reset_index(), npartitions=3)).save(tmp_path / "model")
+    loaded = ls.load(tmp_path / "model")
+    np.testing.assert_allclose(loaded.interval(DATA), model.interval(DATA), atol=1e-5)
+    assert len(loaded.plot().axes) == len(model.plot().axes)
+    pyplot.close("all")
+
+
+def test_the_sphere_has_no_edge():
+    model = ls.GAM("y ~ s(lat, lon, bs='sos', k=15)").fit(DATA)
+    west, east, pole, same_pole = model.predict({"lat": [10, 10, 90, 90], "lon": [-180, 180, 0, 77]})
+    assert (west, pole) == pytest.approx((east, same_pole))
+    across, up = np.vstack([path.vertices for path in model.plot().axes[0].collections[0].get_paths()]).T
+    assert np.max((across / 2) ** 2 + up**2) == pytest.approx(1)  # the map fills an ellipse
+    pyplot.close("all")
+
+
+def test_a_point_constraint_moves_only_the_intercept():
+    centred, pinned = (ls.GAM(f"y ~ s(x{option})").fit(DATA) for option in ("", ", pc=0.3"))
+    np.testing.assert_allclose(pinned.fitted_values, centred.fitted_values, atol=1e-6)
+    np.testing.assert_allclose(pinned.effect("s(x)"), centred.effect("s(x)", reference=0.3), atol=1e-5)
+
+
+def test_departures_sum_to_zero_over_the_levels():
+    table = ls.GAM("y ~ s(x) + s(g, x, bs='sz', k=5)").fit(DATA).effect("s(g,x)")
+    np.testing.assert_allclose(table.groupby("x")["fit"].sum(), 0, atol=1e-10)
+
+
+def test_random_effects_with_one_id_have_one_variance():
+    shared = ls.GAM("y ~ s(site, bs='re', id=1) + s(plot, bs='re', id=1)").fit(DATA)
+    (sp,) = shared.smoothing_parameters
+    fits = [
+        ls.GAM(f"y ~ s(site, bs='re', sp={s}) + s(plot, bs='re', sp={s})").fit(DATA) for s in (sp, sp / 1.1, sp * 1.1)
+    ]
+    np.testing.assert_allclose(fits[0].fitted_values, shared.fitted_values, atol=1e-8)
+    assert fits[0].criterion < min(fits[1].criterion, fits[2].criterion)
+
+
+@pytest.mark.parametrize(
+    ("terms", "message"),
+    [
+        ("s(lon, lat, bs='sos')", "first variable is the latitude"),
+        ("s(lat, bs='sos')", "takes 2 variables"),
+        ("s(x, bs='ad', k=8, m=9)", "from 1 to 5"),
+        ("s(x, bs='ad', xt='tp')", "Unknown bs in xt"),
+        ("te(x, z, bs='ad')", "cannot be a margin"),
+        ("te(x, z, bs='bs', m=list(c(3, 2, 1), NA))", "only one penalty"),
+        ("s(x, bs='bs', m=c(2, 3))", "up to that degree"),
+        ("s(x, bs='gp', m=6)", "from 1 to 5"),
+        ("s(x, z, bs='ds', m=c(2, 1))", "multiple of 0.5"),
+        ("s(x, k=c(5, 6))", "takes one k"),
+        ("s(x, z, bs='sz')", "needs a factor"),
+        ("s(plot, x, bs='sz')", "id=1"),
+        ("s(x, z, g, bs='fs', xt='cr')", "cannot smooth 2"),
+        ("s(x, g, bs='fs', pc=c(0, 1))", "Leave out pc"),
+        ("s(x, id=1) + te(z, v, id=1)", "smooths of one kind"),
+    ],
+)
+def test_mistakes_are_named(terms, message):
+    with pytest.raises(ls.InputError, match=message):
+        ls.GAM(f"y ~ {terms}").fit(DATA)
