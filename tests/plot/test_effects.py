@@ -222,3 +222,47 @@ def test_a_map_hides_gaps_but_not_pinholes():
     mesh = np.indices((50, 50)).reshape(2, -1).T.astype(float)
     gap, pinhole = (np.abs(mesh - centre).max(axis=1) <= half for centre, half in ((12, 5), (40, 1)))
     np.testing.assert_array_equal(is_near(mesh, mesh[~gap & ~pinhole], np.full(2, 0.5)), ~gap)
+
+
+def test_the_curve_sets_the_axis_and_not_its_residuals_or_a_thin_tail():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.uniform(size=2000), [6, 9])
+    model = ls.GAM("y ~ s(x, k=20)").fit({"x": x, "y": np.sin(6 * x) + rng.normal(0, 3, 2002)})
+    assert 2 < np.ptp(model.plot().axes[0].get_ylim()) < 7
+    assert np.ptp(model.plot(residuals=True).axes[0].get_ylim()) > 15
+
+
+def test_the_levels_of_by_can_share_a_panel(data):
+    model = ls.GAM("y ~ s(x, by=g) + g").fit(data)
+    (ax,) = model.plot("s(x):g", overlay=True).axes
+    np.testing.assert_allclose(np.vstack(curves(ax))[:, 1], model.effect("s(x):g")["fit"])
+    assert len(ax.get_legend().texts) == 3
+
+
+def test_a_logarithm_is_drawn_against_its_column(data):
+    (ax,) = ls.GAM("y ~ s(log(x))").fit(data).plot().axes
+    assert (ax.get_xlabel(), ax.get_xscale()) == ("x", "log")
+    np.testing.assert_allclose(curves(ax)[0][[0, -1], 0], [data["x"].min(), data["x"].max()])
+    np.testing.assert_allclose(dots(ax)[0][:, 0], data["x"])
+
+
+def test_predictions_are_the_table_of_their_averages(data):
+    model = ls.GAM("count ~ s(x, by=g) + g + s(site, bs='re')", "poisson").fit(data)
+    along_x, by_level = model.plot(scale="response", n=5).axes
+    table = model.average_prediction(at={"x": curves(along_x)[0][:, 0]}, by="g")
+    np.testing.assert_allclose(np.transpose([curve[:, 1] for curve in curves(along_x)]).ravel(), table["fit"])
+    expected = model.average_prediction(at={"g": np.unique(data["g"])})["fit"]
+    np.testing.assert_allclose(np.sort(dots(by_level)[0][:, 1]), np.sort(expected))
+
+
+def test_classes_get_a_panel_each_when_groups_are_overlaid(data):
+    model = ls.GAM("factor(pmin(count, 2)) ~ x + day", "multinomial").fit(data)
+    assert sum(curve[:, 1] for curve in curves(model.plot_predictions("day").axes[0])) == pytest.approx(1)
+    assert titles(model.plot_predictions("x", by="g", data=data)) == ["0 by g", "1 by g", "2 by g"]
+
+
+def test_a_slope_marks_where_its_band_excludes_zero(data):
+    model = ls.GAM("y ~ s(x)").fit(data)
+    table, (whole, rising, falling) = model.derivative("s(x)"), curves(model.plot_derivative("s(x)").axes[0])
+    np.testing.assert_allclose(whole[:, 1], table["fit"])
+    np.testing.assert_array_equal(np.isfinite([rising[:, 1], falling[:, 1]]), [table["lower"] > 0, table["upper"] < 0])

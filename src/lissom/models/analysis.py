@@ -1,4 +1,4 @@
-"""What users report after a fit: averages on the scale of the response, explanations and tariffs."""
+"""What users report after a fit: averages on the scale of the response, explanations, tariffs, SQL and figures."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
@@ -13,11 +13,12 @@ from lissom.inference.intervals import SCALES, Coverage
 from lissom.inference.posterior import posterior_means
 from lissom.models.estimates import Estimates
 from lissom.models.fitted import Labels
-from lissom.models.habits import with_pointers
+from lissom.models.habits import pointing, with_pointers
 from lissom.models.questions import answer, ask
 
 if TYPE_CHECKING:
-    pass
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 @with_pointers
@@ -181,3 +182,72 @@ class Analysis(Estimates):
         check_choice("scale", scale, SCALES)
         kept = [keep] if isinstance(keep, str) else keep
         return model_query(self._state.without(exclude), table, kept, on_link_scale=scale == "link")
+
+    def plot(
+        self, terms: Labels | None = None, *, scale: str = "link", unconditional: bool = False, **options: Any
+    ) -> "Figure":
+        """A figure with a panel for each term, or for those in `terms`.
+
+        The options are `kind`, `level`, `seed`, `residuals`, `rug`, `same_scale`, `overlay`, `too_far`, `n`, `columns`
+        and `ax`; `lissom.plot.effects.plot_effects` explains them. With `scale="response"`, each of the terms' columns
+        has a panel of `plot_predictions`, and the options are `level`, `rug`, `n`, `columns` and `ax`.
+        """
+        from lissom.plot.effects import plot_effects, response_panels
+        from lissom.plot.predictions import plot_predictions
+
+        check_choice("scale", scale, SCALES)
+        if scale == "link":
+            return pointing(plot_effects)(
+                self._state.fit_for(unconditional=unconditional), self._rows, terms, **options
+            )
+        selection = self._state.without((), unconditional=unconditional)
+        question = ask(self._state, selection, None, at=None, by=(), level=options.pop("level", 0.95), weights=None)
+        return pointing(plot_predictions)(question, response_panels(self._fit, terms), **options)
+
+    def plot_predictions(
+        self,
+        column: str | Iterable[str],
+        by: str | Iterable[str] | None = None,
+        *,
+        data: Any = None,
+        at: Mapping[str, Any] | None = None,
+        exclude: Labels = (),
+        level: float = 0.95,
+        weights: str | None = None,
+        unconditional: bool = False,
+        **options: Any,
+    ) -> "Figure":
+        """A figure of `average_prediction` along a column, or along each of several, with the groups of `by` overlaid.
+
+        It averages over a sample of at most 5,000 rows. The options are `n`, `rug`, `columns` and `ax`, as for `plot`.
+
+        Example:
+            model.plot_predictions("age", by="sex")
+        """
+        from lissom.plot.predictions import plot_predictions
+
+        selection = self._state.without(exclude, unconditional=unconditional)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        panels = [(name, question.by) for name in ([column] if isinstance(column, str) else column)]
+        return pointing(plot_predictions)(question, panels, **options)
+
+    def plot_derivative(
+        self,
+        label: str,
+        *,
+        kind: str = "simultaneous",
+        level: float = 0.95,
+        seed: Any = None,
+        n: int | None = None,
+        unconditional: bool = False,
+        ax: "Axes | None" = None,
+    ) -> "Figure":
+        """A figure of a curve's `derivative`, which marks where its band excludes zero: the periods of change.
+
+        Example:
+            model.plot_derivative("s(year)")
+        """
+        from lissom.plot.slopes import plot_slopes
+
+        fit = self._state.fit_for(unconditional=unconditional)
+        return plot_slopes(fit, fit.design.terms_labelled(label), Coverage(kind, level, seed), n, ax)

@@ -20,7 +20,7 @@ from lissom.inference.grids import origin_of
 from lissom.inference.intervals import SCALES, Coverage, interval_table
 from lissom.models.analysis import Analysis
 from lissom.models.fitted import Fitted, Labels
-from lissom.models.habits import pointing, with_pointers
+from lissom.models.habits import with_pointers
 from lissom.progress import Progress
 
 if TYPE_CHECKING:
@@ -249,16 +249,6 @@ class GAM(Analysis):
         from lissom.inference.concurvity import concurvity_of
 
         return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
-
-    def plot(self, terms: Labels | None = None, *, unconditional: bool = False, **options: Any) -> "Figure":
-        """A figure with a panel for each term, or for those in `terms`.
-
-        The options are `kind`, `level`, `seed`, `residuals`, `rug`, `same_scale`, `too_far`, `n`, `columns` and `ax`.
-        `lissom.plot.effects.plot_effects` explains them.
-        """
-        from lissom.plot.effects import plot_effects
-
-        return pointing(plot_effects)(self._state.fit_for(unconditional=unconditional), self._rows, terms, **options)
 
     def plot_diagnostics(self, seed: int = 0) -> "Figure":
         """A figure of the residuals."""

@@ -1,60 +1,88 @@
 """Terms of one covariate: a curve, or one for each level."""
 
+from collections.abc import Callable, Mapping, Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from lissom.arrays import Floats
 from lissom.inference import row_residuals
+from lissom.inference.labels import column_behind
 from lissom.plot import style
+from lissom.plot.heights import Heights
 from lissom.plot.terms import TermView, shortened, spread
 
 _CURVE_POINTS = 200
 _MOST_COLOURED = 6
 _MOST_CURVES = 200
 _STRAY_SHARE = 0.001  # of the partial residuals at each end, which may fall outside the panel
+_SHORT = EngFormatter(sep="")
+_LEAST_LOG_RANGE = 20  # the ratio of its ends, under which a logarithmic axis would have too few ticks
 
 
-def draw_curves(ax: Axes, view: TermView, *, rug: bool, residuals: bool, n: int | None) -> tuple[float, float]:
-    """Returns the range of heights that is worth showing."""
+def draw_curves(ax: Axes, views: list[TermView], *, rug: bool, residuals: bool | None, n: int | None) -> Heights:
+    """The curves of one term, or of the levels of its `by`. Partial residuals stretch the axis only if asked for."""
+    view = views[0]
     (covariate,) = view.covariates
     grid = np.linspace(covariate.low, covariate.high, n or _grid_size(view))
-    cells = spread(view.n_cells, _MOST_CURVES)
-    table = view.table(grid[:, None], cells)
-    x = None if view.points is None or not len(view.points) else view.points[:, 0]
-    shown, x_label = [table["fit"].ravel()], view.axis_label(covariate)
-
-    style.draw_zero(ax)
-    if len(cells) > _MOST_COLOURED:
-        _draw_bundle(ax, grid, table["fit"])
-        share = f"{len(cells)} of " if len(cells) < view.n_cells else ""
-        x_label += f" ({share}{view.n_cells:,} levels)"
+    cells = [each.cells[spread(len(each.cells), _MOST_CURVES)] for each in views]
+    tables = [each.table(grid[:, None], own) for each, own in zip(views, cells, strict=True)]
+    table = {name: np.vstack([each[name] for each in tables]) for name in tables[0]}
+    if views[1:]:
+        names = [str(each.term.level) for each in views]
     else:
-        for cell, colour in zip(cells, style.PALETTE, strict=False):
-            # Without the space, Matplotlib would leave a level such as "_other" out of the legend.
-            name = f" {shortened(view.cell_label(cell), 20)}" if view.factors else None
-            style.draw_band(ax, grid, table["lower"][cell], table["upper"][cell], colour=colour)
-            style.draw_curve(ax, grid, table["fit"][cell], colour=colour, name=name)
-        # A band flares where the term has no rows, and must not flatten the rest.
-        inside = slice(None) if x is None else slice(grid.searchsorted(x.min()), grid.searchsorted(x.max()) + 1)
-        shown += [table[edge][:, inside].ravel() for edge in ("lower", "upper")]
-        if view.factors:
-            style.legend(ax)
-    if x is not None:
-        if rug:
-            style.draw_rug(ax, x)
-        if (
-            residuals
-            and not (view.smooth and view.smooth.matrices)
-            and not (view.factors or view.multipliers or view.term.predictor)
-        ):
-            shown.append(_draw_partial_residuals(ax, view, x))
-    style.label(ax, x_label, view.quantity, view.title)
-    if covariate.is_date:
+        names = [view.cell_label(cell) if view.factors else "" for cell in cells[0]]
+    rows = None if view.points is None else np.concatenate([np.asarray(each.points)[:, 0] for each in views])
+    rows = rows[~np.isnan(rows)] if rows is not None and not np.isnan(rows).all() else None
+
+    branch = column_behind(view.fit, covariate)
+    place, x_label = (branch.inverse, shortened(branch.column)) if branch else (np.asarray, view.axis_label(covariate))
+    scale_axis(
+        ax, x := place(grid), is_logged=bool(branch) and covariate.name.startswith("log"), is_date=covariate.is_date
+    )
+    style.draw_zero(ax)
+    draw_lines(ax, x, table, [shortened(name, 20) for name in names])
+    heights = Heights.of(grid, table, rows)
+    if len(names) > _MOST_COLOURED:
+        count = sum(len(each.cells) for each in views)
+        x_label += f" ({f'{len(names)} of ' if len(names) < count else ''}{count:,} levels)"
+        heights = Heights(heights.curve, heights.curve, table["fit"].ravel())
+    if rows is not None and rug:
+        style.draw_rug(ax, place(rows))
+    if rows is not None and len(views) == 1 and view.has_residuals(residuals):
+        ends = _draw_partial_residuals(ax, view, place)
+        heights = heights._replace(required=ends) if residuals else heights._replace(rest=np.append(heights.rest, ends))
+    style.label(ax, x_label, view.quantity, shortened(view.term.shared_label) if views[1:] else view.title)
+    return heights
+
+
+def draw_lines(ax: Axes, x: Floats, table: Mapping[str, Floats], names: Sequence[str]) -> None:
+    """The table's `fit`, `lower` and `upper` have a row for each name."""
+    if len(names) > _MOST_COLOURED:
+        _draw_bundle(ax, x, table["fit"])
+        return
+    for row, (name, colour) in enumerate(zip(names, style.PALETTE, strict=False)):
+        style.draw_band(ax, x, table["lower"][row], table["upper"][row], colour=colour)
+        # Without the space, Matplotlib would leave a level such as "_other" out of the legend.
+        style.draw_curve(ax, x, table["fit"][row], colour=colour, name=f" {name}" if name else None)
+    if any(names):
+        style.legend(ax)
+
+
+def scale_axis(ax: Axes, x: Floats, *, is_logged: bool, is_date: bool) -> None:
+    """A column that the model takes the logarithm of keeps its own numbers, spaced as the model sees them."""
+    if is_date:
         style.show_dates(ax)
-    heights = np.concatenate(shown)
-    heights = heights[np.isfinite(heights)]
-    return float(heights.min()), float(heights.max())
+    elif is_logged and x.min() >= 0 and x.max() > _LEAST_LOG_RANGE * (x.min() or 1):
+        if x.min():
+            ax.set_xscale("log")
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if x.max() < 1e3 * x.min() else (1,), numticks=7))
+        else:
+            ax.set_xscale("symlog", linthresh=1, linscale=0.3)
+        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _SHORT(value) if value >= 1e3 else f"{value:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _grid_size(view: TermView) -> int:
@@ -69,15 +97,18 @@ def _draw_bundle(ax: Axes, grid: Floats, curves: Floats) -> None:
     ax.autoscale_view()
 
 
-def _draw_partial_residuals(ax: Axes, view: TermView, x: Floats) -> Floats:
+def _draw_partial_residuals(ax: Axes, view: TermView, place: Callable[[Floats], Floats]) -> Floats:
     """The term plus the working residuals. Returns their range."""
     assert view.rows is not None
-    partial = view.contributions(view.rows) + row_residuals(view.fit, view.rows, "working")
+    # The cells of a density are even, so another axis gets dots.
+    rows = view.rows if ax.get_xscale() == "linear" else view.rows.take(spread(len(view.rows), style.MOST_POINTS))
+    x = place(view.covariates[0].read(rows.variables))
+    partial = view.contributions(rows) + row_residuals(view.fit, rows, "working")
     finite = partial[np.isfinite(partial)]
     if not len(finite):
         return finite
     strays = int(_STRAY_SHARE * len(finite))
     low, high = ends = np.sort(finite)[[strays, -1 - strays]]
-    within = np.abs(partial - (low + high) / 2) <= high - low  # the panel's edge cuts the cloud, not this
+    within = (np.abs(partial - (low + high) / 2) <= high - low) & ~np.isnan(x)  # the panel's edge cuts the cloud
     style.draw_points(ax, x[within], partial[within])
     return ends

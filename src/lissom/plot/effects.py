@@ -5,29 +5,27 @@ from itertools import accumulate, islice
 from numbers import Integral, Real
 from typing import Any
 
-from matplotlib import pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
-from lissom.design import Observations, Term
-from lissom.errors import InputError, warn
-from lissom.families.responses import Response
+from lissom.design import Observations, Smooth, Term
+from lissom.errors import InputError, each_warning_once, warn
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
 from lissom.inference.grids import origin_of
 from lissom.plot import style
 from lissom.plot.curves import draw_curves
+from lissom.plot.heights import Heights, set_range
 from lissom.plot.levels import draw_levels
 from lissom.plot.surfaces import draw_surfaces, slices_of
 from lissom.plot.terms import TermView
 
 MOST_PANELS = 36
+_MOST_OVERLAID = 6
 _MOST_ROWS = 100_000
 _MOST_GRID_POINTS = 1000
-
-Heights = dict[Axes, tuple[float, float]]
 
 
 def plottable_terms(fit: Fit) -> list[Term]:
@@ -48,6 +46,7 @@ def plot_effects(
     residuals: bool | None = None,
     rug: bool = True,
     same_scale: bool = True,
+    overlay: bool = False,
     too_far: float = 0.1,
     n: int | None = None,
     columns: int | None = None,
@@ -59,9 +58,11 @@ def plot_effects(
     Args:
         terms: Labels; by default every term but the intercept.
         kind: Of the bands, "confidence" or "simultaneous", with coverage `level`.
-        residuals: Whether curves get partial residuals. By default they do, for a continuous, uncensored response.
+        residuals: Whether curves get partial residuals. By default they do, for a continuous, uncensored response,
+            but only True stretches the axis to hold them.
         rug: Whether to mark where the rows lie.
         same_scale: Whether the smooth curves of a predictor share their vertical range.
+        overlay: Whether the curves of a `by` factor's levels share one panel.
         too_far: A surface is hidden farther than this from the data, as a share of the covariates' ranges; 0 shows all.
         n: The number of grid points along each axis.
         columns: The number of panels in a row.
@@ -77,35 +78,52 @@ def plot_effects(
         for term in chosen
         for summed in ((False, True) if origin_of(fit, term, None) and ax is None else (False,))
     ]
-    sizes = [len(slices_of(view)) if len(view.covariates) > 1 else 1 for view in views[:MOST_PANELS]]
+    panels = _panels(views, overlay=overlay)
+    sizes = [len(slices_of(view)) if len(view.covariates) > 1 else 1 for view, *_ in panels[:MOST_PANELS]]
     sizes = [size for size, total in zip(sizes, accumulate(sizes), strict=True) if total <= MOST_PANELS]
-    if len(sizes) < len(views):
-        warn(f"Only the first {len(sizes)} of {len(views):,} terms are drawn. Choose others with terms=.")
-    if ax is not None and sum(sizes) > 1:
-        raise InputError(f"These terms take {sum(sizes)} panels, but ax is one. Choose one term, or leave out ax.")
-    if residuals is None:
-        residuals = fit.family.response == Response() and not fit.family.discrete
+    if len(sizes) < len(panels):
+        warn(f"Only the first {len(sizes)} of {len(panels):,} terms are drawn. Choose others with terms=.")
 
-    figure, axes = style.new_figure(sum(sizes), columns=columns or (2 if sum(sizes) == 4 else 3), ax=ax)
-    unused, scales = iter(axes), dict[object, Heights]()
-    try:
-        for view, size in zip(views, sizes, strict=False):
-            own = list(islice(unused, size))
+    scales: dict[object, list[tuple[Axes, Heights]]] = {}
+    with style.figure_of(sum(sizes), columns=columns, ax=ax) as (figure, axes), each_warning_once():
+        unused = iter(axes)
+        for panel, size in zip(panels, sizes, strict=False):
+            view, own = panel[0], list(islice(unused, size))
             if len(view.covariates) > 1:
                 draw_surfaces(own, view, rug=rug, too_far=too_far, n=n)
             elif view.covariates:
                 shares = same_scale and view.smooth and not (view.multipliers or view.smooth.matrices)
-                heights = scales.setdefault(view.term.predictor if shares else view, {})
-                heights[own[0]] = draw_curves(own[0], view, rug=rug, residuals=residuals, n=n)
+                heights = draw_curves(own[0], panel, rug=rug, residuals=residuals, n=n)
+                scales.setdefault(view.term.predictor if shares else view, []).append((own[0], heights))
             else:
                 draw_levels(own[0], view)
-    except InputError:
-        if ax is None:
-            pyplot.close(figure)  # or a notebook would show it, empty, under the error
-        raise
-    for heights in scales.values():
-        _set_common_range(heights)
+    for shared in scales.values():
+        set_range(shared)
     return figure
+
+
+def response_panels(fit: Fit, labels: str | Iterable[str] | None) -> list[tuple[str, tuple[str, ...]]]:
+    """Each column of the terms, with the factor by which its curve differs. Random groups are shown only if named."""
+    reads, panels = {e.text: e.columns for e in fit.model.variables}, dict[str, tuple[str, ...]]()
+    for term in _choose_terms(fit, labels):
+        smooth = term.source if isinstance(term.source, Smooth) else None
+        by = reads[smooth.by.name] if smooth and smooth.by and len(smooth.by.levels) <= _MOST_OVERLAID else ()
+        skipped = (*smooth.matrices, *(smooth.random if labels is None else ())) if smooth else ()
+        for column in (name for v in term.variables if v not in skipped for name in reads[v.name] if name not in by):
+            panels[column] = panels.get(column) or by
+    if not (shown := [panel for panel in panels.items() if panel[0] in fit.design.layout.types and panel[0] != "pi"]):
+        raise InputError("No term has a column to draw predictions along. Use scale='link'.")
+    if len(shown) > MOST_PANELS:
+        warn(f"Only the first {MOST_PANELS} of {len(shown):,} columns are drawn. Choose others with terms=.")
+    return shown[:MOST_PANELS]
+
+
+def _panels(views: list[TermView], *, overlay: bool) -> list[list[TermView]]:
+    panels: dict[object, list[TermView]] = {}
+    for view in views:
+        is_joined = overlay and len(view.covariates) == 1 and not view.factors
+        panels.setdefault((view.term.shared_label, view.summed) if is_joined else view, []).append(view)
+    return list(panels.values())
 
 
 def _choose_terms(fit: Fit, labels: str | Iterable[str] | None) -> list[Term]:
@@ -125,11 +143,3 @@ def _check_options(too_far: Any, n: Any, columns: Any) -> None:
     for name, value, least, most in [("n", n, 2, _MOST_GRID_POINTS), ("columns", columns, 1, MOST_PANELS)]:
         if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
             raise InputError(f"{name} is {value!r}; give a whole number from {least} to {most:,}.")
-
-
-def _set_common_range(heights: Heights) -> None:
-    """With more room below, for the rug."""
-    low, high = min(low for low, _ in heights.values()), max(high for _, high in heights.values())
-    span = high - low if high - low > 1e-12 * max(abs(low), abs(high)) else max(abs(high), 1.0)
-    for ax in heights:
-        ax.set_ylim(low - 0.08 * span, high + 0.05 * span)

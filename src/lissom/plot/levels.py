@@ -1,5 +1,8 @@
 """Terms with one value for each level: factors, random intercepts and random slopes."""
 
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -14,34 +17,56 @@ _MOST_CHARACTERS_ACROSS = 32
 
 def draw_levels(ax: Axes, view: TermView) -> None:
     """A dot and an interval for each level. Levels that are random, or too many to name, are sorted by effect."""
-    cells = np.arange(view.n_cells)
+    cells = view.cells
     table = {name: values[:, 0] for name, values in view.table(np.empty((1, 0)), cells).items()}
     if view.smooth or len(cells) > _MOST_NAMED:
-        cells = table["fit"].argsort(kind="stable")
-        table = {name: values[cells] for name, values in table.items()}
+        order = table["fit"].argsort(kind="stable")
+        cells, table = cells[order], {name: values[order] for name, values in table.items()}
     if len(cells) > _MOST_NAMED:
         _draw_ranked(ax, view, **table)
     else:
-        _draw_named(ax, view, [shortened(view.cell_label(cell), 18) for cell in cells.tolist()], **table)
+        names = [shortened(view.cell_label(cell), 18) for cell in cells.tolist()]
+        style.draw_zero(ax, upright=not _fit_across(names))
+        draw_named(
+            ax,
+            names,
+            {key: values[None] for key, values in table.items()},
+            (view.factor_label, view.quantity, view.title),
+        )
 
 
-def _draw_named(ax: Axes, view: TermView, names: list[str], fit: Floats, lower: Floats, upper: Floats) -> None:
-    """Names go along the bottom if they fit there, and else down the side."""
-    places, labels = np.arange(len(names)), list(map(style.literal, names))
-    if len(names) * (max(map(len, names)) + 1) <= _MOST_CHARACTERS_ACROSS:
-        style.draw_zero(ax)
-        ax.vlines(places, lower, upper, color=style.LINE, linewidth=1.4)
-        ax.plot(places, fit, "o", color=style.LINE, markersize=5)
+def draw_named(
+    ax: Axes,
+    names: list[str],
+    table: Mapping[str, Floats],
+    texts: tuple[str, str, str | None],
+    series: Sequence[str] = ("",),
+) -> None:
+    """The table has a row for each of `series`. `texts` name the factor, the quantity and the panel.
+
+    Names go along the bottom if they fit there, and else down the side.
+    """
+    places, labels, (factor, quantity, title) = np.arange(len(names)), list(map(style.literal, names)), texts
+    is_across = _fit_across(names)
+    for row, (name, colour) in enumerate(zip(series, cycle(style.PALETTE))):
+        own, fit = places + 0.6 * ((row + 0.5) / len(series) - 0.5), table["fit"][row]
+        (ax.vlines if is_across else ax.hlines)(own, table["lower"][row], table["upper"][row], color=colour, lw=1.4)
+        points, label = (own, fit) if is_across else (fit, own), style.literal(f" {name}") if name else None
+        ax.plot(*points, "o", color=colour, markersize=5 if is_across else 4, label=label)
+    if is_across:
         ax.set_xticks(places, labels)
         ax.set_xlim(-0.5, len(names) - 0.5)
-        style.label(ax, view.factor_label, view.quantity, view.title)
+        style.label(ax, factor, quantity, title)
     else:
-        style.draw_zero(ax, upright=True)
-        ax.hlines(places, lower, upper, color=style.LINE, linewidth=1.4)
-        ax.plot(fit, places, "o", color=style.LINE, markersize=4)
         ax.set_yticks(places, labels, size=min(style.TICK_SIZE, 130 / len(names)))
         ax.set_ylim(len(names) - 0.5, -0.5)
-        style.label(ax, view.quantity, None, view.title)
+        style.label(ax, quantity, None, title or factor)
+    if any(series):
+        style.legend(ax)
+
+
+def _fit_across(names: list[str]) -> bool:
+    return len(names) * (max(map(len, names)) + 1) <= _MOST_CHARACTERS_ACROSS
 
 
 def _draw_ranked(ax: Axes, view: TermView, fit: Floats, lower: Floats, upper: Floats) -> None:

@@ -1,6 +1,8 @@
 """The look that all of lissom's figures share. It is set on each figure, and never in Matplotlib's global settings."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal
 
 import matplotlib.dates
@@ -11,6 +13,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+from matplotlib.transforms import offset_copy
 
 from lissom.arrays import Floats
 from lissom.data import days_to_dates
@@ -26,6 +29,7 @@ BAND_ALPHA = 0.22
 
 MOST_POINTS = 20_000
 """Beyond this a scatter is drawn as its density, which is quicker and shows more."""
+_MOST_NAMES_INSIDE = 3  # a longer legend would hide the curves, and goes below them
 _DENSITY_CELLS = (240, 160)
 _DENSITY_COLOURS = LinearSegmentedColormap.from_list("density", ["#D0D0D0", POINTS])
 
@@ -55,6 +59,22 @@ def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> 
     return figure, axes
 
 
+@contextmanager
+def figure_of(
+    panels: int, *, columns: int | None = None, ax: Axes | None = None
+) -> Iterator[tuple[Figure, list[Axes]]]:
+    """`new_figure`, which is closed if drawing is refused, or a notebook would show it empty under the error."""
+    if ax is not None and panels > 1:
+        raise InputError(f"This takes {panels} panels, but ax is one. Choose one term, or leave out ax.")
+    figure, axes = new_figure(panels, columns=columns or (2 if panels == 4 else 3), ax=ax)
+    try:
+        yield figure, axes
+    except InputError:
+        if ax is None:
+            pyplot.close(figure)
+        raise
+
+
 def literal(text: object) -> str:
     """Text that Matplotlib shows as it is, and never reads as mathematics. For tick labels and legends too."""
     return str(text).replace("$", r"\$")
@@ -73,7 +93,13 @@ def label(ax: Axes, x: str | None = None, y: str | None = None, title: str | Non
 
 def legend(ax: Axes) -> None:
     """A legend of the labelled artists. Pass users' text in their labels through `literal`."""
-    ax.legend(fontsize=TICK_SIZE, framealpha=0.85, edgecolor="none", labelcolor=INK)
+    look: dict[str, Any] = {"fontsize": TICK_SIZE, "framealpha": 0.85, "edgecolor": "none", "labelcolor": INK}
+    if len(names := ax.get_legend_handles_labels()[1]) > _MOST_NAMES_INSIDE:
+        below = offset_copy(ax.transAxes, ax.figure.figure, y=-30, units="points")
+        columns = max(int(ax.bbox.width / ax.figure.dpi * 16 / (max(map(len, names)) + 5)), 1)
+        look |= {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below, "ncols": columns}
+        look |= {"handlelength": 1.2, "handletextpad": 0.2, "columnspacing": 1, "labelspacing": 0.2}
+    ax.legend(**look)
 
 
 def colour_bar(shown: ScalarMappable, axes: list[Axes], text: str) -> None:
@@ -134,6 +160,6 @@ def draw_zero(ax: Axes, *, upright: bool = False) -> None:
 
 def draw_rug(ax: Axes, x: Floats) -> None:
     """Ticks along the bottom where x has values. Values too close to tell apart share a tick."""
-    if len(x) > 1000 and (width := np.ptp(x)) > 0:
-        x = x.min() + np.flatnonzero(np.bincount(((x - x.min()) / width * 1000).astype(np.intp))) * (width / 1000)
+    if len(x) > 1000 and (width := np.ptp(along := ax.xaxis.get_transform().transform(x))) > 0:
+        x = x[np.unique(((along - along.min()) / width * 1000).astype(np.intp), return_index=True)[1]]
     ax.vlines(x, 0, 0.025, transform=ax.get_xaxis_transform(), color=POINTS, linewidth=0.5, alpha=0.6)

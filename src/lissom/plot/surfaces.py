@@ -28,7 +28,7 @@ def slices_of(view: TermView) -> list[Slice]:
     points = ranges if view.points is None or not len(view.points) else view.points
     medians = np.median(points[:, 2:], axis=0)
     if view.factors or len(view.covariates) == 2:
-        return [Slice(medians, cell) for cell in spread(view.n_cells, _MOST_LEVELS)]
+        return [Slice(medians, cell) for cell in view.cells[spread(len(view.cells), _MOST_LEVELS)]]
     thirds = np.quantile(points[:, 2], _QUANTILES, method="linear" if points is ranges else "nearest")
     return [Slice(np.append(third, medians[1:]), 0) for third in np.unique(thirds)]
 

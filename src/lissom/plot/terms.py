@@ -15,9 +15,10 @@ from lissom.data.matrix_columns import long_form, width_of
 from lissom.design import Observations, Term
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Categorical, Numeric
+from lissom.families.responses import Response
 from lissom.fitting import Fit
 from lissom.inference import effect_table, term_contribution
-from lissom.inference.grids import free_variables, lag_variables, origin_of
+from lissom.inference.grids import fitted_cells, free_variables, lag_variables, origin_of
 from lissom.inference.labels import variable_label
 
 _LONGEST_LABEL = 36
@@ -62,6 +63,20 @@ class TermView:
     @property
     def n_cells(self) -> int:
         return prod(len(factor.levels) for factor in self.factors)
+
+    @cached_property
+    def cells(self) -> Integers:
+        """Those worth showing: of a random term, the ones that have rows."""
+        is_random = self.smooth and self.smooth.random and self.factors == self.smooth.random
+        return fitted_cells(self.fit, self.term) if is_random else np.arange(self.n_cells)
+
+    def has_residuals(self, asked: bool | None) -> bool:
+        """Unless they are `asked` for, only a continuous, uncensored response has partial residuals."""
+        family = self.fit.family
+        is_plain = not (
+            self.factors or self.multipliers or self.term.predictor or (self.smooth and self.smooth.matrices)
+        )
+        return is_plain and (family.response == Response() and not family.discrete if asked is None else asked)
 
     @property
     def factor_label(self) -> str:
