@@ -14,6 +14,7 @@ _PUBLIC = {
     "QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
     "ZeroInflatedPoisson",
     "data": "open_file",
+    "fitting.dependence.ar1": "AR1",
     "models.gam": "GAM",
     "models.comparison": "aic anova",
     "models.local_polynomial": "LocalPolynomial",

@@ -39,6 +39,7 @@ from lissom.families import Tweedie as Tweedie
 from lissom.families import Weibull as Weibull
 from lissom.families import ZeroInflatedNegativeBinomial as ZeroInflatedNegativeBinomial
 from lissom.families import ZeroInflatedPoisson as ZeroInflatedPoisson
+from lissom.fitting.dependence.ar1 import AR1 as AR1
 from lissom.loading import load as load
 from lissom.models.bandwidth import BandwidthResult as BandwidthResult
 from lissom.models.bandwidth import select_bandwidth as select_bandwidth

@@ -72,6 +72,12 @@ class ModelOptions:
     extrapolate: Annotated[
         str, _model(metavar="NAME", help="Beyond the fitted range, predictions go on as a line (linear) or stay flat.")
     ] = "linear"
+    correlation: Annotated[
+        str | None,
+        _model(
+            metavar="COLUMN", help="AR(1) errors along a column (t), within series (t,site), with rho (t,site=0.7)."
+        ),
+    ] = None
 
     def build(self, formula: str) -> "GAM":
         from lissom.models.gam import GAM
@@ -86,7 +92,11 @@ class ModelOptions:
         from lissom.models.gam import GAM
 
         arguments = {name: value for name, value in vars(self).items() if name in signature(GAM.fit).parameters}
-        return arguments | {"neighbours": _neighbours(self.neighbours), "progress": progress}
+        return arguments | {
+            "neighbours": _neighbours(self.neighbours),
+            "correlation": _correlation(self.correlation),
+            "progress": progress,
+        }
 
     def _family(self) -> "Family":
         from lissom.families import resolve_family
@@ -100,6 +110,16 @@ class ModelOptions:
                 raise InputError(unknown_name(f"{family.name} parameter", name, values))
             values[name] = None if text.lower() in ("estimate", "none") else read_number(text, f"--parameter {name}")
         return type(family)(link=self.link, **values)
+
+
+def _correlation(text: str | None) -> Any:
+    from lissom.fitting.dependence.ar1 import AR1
+
+    if text is None:
+        return None
+    columns, has_rho, rho = text.partition("=")
+    order, _, groups = columns.partition(",")
+    return AR1(order, groups or None, read_number(rho, "--correlation") if has_rho else None)
 
 
 def _neighbours(text: str | None) -> Any:

@@ -20,6 +20,8 @@ from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
 from lissom.design.summary import censoring_of
 from lissom.design.variables import Categorical
+from lissom.errors import warn
+from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.rows import WEIGHTS, report_missing
 from lissom.fitting.setup import settle
 from lissom.progress import Progress
@@ -66,6 +68,8 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     placed = rule.needs_places(hashes)
     rows = rows.derive(with_places, FIRST_ROW) if placed else rows
     plan = rule.plan(rows, census.n_rows, hashes)
+    if plan.has_independent_rows and (correlations := [c for each in candidates if (c := each.options.correlation)]):
+        _warn_of_leak(correlations[0])
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
     for index, candidate in enumerate(candidates):
         if index:
@@ -73,6 +77,15 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
             rows = rows.derive(with_places, FIRST_ROW) if placed else rows
         model = settle(candidate.model, census)
         yield Study(replace(candidate, model=model), rows, census.n_rows, plan, table_kind(data))
+
+
+def _warn_of_leak(correlation: AR1) -> None:
+    whole = "" if correlation.groups is None else f"groups={correlation.groups!r} for new series, "
+    warn(
+        "Random folds leak where errors are correlated: each test row's neighbours are among the training rows, so the "
+        f"score is too good, and favours wiggly models. Use {whole}folds='blocked', order={correlation.order!r} and a "
+        "gap, or folds='forward' for forecasts."
+    )
 
 
 def _observe_among(

@@ -4,7 +4,7 @@ from lissom.fitting.dependence.neighbours import open_neighbours
 from lissom.fitting.fit import Fit
 from lissom.fitting.options import Options
 from lissom.fitting.prediction import Selection, evaluate, link_moments
-from lissom.fitting.procedure import choose_smoothing, criterion_for, fit_rows
+from lissom.fitting.procedure import choose_correlation, choose_smoothing, criterion_for, fit_rows
 from lissom.fitting.rows import Inputs, open_rows
 from lissom.fitting.setup import Setup, set_up
 
@@ -14,6 +14,7 @@ __all__ = [
     "Options",
     "Selection",
     "Setup",
+    "choose_correlation",
     "choose_smoothing",
     "criterion_for",
     "evaluate",

@@ -9,6 +9,7 @@ from lissom.arrays import Floats
 from lissom.design import Design, Observations, Specification
 from lissom.engine import Slopes, Solution
 from lissom.families import Family
+from lissom.fitting.dependence.ar1 import Serial
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
@@ -29,6 +30,7 @@ class Fit:
     dependent_covariance: Inverse | None = None  # set where rows within a neighbourhood may be dependent
     baseline: Baseline | None = None
     distribution_scale: float | None = None  # set where the response's distribution does not take `scale`
+    serial: Serial | None = None  # set where the errors are AR(1)
 
     @property
     def noise_scale(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from lissom.errors import InputError, unknown_name
 from lissom.families import Family
+from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.dependence.regrouping import Nearness
 
 METHODS = ("REML", "GCV", "ML", "NCV")
@@ -25,11 +26,13 @@ class Options:
     gamma: float = 1.0
     neighbours: Neighbours | None = None
     extrapolate: str = "linear"
+    correlation: AR1 | None = None
 
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that must travel with the rows."""
-        return self.nearness.columns if self.nearness else ()
+        nearness = self.correlation.nearness if self.correlation else self.nearness
+        return nearness.columns if nearness else ()
 
     @property
     def nearness(self) -> Nearness | None:
@@ -48,6 +51,7 @@ class Options:
         gamma: Any = 1.0,
         neighbours: Any = None,
         extrapolate: Any = "linear",
+        correlation: Any = None,
     ) -> Self:
         """Checked, and with the method that will really be used."""
         name = str(method).upper().removesuffix(".CP")
@@ -66,7 +70,22 @@ class Options:
             raise InputError(f"neighbours applies only to method='NCV', but the method is {method!r}.")
         if not isinstance(extrapolate, str) or extrapolate not in EXTRAPOLATIONS:
             raise InputError(unknown_name("extrapolate", extrapolate, EXTRAPOLATIONS))
-        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate)
+        _check_correlation(correlation, family, name)
+        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate, correlation)
+
+
+def _check_correlation(correlation: Any, family: Family, method: str) -> None:
+    if correlation is None:
+        return
+    if not isinstance(correlation, AR1):
+        raise InputError(f"correlation must be an AR1, as in correlation=AR1('day', rho=0.7), not {correlation!r}.")
+    if not family.constant_curvature:
+        raise InputError(
+            "AR(1) errors need the Gaussian family with the identity link. With others, allow for dependence by "
+            f"method='NCV' and neighbours=({correlation.order!r}, distance)."
+        )
+    if method == "NCV":
+        raise InputError("NCV and AR(1) errors are two ways to allow for the same dependence. Choose one of them.")
 
 
 def _read_neighbours(neighbours: Any) -> Any:

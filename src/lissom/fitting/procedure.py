@@ -9,8 +9,11 @@ from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Specification
 from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution, solve
 from lissom.errors import FitError, InputError, warn
+from lissom.fitting.dependence.ar1 import Serial
 from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbours
 from lissom.fitting.dependence.sandwich import dependent_covariance
+from lissom.fitting.dependence.serial_fit import solve_correlated
+from lissom.fitting.dependence.series import open_series
 from lissom.fitting.fit import Fit
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
@@ -28,14 +31,17 @@ def fit_rows(
     with single_threaded_blas():
         setup = set_up(rows, model, options, progress)
         with open_neighbours(setup, options, progress) as neighbours:
-            options, solution = choose_smoothing(setup, options, neighbours)
+            if options.correlation:
+                solution, serial, series_passes = choose_correlation(setup, options, progress)
+            else:
+                (options, solution), serial, series_passes = choose_smoothing(setup, options, neighbours), None, 0
             if trouble := find_trouble(setup, solution):
                 trouble.warn()
             query_family(setup, solution)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
             of_distribution = distribution_scale(setup.problem, solution, options)
             baseline = setup.event_times and Baseline.of(setup.event_times, setup.problem, solution.coefficients)
-            passes = setup.summary_passes + setup.shards.passes
+            passes = setup.summary_passes + setup.shards.passes + series_passes
             model = model.for_rows(summary.response_counts)
             fit = Fit(
                 model,
@@ -48,7 +54,7 @@ def fit_rows(
                 passes,
                 baseline=baseline,
             )
-            fit = replace(fit, distribution_scale=of_distribution)
+            fit = replace(fit, distribution_scale=of_distribution, serial=serial)
             if neighbours is None:
                 return fit
             covariance = dependent_covariance(fit, neighbours)
@@ -78,6 +84,15 @@ def choose_smoothing(
     if not solution.converged or solution.diverging:
         _check_offset(setup)
     return options, solution
+
+
+def choose_correlation(
+    setup: Setup, options: Options, progress: Progress | None = None
+) -> tuple[Solution, Serial, int]:
+    """The solution with AR(1) errors, their correlation, and the further passes that they took."""
+    assert options.correlation is not None
+    with open_series(setup.rows, setup.design.layout, options.correlation, progress) as series:
+        return *solve_correlated(setup, series, options, criterion_for(setup, options)), series.passes
 
 
 def _check_offset(setup: Setup) -> None:

@@ -42,6 +42,7 @@ class Setup:
     summary_passes: int = 0  # those that `shards` did not make
     solution: Solution | None = None  # of a quantile model, whose calibration has had to find it
     event_times: EventTimes | None = None  # of a Cox model
+    opening_sums: tuple[float, Floats, Gram] | None = None  # in raw columns, for AR(1) errors to correct
 
 
 def set_up(
@@ -152,4 +153,4 @@ def pose(
         shape=np.array(family.start_shape(mean, sd)),
         soften=partial(softened, likelihood, mean) if reaches_an_edge(family) else None,
     )
-    return Setup(rows, summary, design, shards, problem)
+    return Setup(rows, summary, design, shards, problem, opening_sums=sums)

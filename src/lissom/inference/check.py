@@ -21,6 +21,7 @@ from lissom.inference.reports import Report, Section, table_of
 from lissom.inference.residuals import pattern_residuals
 from lissom.inference.sampling import sample_rows
 from lissom.inference.statistics import Statistics
+from lissom.inference.whitening import independent_rows
 
 _SAMPLE = 20_000
 _NEIGHBOURS = 3  # of each point, in more than one dimension
@@ -73,13 +74,14 @@ class Check(Report):
 def check_fit(
     fit: Fit, rows: Partitions[Observations], statistics: Statistics, seed: Any, table_kind: TableKind
 ) -> Check:
-    sample, solution = sample_rows(rows, _SAMPLE, seed), fit.solution
+    with independent_rows(fit, rows) as checked:
+        sample, (correlation, is_sorted) = sample_rows(checked, _SAMPLE, seed), _autocorrelation(fit, checked)
+    solution = fit.solution
     [residuals] = evaluate(fit, sample, pattern_residuals, fit.family, Selection.excluding(fit).raw_coefficients)
     basis = []
     for term in fit.design.smooth_terms:
         k, edf = np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum()
         basis.append((term.label, k, edf, *_k_index(term, sample, residuals)))
-    correlation, is_sorted = _autocorrelation(fit, rows)
     # Fitting makes successive residuals less alike, by up to about edf / n.
     excess = max(correlation, -correlation - 2 * fit.edf / fit.n_obs, 0.0)
     p_value = 2 * NormalDist().cdf(-excess * fit.n_obs**0.5)
@@ -125,7 +127,12 @@ def _fit_advice(fit: Fit, cramped: list[str]) -> list[str]:
 def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str]:
     """`correlation` is zero unless it is both sure and large enough to matter."""
     if not correlation:
-        return ["Successive residuals look independent."]
+        return [f"Successive {'whitened ' if fit.serial else ''}residuals look independent."]
+    if fit.serial:
+        return [
+            "The whitened residuals are still autocorrelated, so these AR(1) errors do not describe the dependence.",
+            "Let rho be estimated, look for a cycle that the formula lacks, or use method='NCV' with neighbours.",
+        ]
     if fit.options.neighbours:
         return ["The residuals are autocorrelated. The fit allows for that within each neighbourhood."]
     if correlation < 0:
@@ -133,10 +140,12 @@ def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str
             "Successive residuals are negatively autocorrelated, which makes smooths too stiff and intervals too wide.",
             "Look for rows that come in pairs, a response that was differenced, or a cycle of two rows.",
         ]
+    errors = "correlation=AR1(time column), or " if fit.family.constant_curvature else ""
     condition = "If they still are with a larger k, fit" if cramped else "Fit"
     return [
         "The residuals are autocorrelated in row order, which makes smooths too wiggly and intervals too narrow.",
-        f"{condition} with method='NCV' and neighbours=(time column, distance), or add a random effect for groups.",
+        f"{condition} with {errors}method='NCV' and neighbours=(time column, distance), "
+        "or add a random effect for groups.",
     ]
 
 

@@ -58,5 +58,6 @@ def corrected_edf(fit: Fit) -> float:
 
 
 def n_parameters(fit: Fit) -> float:
-    """What AIC and BIC charge for: the corrected edf, the shape parameters and the scale."""
-    return corrected_edf(fit) + fit.family.n_shape + (not fit.family.known_scale)
+    """What AIC and BIC charge for: the corrected edf, the shape parameters, the scale and an estimated rho."""
+    has_rho = fit.options.correlation is not None and fit.options.correlation.rho is None
+    return corrected_edf(fit) + fit.family.n_shape + (not fit.family.known_scale) + has_rho

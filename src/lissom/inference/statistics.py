@@ -68,10 +68,11 @@ def measure(fit: Fit, rows: Partitions[Observations]) -> Statistics:
     defined = family.response.is_one_number and total_squares > 0 and n - fit.edf > 1e-6
     r_squared = 1 - residual_squares / (n - fit.edf) * (n - 1) / total_squares if defined else np.nan
     null_deviance = null.deviance if family.null_predictors else np.nan
+    log_likelihood = fitted.log_likelihood
+    if fit.serial:  # the whitened residuals' squares, which are n times the scale, take the place of the plain ones
+        log_likelihood += (fitted.deviance / scale - n - fit.serial.log_determinant) / 2
     counts = measure_counts(fit, shards, raw)
-    return Statistics(
-        float(fitted.deviance), float(null_deviance), float(fitted.log_likelihood), float(r_squared), counts
-    )
+    return Statistics(float(fitted.deviance), float(null_deviance), float(log_likelihood), float(r_squared), counts)
 
 
 def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float]:

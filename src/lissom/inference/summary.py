@@ -44,6 +44,8 @@ class Summary(Report):
     aliased: list[str]  # the coefficients that others make redundant
     modelled_level: str | None  # of a binary response that is a factor: the one whose probability is modelled
     dispersion: float  # of counts whose family takes it to be 1, and otherwise NaN
+    errors: str | None  # how they are correlated, if they are
+    rho: float  # of AR(1) errors, and otherwise NaN
     advice: list[str]
     exponentiated: bool
     _tables: dict[str, dict[str, Any]]
@@ -114,7 +116,7 @@ class Summary(Report):
         filled = [section for section in tables if section.table and len(section.table["term"])]
         advice = [Section("Advice", tuple(self.advice))] if self.advice else []
         return [
-            Section(self.formula, heading + modelled + warning),
+            Section(self.formula, heading + modelled + ((self.errors,) if self.errors else ()) + warning),
             *filled,
             Section("Fit", (*measures, *aliased)),
             *advice,
@@ -150,6 +152,8 @@ def summarise_fit(
         modelled_level=response.levels[1] if (response := design.layout.response) and not fit.family.classes else None,
         dispersion=statistics.counts.dispersion,
         advice=statistics.counts.advice(fit),
+        errors=fit.serial and fit.serial.describe(fit.options.correlation),
+        rho=fit.serial.rho if fit.serial else np.nan,
         exponentiated=bool(exponentiate),
         _level=level,
         _tables={

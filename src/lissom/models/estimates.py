@@ -1,6 +1,6 @@
 """The numbers that users read off a `GAM`."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from lissom.design import Observations, Specification
 from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import Fit
+from lissom.fitting.dependence.ar1 import AR1
 from lissom.inference import coefficients, degrees, residuals
+from lissom.inference.whitening import whitened_residuals
 from lissom.models.fitted import Fitted, Labels
 from lissom.models.habits import with_pointers
 
@@ -110,6 +112,12 @@ class Estimates:
         return self._fit.scale
 
     @property
+    def correlation(self) -> AR1 | None:
+        """The errors' correlation with its `rho`, if the fit had one."""
+        stated, serial = self._fit.options.correlation, self._fit.serial
+        return replace(stated, rho=serial.rho) if stated and serial else None
+
+    @property
     def edf(self) -> float:
         """The effective degrees of freedom of the whole model."""
         return self._fit.edf
@@ -172,13 +180,20 @@ class Estimates:
     @property
     def leverage(self) -> Floats:
         """The diagonal of the influence matrix. It sums to `edf`."""
+        if self._fit.serial:
+            raise InputError(
+                "With AR(1) errors a row has no leverage of its own, as it acts together with its neighbours."
+            )
         return residuals.leverage(self._fit, self._state.rows_for("leverage"))
 
     def residuals(self, kind: str = "deviance", seed: Any = None) -> Floats:
         """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises.
 
         A Cox model has "martingale" ones, and "schoenfeld" ones, which are an array of rows by coefficients.
+        With AR(1) errors, "whitened" ones have their correlation taken out.
         """
+        if isinstance(kind, str) and kind == "whitened":
+            return whitened_residuals(self._fit, self._state.rows_for("residuals()"))
         return residuals.all_residuals(self._fit, self._state.rows_for("residuals()"), kind, seed)
 
     def partial_residuals(self, label: str) -> Any:

@@ -13,6 +13,7 @@ from lissom.data import table_kind
 from lissom.design import Specification
 from lissom.errors import InputError
 from lissom.fitting import Inputs, Options, fit_rows
+from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.options import Neighbours
 from lissom.inference import coefficients, effects, responses
 from lissom.inference.arguments import check_choice, read_numbers
@@ -60,6 +61,7 @@ class GAM(Analysis):
         gamma: float = 1.0,
         neighbours: Neighbours | None = None,
         extrapolate: str = "linear",
+        correlation: AR1 | None = None,
         progress: bool | None = None,
     ) -> Self:
         """Fit to a table, a file or a lazy frame, and return the model itself.
@@ -69,8 +71,9 @@ class GAM(Analysis):
         out with each row those within a distance in some columns, ("t", 4) or (["east", "north"], 0.5); or in its
         group, "site"; or both, ("t", 4, "site").
         With `extrapolate="flat"`, predictions hold each number at the ends of its fitted range.
+        `correlation=AR1("t")` gives a Gaussian model errors that are correlated along a column.
         """
-        options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate)
+        options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate, correlation)
         with Progress("Fitting: passes over the data", show=progress) as bar:
             inputs = Inputs.open(data, self._model, weights, options.columns)
             fit = fit_rows(rows := inputs.observed(), self._model, options, bar)

@@ -12,6 +12,7 @@ from lissom.errors import InputError
 from lissom.families.responses import Ends
 from lissom.fitting import Fit
 from lissom.inference import fitted_predictors, row_residuals, sample_rows
+from lissom.inference.whitening import independent_rows
 from lissom.plot import style
 
 _MOST_ROWS = 200_000
@@ -24,14 +25,18 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
 
     A quasi family has none, and gets its deviance residuals in units of the root of the scale.
     """
-    sample = sample_rows(rows, _MOST_ROWS)
+    with independent_rows(fit, rows) as checked:
+        sample = sample_rows(checked, _MOST_ROWS)
     response = fit.as_modelled(sample).response
     assert response is not None
     eta, y = fitted_predictors(fit, sample), fit.design.layout.numeric_response(response)
     if fit.family.quantile_levels:
         return _plot_shares(fit, eta, y)
     if fit.family.has_baseline or (fit.family.has_density and fit.family.has_distribution):
-        name, residuals = "quantile residual", row_residuals(fit, sample, "quantile", seed)
+        name, residuals = (
+            "whitened residual" if fit.serial else "quantile residual",
+            row_residuals(fit, sample, "quantile", seed),
+        )
     else:
         name, residuals = "scaled deviance residual", row_residuals(fit, sample, "deviance") / np.sqrt(fit.scale or 1)
     known = np.isfinite(residuals)
@@ -46,6 +51,9 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     style.label(trend, "linear predictor", name, "Residuals, with binned means")
     _draw_histogram(histogram, residuals[known])
     style.label(histogram, name, "density", "Histogram, with normal density")
+    if fit.serial:
+        sample = sample_rows(rows, _MOST_ROWS)
+        eta, response = fitted_predictors(fit, sample), np.asarray(sample.response)
     _draw_agreement(agreement, fit, eta, y, sample.weights)
     if len(sample) < fit.n_obs:
         note = f"A random sample of {len(sample):,} of the {fit.n_obs:,} rows."

@@ -20,6 +20,7 @@ from lissom.families import Family, Multinomial, Ordinal, resolve_family, value_
 from lissom.families.classes import ClassFamily
 from lissom.families.responses import Intervals, Part
 from lissom.fitting import evaluate
+from lissom.fitting.dependence.ar1 import AR1
 from lissom.models.gam import GAM
 from lissom.sklearn import formulas, inputs
 
@@ -38,9 +39,11 @@ class _Additive(BaseEstimator):
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
         objects: Mapping[str, Any] | None = None,
+        correlation: AR1 | None = None,
     ) -> None:
         self.formula = formula
         self.family = family
+        self.correlation = correlation
         self.method = method
         self.select = select
         self.gamma = gamma
@@ -59,7 +62,9 @@ class _Additive(BaseEstimator):
             raise InputError("k and basis shape the default formula only. Write them in yours, as in s(x, k=20).")
         else:
             texts = formulas.read_formulas(self.formula, self.objects)
-            features = inputs.read_features(self, X, reset=True, used=formulas.columns_of(texts, self.objects))
+            series = self.correlation.nearness.columns if isinstance(self.correlation, AR1) else ()
+            used = [*formulas.columns_of(texts, self.objects), *series]
+            features = inputs.read_features(self, X, reset=True, used=used)
         self._used = tuple(features.values)
         texts, self._response = formulas.with_response(texts, self._used, self.objects, is_censored=is_censored)
         self.formula_ = texts[0] if len(texts) == 1 else texts
@@ -77,6 +82,7 @@ class _Additive(BaseEstimator):
             select=self.select,
             gamma=self.gamma,
             extrapolate=self.extrapolate,
+            correlation=self.correlation,
             weights=weights,
             progress=False,
         )
@@ -94,7 +100,7 @@ class GAMRegressor(RegressorMixin, _Additive):
             numeric column gets a smooth, and each text or categorical column a random effect.
         family: a lissom family or its name. The default is Gaussian. For a censored family, y has two columns: the
             time and the event, or the arguments of the formula's `Surv(...)`.
-        method, select, gamma, knots, objects: as for `lissom.GAM`.
+        method, select, gamma, knots, objects, correlation: as for `lissom.GAM`.
         extrapolate: "flat" holds each number at the ends of its fitted range, and "linear" does not.
         k, basis: the size and kind of the default formula's smooths.
 

@@ -6,6 +6,7 @@ from lissom.data import TableKind
 from lissom.design import Specification
 from lissom.families import Family, family_from_dict
 from lissom.fitting import Fit, Options
+from lissom.fitting.dependence.ar1 import AR1, Serial
 from lissom.inference import Statistics
 from lissom.inference.contributions import Profile
 from lissom.inference.dispersion import CountFit
@@ -39,6 +40,7 @@ def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: 
         "solution": write_solution(fit.solution, fit.design),
         "dependent_covariance": fit.dependent_covariance and write_covariance(fit.dependent_covariance, order),
         "baseline": fit.baseline and write_baseline(fit.baseline, order),
+        "serial": fit.serial and vars(fit.serial),
         "scale": result(fit.scale),
         "distribution_scale": fit.distribution_scale,
         "statistics": {
@@ -70,6 +72,7 @@ def read_gam(document: Record) -> SavedGAM:
         options=_read_options(document["options"], model.family),
         design=design,
         solution=read_solution(document["solution"], design, model.family),
+        serial=_read_serial(document["serial"]) if document["options"]["correlation"] else None,
         n_obs=measures["rows"].integer(1),
         n_missing=measures["rows_dropped"].integer(),
         scale=document["scale"].result(low=0),
@@ -116,7 +119,19 @@ def _write_options(options: Options) -> dict[str, Any]:
         "gamma": options.gamma,
         "neighbours": neighbours,
         "extrapolate": options.extrapolate,
+        "correlation": options.correlation and vars(options.correlation),
     }
+
+
+def _read_correlation(record: Record) -> AR1:
+    groups, rho = record["groups"], record["rho"]
+    return AR1(record["order"].text(), groups.text() if groups else None, rho.number() if rho else None)
+
+
+def _read_serial(record: Record) -> Serial:
+    rho, step = record["rho"].number(), record["step"].number(1e-300, 1e300) if record["step"] else None
+    record["rho"].require(abs(rho) < 1, "between -1 and 1")
+    return Serial(rho, step, record["log_determinant"].number(), record["are_dates"].flag())
 
 
 def _read_options(record: Record, family: Family) -> Options:
@@ -133,4 +148,5 @@ def _read_options(record: Record, family: Family) -> Options:
         gamma=record["gamma"].number(),
         neighbours=neighbours,
         extrapolate=record["extrapolate"].text(),
+        correlation=_read_correlation(record["correlation"]) if record["correlation"] else None,
     )

@@ -20,6 +20,7 @@ from lissom.crossval.refit.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
 from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
 from lissom.engine.likelihood.row_sums import expansion_sums
+from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import set_up
 from lissom.linalg import NotPositiveDefinite
@@ -31,6 +32,8 @@ MOST_LEVERAGE = 0.9  # for a step that is not exact
 class RefitCoefficients(Refitter):
     def __init__(self, study: Study, with_scale: bool) -> None:
         super().__init__(study, with_scale)
+        if self.options.correlation:
+            raise InputError("refit='coefficients' deletes rows as if they were independent. Use refit='smoothing'.")
         setup = set_up(study.rows, self.model, self.options)
         self._summary, self.design, self.solution = setup.summary, setup.design, self._solve(setup, None)
         layout = setup.design.layout

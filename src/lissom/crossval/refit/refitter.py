@@ -13,7 +13,7 @@ from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.study import Study
 from lissom.engine import Solution
 from lissom.errors import FitError
-from lissom.fitting import Setup, choose_smoothing, open_neighbours
+from lissom.fitting import Setup, choose_correlation, choose_smoothing, open_neighbours
 from lissom.parallel import map_threads
 
 Item = TypeVar("Item")
@@ -51,6 +51,8 @@ class Refitter(ABC):
 
     def _solve(self, setup: Setup, start: Floats | None) -> Solution:
         """A warm start counts only if it leads to a finite optimum, as other results may depend on the path."""
+        if self.options.correlation:
+            return choose_correlation(setup, self.options)[0]
         with open_neighbours(setup, self.options) as neighbours:
             if start is not None:
                 with suppress(FitError):

@@ -81,6 +81,7 @@ class SortedRange(NamedTuple):
     keys: np.ndarray
     others: list[Floats]  # the coordinates after the first
     is_own: Booleans
+    columns: Columns  # all of it, as sorted pieces
 
     @classmethod
     def of(cls, joined: Columns, n_predictors: int) -> "SortedRange":
@@ -93,7 +94,9 @@ class SortedRange(NamedTuple):
         if _UPPER in values:
             response = np.column_stack([response, values.pop(_UPPER)])
         offsets = tuple(values.pop(_OFFSET.format(k), None) for k in range(n_predictors))
-        return cls(Observations(replace(joined, values=values), offsets, response, weights), keys, others, is_own)
+        return cls(
+            Observations(replace(joined, values=values), offsets, response, weights), keys, others, is_own, joined
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,11 +106,12 @@ class Ranges:
     nearness: Nearness
     reach: float
     edges: np.ndarray
+    are_dates: bool  # whether the first coordinate holds them
 
     @classmethod
     def of(cls, rows: Partitions[Observations], nearness: Nearness) -> Self:
         """About as many ranges as there are parts, from one pass that samples the keys."""
-        samples, sizes, extents, are_text = zip(*rows.sum(_sample, nearness), strict=True)
+        samples, sizes, extents, are_text, are_dates = zip(*rows.sum(_sample, nearness), strict=True)
         for name, each in zip(nearness.columns, zip(*are_text, strict=True), strict=True):
             if any(each) and not all(each):
                 raise mixed_types(name)
@@ -119,7 +123,7 @@ class Ranges:
         sampled = np.ravel(samples)[order]
         stands_for = np.repeat(sizes, _SAMPLED_PER_PART)[order] / _SAMPLED_PER_PART  # rows, for each sampled key
         rows_before = np.append(0, stands_for.cumsum())
-        ranges = cls(nearness, reach, _even_edges(sampled, rows_before, len(sizes), reach))
+        ranges = cls(nearness, reach, _even_edges(sampled, rows_before, len(sizes), reach), all(are_dates))
 
         first, last = ranges._held(sampled)
         if (most := (rows_before[last] - rows_before[first]).max()) > _MOST_EXTRA_ROWS + 2 * max(sizes):
@@ -191,8 +195,8 @@ def _compact(column: Column) -> Column:
     return Factor(codes.astype(np.int32), tuple(column.levels[code] for code in used), column.order)
 
 
-def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, int, float, list[bool]]]:
-    """Some keys, the number of rows, the largest coordinate, and whether each column holds text."""
+def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, int, float, list[bool], bool]]:
+    """Some keys, the number of rows, the largest coordinate, which columns hold text, and whether they are dates."""
     if not len(rows):
         return []
     (keys, others), response = nearness.read(rows), rows.response
@@ -201,7 +205,9 @@ def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, in
     sample = np.random.default_rng(seed).choice(keys, _SAMPLED_PER_PART)
     assert rows.carried is not None
     extent = max(float(np.abs(values).max()) for values in (along(keys), *others))
-    return [(sample, len(rows), extent, [isinstance(rows.carried[name], Factor) for name in nearness.columns])]
+    are_text = [isinstance(rows.carried[name], Factor) for name in nearness.columns]
+    are_dates = any(read_times(rows.carried.take(slice(1)), name)[1] for name in nearness.coordinates[:1])
+    return [(sample, len(rows), extent, are_text, are_dates)]
 
 
 def _group_numbers(column: Column, name: str) -> Floats:
