@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 
 _BYTES_PER_RUN = 36
 _SHARD_BYTES = 4_000_000
+_ROWS_TIMES_PAIRS = 800_000
 _KEPT_BYTES = 48_000_000
 _KEPT_BYTES_IF_COSTLY = 1_000_000_000
 
@@ -59,6 +60,8 @@ def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     size = max(in_cache, worth_its_sums, 1000)
     if layout.is_costly and layout.gram_size < 100_000:
         size = min(size, 2000)
+    if layout.response:  # a row's derivatives grow with the square of the number of classes
+        size = min(size, max(_ROWS_TIMES_PAIRS // len(layout.response.levels) ** 2, 1000))
     if len(rows) <= size:
         return [rows] if len(rows) else []
     count = 2 * ceil(len(rows) / (2 * size))  # even, so that two threads end together

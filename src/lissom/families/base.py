@@ -94,12 +94,9 @@ class Family(Distribution, ABC):
 
     def residuals(self, kind: str, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """Of any of the `residual_kinds` but "quantile", which follow from `cdf_range`."""
-        is_plain = self.mean_follows_link and self.response.is_one_number
         if kind == "deviance":
-            return (
-                np.sign(y - self.mean(eta) if is_plain else self._pull(y, eta)) * self.unit_deviance(y, w, eta) ** 0.5
-            )
-        if kind == "working" and not is_plain:
+            return self._direction(y, eta) * np.sqrt(self.unit_deviance(y, w, eta))
+        if kind == "working" and not self.is_plain:
             return self._pull(y, eta) / self.working_weights(y, None, eta, self.shape)[0, 0]
         errors = self._errors(y, w, eta)
         if kind == "response":
@@ -110,6 +107,9 @@ class Family(Distribution, ABC):
 
     def _errors(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         return y - self.mean(eta)
+
+    def _direction(self, y: Floats, eta: Sequence[Floats]) -> Floats:
+        return np.sign(y - self.mean(eta) if self.is_plain else self._pull(y, eta))
 
     def _pull(self, y: Floats, eta: Sequence[Floats]) -> Floats:
         """How hard each row pulls its first predictor upward."""
@@ -135,6 +135,11 @@ class Family(Distribution, ABC):
     def canonical(self) -> bool:
         """Whether the observed curvature of the loss serves as the information."""
         return self.link.name == self.canonical_link
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the response is one number, whose mean is the inverse link of the first predictor."""
+        return self.mean_follows_link and self.response.is_one_number
 
     @property
     def has_information(self) -> bool:
@@ -179,7 +184,7 @@ class Family(Distribution, ABC):
 
     def deviance(self, y: ArrayLike, mu: ArrayLike, weights: ArrayLike | None = None) -> float:
         """The deviance of the means `mu`, summed over rows. It is inf if some mean makes its response impossible."""
-        if not (self.n_predictors == 1 and self.mean_follows_link and self.response.is_one_number):
+        if not (self.n_predictors == 1 and self.is_plain):
             raise InputError(
                 f"The deviance of the {self.name} family depends on more than each row's value and mean. "
                 "Use the fitted model's deviance, or the log score."

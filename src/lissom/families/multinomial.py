@@ -36,7 +36,6 @@ class Multinomial(ClassFamily):
     link_names = ("logit",)
     response = Classes()
     flags: ClassVar = {"softened": False}
-    residual_kinds = ("deviance", "pearson", "response", "quantile")
 
     softened: bool
 
@@ -96,6 +95,6 @@ class Multinomial(ClassFamily):
         """The log odds."""
         return dict(zip(self.predictor_names, eta, strict=True))
 
-    def _pull(self, y: Floats, eta: Sequence[Floats]) -> Floats:
-        """Classes have no direction, so a deviance residual is positive where the row's class is the likeliest."""
+    def _direction(self, y: Floats, eta: Sequence[Floats]) -> Floats:
+        """Classes have no order, so a deviance residual is positive where the row's class is the likeliest."""
         return np.where(self.mean(eta).argmax(axis=1) == y, 1.0, -1.0)

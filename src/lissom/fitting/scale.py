@@ -44,6 +44,11 @@ def distribution_scale(problem: Problem, solution: Solution, options: Options) -
     return float(np.exp(log_scale))
 
 
+def noise_scale(problem: Problem, solution: Solution, options: Options) -> float:
+    """The scale of the response's distribution."""
+    return distribution_scale(problem, solution, options) or estimate_scale(problem, solution)
+
+
 @np.errstate(all="ignore")
 def _pearson_sums(shard: DataShard, family: Family, raw: Floats) -> tuple[float, float]:
     return family.pearson_terms(shard.response, shard.weights, linear_predictors(shard, raw))

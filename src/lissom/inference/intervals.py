@@ -15,7 +15,7 @@ from lissom.fitting import Fit, Selection, link_moments
 from lissom.inference.arguments import check_choice, generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
-from lissom.inference.means import linked_mean_moments
+from lissom.inference.means import LinkedMeans, linked_mean_moments
 from lissom.inference.predictive import on_same_branch, prediction_band
 
 SCALES = ("response", "link")
@@ -44,7 +44,7 @@ class Coverage:
         return -float(stdtrit(df, tail))
 
     @single_threaded_blas()
-    def simultaneous(self, fit: Fit, combination: Combination, se: Floats) -> float:
+    def simultaneous(self, fit: Fit, combination: Combination | LinkedMeans, se: Floats) -> float:
         """The half-width that holds at all rows at once, by posterior simulation (Ruppert, Wand and Carroll 2003).
 
         All new levels of a factor share one draw, though each has its own effect. Šidák's rule makes up for that.
@@ -89,9 +89,7 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
         is_joint = scale == "response" and not family.mean_follows_link
         eta, se = linked_mean_moments(selection, rows) if is_joint else link_moments(selection, rows)
         if coverage.kind == "simultaneous":
-            if is_joint:
-                raise InputError(f"The {family.name} family has simultaneous intervals only with scale='link'.")
-            errors = Combination([Part(selection, rows)], predictor=0)
+            errors = LinkedMeans(selection, rows) if is_joint else Combination([Part(selection, rows)], predictor=0)
             width = coverage.simultaneous(fit, errors, se)
         reach = width * se
         band = [eta, se, eta - reach, eta + reach]

@@ -1,16 +1,20 @@
 """The mean response and its standard error, where it depends on several predictors or on shape parameters."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.backends import DataShard
+from lissom.backends import DataShard, blocks_of
 from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family, Jet, Real, as_jet, pairs_of
 from lissom.fitting import Selection, evaluate
+from lissom.inference.combinations import Combination, Part
 from lissom.matrices import RawCovariance
+
+_BATCHES, _DRAWS_AT_ONCE = 20, 100
 
 OfPredictors = Callable[[Sequence[Real], Sequence[Real]], list[Real]]  # and of the shape parameters
 
@@ -29,6 +33,39 @@ def moments_of(selection: Selection, rows: Observations, function: OfPredictors)
     moves = [] if root is None else [(selection.transform.expand(move[:size]), move[size:]) for move in root.T]
     arguments = fit.family, function, selection.raw_coefficients, selection.raw_covariance, moves, fit.scale
     return evaluate(fit, rows, _moments, *arguments)
+
+
+@dataclass(frozen=True)
+class LinkedMeans:
+    """The errors of the `linked_means` at some rows, to first order, for a simultaneous band."""
+
+    selection: Selection
+    rows: Observations
+
+    def count_new_groups(self) -> int:
+        return Combination([Part(self.selection, self.rows)]).count_new_groups()
+
+    def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
+        """For each of many posterior draws, the largest error of any mean, in standard errors."""
+        fit, transform, root = self.selection.fit, self.selection.transform, self.selection.fit.solution.shape_root
+        units = 1 / np.where(se > 0, se, np.inf).reshape(len(se), len(fit.family.classes) or 1)
+        largest = np.zeros((_BATCHES, _DRAWS_AT_ONCE))
+        for batch in largest:
+            errors = np.pad(fit.covariance.draws(rng, len(batch)) * fit.scale**0.5, ((0, fit.family.n_shape), (0, 0)))
+            if root is not None:
+                errors += root @ rng.standard_normal((root.shape[1], len(batch)))
+            raw, in_shape, first = transform.expand(errors[: transform.size]).T.copy(), errors[transform.size :], 0
+            for block in blocks_of(self.rows, fit.design.layout):
+                shard, own = DataShard(block, fit.design.layout), units[first : (first := first + len(block))]
+                slopes = mean_slopes(fit.family, linear_predictors(shard, self.selection.raw_coefficients))[1] * own
+                for draw, move in enumerate(zip(raw, in_shape.T, strict=True)):
+                    batch[draw] = np.nanmax(np.abs(_change(shard, slopes, *move)), initial=batch[draw])
+        return largest.ravel()
+
+
+def _change(shard: DataShard, slopes: Floats, in_raw: Floats, in_shape: Floats) -> Floats:
+    """What a small move of the raw coefficients and the shape parameters does to each mean."""
+    return np.einsum("vi,vim->im", np.broadcast_arrays(*shard.matrix.times(in_raw), *in_shape), slopes)
 
 
 def mean_slopes(family: Family, eta: list[Floats], function: OfPredictors | None = None) -> tuple[Floats, Floats]:
@@ -57,7 +94,6 @@ def _moments(
     variances = np.zeros_like(means)
     for (j, k), form in shard.matrix.quadratic(covariance, pairs_of(family.n_predictors)).items():
         variances += (1 + (j < k)) * scale * form[:, None] * slopes[j] * slopes[k]
-    for in_raw, in_shape in moves:
-        changes = np.broadcast_arrays(*shard.matrix.times(in_raw), *in_shape)
-        variances += np.einsum("vi,vim->im", changes, slopes) ** 2
+    for move in moves:
+        variances += _change(shard, slopes, *move) ** 2
     return [means, np.sqrt(np.maximum(variances, 0))]

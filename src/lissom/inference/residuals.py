@@ -75,7 +75,7 @@ def pattern_residuals(shard: DataShard, family: Family, raw: Floats) -> list[Flo
         return [family.excess(y, eta)]
     if family.has_baseline:
         return [family.residuals("martingale", y, w, eta)]
-    if (family.mean_follows_link and family.response.is_one_number) or not family.has_distribution:
+    if family.is_plain or not family.has_distribution:
         return [family.residuals("deviance", y, w, eta)]
     return [np.mean(family.cdf_range(y, w, eta, 1.0), axis=0) - 0.5]
 

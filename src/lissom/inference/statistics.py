@@ -84,8 +84,7 @@ def information_criteria(fit: Fit, statistics: Statistics) -> tuple[float, float
 def _null_model(fit: Fit, shards: DataShards, raw: Floats, mean: float, offset: float, *typical: float) -> _NullSums:
     """Newton's method on the intercepts, and on the cut points between classes. Other predictors stay as fitted."""
     family, count = fit.family, len(fit.family.null_predictors)
-    is_plain = family.mean_follows_link and family.response.is_one_number
-    intercepts = [float(family.link.link(np.array(mean))) - offset] if is_plain else typical
+    intercepts = [float(family.link.link(np.array(mean))) - offset] if family.is_plain else typical
     is_free = np.array([k in fit.design.intercepts() for k in range(count)] + [bool(family.classes)] * family.n_shape)
     at, free = np.append(np.where(is_free[:count], intercepts[:count], 0.0), family.shape), np.flatnonzero(is_free)
 

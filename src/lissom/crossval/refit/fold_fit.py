@@ -17,7 +17,7 @@ from lissom.engine import Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.fitting import Options, Setup
-from lissom.fitting.scale import estimate_scale
+from lissom.fitting.scale import noise_scale
 from lissom.fitting.support import held_in_range, rows_in_gaps
 from lissom.fitting.troubles import Trouble, find_trouble
 
@@ -41,7 +41,7 @@ class FoldFit:
     ) -> Self:
         """The scale may cost a pass over the rows, and only some metrics need it."""
         family = setup.problem.family.with_shape(solution.shape)
-        scale = estimate_scale(setup.problem, solution) if with_scale else np.nan
+        scale = noise_scale(setup.problem, solution, options) if with_scale else np.nan
         is_flat, edf, trouble = options.extrapolate == "flat", solution.edf.sum(), find_trouble(setup, solution)
         return cls(setup.design, solution.coefficients, family, scale, factors, is_flat, edf, trouble)
 

@@ -1,6 +1,7 @@
 """Everything that the engine computes from rows. Each function returns small sums, in raw columns."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -11,6 +12,8 @@ from lissom.families.jets import sum_rows
 from lissom.matrices import Gram, ModelMatrix, Pairs, RawCovariance
 
 Total = TypeVar("Total")
+
+_SHAPES_AT_ONCE = 2
 
 
 class Shard(Protocol):
@@ -115,20 +118,31 @@ def curvature_sums(
 ) -> tuple[Floats, Floats]:
     """The derivatives of tr(matrix H) in the coefficients and in the shape parameters."""
     y, w, eta = shard.response, shard.weights, linear_predictors(shard, coefficients)
-    count = len(eta)
-    jets = Jet.variables([*eta, *shape], 1 if expected else 3)
+    count, in_shape = len(eta), []
+    forms: Pairs = {}
+    # Third derivatives in all shape parameters together would take time and memory cubic in their number.
+    for first in range(0, max(len(shape), 1), _SHAPES_AT_ONCE):
+        varied = slice(first, first + _SHAPES_AT_ONCE)
+        jets = Jet.variables([*eta, *shape[varied]], 1 if expected else 3)
+        parameters = [*shape[:first].tolist(), *jets[count:], *shape[varied.stop :].tolist()]
+        weights = _differentiable_weights(family, y, w, jets[:count], parameters, expected=expected)
+        forms = forms or shard.matrix.quadratic(matrix, list(weights))
+        slopes: list[Any] = []
+        for i in range(len(jets)):
+            one, *rest = (weights[j, k](i) * (form if j == k else 2 * form) for (j, k), form in forms.items())
+            slopes.append(sum(rest, one))
+        in_shape += [slope.sum() for slope in slopes[count:]]
+    return shard.matrix.transpose_times(slopes[:count]), np.array(in_shape)
+
+
+def _differentiable_weights(
+    family: Family, y: Floats, w: Floats | None, eta: Sequence[Jet], shape: Sequence[Real], *, expected: bool
+) -> dict[tuple[int, int], Callable[[int], Any]]:
+    """For each pair of predictors, the derivative of its weight in a numbered variable."""
     if expected:
-        information = family.information_by_pair(w, jets[:count], jets[count:])
-        weights = {pair: as_jet(weight).derivative for pair, weight in information.items()}
-    else:
-        loss = as_jet(family.loss(y, w, jets[:count], jets[count:]))
-        weights = {pair: (lambda i, pair=pair: loss.derivative(i, *pair)) for pair in pairs_of(count)}  # type: ignore[misc]
-    forms = shard.matrix.quadratic(matrix, list(weights))
-    slopes: list[Any] = []
-    for i in range(len(jets)):
-        first, *rest = (weights[j, k](i) * (form if j == k else 2 * form) for (j, k), form in forms.items())
-        slopes.append(sum(rest, first))
-    return shard.matrix.transpose_times(slopes[:count]), np.array([slope.sum() for slope in slopes[count:]])
+        return {pair: as_jet(weight).derivative for pair, weight in family.information_by_pair(w, eta, shape).items()}
+    loss = as_jet(family.loss(y, w, eta, shape))
+    return {pair: partial(loss.derivative, *pair) for pair in pairs_of(len(eta))}
 
 
 def count_at_boundary(shard: Shard, family: Family, coefficients: Floats) -> int:
