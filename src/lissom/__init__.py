@@ -9,9 +9,9 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "errors": "ConvergenceWarning DataWarning FitError FormulaError InputError LissomError LissomWarning",
-    "families": "Beta Binomial CensoredLogistic CensoredNormal Family GEV Gamma GammaLocationScale Gaussian "
+    "families": "Beta Binomial CensoredLogistic CensoredNormal Cox Family GEV Gamma GammaLocationScale Gaussian "
     "GaussianLocationScale HurdlePoisson InverseGaussian Multinomial NegativeBinomial Ordinal Poisson "
-    "QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
+    "Quantile QuasiBinomial QuasiPoisson ScaledT SinhArcsinh Tweedie Weibull ZeroInflatedNegativeBinomial "
     "ZeroInflatedPoisson",
     "data": "open_file",
     "fitting.dependence.ar1": "AR1",

@@ -20,6 +20,7 @@ from lissom.families import Beta as Beta
 from lissom.families import Binomial as Binomial
 from lissom.families import CensoredLogistic as CensoredLogistic
 from lissom.families import CensoredNormal as CensoredNormal
+from lissom.families import Cox as Cox
 from lissom.families import Family as Family
 from lissom.families import Gamma as Gamma
 from lissom.families import GammaLocationScale as GammaLocationScale
@@ -31,6 +32,7 @@ from lissom.families import Multinomial as Multinomial
 from lissom.families import NegativeBinomial as NegativeBinomial
 from lissom.families import Ordinal as Ordinal
 from lissom.families import Poisson as Poisson
+from lissom.families import Quantile as Quantile
 from lissom.families import QuasiBinomial as QuasiBinomial
 from lissom.families import QuasiPoisson as QuasiPoisson
 from lissom.families import ScaledT as ScaledT

@@ -38,7 +38,7 @@ class ModelOptions:
     ] = None
     parameter: Annotated[
         list[str] | None,
-        _model(metavar="NAME=VALUE", help="A family's parameter, as in theta=2 or p=estimate. Repeatable."),
+        _model(metavar="NAME=VALUE", help="A family's parameter, as in theta=2, p=estimate or q=0.1,0.9. Repeatable."),
     ] = None
     next_formula: Annotated[
         list[str] | None,
@@ -108,7 +108,7 @@ class ModelOptions:
                 raise InputError(f"The {family.name} family has no parameters; leave out --parameter.")
             if name not in values:
                 raise InputError(unknown_name(f"{family.name} parameter", name, values))
-            values[name] = None if text.lower() in ("estimate", "none") else read_number(text, f"--parameter {name}")
+            values[name] = _parameter(name, text, values[name])
         return type(family)(link=self.link, **values)
 
 
@@ -120,6 +120,15 @@ def _correlation(text: str | None) -> Any:
     columns, has_rho, rho = text.partition("=")
     order, _, groups = columns.partition(",")
     return AR1(order, groups or None, read_number(rho, "--correlation") if has_rho else None)
+
+
+def _parameter(name: str, text: str, default: Any) -> Any:
+    if isinstance(default, str):
+        return text
+    if text.lower() in ("estimate", "none"):
+        return None
+    numbers = [read_number(part, f"--parameter {name}") for part in text.split(",")]
+    return numbers if numbers[1:] else numbers[0]
 
 
 def _neighbours(text: str | None) -> Any:

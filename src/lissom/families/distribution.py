@@ -73,6 +73,10 @@ class Distribution(FamilySettings):
         """Where a row's prediction is several numbers, what they are of and their labels, such as the classes."""
         return ("class", self.class_labels) if self.classes else None
 
+    @property
+    def n_outputs(self) -> int:
+        return len(self.outputs[1]) if self.outputs else 1
+
     def linked_means(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         """`mean_link` of the mean, or of each class's probability. Bands are symmetric on this scale."""
         return [eta[0]]

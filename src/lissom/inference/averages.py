@@ -118,7 +118,7 @@ def _part_sums(
     if not columns.n_rows:
         return None
     family, (keys, groups) = selection.fit.family, group_rows(read_columns(columns, by))
-    shape = keys.n_rows, len(scenarios), len(family.classes) or 1, 2 + len(selection.raw_coefficients) + family.n_shape
+    shape = keys.n_rows, len(scenarios), family.n_outputs, 2 + len(selection.raw_coefficients) + family.n_shape
     if np.prod(shape, dtype=float) > MOST_GRADIENT_ENTRIES:
         raise InputError(
             f"{keys.n_rows:,} groups at {len(scenarios):,} settings are too many for a model of this size. "
@@ -203,7 +203,7 @@ def _table(question: Question, averages: _Averages, link: Link = LINKS["identity
 
     point, group, label = np.indices(averages.values.shape).reshape(3, -1)
     keys = side_by_side(question.at.take(point), averages.groups.take(group))
-    results: dict[str, Any] = {"class": np.asarray(fit.family.class_labels)[label]} if fit.family.classes else {}
+    results: dict[str, Any] = {outputs[0]: outputs[1][label]} if (outputs := fit.family.outputs) else {}
     results |= dict(zip(BAND, (values, se, ends.min(axis=0), ends.max(axis=0)), strict=True))
     renamed = {f"{name}_" if name in results else name: column for name, column in keys.values.items()}
     return replace(keys, values=renamed | results)

@@ -54,7 +54,7 @@ def posterior_means(selection: Selection, rows: Observations, n: int, seed: Any)
     """The mean of each row under each of n draws of the coefficients, which are on the last axis."""
     check_count("n", n, 1)
     fit, family = selection.fit, selection.fit.family
-    check_dense_size("The draws", len(rows) * (len(family.classes) or 1), n, "Lower n.")
+    check_dense_size("The draws", len(rows) * family.n_outputs, n, "Lower n.")
     rng, size = np.random.default_rng() if seed is None else generator(seed), len(fit.solution.coefficients)
     batches = []
     for first in range(0, n, count := max(_ENTRIES_AT_ONCE // len(selection.raw_coefficients), 1)):

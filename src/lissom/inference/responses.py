@@ -64,13 +64,6 @@ def predicted_quantiles(selection: Selection, rows: Observations, q: Floats) -> 
     return _as_responses(family, rows.aligned(np.column_stack(columns)))
 
 
-@np.errstate(all="ignore")
-def predicted_survival(selection: Selection, rows: Observations, times: Floats) -> Floats:
-    """Rows by times."""
-    family, eta = selection.fit.family, [predictor[:, None] for predictor in _predictors(selection, rows)]
-    return rows.aligned(np.exp(-family.cumulative_hazard(times, eta, family.shape)))
-
-
 def _as_responses(family: Family, values: Floats) -> Any:
     """Classes go by their labels. A row that lacks a result has NaN among numbers, and None among other labels."""
     if not family.classes:

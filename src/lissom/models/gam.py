@@ -15,7 +15,7 @@ from lissom.errors import InputError
 from lissom.fitting import Inputs, Options, fit_rows
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.options import Neighbours
-from lissom.inference import coefficients, effects, responses
+from lissom.inference import coefficients, effects, responses, survival
 from lissom.inference.arguments import check_choice, read_numbers
 from lissom.inference.grids import origin_of
 from lissom.inference.intervals import SCALES, Coverage, interval_table
@@ -149,16 +149,28 @@ class GAM(Analysis):
 
         They take the fit as known; a "prediction" `interval` allows for its uncertainty. `weights` are as there.
         """
-        function = partial(responses.predicted_quantiles, q=read_numbers("q", q, "q=[0.1, 0.5, 0.9]", 0, 1))
-        return self._state.predict(function, data, self._state.without(exclude), weights=weights, is_weighted=True)
+        find = survival.survival_quantiles if self._fit.baseline else responses.predicted_quantiles
+        function = partial(find, q=read_numbers("q", q, "q=[0.1, 0.5, 0.9]", 0, 1))
+        return self._state.predict(function, data, self._state.for_curves(exclude), weights=weights, is_weighted=True)
 
     def survival(self, data: Any, times: Any, *, exclude: Labels = ()) -> Floats:
         """The probability of outlasting each time: an array of rows by `times`, such as `survival(data, [30, 365])`.
 
         Times are in the units of the response, so a model of `Surv(log(days), died)` takes their logarithms.
         """
-        function = partial(responses.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
-        return self._state.predict(function, data, self._state.without(exclude))
+        function = partial(survival.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
+        return self._state.predict(function, data, self._state.for_curves(exclude))
+
+    def survival_interval(
+        self, data: Any, times: Any, *, level: float = 0.95, exclude: Labels = (), unconditional: bool = False
+    ) -> Any:
+        """`survival` with pointwise bands: a table of `time`, `fit`, `se`, `lower` and `upper`.
+
+        It has a row for each input row and time, as in `survival_interval(patients, [30, 365], level=0.9)`.
+        """
+        times = read_numbers("times", times, "times=[30, 365]")
+        function = partial(survival.survival_table, times=times, coverage=Coverage(level=level))
+        return self._state.predict(function, data, self._state.for_curves(exclude, unconditional=unconditional))
 
     # Single terms
 

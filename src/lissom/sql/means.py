@@ -19,6 +19,8 @@ def means_sql(family: Family, eta: list[str]) -> list[str]:
     link = family.link.name
     if family.mean_follows_link:
         return [_inverse_link(link, eta[0])]
+    if levels := family.quantile_levels:
+        return [_ranked(eta, sorted(levels).index(level)) for level in levels]
     if isinstance(family, Multinomial):
         odds = [syntax.ZERO, *eta]
         return [f"1 / {syntax.total(_exp(f'({other} - {own})') for other in odds)}" for own in odds]
@@ -32,6 +34,16 @@ def means_sql(family: Family, eta: list[str]) -> list[str]:
     if family.n_predictors == 1 and link == "log":  # the mean is a multiple of the scale
         return [f"{syntax.number(family.mean([np.zeros(1)])[0])} * {_exp(eta[0])}"]
     raise InputError(f"The mean of the {family.name} family needs functions that SQL lacks. Use scale='link'.")
+
+
+def _ranked(values: list[str], rank: int) -> str:
+    """The value with `rank` others before it. Equal ones count in their own order."""
+
+    def before(k: int) -> str:
+        tests = (f"{other} {'<=' if j < k else '<'} {values[k]}" for j, other in enumerate(values) if j != k)
+        return syntax.total(syntax.case([(test, "1")], "0") for test in tests)
+
+    return syntax.case((f"{before(k)} = {rank}", value) for k, value in enumerate(values))
 
 
 def _inverse_link(link: str, eta: str) -> str:

@@ -31,7 +31,11 @@ def model_query(selection: Selection, table: str | Sequence[str], keep: Iterable
         eta = syntax.total([predictor_sql(fit.design, coefficients, k, held), *offsets[k]])
         predictors[f"eta_{k}"] = syntax.case(((test, "NULL") for test in is_undefined), eta)
     means = list(predictors) if on_link_scale else means_sql(family, list(predictors))
-    labels = [f"prediction_{label}" for label in family.classes] if len(means) > 1 else ["prediction"]
+    labels = (
+        [f"prediction_{label}" for label in family.classes or family.quantile_levels]
+        if len(means) > 1
+        else ["prediction"]
+    )
     means = [syntax.case([("eta_0 IS NOT NULL", mean)]) for mean in means]
 
     kept = {f"kept_{j}": name for j, name in enumerate(keep)}

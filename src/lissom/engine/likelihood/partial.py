@@ -10,9 +10,10 @@ total of r over its risk set and m the r-weighted mean of that set's rows,
 where h is the cumulative baseline hazard, the running sum of d / R. So an expansion takes two passes.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -26,6 +27,11 @@ from lissom.families import Family
 from lissom.linalg import Arrow, Difference, Inverse
 from lissom.matrices import Gram, RawCovariance, Transform
 from lissom.matrices.binned import BinnedRows, times_own_bin
+from lissom.parallel import map_if_worth
+
+Result = TypeVar("Result")
+
+_TILE = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,7 @@ class PartialLikelihood:
     transform: Transform
     family: Family
     opens_stratum: Booleans
+    _latest: dict[bytes, tuple[float, RiskSets]] = field(default_factory=dict)
     scale = 1.0
     constant_curvature = False
     has_information = False
@@ -77,11 +84,17 @@ class PartialLikelihood:
         return []
 
     def risk_sets(self, coefficients: Floats) -> tuple[float, RiskSets]:
-        """The loss, and the risk sets. It takes one pass."""
+        """The loss, and the risk sets. It takes one pass, unless they are the latest that were asked for."""
+        if (key := coefficients.tobytes()) not in self._latest:
+            self._latest.clear()
+            self._latest[key] = self._sum_risk_sets(coefficients)
+        return self._latest[key]
+
+    def _sum_risk_sets(self, coefficients: Floats) -> tuple[float, RiskSets]:
         sums = self.shards.sum(_sums, self.transform.expand(coefficients), len(self.opens_stratum))
         totals, means = self._over_risk_sets(sums.risks), self._over_risk_sets(sums.rows.table())
         totals[(totals == 0) & (sums.events == 0)] = 1.0
-        means /= totals[:, None]
+        means *= (1 / totals)[:, None]
         return sums.events @ np.log(totals) - sums.at_events, RiskSets(self.opens_stratum, sums.events, totals, means)
 
     def derivatives(self, coefficients: Floats, sets: RiskSets, times: Floats | None = None) -> tuple[Floats, Arrow]:
@@ -113,9 +126,8 @@ class PartialLikelihood:
         transform, (_, sets) = self.transform, self.risk_sets(at.at)
         raw, expanded = transform.expand(at.at), transform.expand_matrix(matrix)
         mean_forms = self._over_risk_sets(self.shards.sum(_form_sums, raw, expanded, len(sets.events))) / sets.totals
-        pulls = sets.means @ transform.expand(transform.expand(matrix.columns(np.arange(transform.size))).T)
-        constants = sets.cumulated(sets.hazards * (2 * np.einsum("ij,ij->i", pulls, sets.means) - mean_forms))
-        pulls *= sets.hazards[:, None]
+        pulls, own_forms = _pulls(sets, transform.expand(transform.expand(matrix.columns(np.arange(transform.size))).T))
+        constants = sets.cumulated(sets.hazards * (2 * own_forms - mean_forms))
         tables = sets.cumulated(sets.hazards), cumulated(pulls, self.opens_stratum, in_place=True), constants
         return CurvatureGradient(transform.reduce(self.shards.sum(_third_sums, raw, expanded, *tables)), np.empty(0))
 
@@ -166,13 +178,31 @@ def _third_sums(
     return shard.matrix.transpose_times([risks * (hazards[bins] * forms - 2 * mixed + constants[bins])])
 
 
-def _weighted_products(rows: Floats, weights: Floats) -> Floats:
-    """rows' diag(weights) rows, for weights of 0 or more, in tiles that stay in the cache."""
-    out, roots = np.zeros((rows.shape[1], rows.shape[1])), np.sqrt(weights)
-    for tile in (slice(first, first + 2000) for first in range(0, len(rows), 2000)):
-        scaled = rows[tile] * roots[tile, None]
-        out += scaled.T @ scaled
-    return out
+def _by_tile(function: Callable[[slice], Result], n_bins: int) -> Iterator[Result]:
+    """Tiles of bins stay in the cache, and are shared among threads."""
+    return map_if_worth(n_bins, function, (slice(first, first + _TILE) for first in range(0, n_bins, _TILE)))
+
+
+def _weighted_products(means: Floats, weights: Floats) -> Floats:
+    """The sum of weight m m', for weights of 0 or more."""
+
+    def of_tile(tile: slice) -> Floats:
+        scaled = means[tile] * np.sqrt(weights[tile, None])
+        return scaled.T @ scaled
+
+    return reduce(np.add, _by_tile(of_tile, len(means)))
+
+
+def _pulls(sets: RiskSets, matrix: Floats) -> tuple[Floats, Floats]:
+    """For each bin, A m times its hazard, and m'A m."""
+    pulls = np.empty_like(sets.means)
+
+    def of_tile(tile: slice) -> Floats:
+        forms = np.einsum("ij,ij->i", np.matmul(sets.means[tile], matrix, out=pulls[tile]), sets.means[tile])
+        pulls[tile] *= sets.hazards[tile, None]
+        return forms
+
+    return pulls, np.concatenate(list(_by_tile(of_tile, len(pulls))))
 
 
 @kernel

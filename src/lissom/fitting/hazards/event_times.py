@@ -50,7 +50,8 @@ class EventTimes:
         return self.bins(strata_of(rows.variables, self.factors), ends_of(rows).lower)
 
     def binned(self, rows: Observations) -> Observations:
-        """The rows with the response that `PartialLikelihood` reads."""
+        """The rows with the response that `PartialLikelihood` reads. In order of time, they sum far quicker."""
+        rows = rows.take(ends_of(rows).lower.argsort())
         return replace(rows, response=np.column_stack([self.bins_of(rows), ends_of(rows).is_exact]).astype(float))
 
 
