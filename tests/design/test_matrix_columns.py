@@ -9,6 +9,8 @@ import pytest
 from matplotlib import pyplot
 
 import lissom as ls
+from lissom.data import read_batches
+from lissom.data.matrix_columns import Smoothed
 from lissom.sklearn import GAMRegressor
 
 rng = np.random.default_rng(0)
@@ -67,6 +69,16 @@ def test_every_table_gives_the_same_fit(model, form, tmp_path):
         "dask": lambda: dd.from_pandas(backed, npartitions=3),
     }[form]()
     np.testing.assert_allclose(ls.GAM(FORMULA).fit(data).predict(DATA), model.fitted_values, atol=1e-7)
+
+
+def test_a_file_of_matrices_is_streamed_by_its_entries(model, tmp_path, monkeypatch):
+    FRAME.to_parquet(tmp_path / "rows.parquet")
+    assert next(read_batches(tmp_path / "rows.parquet", [Smoothed("heat")], batch_rows=120)).n_rows <= 20
+    monkeypatch.setattr("lissom.backends.sources.MOST_VALUES_IN_MEMORY", 5 * N)
+    monkeypatch.setattr("lissom.backends.sources.InMemory", None)
+    np.testing.assert_allclose(
+        ls.GAM(FORMULA).fit(tmp_path / "rows.parquet").fitted_values, model.fitted_values, atol=1e-7
+    )
 
 
 def test_expressions_work_entry_by_entry(model):

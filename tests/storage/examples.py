@@ -37,6 +37,7 @@ GAMS = {
         {},
         {},
     ),
+    "matrices": ("y ~ te(past, col(past), k=3) + s(x, by=past, k=3) + t2(z, u, k=3) + s(g, t, bs='sz', k=3)", {}, {}),
     "film": (
         "y ~ s(x, z, bs='so', k=4, xt=list(bnd=shore, nmax=10))",
         {"knots": {"x": [0.3, 0.7], "z": [0.4, 0.6]}, "objects": {"shore": {"x": [-1, 2, 2, -1], "z": [0, 0, 1, 1]}}},
@@ -68,6 +69,7 @@ def table(n=120):
         "x": x,
         "z": z,
         "u": u,
+        "past": np.column_stack([np.roll(u, lag) for lag in (1, 2, 3)]),
         "y": np.where(t == 50, np.nan, y),
         "g": np.array(["a", "b", "größe"])[t % 3],
         "site": np.char.add("s", (t % 24).astype(str)),

@@ -8,6 +8,7 @@ from lissom.backends.partitions import InMemory, Partitions, Steps
 from lissom.backends.row_arrays import RowArrays
 from lissom.backends.stream import Reader, Stream, batch_rows
 from lissom.data import Column, Columns, Factor, Source, concatenate, is_dask, is_lazy, open_source, read_columns
+from lissom.data.matrix_columns import width_of
 from lissom.parallel import map_if_worth
 
 MOST_VALUES_IN_MEMORY = 25_000_000  # rows times columns of a lazy source: 200 MB
@@ -32,12 +33,12 @@ def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) 
 
 def _read_if_small(source: Source, names: Sequence[str]) -> Columns | None:
     """Where the number of rows is not known, reading stops as soon as there are too many."""
-    room, batches = MOST_VALUES_IN_MEMORY // max(len(names), 1), []
-    if source.n_rows is not None and source.n_rows > room:
+    room, batches = MOST_VALUES_IN_MEMORY, []
+    if source.n_rows is not None and source.n_rows * max(len(names), 1) > room:
         return None
     for batch in source.batches(names, batch_rows(len(names))):
         batches.append(batch)
-        if (room := room - batch.n_rows) < 0:
+        if (room := room - batch.n_rows * max(sum(width_of(batch, [name]) for name in batch.values), 1)) < 0:
             return None
     return concatenate(batches) if batches[1:] else _copied(batch)
 

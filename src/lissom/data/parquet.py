@@ -52,7 +52,8 @@ class ParquetFile:
             yield self._convert({name: pa.nulls(0, self._schema.field(name).type) for name in names}, self.n_rows or 0)
             return
         with self._open() as file:
-            for batch in file.iter_batches(batch_rows, columns=list(map(str, names))):
+            size = max(batch_rows // _entries_in_a_cell(file.metadata, names), 1)
+            for batch in file.iter_batches(size, columns=list(map(str, names))):
                 yield self._convert({name: batch[name] for name in names}, len(batch))
 
     @contextmanager
@@ -87,6 +88,14 @@ class ParquetFile:
                 factor = replace(factor, order="declared" if is_enum else "ordered")
             values[name] = factor
         return Columns(values, n_rows, types)
+
+
+def _entries_in_a_cell(metadata: Any, names: list[str]) -> int:
+    """On average: one, unless some of these columns hold lists."""
+    group = max(map(metadata.row_group, range(metadata.num_row_groups)), key=lambda group: group.num_rows)
+    chunks = map(group.column, range(group.num_columns))
+    in_lists = sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.rpartition(".list.")[0] in names)
+    return 1 + in_lists // (group.num_rows * len(names))
 
 
 def _kind(columns: Columns, name: str) -> str:
