@@ -37,16 +37,16 @@ def test_a_report_is_whole_and_keeps_names_as_text(lissom, frame):
     assert score == pytest.approx(ls.cross_validate(formula, frame, seed=0).cv_score)
     report = Report("r.html")
     assert not report.tags & {"script", "video", "audio", "link"}
-    for text in (formula, level, "Summary", "Effects", "Diagnostics", f"{score:.5g}"):
+    for text in (formula, level, "Advice", "Importance", "Summary", "Effects", "Diagnostics", f"{score:.5g}"):
         assert text in report.text
     images = [base64.b64decode(link.removeprefix("data:image/png;base64,"), validate=True) for link in report.links]
-    assert [image[:4] for image in images] == [b"\x89PNG"] * 3
+    assert [image[:4] for image in images] == [b"\x89PNG"] * 7
 
 
 @pytest.mark.parametrize(
     ("words", "image", "signature", "n_figures"),
     [
-        ("cv d.csv y~1 y~x --folds 3", "p.pdf", b"%PDF", 3),
+        ("cv d.csv y~1 y~x --folds 3", "p.pdf", b"%PDF", 4),
         ("cv d.csv y~1 --folds 3", "p.PNG", b"\x89PNG", 2),
         ("smooth d.csv -x day -y n", "p.svg", b"<?xml", 2),
     ],
@@ -69,7 +69,7 @@ def test_names_are_neither_markup_nor_terminal_codes(lissom, frame):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("fit air.csv 'Ozone ~ s(wind)'", "Did you mean 'Wind'"),
+        ("fit air.csv 'Ozone ~ s(Wnd)'", "Did you mean 'Wind'"),
         ("fit absent.csv y~x", "No file matches"),
         ("fit d.csv 'y ~ s(x'", "^"),
         ("fit d.csv y~x --family poison", "'poisson'"),

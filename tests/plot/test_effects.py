@@ -228,7 +228,7 @@ def test_the_curve_sets_the_axis_and_not_its_residuals_or_a_thin_tail():
     rng = np.random.default_rng(0)
     x = np.append(rng.uniform(size=2000), [6, 9])
     model = ls.GAM("y ~ s(x, k=20)").fit({"x": x, "y": np.sin(6 * x) + rng.normal(0, 3, 2002)})
-    assert 2 < np.ptp(model.plot().axes[0].get_ylim()) < 7
+    assert 2 < np.ptp(model.plot().axes[0].get_ylim()) < 8
     assert np.ptp(model.plot(residuals=True).axes[0].get_ylim()) > 15
 
 

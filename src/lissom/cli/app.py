@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import lissom
-from lissom.cli import cv, fit, predict, smooth, terminal
+from lissom.cli import cv, fit, predict, saved, smooth, terminal
 from lissom.cli.groups import with_groups
 from lissom.errors import LissomError, LissomWarning
 
@@ -20,6 +20,10 @@ _COMMANDS: dict[Callable[..., None], list[str]] = {
     cv.cv: cv.EXAMPLES,
     smooth.smooth: smooth.EXAMPLES,
     predict.predict: predict.EXAMPLES,
+    saved.show: saved.SHOW_EXAMPLES,
+    saved.explain: saved.EXPLAIN_EXAMPLES,
+    saved.rating: saved.RATING_EXAMPLES,
+    saved.sql: saved.SQL_EXAMPLES,
 }
 
 

@@ -51,7 +51,7 @@ def cv(
     models = {formula: options.build(formula) for formula in formulas}
     fitting = options.fit_arguments(progress)
     arguments, source = fitting | folds.arguments, open_file(file, na or ())
-    page = Page(formulas[0] if len(models) == 1 else f"Comparison of {len(models)} models", file)
+    page = Page("Cross-validation" if len(models) == 1 else f"Comparison of {len(models)} models", file)
     outcome = (_score if len(models) == 1 else _rank)(models, source, arguments)
     if plot:
         write_figure(plot, outcome.draw)
@@ -60,6 +60,7 @@ def cv(
             page.add_table("Cross-validation", outcome.table)
         page.add_facts("Cross-validation", outcome.facts)
         page.add_figure("Cross-validation", outcome.draw)
+        page.add_note("Model", outcome.best)
         add_model(page, models[outcome.best].fit(source, **fitting), folds.seed)
         page.write(report)
     if as_json:

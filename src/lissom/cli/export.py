@@ -10,7 +10,6 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor
 from lissom.data.database import Database, literal, reading, write_failure
 from lissom.data.files import FileSource
@@ -35,7 +34,7 @@ class Export:
         self._inputs = Columns({}, 0)  # the latest batch, for its names and types
         self._estimates: list[str] = []
 
-    def append(self, inputs: Columns, estimates: Mapping[str, Floats]) -> None:
+    def append(self, inputs: Columns, estimates: Mapping[str, Column]) -> None:
         """Columns go by position and levels as parameters, so that neither enters the SQL."""
         columns: list[Column] = [*inputs.values.values(), *estimates.values()]
         arrays: dict[str, Any] = {}

@@ -10,14 +10,22 @@ from lissom.cli.fold_options import FoldOptions
 from lissom.cli.model_options import ModelOptions
 from lissom.cli.options import DataFile, Json, Level, NaValues, Plot, Report, Save, ShowProgress, output
 from lissom.cli.report import Page
-from lissom.cli.sections import add_model, add_score, score_facts
+from lissom.cli.sections import add_model, score_facts
 
 EXAMPLES = [
     'lissom fit air.csv "log(Ozone) ~ s(Wind) + s(Temp)" --report air.html',
     'lissom fit claims.parquet "n ~ s(age) + offset(log(years))" --family poisson --save claims.lissom',
 ]
 _USUAL_FOLDS = 10
-_FINDINGS = ("converged", "raise_k", "autocorrelated", "autocorrelation", "autocorrelation_p_value", "advice")
+_FINDINGS = (
+    "converged",
+    "raise_k",
+    "autocorrelated",
+    "autocorrelation",
+    "autocorrelation_p_value",
+    "dispersion",
+    "advice",
+)
 
 
 def fit(
@@ -52,9 +60,8 @@ def fit(
     if plot:
         write_figure(plot, lambda: model.plot(level=level))
     if report and score:
-        page = Page(formula, file)
-        add_model(page, model, folds.seed, level)
-        add_score(page, score)
+        page = Page(f"Additive model of {model.specification.response_label}", file, model.summary().formula)
+        add_model(page, model, folds.seed, level, score)
         page.write(report)
 
     checked = model.check(folds.seed) if check else None

@@ -16,6 +16,16 @@ DataFile = Annotated[
 NaValues = Annotated[
     list[str] | None, Option("--na", metavar="CODE", help="A code for a missing value, such as -99.99. Repeatable.")
 ]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A file from --save, or from the library's save.")]
+Output = Annotated[
+    Path | None, output("--output", "-o", metavar="FILE", help="Write here, and not to standard output.")
+]
+TableFormat = Annotated[
+    str | None, output("--format", metavar="NAME", help="csv, tsv or parquet. By default the output's suffix.")
+]
+Keep = Annotated[
+    list[str] | None, output(metavar="COLUMN", help="Copy this column as it is, such as an id. Repeatable.")
+]
 Json = Annotated[bool, output("--json", help="Print one JSON object instead of tables.")]
 Plot = Annotated[Path | None, output(metavar="IMAGE", help="Draw the result as PNG, PDF or SVG.")]
 Report = Annotated[Path | None, output(metavar="HTML", help="Write one self-contained page of tables and figures.")]

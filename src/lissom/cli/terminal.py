@@ -19,6 +19,11 @@ def show(text: object) -> None:
     typer.echo(_printable(text, sys.stdout))
 
 
+def write_exactly(text: str) -> None:
+    """For text that a program will read. Only a terminal gets it escaped."""
+    typer.echo(_printable(text, sys.stdout) if sys.stdout.isatty() else text.encode(), nl=False)
+
+
 def tell(message: str) -> None:
     typer.echo(_printable(message, sys.stderr), err=True)
 

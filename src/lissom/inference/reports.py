@@ -1,7 +1,7 @@
 """Reports that print as text, and show as HTML in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from html import escape
 from typing import Any
@@ -33,7 +33,7 @@ class Section:
 
     def _columns(self) -> list[tuple[bool, list[str]]]:
         return [
-            (values.dtype == object, [name, *(_cell(name, value) for value in values[:_MOST_ROWS])])
+            (values.dtype == object, [name, *(as_text(name, value) for value in values[:_MOST_ROWS])])
             for name, values in (self.table or {}).items()
         ]
 
@@ -50,8 +50,12 @@ class Report(ABC):
         return "\n\n".join(section.text() for section in self._sections())
 
     def _repr_html_(self) -> str:
+        return self.html()
+
+    def html(self, leaving_out: Collection[str] = ()) -> str:
+        """Without the sections that have these titles."""
         # The classes stop notebooks from reading a dollar sign in a name as mathematics.
-        body = "".join(section.html() for section in self._sections())
+        body = "".join(section.html() for section in self._sections() if section.title not in leaving_out)
         return f'<div class="lissom tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
@@ -74,14 +78,14 @@ def records(table: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)]
 
 
-def _cell(name: str, value: Any) -> str:
+def as_text(name: str, value: Any) -> str:
     if isinstance(value, str):
         return value
     if np.isnan(value):
         return "-"
     if name == "p_value":
         return f"<{_SMALLEST_P:g}" if value < _SMALLEST_P else f"{value:.3g}"
-    return f"{value:.2f}" if name in ("edf", "ref_df", "statistic") and abs(value) < 1e9 else f"{value:.4g}"
+    return f"{value:.2f}" if name in ("edf", "df", "ref_df", "statistic") and abs(value) < 1e9 else f"{value:.4g}"
 
 
 def _padded(cells: list[str], is_text: bool) -> list[str]:

@@ -202,7 +202,9 @@ class Analysis(Estimates):
             )
         selection = self._state.without((), unconditional=unconditional)
         question = ask(self._state, selection, None, at=None, by=(), level=options.pop("level", 0.95), weights=None)
-        return pointing(plot_predictions)(question, response_panels(self._fit, terms), **options)
+        return pointing(plot_predictions)(
+            question, response_panels(self._fit, terms, with_groups=terms is not None), **options
+        )
 
     def plot_predictions(
         self,

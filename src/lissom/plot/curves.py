@@ -48,7 +48,7 @@ def draw_curves(ax: Axes, views: list[TermView], *, rug: bool, residuals: bool |
     if len(names) > _MOST_COLOURED:
         count = sum(len(each.cells) for each in views)
         x_label += f" ({f'{len(names)} of ' if len(names) < count else ''}{count:,} levels)"
-        heights = Heights(heights.curve, heights.curve, table["fit"].ravel())
+        heights = heights._replace(band=heights.curve, rest=heights.curve)
     if rows is not None and rug:
         style.draw_rug(ax, place(rows))
     if rows is not None and len(views) == 1 and view.has_residuals(residuals):

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
+from lissom.data import OPTIONAL_NAMES
 from lissom.design import Observations, Smooth, Term
 from lissom.errors import InputError, each_warning_once, warn
 from lissom.fitting import Fit
@@ -102,18 +103,18 @@ def plot_effects(
     return figure
 
 
-def response_panels(fit: Fit, labels: str | Iterable[str] | None) -> list[tuple[str, tuple[str, ...]]]:
-    """Each column of the terms, with the factor by which its curve differs. Random groups are shown only if named."""
+def response_panels(
+    fit: Fit, labels: str | Iterable[str] | None, *, with_groups: bool
+) -> list[tuple[str, tuple[str, ...]]]:
+    """Each column of the terms, with the factor by which its curve differs. Random factors count `with_groups`."""
     reads, panels = {e.text: e.columns for e in fit.model.variables}, dict[str, tuple[str, ...]]()
     for term in _choose_terms(fit, labels):
         smooth = term.source if isinstance(term.source, Smooth) else None
         by = reads[smooth.by.name] if smooth and smooth.by and len(smooth.by.levels) <= _MOST_OVERLAID else ()
-        skipped = (*smooth.matrices, *(smooth.random if labels is None else ())) if smooth else ()
+        skipped = (*smooth.matrices, *(() if with_groups else smooth.random)) if smooth else ()
         for column in (name for v in term.variables if v not in skipped for name in reads[v.name] if name not in by):
             panels[column] = panels.get(column) or by
-    if not (shown := [panel for panel in panels.items() if panel[0] in fit.design.layout.types and panel[0] != "pi"]):
-        raise InputError("No term has a column to draw predictions along. Use scale='link'.")
-    if len(shown) > MOST_PANELS:
+    if len(shown := [panel for panel in panels.items() if panel[0] not in OPTIONAL_NAMES]) > MOST_PANELS:
         warn(f"Only the first {MOST_PANELS} of {len(shown):,} columns are drawn. Choose others with terms=.")
     return shown[:MOST_PANELS]
 

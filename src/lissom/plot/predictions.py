@@ -48,6 +48,8 @@ def plot_predictions(
     """
     check_count("n", n := _POINTS if n is None else n, 2)
     fit, known = question.selection.fit, question.selection.columns
+    if not panels:
+        raise InputError("There is no column to draw predictions along. Plot the terms with scale='link'.")
     if unknown := [column for column, _ in panels if column not in known]:
         raise InputError(unknown_name("column of the model", unknown[0], known))
     sample = sample_rows(question.rows.derive(Observations, ()), _SAMPLE).variables

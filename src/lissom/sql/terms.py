@@ -75,9 +75,8 @@ class _Pieces(_Functions):
         width = breaks[-1] - breaks[0]
         if self.columns.cyclic:
             x = f"({x} - {syntax.number(width)} * FLOOR(({x} - {syntax.number(breaks[0])}) / {syntax.number(width)}))"
-        # The powers are of a share of the width, since those of the distance itself could overflow.
-        share, origins = f"({x} - {syntax.number(breaks[0])}) / {syntax.number(width)}", (breaks - breaks[0]) / width
-        pieces = [syntax.polynomial(row, share, origins[max(j - 1, 0)]) for j, row in enumerate(table)]
+        table = table / width ** np.arange(table.shape[1])
+        pieces = [syntax.polynomial(row, x, breaks[max(j - 1, 0)]) for j, row in enumerate(table)]
         return syntax.by_interval(x, breaks, pieces)
 
 
