@@ -16,6 +16,7 @@ from lissom.fitting import Options, criterion_for, open_neighbours, open_rows, s
 SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"
 GROUPED = "s(x, k=6) + s(plot, bs='re') + s(plot, z, bs='re')"
 OVERLAPPING = "s(t, k=4) + te(x, z, v, bs='cs', k=3)"
+CROSSED = "x + (z | plot) + (1 | site:g:hit)"
 FAMILIES = [
     ("y", ls.Gaussian()),
     ("amount", ls.Gaussian(link="log")),
@@ -91,11 +92,20 @@ def test_gradient_with_structured_penalties(terms, response, family, options):
 
 
 @pytest.mark.parametrize("options", CRITERIA[:3], ids=str)
-@pytest.mark.parametrize("terms", [SMOOTHS, GROUPED, OVERLAPPING, f"{OVERLAPPING} + s(plot, z, bs='re')"])
+@pytest.mark.parametrize(
+    "terms", [SMOOTHS, GROUPED, "x + (z | site) + (z | plot)", OVERLAPPING, f"{OVERLAPPING} + s(plot, z, bs='re')"]
+)
 def test_hessian_is_exact_where_the_curvature_is_constant(terms, options):
     objective, at = objective_at("y", ls.Gaussian(), terms, options)
     expected = differences(objective, at, "gradient")
     np.testing.assert_allclose(objective(at)[0].hessian, expected, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("options", [CRITERIA[i] for i in (1, 2, 4)], ids=str)
+def test_gradient_with_crossed_and_correlated_effects(options, monkeypatch):
+    monkeypatch.setattr("lissom.design.layout._FEWEST_GROUPED_COLUMNS", 10)
+    objective, at = objective_at("y", ls.Gaussian(), CROSSED, options)
+    np.testing.assert_allclose(objective(at)[0].gradient, differences(objective, at, "value"), rtol=1e-5, atol=1e-5)
 
 
 @pytest.mark.parametrize("options", CRITERIA[:3], ids=str)

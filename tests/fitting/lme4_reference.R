@@ -19,7 +19,7 @@ fit <- function(formula, method = "REML", family = "gaussian", weights = NULL) {
     lmer(as.formula(formula, environment()), d, REML = method == "REML", weights = prior,
          control = lmerControl("bobyqa", optCtrl = tight))
   } else {
-    glmer(as.formula(formula), d, family, control = glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-12))
+    glmer(as.formula(formula), d, family, control = glmerControl("bobyqa", optCtrl = tight, tolPwrss = 1e-12, calc.derivs = FALSE))
   }
   parts <- as.data.frame(VarCorr(model))
   list(formula = formula, method = method, family = family, weights = weights, criterion = -as.numeric(logLik(model)),

@@ -20,12 +20,12 @@ def test_fits_are_those_of_lme4(case):
     model = ls.GAM(case["formula"], case["family"]).fit(ROWS, method=case["method"], weights=case["weights"])
     summary, se = model.summary(), np.array(case["se"])
     # glmer also moves the fixed effects to lower its log-determinant, where lissom takes their mode.
-    slack = 1e-3 if case["family"] == "gaussian" else 0.4
+    slack = 1e-3 if case["family"] == "gaussian" else 0.1
     assert model.converged
     assert model.criterion == pytest.approx(case["criterion"], abs=slack / 4)
     assert_allclose((summary.parametric["estimate"] - case["fixed"]) / se, 0, atol=slack)
     # After ML, lissom's standard errors still take the unbiased estimate of the scale.
-    assert_allclose(summary.parametric["se"], se, rtol=2 * slack if case["method"] == "ML" else slack / 4)
+    assert_allclose(summary.parametric["se"], se, rtol=max(slack / 4, 2e-3 * (case["method"] == "ML")))
     assert_allclose(model.predict(ROWS, scale="link")[:20], case["link"], atol=slack / 4)
     assert_allclose(np.sort(summary.random_effects["sd"]), np.sort(case["sds"]), atol=slack / 4)
     assert_allclose(np.sort(summary.correlations["correlation"]), np.sort(case["correlations"]), atol=slack)
@@ -48,7 +48,7 @@ def test_errors_and_leave_one_out_are_those_of_dense_generalised_least_squares()
     leverage = 1 - noise**2 * projection.diagonal()
     assert_allclose(model.fitted_values, y - noise**2 * projection @ y, atol=1e-4)
     assert_allclose(model.interval(ROWS)["se"], noise * np.sqrt(leverage), rtol=1e-4)
-    left_out = ls.cross_validate(model, ROWS, folds=len(y), refit="coefficients").predictions
+    left_out = ls.cross_validate(model, ROWS, n_folds="loo", refit="coefficients").predictions
     assert_allclose(left_out, y - projection @ y / projection.diagonal(), atol=1e-4)
 
 

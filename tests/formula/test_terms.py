@@ -95,7 +95,7 @@ def test_the_parts_of_a_formula():
         ("y ~ log(x, 2, @3)", "Too many"),
         ("y ~ x/@2", r"I\(\)"),
         ("y ~ x @> 2", r"I\(\)"),
-        ("y ~ (1 @| g)", "random intercept"),
+        ("y ~ 1 @| g", "needs parentheses"),
         ("y ~ @.", "name the columns"),
         ("y ~ @y + x", "also a term"),
         ("y ~ log(x) + @`log(x)`", "both a column"),

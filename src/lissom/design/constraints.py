@@ -14,6 +14,7 @@ from lissom.arrays import Floats
 from lissom.bases import Basis, Spectrum
 from lissom.bases.basis import diagonalise, orthonormal
 from lissom.design.products import combine
+from lissom.design.random_effects import CorrelatedEffects
 from lissom.design.smooth import Smooth
 from lissom.linalg import symmetric_eigen
 
@@ -28,6 +29,8 @@ class Constrained(NamedTuple):
 
 def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], select: bool) -> Constrained:
     """`sums` are those of its raw columns over the rows."""
+    if isinstance(smooth, CorrelatedEffects):  # whose penalty is no multiple of a fixed matrix
+        return Constrained(np.eye(smooth.copy_width), np.empty((0, smooth.copy_width)))
     stated = smooth.stated
     to_raw, spectrum, given_roots = combine(smooth, margins_of(smooth, margin_sums))
     if any(stated.fixed):

@@ -15,6 +15,7 @@ from lissom.design.labels import label_of_stated, without_spaces
 from lissom.design.layout import Layout
 from lissom.design.parametric import Parametric
 from lissom.design.penalty_units import penalty_units
+from lissom.design.random_effects import CorrelatedEffects
 from lissom.design.shapes import inequalities
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
@@ -75,10 +76,26 @@ class Design:
     aliased: Booleans
     saved_units: Floats | None = None  # the `penalty_units` of a model file
     gaps: tuple[Gap, ...] = ()
+    effect_units: tuple[Floats, ...] = ()  # for each of the `correlated` terms; see `with_effect_units`
 
     @property
     def smooth_terms(self) -> list[Term]:
         return [term for term in self.terms if isinstance(term.source, Smooth)]
+
+    @cached_property
+    def correlated(self) -> dict[Term, Integers]:
+        """The terms of correlated effects, and each level's coefficients. They have no rows in `penalties`."""
+        return {
+            term: np.append(term.indices, term.spare).reshape(-1, term.source.copy_width)
+            for term in self.terms
+            if isinstance(term.source, CorrelatedEffects)
+        }
+
+    def with_effect_units(self, curvatures: Floats) -> "Design":
+        """The standard errors with which a typical level's rows give each correlated effect, from the diagonal of H."""
+        means = (curvatures[indices].mean(axis=0) for indices in self.correlated.values())
+        units = tuple(np.where(mean > 0, mean, 1.0) ** -0.5 for mean in means)
+        return replace(self, effect_units=units) if units else self
 
     def terms_labelled(self, label: str) -> list[Term]:
         """The term with this label, whatever its spaces, or for "s(x):g" the smooths of all levels of g.
@@ -159,7 +176,7 @@ class Design:
                 periodic = [m for m in smooth.stated.margins if m.xt.get("bs", m.basis) in _PERIODIC_BASES]
                 names = {variable.text for margin in periodic for variable in margin.variables}
                 found += [variable for read in smooth.covariates for variable in read if variable.name not in names]
-                found += smooth.multipliers
+                found += smooth.multipliers if smooth.bases else smooth.variables
             else:
                 found += term.variables
         return tuple({variable.name: variable for variable in found if isinstance(variable, Numeric)}.values())
@@ -207,6 +224,8 @@ class Design:
         """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
         core = self.transform.core
         free = self.penalties[self.given_smoothing != 0, : core.shape[1]].sum(axis=0) == 0
+        for indices in self.correlated.values():
+            free[indices[indices < len(free)]] = False
         ranked = sorted(self.terms, key=_precedence)
         order = np.concatenate([indices for term in ranked for indices in (term.indices, term.spare)])
         order = order[order < len(free)]

@@ -195,7 +195,9 @@ def _check_size(layout: Layout) -> None:
     for piece, _, _ in (slot for slots in layout.slots for slot in slots):
         raw += piece.width
         if isinstance(piece, Smooth):
-            coefficients += piece.n_copies * prod(basis.to_raw.shape[1] for basis in piece.bases)
+            coefficients += piece.n_copies * (
+                prod(b.to_raw.shape[1] for b in piece.bases) if piece.bases else piece.lanes
+            )
             check_core_size(coefficients, piece.label)
         if not isinstance(piece, Plain):
             check_core_size(raw, piece.label, MOST_RAW_COLUMNS)

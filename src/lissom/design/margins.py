@@ -12,6 +12,7 @@ from lissom.bases.adaptive import surface_margins
 from lissom.bases.levels import level_contrasts
 from lissom.bases.mixed_model import separated
 from lissom.design.limits import check_stretch
+from lissom.design.random_effects import learn_bar
 from lissom.design.shapes import beside_shapes
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
@@ -25,6 +26,8 @@ Part = tuple[Basis, tuple[Variable, ...]]  # a basis and its covariates
 
 
 def learn_smooth(stated: SmoothTerm, predictor: int, known: Known, summary: Summary, model: Specification) -> Smooth:
+    if stated.effects:
+        return learn_bar(stated, predictor, known, summary)
     label = stated.label.replace("(", f".{predictor}(", 1) if predictor else stated.label
     parts: list[Part] = []
     multipliers: tuple[Numeric, ...] = ()

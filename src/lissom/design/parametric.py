@@ -70,11 +70,15 @@ class Parametric:
         columns = [slope.columns(variables) for slope in self.slopes]
         return [reduce(mul, chosen) for chosen in product(*columns)] if columns else [1.0]
 
-    def fill(self, variables: Columns, out: RunMatrix, run: int, column: int) -> None:
+    def cell(self, variables: Columns) -> Integers | int:
+        """Each row's combination of levels."""
         cell: Integers | int = 0
         for factor in self.factors:
             cell = cell * len(factor.levels) + factor.read(variables)
-        out.write(run, column + cell * self.lanes, self.entries(variables))
+        return cell
+
+    def fill(self, variables: Columns, out: RunMatrix, run: int, column: int) -> None:
+        out.write(run, column + self.cell(variables) * self.lanes, self.entries(variables))
 
 
 @dataclass(frozen=True, eq=False)

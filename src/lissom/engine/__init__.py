@@ -4,6 +4,7 @@ Throughout, b are the coefficients, `loss` is the family's (half the deviance, f
 S is the total penalty. V is the inverse of H + S, and rho are the log smoothing parameters.
 """
 
+from lissom.engine.correlated import Correlated
 from lissom.engine.criteria.criterion import Criterion
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv import NeighbourhoodCV
@@ -19,6 +20,7 @@ from lissom.engine.problem import Problem, Solution
 from lissom.engine.solve import solve
 
 __all__ = [
+    "Correlated",
     "Criterion",
     "Exact",
     "Expansion",

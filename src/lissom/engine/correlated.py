@@ -56,7 +56,10 @@ class Correlated:
 
     def log_determinant(self, rho: Floats) -> Score:
         precision = self.matrix(rho)
-        shares, values = precision @ self.covariance_slopes(rho), np.linalg.svdvals(self.root(rho) / self.units[:, None])
+        shares, values = (
+            precision @ self.covariance_slopes(rho),
+            np.linalg.svdvals(self.root(rho) / self.units[:, None]),
+        )
         value = -np.log(values**2 + _FLOOR).sum() - 2 * np.log(self.units).sum()
         hessian = np.einsum("jab,kba->jk", shares, shares) - self._covariance_bends(rho, precision)
         return Score(value, -shares.trace(axis1=1, axis2=2), hessian)

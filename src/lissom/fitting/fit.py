@@ -71,5 +71,6 @@ class Fit:
     def multipliers(self) -> Floats:
         """What multiplies each of the design's penalties."""
         multipliers = self.design.given_smoothing.copy()
-        multipliers[np.isnan(multipliers)] = np.exp(self.solution.rho)
+        estimated = np.isnan(multipliers)
+        multipliers[estimated] = np.exp(self.solution.rho[: estimated.sum()])
         return multipliers

@@ -1,10 +1,12 @@
 """A design's penalties as the engine's function of the smoothing parameters that are to be estimated."""
 
+from math import comb
+
 import numpy as np
 from scipy.linalg import block_diag
 
-from lissom.design import Design
-from lissom.engine import Inequalities, Overlapping, Penalties, Penalty
+from lissom.design import Design, Term
+from lissom.engine import Correlated, Inequalities, Overlapping, Penalties, Penalty
 
 
 def penalties_of(design: Design) -> Penalties:
@@ -16,7 +18,18 @@ def penalties_of(design: Design) -> Penalties:
             diagonals[:, indices] = 0
             blocks.append(Overlapping(indices, places[rows[estimated[rows]]], roots, given[rows]))
     fixed = Penalty(given[~estimated] @ diagonals[~estimated] + design.aliased, inequalities=inequalities_of(design))
-    return Penalties(diagonals[estimated], fixed, tuple(blocks))
+    diagonals, correlated = diagonals[estimated], correlated_blocks(design).values()
+    if correlated:
+        diagonals = np.pad(diagonals, [(0, sum(len(block.parameters) for block in correlated)), (0, 0)])
+    return Penalties(diagonals, fixed, (*blocks, *correlated))
+
+
+def correlated_blocks(design: Design) -> dict[Term, Correlated]:
+    """Their parameters follow the log smoothing parameters."""
+    blocks, first = {}, int(np.isnan(design.given_smoothing).sum())
+    for (term, indices), units in zip(design.correlated.items(), design.effect_units, strict=True):
+        blocks[term] = Correlated(indices, np.arange(first, first := first + comb(len(units) + 1, 2)), units)
+    return blocks
 
 
 def inequalities_of(design: Design) -> Inequalities | None:

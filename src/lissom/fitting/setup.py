@@ -137,6 +137,8 @@ def pose(
 ) -> Setup:
     """The problem that the opening sums of these rows define. It costs no pass."""
     design, (mean, sd) = design.without_aliases(sums[2]), summary.response_moments
+    opening = Expansion.about_zero(sums, design.transform)
+    design = design.with_effect_units(opening.curvatures)
     neutral, constant = np.zeros(design.transform.size), family.neutral(mean, sd)
     for predictor, index in design.intercepts().items():
         neutral[index] = constant[predictor]
@@ -148,7 +150,7 @@ def pose(
         transform=design.transform,
         penalties=penalties_of(design),
         family=family,
-        opening=Expansion.about_zero(sums, design.transform),
+        opening=opening,
         neutral=neutral,
         shape=np.array(family.start_shape(mean, sd)),
         soften=partial(softened, likelihood, mean) if reaches_an_edge(family) else None,

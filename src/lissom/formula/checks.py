@@ -3,6 +3,7 @@
 from lissom.errors import unknown_name
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import SIGNATURES
+from lissom.formula.interactions import read_separator
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object, Text
 
 _TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "strata", "poly")
@@ -19,7 +20,10 @@ _MISPLACED = {
 def check_expression(node: Node) -> None:
     """Refuse, before any data are read, whatever `evaluate` has no meaning for."""
     children = list(node.children)
-    if isinstance(node, Call):
+    if isinstance(node, Call) and node.function == "interaction":
+        read_separator(node)
+        children = list(node.arguments)
+    elif isinstance(node, Call):
         if node.function not in SIGNATURES:
             unknown = unknown_name("function", node.function, [*_TERM_FUNCTIONS, *SIGNATURES])
             raise Mistake(_MISPLACED.get(node.function, unknown), node.position)

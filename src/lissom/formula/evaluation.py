@@ -14,6 +14,7 @@ from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
 from lissom.formula.functions import ARITHMETIC, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
+from lissom.formula.interactions import interaction, read_separator
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
 
 
@@ -41,6 +42,9 @@ def evaluate(node: Node, columns: Columns) -> Column:
                 value = _operate(operator, value, first, operand, columns)
             return value
     assert isinstance(node, Call)
+    if node.function == "interaction":
+        factors = [_factor(evaluate(argument, columns), argument, columns) for argument in node.arguments]
+        return interaction(factors, read_separator(node))
     return _call(node.function, node.bind(*SIGNATURES[node.function]), columns)
 
 

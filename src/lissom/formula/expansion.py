@@ -4,6 +4,7 @@ A term is a bit mask over the variables, which are numbered in order of appearan
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 
@@ -17,7 +18,21 @@ MAX_INTERACTION = 32
 
 _MAX_WORK = 200 * MAX_TERMS  # terms formed on the way, repeats included
 
-Variable = Expression | SmoothTerm | Strata
+
+@dataclass(frozen=True)
+class Bar:
+    """Random effects in lme4's notation, such as (1 + x | g), not yet expanded."""
+
+    effects: Node
+    operator: str
+    groups: Node
+
+    @property
+    def label(self) -> str:
+        return f"({self.effects} {self.operator} {self.groups})"
+
+
+Variable = Expression | SmoothTerm | Strata | Bar
 
 
 class Expansion:
@@ -51,13 +66,18 @@ class Expansion:
             if isinstance(variable, Strata):
                 message = "strata() cannot be part of an interaction. Write it alone, beside a term such as x:g."
                 raise Mistake(message, self.positions[variable])
+            if isinstance(variable, Bar):
+                raise Mistake(f"{variable.label} cannot be part of an interaction.", self.positions[variable])
             if isinstance(variable, SmoothTerm):
                 message = f"{variable.label} cannot be part of an interaction; use by=, as in s(x, by=g), or te()."
                 raise Mistake(message, self.positions[variable])
 
     def _expand(self, node: Node, adding: bool) -> list[int]:
         """`adding` is false under an odd number of minus signs, where 1 removes the intercept and 0 restores it."""
+        written = node
         match node := without_parentheses(node):
+            case Chain(links=(("|" | "||", _),)) if node is not written:
+                pass
             case Number(value=0 | 1):
                 self.intercept = adding == bool(node.value)
                 return []
@@ -76,8 +96,8 @@ class Expansion:
         return [1 << self._bits.setdefault(self._read_variable(node), len(self._bits))]
 
     def _combine(self, operator: str, left: list[int], operand: Node, adding: bool, position: int) -> list[int]:
-        if operator == "|":
-            raise Mistake("'|' is not a formula operator. A random intercept is s(g, bs=\"re\").", position)
+        if operator in ("|", "||"):
+            raise Mistake("Each random effect needs parentheses and one bar, as in x + (1 + x | g).", position)
         if operator not in ("+", "-", ":", "*", "/", "%in%"):
             raise Mistake(f"{operator!r} is not a formula operator; put the expression inside I().", position)
         right = self._expand(operand, adding != (operator == "-"))
@@ -118,6 +138,8 @@ class Expansion:
                 raise Mistake(f"The number {node} is not a term; for arithmetic use I().", node.position)
             case Call(function="s" | "te" | "ti" | "t2"):
                 variable = read_smooth(node)
+            case Chain(links=((operator, groups),)):
+                variable = Bar(node.first, operator, groups)
             case Call(function="poly"):
                 variable = read_polynomial(node)
             case Call(function="strata"):

@@ -1,19 +1,20 @@
 """A whole formula, from its text."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import product
 from typing import Any
 
 from lissom.errors import FormulaError
-from lissom.formula.expansion import Expansion, code_by_contrasts
-from lissom.formula.expressions import Expression
-from lissom.formula.nodes import Mistake, Node
+from lissom.formula.expansion import Bar, Expansion, code_by_contrasts
+from lissom.formula.expressions import Expression, read_expression
+from lissom.formula.nodes import Call, Mistake, Name, Node, Text
 from lissom.formula.objects import Objects
 from lissom.formula.parser import parse_sides
 from lissom.formula.responses import ResponseTerm, read_response
-from lissom.formula.smooths import SmoothTerm
+from lissom.formula.smooths import Margin, SmoothTerm
 from lissom.formula.strata import Strata
 
 _EXCERPT = 60  # characters shown on each side of a mistake
@@ -77,7 +78,10 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     response = None if left is None else read_response(left)
     responses = response.parts if response else ()
     expansion = Expansion(right)
-    smooths = tuple(first for first, *_ in expansion.terms if isinstance(first, SmoothTerm))
+    smooths: tuple[SmoothTerm, ...] = ()
+    for first, *_ in expansion.terms:
+        if isinstance(first, SmoothTerm | Bar):
+            smooths += tuple(s for s in (_read_bar(first) if isinstance(first, Bar) else [first]) if s not in smooths)
     products = [p for term in expansion.terms if (p := tuple(v for v in term if isinstance(v, Expression)))]
     variables = [variable for product in products for variable in product] + expansion.offsets
     strata = tuple(
@@ -92,6 +96,32 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     offsets = tuple(expansion.offsets)
     columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
     return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns, strata=strata)
+
+
+def _read_bar(bar: Bar) -> Iterator[SmoothTerm]:
+    """As in lme4, a/b gives a term for a and one for a:b, and || gives one for each term on its left."""
+    left, right = (_read_sides("", None, side) for side in (bar.effects, bar.groups))
+    for side, node, example in (left, bar.effects, "1 + x"), (right, bar.groups, "g or a/b"):
+        if side.smooths or side.offsets or side.strata or not (side.terms or (side is left and left.intercept)):
+            advice = " For a curve in each group, use s(x, g, bs='fs')." if side.smooths else ""
+            raise Mistake(f"This side of a bar takes plain terms, such as {example}.{advice}", node.position)
+    parts = [(left.intercept, left.terms)]
+    if bar.operator == "||":
+        alone = (replace(term, contrasts=(False,) * len(term.variables)) for term in left.terms)
+        parts = [(True, ())] * left.intercept + [(False, (term,)) for term in alone]
+    for groups, (intercept, terms) in product(right.terms, parts):
+        label = f"({' + '.join([str(int(intercept)), *(term.label for term in terms)])} | {groups.label})"
+        variables = (*dict.fromkeys(v for term in terms for v in term.variables), _as_factor(groups.variables))
+        effects = Formula(label, None, intercept, terms, (), (), ())
+        yield SmoothTerm("s", variables, (Margin(variables, "re"),), None, (False,), None, effects=effects)
+
+
+def _as_factor(variables: tuple[Expression, ...]) -> Expression:
+    trees, position = tuple(variable.tree for variable in variables), variables[0].tree.position
+    if len(trees) > 1:
+        return read_expression(Call(position, "interaction", trees, ((Name(position, "sep"), Text(position, ":")),)))
+    is_factor = isinstance(trees[0], Call) and trees[0].function == "factor"
+    return variables[0] if is_factor else read_expression(Call(position, "factor", trees))
 
 
 def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) -> None:

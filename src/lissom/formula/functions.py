@@ -58,4 +58,5 @@ LOGIC: dict[str, np.ufunc] = {
     ">=": np.greater_equal,
     "&": np.logical_and,
     "|": np.logical_or,
+    "||": np.logical_or,
 }

@@ -5,6 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.data import Factor
+from lissom.formula.nodes import Call, Mistake, Name, Text, walk
+
+
+def read_separator(call: Call) -> str:
+    """Of interaction(a, b, sep="."). Unused combinations are always dropped, so `drop` changes nothing."""
+    options = {key.name: value for key, value in call.keywords}
+    separator = options.get("sep", Text(call.position, "."))
+    read_columns = [any(isinstance(part, Name) for part, _ in walk(argument)) for argument in call.arguments]
+    if not (read_columns and all(read_columns) and options.keys() <= {"sep", "drop"} and isinstance(separator, Text)):
+        raise Mistake('interaction() takes columns and a separator, as in interaction(a, b, sep=":").', call.position)
+    return separator.value
 
 
 def interaction(factors: Sequence[Factor], separator: str) -> Factor:

@@ -28,12 +28,12 @@ _TOKEN = re.compile(
     | (?P<name>(?:[\w.]|[^\x00-\x7f\s])+)
     | (?P<quoted>`(?:[^`\\]|\\.)*`)
     | (?P<text>"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')
-    | (?P<symbol>\*\*|[<>=!]=|%in%|%/?%|[-+*/^:~<>=!&|,()\[\]])
+    | (?P<symbol>\*\*|\|\||[<>=!]=|%in%|%/?%|[-+*/^:~<>=!&|,()\[\]])
     | (?P<other>.)""",
     re.VERBOSE | re.DOTALL,
 )
 _ESCAPE = re.compile(r"""\\([\\"'`])""")
-_LOOSEST_FIRST = ("|", "&", "== != < <= > >=", "+ -", "* /", "%in% %% %/%", ":", "^")
+_LOOSEST_FIRST = ("| ||", "&", "== != < <= > >=", "+ -", "* /", "%in% %% %/%", ":", "^")
 _PRECEDENCE = {operator: rank for rank, group in enumerate(_LOOSEST_FIRST) for operator in group.split()}
 # The loosest operator that each prefix reaches over: -a^2 is -(a^2), and !a == b is !(a == b).
 _REACH = {"-": _PRECEDENCE["^"], "+": _PRECEDENCE["^"], "!": _PRECEDENCE["=="]}

@@ -3,13 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from lissom.formula.expressions import Expression, read_expression
 from lissom.formula.nodes import Call, Mistake, Node, Number, Text, entries
 from lissom.formula.objects import read_value
 from lissom.formula.options import is_unset, read_integer, read_number, read_truth
 from lissom.formula.shapes import read_shapes
+
+if TYPE_CHECKING:
+    from lissom.formula.formula import Formula
 
 SmoothKind = Literal["s", "te", "ti", "t2"]
 
@@ -52,6 +55,7 @@ class SmoothTerm:
     in_values: bool = True  # mgcv's np: whether a margin's coefficients are made values of its function
     full: bool = False  # in t2(), whether each unpenalised function of a margin has penalties of its own
     orders: tuple[int, ...] | None = None  # in t2(), the components to keep, by how many margins bend in them
+    effects: "Formula | None" = None  # what a bar gives each level of its last variable; its text is the bar's
 
     @property
     def has_shape(self) -> bool:
@@ -60,6 +64,8 @@ class SmoothTerm:
     @property
     def label(self) -> str:
         """mgcv's label, without the part for `by`."""
+        if self.effects:
+            return self.effects.text
         return f"{self.kind}({','.join(variable.text for variable in self.variables)})"
 
 

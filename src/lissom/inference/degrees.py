@@ -11,6 +11,8 @@ from lissom.fitting import Fit
 _FLAT = 1e-8  # a curvature of the criterion, in log-likelihood units, that is no more than rounding error
 PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
 
+_LARGEST_ERROR = 20.0  # of a log variance; beyond it the criterion is flat, and the variance may be anything
+
 
 def residual_df(fit: Fit) -> float:
     """The degrees of freedom of the scale estimate: infinite if the scale is known."""
@@ -41,6 +43,26 @@ def outer_covariance(fit: Fit, prior_precision: float = 0.0) -> Floats:
     values, vectors = np.linalg.eigh(fit.solution.hessian)
     precisions = np.maximum(values, 0) + prior_precision
     return (vectors / np.where(precisions > _FLAT, precisions, np.inf)) @ vectors.T
+
+
+def outer_errors(fit: Fit, in_rho: Floats, in_log_scale: float) -> Floats:
+    """The standard errors of functions with these slopes in rho, as rows. NaN unless the method is REML or ML."""
+    solution = fit.solution
+    if not has_marginal_likelihood(fit):
+        return np.full(len(in_rho), np.nan)
+    of_scale, own_variance = np.zeros(len(solution.hessian)), 0.0  # the log scale's slopes in the outer parameters
+    if fit.family.constant_curvature:  # the scale was profiled out
+        b = solution.coefficients
+        total = np.float64(2 * solution.loss + b @ (solution.penalty @ b))
+        of_scale[: len(solution.rho)] = fit.penalty_slopes.of_form(b, b)[0] / total
+        own_variance = 2 * fit.options.gamma * solution.scale / total
+    elif not fit.family.known_scale:
+        of_scale[-1] = 1
+    gradients = np.pad(in_rho, [(0, 0), (0, len(of_scale) - in_rho.shape[1])]) + in_log_scale * of_scale
+    # The slightest of priors makes flat directions very uncertain, rather than left out.
+    variances = np.einsum("ij,jk,ik->i", gradients, outer_covariance(fit, prior_precision=1e-6), gradients)
+    errors = np.sqrt(variances + in_log_scale**2 * own_variance)
+    return np.where(errors > _LARGEST_ERROR, np.inf, errors)
 
 
 def corrected_edf(fit: Fit) -> float:

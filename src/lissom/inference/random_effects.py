@@ -34,6 +34,7 @@ class RandomSummary(NamedTuple):
     deviations: dict[str, Any]
     correlations: dict[str, Any]
     notes: tuple[str, ...]
+    n_terms: int
 
 
 def random_terms(fit: Fit) -> list[Term]:
@@ -67,7 +68,7 @@ def summarise_random(fit: Fit, level: float) -> RandomSummary:
             values = (np.sign(r), np.nan, np.nan) if 1 - abs(r) < _NEGLIGIBLE else (r, *np.tanh(np.arctanh(r) + reach))
             correlations.append((term.label, names[a], names[b], *values))
         notes += _notes(fit, term, np.array(names)[is_zero].tolist(), is_singular)
-    if deviations and not fit.family.known_scale:
+    if not fit.family.known_scale:
         sd, error = likelihood_scale(fit) ** 0.5, outer_errors(fit, np.zeros((1, len(fit.solution.rho))), 1.0)[0]
         deviations.append(("scale", "", sd, *(sd * np.exp(z * error / 2 * np.array([-1, 1])))))
     text = ("term", "effect", "other")
@@ -75,6 +76,7 @@ def summarise_random(fit: Fit, level: float) -> RandomSummary:
         table_of(("term", "effect", "sd", "lower", "upper"), deviations, text),
         table_of((*text, "correlation", "lower", "upper"), correlations, text),
         tuple(notes),
+        len(random_terms(fit)),
     )
 
 
@@ -116,7 +118,9 @@ def _spread(fit: Fit, term: Term) -> Spread:
         slopes = -variance * np.isin(np.flatnonzero(estimated), row)
         slopes = np.append(slopes, np.zeros(len(rho) - len(slopes)))
         # The search stops once the whole term has about a millionth of a degree of freedom left.
-        is_zero = slopes.any() and variance * fit.solution.information.diagonal()[term.indices].sum() < 1e3 * _NEGLIGIBLE
+        is_zero = (
+            slopes.any() and variance * fit.solution.information.diagonal()[term.indices].sum() < 1e3 * _NEGLIGIBLE
+        )
         return Spread(np.array([[variance]]), slopes[:, None, None], np.array([is_zero]), is_singular=False)
     block, uncentre = correlated_blocks(design)[term], term.source.uncentre
     root, slopes = block.root(rho[block.parameters]), np.zeros((len(rho), block.rank, block.rank))

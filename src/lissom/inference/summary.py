@@ -12,10 +12,11 @@ from lissom.fitting import Fit
 from lissom.inference.coefficients import coefficient_names, public_coefficients
 from lissom.inference.degrees import reference_df, residual_df, term_edf
 from lissom.inference.intervals import Coverage
+from lissom.inference.random_effects import RandomSummary, summarise_random
 from lissom.inference.reports import Report, Section, plain, records, table_of
 from lissom.inference.significance import term_test
 from lissom.inference.statistics import Statistics, information_criteria
-from lissom.inference.variance_components import variance_components
+from lissom.inference.variance_components import all_components, curve_components
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,6 +52,8 @@ class Summary(Report):
     _tables: dict[str, dict[str, Any]]
     _level: float
     _has_random_effects: bool
+    _random: RandomSummary
+    _curves: dict[str, Any]
     _table_kind: TableKind
 
     @cached_property
@@ -68,13 +71,28 @@ class Summary(Report):
 
     @cached_property
     def variance_components(self) -> Any:
-        """`term` and `sd` of each penalty and of the scale, with `lower` and `upper` 95% limits after REML or ML."""
+        """`term` and `sd` of each penalty, random effect and the scale, with `lower` and `upper` after REML or ML."""
         return make_table(self._tables["variance_components"], self._table_kind)
+
+    @cached_property
+    def random_effects(self) -> Any:
+        """`term`, `effect`, `sd`, `lower` and `upper` of each random intercept and slope, and of the scale."""
+        return make_table(self._tables["random_effects"], self._table_kind)
+
+    @cached_property
+    def correlations(self) -> Any:
+        """`term`, `effect`, `other`, `correlation`, `lower` and `upper` of each pair of correlated random effects."""
+        return make_table(self._tables["correlations"], self._table_kind)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values. Each table is a list of rows, and what is not finite is None."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if not f.name.startswith("_")}
         return plain(values | {name: records(table) for name, table in self._tables.items()})
+
+    def _with_limits(self, title: str, table: dict[str, Any], notes: tuple[str, ...] = ()) -> Section:
+        if np.isnan(table["lower"]).all():
+            return Section(title, notes, {name: table[name] for name in table if name not in ("lower", "upper")})
+        return Section(f"{title} ({100 * self._level:g}% limits)", notes, table)
 
     def _sections(self) -> list[Section]:
         dropped = f" ({self.n_missing:,} dropped for missing values)" if self.n_missing else ""
@@ -99,12 +117,11 @@ class Summary(Report):
             ),
             Section(f"Smooth terms (approximate {several} tests)", table=self._tables["smooth"]),
         ]
+        if self._random.n_terms:
+            tables.append(self._with_limits("Random effects", self._random.deviations, self._random.notes))
+            tables.append(self._with_limits("Correlations of random effects", self._random.correlations))
         if self._has_random_effects:
-            components = self._tables["variance_components"]
-            if np.isnan(components["lower"]).all():
-                tables.append(Section("Variance components", table={key: components[key] for key in ("term", "sd")}))
-            else:
-                tables.append(Section("Variance components (95% limits)", table=components))
+            tables.append(self._with_limits("Variance components of curves", self._curves))
         shares = [] if np.isnan(self.deviance_explained) else [f"Deviance explained {self.deviance_explained:.1%}"]
         if not np.isnan(self.r_squared):
             shares.append(f"{'adjusted' if shares else 'Adjusted'} R-squared {self.r_squared:.3f}")
@@ -128,6 +145,7 @@ def summarise_fit(
 ) -> Summary:
     design, names = fit.design, np.array(coefficient_names(fit), object)
     aic, bic = information_criteria(fit, statistics)
+    random, curves = summarise_random(fit, Coverage(level=level).level), curve_components(fit, level)
     return Summary(
         formula=", ".join(fit.model.texts),
         family=repr(fit.family),
@@ -159,9 +177,13 @@ def summarise_fit(
         _tables={
             "parametric": _parametric_table(fit, names, Coverage(level=level), exponentiate=exponentiate),
             "smooth": _smooth_table(fit),
-            "variance_components": variance_components(fit),
+            "variance_components": all_components(fit, curves, random.deviations),
+            "random_effects": random.deviations,
+            "correlations": random.correlations,
         },
         _has_random_effects=any(isinstance(term.source, Smooth) and term.source.random for term in design.terms),
+        _random=random,
+        _curves=curves,
         _table_kind=table_kind,
     )
 

@@ -5,13 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Floats
 from lissom.design import Smooth
 from lissom.fitting import Fit
-from lissom.inference.degrees import has_marginal_likelihood, likelihood_scale, outer_covariance
-
-_Z = NormalDist().inv_cdf(0.975)
-_LARGEST_ERROR = 10.0  # of a log sd; beyond it the criterion is flat, and the component may be anything from zero up
+from lissom.inference.degrees import likelihood_scale, outer_errors
 
 
 def penalty_names(fit: Fit) -> list[str]:
@@ -25,38 +21,29 @@ def penalty_names(fit: Fit) -> list[str]:
 
 
 @np.errstate(all="ignore")
-def variance_components(fit: Fit) -> dict[str, Any]:
-    """Each penalty's `sd`, and the scale's if it is estimated. After REML or ML they have 95% intervals."""
-    names, estimated = penalty_names(fit), np.isnan(fit.design.given_smoothing)
-    sd, errors = np.sqrt(likelihood_scale(fit) / np.append(_precisions(fit), 1.0)), np.full(len(names) + 1, np.nan)
-    if has_marginal_likelihood(fit):
-        errors[np.append(estimated, True)] = _log_errors(fit)
-    factors = np.exp(_Z * np.where(errors > _LARGEST_ERROR, np.inf, errors))
-    table = {"term": np.array([*names, "scale"], object), "sd": sd, "lower": sd / factors, "upper": sd * factors}
-    return {name: values[: len(names) + (not fit.family.known_scale)] for name, values in table.items()}
-
-
-def _precisions(fit: Fit) -> Floats:
-    """Those of random effects are in the effects' own units. A curve's has no natural unit, and takes that of `sp=`."""
-    units = fit.design.penalty_units.copy()
-    for term in fit.design.terms:
-        if isinstance(term.source, Smooth) and term.source.random:
+def curve_components(fit: Fit, level: float) -> dict[str, Any]:
+    """The `sd` of each penalty of a curve, with limits after REML or ML."""
+    design, names = fit.design, np.array(penalty_names(fit), object)
+    units, is_curve = design.penalty_units.copy(), np.zeros(len(names), bool)
+    for term in design.smooth_terms:
+        assert isinstance(term.source, Smooth)
+        is_curve[list(term.penalties)] = bool(term.source.bases)
+        if term.source.random:  # these are in the effects' own units; the others take those of `sp=`
             units[list(term.penalties)] = 1
-    return fit.multipliers / units
+    sd, errors = np.sqrt(likelihood_scale(fit) * units / fit.multipliers), np.full(len(names), np.nan)
+    estimated = np.isnan(design.given_smoothing)
+    errors[estimated] = outer_errors(fit, -np.eye(estimated.sum(), len(fit.solution.rho)), 1.0)
+    factors = np.exp(NormalDist().inv_cdf((1 + level) / 2) * errors / 2)
+    table = {"term": names, "sd": sd, "lower": sd / factors, "upper": sd * factors}
+    return {name: values[is_curve] for name, values in table.items()}
 
 
-def _log_errors(fit: Fit) -> Floats:
-    """The standard errors of log sd, for each estimated penalty and then for the scale."""
-    solution, count = fit.solution, len(fit.solution.rho)
-    in_scale, own_variance = np.zeros(len(solution.hessian)), 0.0  # of the log scale, in the outer parameters
-    if fit.family.constant_curvature:  # the scale was profiled out
-        b = solution.coefficients
-        total = np.float64(2 * solution.loss + b @ (solution.penalty @ b))
-        in_scale = fit.penalty_slopes.of_form(b, b)[0] / total
-        own_variance = 2 * fit.options.gamma * solution.scale / total
-    elif not fit.family.known_scale:
-        in_scale[-1] = 1
-    gradients = np.vstack([in_scale - np.eye(count, len(in_scale)), in_scale])
-    # The slightest of priors makes flat directions very uncertain, rather than left out.
-    variances = np.einsum("ij,jk,ik->i", gradients, outer_covariance(fit, prior_precision=1e-6), gradients)
-    return np.sqrt(variances + own_variance) / 2
+def all_components(fit: Fit, curves: dict[str, Any], random: dict[str, Any]) -> dict[str, Any]:
+    """The two tables as one, in the order of the terms. Correlated effects follow them, and then the scale."""
+    labels, order = list(random["term"]), {name: j for j, name in enumerate(penalty_names(fit))}
+    names = [f"{t}: {effect}" if labels.count(t) > 1 else t for t, effect in zip(labels, random["effect"], strict=True)]
+    table = {
+        name: np.append(curves[name], np.array(names, object) if name == "term" else random[name]) for name in curves
+    }
+    rows = np.argsort([order.get(name, len(order)) for name in table["term"]], kind="stable")
+    return {name: values[rows] for name, values in table.items()}

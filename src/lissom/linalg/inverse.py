@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from scipy.linalg import lapack
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.linalg.arrow import Arrow
 from lissom.linalg.factors import inverse_root
-from lissom.linalg.patches import Diagonal, Patch, padded
+from lissom.linalg.patches import Diagonal, Patch, Repeated, padded
 from lissom.linalg.sparse_inverse import Sandwich, SparseInverse
 
 
@@ -272,15 +273,39 @@ class Split(Inverse):
         return np.array([[np.vdot(solved, right) for right in rights] for solved in map(self.tail.__matmul__, lefts)])
 
     def _probed_traces(self, other: "Split", parts: list[Patch]) -> Floats:
-        """tr(U S_j U' S_k), for the two tails. It needs entries outside the pattern, so it is found from products."""
-        traces, probes = np.empty((len(parts), len(parts))), self.tail.elimination.probes
-        whole, left, right = np.zeros((3, len(self.left), probes.shape[1]))
-        whole[self._run] = probes
-        for k, part in enumerate(parts):
-            left[self._run] = self.tail @ self._in_tail(part, whole[part.support])
-            right[self._run] = other.tail @ self._in_tail(part, part.times(whole))
-            traces[:, k] = [np.vdot(left[each.support], each.times(right)) for each in parts]
+        """tr(U S_j U' S_k), for the two tails. It needs entries outside the pattern, so it is found from products.
+
+        A repeated block can be nearly singular, and would then magnify the probes' error. So there the diagonal blocks
+        B of the tails are taken exactly, and only the rest is probed, in the coordinates that B sets.
+        """
+        traces, size = np.zeros((len(parts), len(parts))), len(self.left)
+        probes = padded(self.tail.elimination.probes, self.places, size)
+        for _, together in groupby(enumerate(parts), lambda entry: entry[1].support.tobytes()):
+            members = list(together)
+            (_, support, matrix), ours, theirs = members[0][1], None, None
+            left = right = probes[support]
+            if isinstance(matrix, Repeated):
+                own = support.reshape(-1, len(matrix.matrix))
+                ours, theirs = self.remainder(own), other.remainder(own)
+                left, right = Repeated(np.linalg.inv(ours)) @ left, Repeated(ours) @ right
+            left = self._beyond(support, left, ours)
+            for k, part in members:
+                product = other._beyond(support, part.matrix @ right, theirs)
+                traces[:, k] = [np.vdot(left[each.support], each.times(product)) for each in parts]
+            if ours is not None and theirs is not None:
+                ks, slopes = [k for k, _ in members], np.array([part.matrix.matrix for _, part in members])
+                moments = np.tensordot(ours, theirs, (0, 0))
+                traces[np.ix_(ks, ks)] += np.einsum("abcd,jbc,kda->jk", moments, slopes, slopes, optimize=True)
         return traces
+
+    def _beyond(self, support: Integers, values: Floats, blocks: Floats | None) -> Floats:
+        """The tail, less any of its `blocks`, times the matrix that has `values` on the support."""
+        product = padded(values, support, len(self.left))
+        product[self._run] = self.tail @ product[self._run]
+        product[self._positions < 0] = 0
+        if blocks is not None:
+            product[support] -= Repeated(blocks) @ values
+        return product
 
 
 @dataclass(frozen=True, slots=True)

@@ -23,12 +23,13 @@ class Patch(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Repeated:
-    """A small matrix, repeated along the diagonal."""
+    """A small matrix repeated along the diagonal, or a stack of them."""
 
     matrix: Floats
 
     def __matmul__(self, right: Floats) -> Floats:
-        stacked = right.reshape(len(right) // len(self.matrix), len(self.matrix), right.shape[1])
+        width = self.matrix.shape[-1]
+        stacked = right.reshape(len(right) // width, width, right.shape[1])
         return (self.matrix @ stacked).reshape(right.shape)
 
 

@@ -200,6 +200,22 @@ class GAM(Analysis):
         return self._state.table(effects.stacked(effect(t, origin=origin_of(fit, t, reference)) for t in terms))
 
     @single_threaded_blas()
+    def random_effects(self, label: str | None = None, *, level: float = 0.95) -> Any:
+        """A table of each level's random intercepts and slopes: `term`, `level`, `effect`, `fit`, `se` and limits.
+
+        Args:
+            label: One term, such as "(1 + x | g)". By default, all of them.
+            level: The coverage of `lower` and `upper`.
+
+        Example:
+            GAM("y ~ x + (1 + x | g)").fit(data).random_effects()
+        """
+        from lissom.inference.random_effects import level_effects, random_terms
+
+        terms = random_terms(self._fit) if label is None else self._fit.design.terms_labelled(label)
+        return self._state.table(level_effects(self._fit, terms, level))
+
+    @single_threaded_blas()
     def derivative(
         self,
         label: str,

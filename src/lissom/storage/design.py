@@ -9,6 +9,7 @@ from lissom.design import Design, Layout, Smooth
 from lissom.design.assembly import assemble
 from lissom.design.constraints import Constrained
 from lissom.design.limits import MOST_CORE_COEFFICIENTS
+from lissom.design.random_effects import CorrelatedEffects
 from lissom.storage.archive import MOST_BYTES
 from lissom.storage.matrices import term_order
 from lissom.storage.record import Record
@@ -21,7 +22,13 @@ def write_design(design: Design) -> dict[str, Any]:
     ]
     order = term_order(design)
     gaps = [{"variables": gap.variables, "direction": gap.direction[order]} for gap in design.gaps]
-    return {"smooths": smooths, "aliased": design.aliased[order], "gaps": gaps, "penalty_units": design.penalty_units}
+    return {
+        "smooths": smooths,
+        "aliased": design.aliased[order],
+        "gaps": gaps,
+        "penalty_units": design.penalty_units,
+        "effect_units": list(design.effect_units) or None,
+    }
 
 
 def read_design(record: Record, layout: Layout) -> Design:
@@ -39,14 +46,21 @@ def read_design(record: Record, layout: Layout) -> Design:
     record["aliased"].require(not aliased[n_core:].any(), "false for the random terms of a large factor")
     record["gaps"].require(len(record["gaps"].entries()) <= aliased.sum(), "no more than the aliased coefficients")
     gaps = {gap["variables"].texts(): gap["direction"].floats(size)[order] for gap in record["gaps"].entries()}
-    return replace(design.with_aliased(aliased, gaps), saved_units=units)
+    saved = record["effect_units"].entries(len(design.correlated)) if design.correlated else []
+    effect_units = (
+        each.floats(own.shape[1], low=1e-150, high=1e150)
+        for each, own in zip(saved, design.correlated.values(), strict=True)
+    )
+    return replace(design.with_aliased(aliased, gaps), saved_units=units, effect_units=tuple(effect_units))
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:
     to_raw = entry["constraint"].floats(smooth.copy_width, None)
     size = to_raw.shape[1]
     entry["constraint"].require(int(bool(smooth.random)) <= size <= smooth.copy_width, "no wider than it is tall")
-    penalties = entry["penalties"].floats(None, size, low=0)
+    if isinstance(smooth, CorrelatedEffects):
+        entry["constraint"].require(np.array_equal(to_raw, np.eye(len(to_raw))), "the identity")
+    penalties = entry["penalties"].floats(0 if isinstance(smooth, CorrelatedEffects) else None, size, low=0)
     entry["penalties"].require(len(penalties) <= size + len(smooth.bases) + 2, "of a few rows")
     roots = [root.floats(None, size) for root in entry["penalty_roots"].entries()] if entry["penalty_roots"] else []
     squares = [(root**2).sum(axis=0) for root in roots]

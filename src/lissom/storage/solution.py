@@ -40,14 +40,15 @@ def write_solution(solution: Solution, design: Design) -> dict[str, Any]:
 
 
 def read_solution(record: Record, design: Design, family: Family) -> Solution:
-    size, n_estimated = design.transform.size, int(np.isnan(design.given_smoothing).sum())
+    size, penalties = design.transform.size, penalties_of(design)
+    n_estimated = len(penalties)
     shape, gradient = record["shape_estimates"].floats(family.n_shape), record["criterion_gradient"].results(None)
     inside = all(low - 1 <= x <= high + 1 for x, (low, high) in zip(shape, family.shape_bounds, strict=True))
     record["shape_estimates"].require(inside, "within the family's bounds")
     record["criterion_gradient"].require(len(gradient) - n_estimated - len(shape) in (0, 1), "one for each parameter")
     places = term_order(design).argsort()
     rho = record["log_multipliers"].floats(n_estimated, high=_LARGEST_LOG)
-    penalty = replace(penalties_of(design).at(rho), weights=record["penalty_diagonal"].floats(size, low=0)[places])
+    penalty = replace(penalties.at(rho), weights=record["penalty_diagonal"].floats(size, low=0)[places])
     information = read_symmetric(record["information"], design)
     root = record["shape_root"].floats(size + len(shape), len(shape)) if record["shape_root"] else None
     return Solution(

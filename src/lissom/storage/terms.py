@@ -14,6 +14,7 @@ from lissom.design.lags import Lags
 from lissom.design.layout import Predictor, large_smooths
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
+from lissom.design.random_effects import MOST_CORRELATED_EFFECTS, CorrelatedEffects
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.families.responses import Classes
 from lissom.formula import Expression, Formula, SmoothTerm
@@ -30,14 +31,7 @@ def write_layout(layout: Layout) -> dict[str, Any]:
         "variables": list(map(_write_variable, layout.variables.values())),
         "types": [{"column": name, **write_type(held)} for name, held in layout.types.items()],
         "response_factor": layout.response and _write_variable(layout.response),
-        "predictors": [
-            {
-                "parametric": list(map(_write_parametric, predictor.parametric)),
-                "uncentring": predictor.uncentre,
-                "smooths": list(map(_write_smooth, predictor.smooths)),
-            }
-            for predictor in layout.predictors
-        ],
+        "predictors": list(map(_write_predictor, layout.predictors)),
     }
 
 
@@ -95,6 +89,14 @@ def _read_factor(record: Record) -> Categorical:
     return Categorical(record["name"].text(), levels, counts, bool(record["ordered"]) and record["ordered"].flag())
 
 
+def _write_predictor(predictor: Predictor) -> dict[str, Any]:
+    return {
+        "parametric": list(map(_write_parametric, predictor.parametric)),
+        "uncentring": predictor.uncentre,
+        "smooths": list(map(_write_smooth, predictor.smooths)),
+    }
+
+
 def _read_predictor(record: Record, formula: Formula, known: Known) -> Predictor:
     stated = [()] * formula.intercept + [term.variables for term in formula.terms]
     entries = record["parametric"].entries(len(stated))
@@ -147,6 +149,9 @@ def _write_smooth(smooth: Smooth) -> dict[str, Any]:
         "multipliers": _names(smooth.multipliers),
         "random_factors": _names(smooth.random),
         "by_factor": smooth.by and smooth.by.name,
+        "effects": _write_predictor(Predictor(smooth.effects, smooth.uncentre, ()))
+        if isinstance(smooth, CorrelatedEffects)
+        else None,
     }
 
 
@@ -163,6 +168,12 @@ def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
         tuple(_named(entry, known, Categorical) for entry in record["random_factors"].entries()),
         _named(record["by_factor"], known, Categorical) if record["by_factor"] else None,
     )
+    if record["effects"] and stated.effects:
+        left = _read_predictor(record["effects"], stated.effects, known)
+        record["effects"].require(0 < len(left.uncentre) <= MOST_CORRELATED_EFFECTS, "of a few effects")
+        smooth = CorrelatedEffects(
+            stated, smooth.label, (), (), (), smooth.random, None, left.parametric, left.uncentre
+        )
     _match(record, smooth.variables, [*stated.variables, *filter(None, [stated.by])])
     record.require(bool(smooth.random) == (stated.kind == "s" and stated.margins[0].basis in BY_LEVEL), "as stated")
     return smooth

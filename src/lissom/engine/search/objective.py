@@ -45,7 +45,7 @@ class Objective:
 
     @property
     def is_quadratic(self) -> bool:
-        """Whether it costs no passes over the rows. Its Hessian is then exact."""
+        """Whether it costs no passes over the rows."""
         return self.likelihood.constant_curvature and self.criterion.pilot is self.criterion
 
     @property
@@ -87,12 +87,13 @@ class Objective:
     def minimise(self, start: Floats, tolerance: float = TOLERANCE, most_steps: int = 100) -> Minimum[Trial] | None:
         """From `start`, or from a smoother fit if the criterion is undefined there."""
         is_rho = np.arange(len(start)) < len(self.penalties)
-        newton = Newton(self.lower, self.upper, self.is_quadratic, tolerance, most_steps, self._has_kinks)
         is_exact = self.likelihood.constant_curvature or not len(start)
         hasty = self if is_exact else replace(self, modes=replace(self.modes, hasty=True))
         for smoother in (0, 3, 6, 12, 50) if is_rho.any() else (0,):
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
             if point := hasty(at):
+                exact_hessian = self.is_quadratic and point[1].mode.inverse.has_exact_traces
+                newton = Newton(self.lower, self.upper, exact_hessian, tolerance, most_steps, self._has_kinks)
                 found = newton.minimise(hasty, at, point)
                 if is_exact or (found.converged and self.modes.is_settled(found.detail.mode)):
                     return found
