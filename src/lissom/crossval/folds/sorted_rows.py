@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Integers
-from lissom.backends import DataShard, Partitions, add, blocks_of
+from lissom.backends import DataShard, Partitions, add, blocks_of, total
 from lissom.blas import single_threaded_blas
 from lissom.crossval.folds.plan import Round
 from lissom.data import Columns
@@ -62,6 +62,31 @@ def training_sums(
         del sums
         for start, stop in edges.searchsorted(dropped):
             yield add(before[start], after[len(edges) - 1 - stop]), before[-1]
+
+
+def own_training_sums(
+    parts: Partitions[SortedRows], dropped: Integers, layout: Layout, function: Callable[..., Any], tasks: list[Any]
+) -> list[Any]:
+    """For each fold, `function(shard, *task)` with a task of its own, summed over the rows outside its `dropped` cells.
+
+    It takes one pass, in which all folds share each shard's matrix.
+    """
+    edges = np.unique([0, *dropped.ravel()])
+    return list(parts.sum(_own_sums, edges, dropped, layout, function, tasks))
+
+
+def _own_sums(
+    part: SortedRows, edges: Integers, dropped: Integers, layout: Layout, function: Callable[..., Any], tasks: list[Any]
+) -> tuple[Any, ...] | None:
+    def sums(piece: tuple[int, Observations]) -> tuple[Any, ...]:
+        cell, shard = piece[0], DataShard(piece[1], layout)
+        trains = (cell < dropped[:, 0]) | (cell >= dropped[:, 1])
+        return tuple(function(shard, *task) if is_in else None for task, is_in in zip(tasks, trains, strict=True))
+
+    ranges = pairwise([*edges.tolist(), len(part.bounds) - 1])
+    pieces = [(first, block) for first, last in ranges for block in blocks_of(part.within(first, last), layout)]
+    with single_threaded_blas():
+        return total(part.each(sums, pieces))
 
 
 def _sums_between(

@@ -19,12 +19,21 @@ def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) ->
 
 
 def training_setup(
-    candidate: Candidate, summary: Summary, design: Design, parts: Partitions[SortedRows], dropped: Any, sums: Any
+    candidate: Candidate,
+    summary: Summary,
+    design: Design,
+    parts: Partitions[SortedRows],
+    dropped: Any,
+    sums: Any,
+    *,
+    needs_rows: bool = True,
 ) -> Setup:
-    """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass."""
+    """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass.
+
+    Unless it `needs_rows`, they are copied only if a pass should ask for them, as when Gaussian sums cancel.
+    """
     (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
-    needs_rows = needs_passes(family, candidate.options)
-    # A Gaussian fit returns to the rows only if its sums cancel.
+    needs_rows = needs_rows and needs_passes(family, candidate.options)
     rows = (parts if needs_rows else deferred(parts)).derive(SortedRows.without, *map(int, dropped))
     shards = DataShards(rows, design.layout, keep=needs_rows)
     return pose(rows, replace(summary, n_rows=n_rows), design, shards, family, opening, normaliser)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient
 from lissom.engine.likelihood.row_sums import (
+    ExpansionSums,
     Shards,
     count_at_boundary,
     curvature_sums,
@@ -48,11 +50,22 @@ class Exact:
     def expand(
         self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool, expected: bool
     ) -> Expansion:
+        arguments = self.arguments(coefficients, shape, log_scale, observed=observed, expected=expected)
+        sums = self.shards.sum(expansion_sums, *arguments)
+        return self.expansion_of(sums, coefficients, shape, log_scale, observed=observed)
+
+    def arguments(
+        self, coefficients: Floats, shape: Floats, log_scale: float | None, *, observed: bool, expected: bool
+    ) -> tuple[Any, ...]:
+        """Those of `expansion_sums`, after the shard."""
+        wanted = (True, False) if self.family.canonical else (observed, expected)
+        log_scale = None if has_constant_normaliser(self.family) else log_scale
+        return self.family, self.transform.expand(coefficients), shape, *wanted, log_scale
+
+    def expansion_of(
+        self, sums: ExpansionSums, coefficients: Floats, shape: Floats, log_scale: float | None, *, observed: bool
+    ) -> Expansion:
         transform, is_known = self.transform, has_constant_normaliser(self.family)
-        if self.family.canonical:
-            observed, expected = True, False
-        wanted = observed, expected, None if is_known else log_scale
-        sums = self.shards.sum(expansion_sums, self.family, transform.expand(coefficients), shape, *wanted)
         gradient, loss = transform.reduce(sums.gradient), Score(*sums.in_shape)
         hessians = [transform.reduce_matrix(h) for h in (sums.hessian, sums.information) if h]
         normaliser = _score(sums.normaliser) if log_scale is None or not is_known else self.normaliser(shape, log_scale)
@@ -64,7 +77,7 @@ class Exact:
             hessians[1] if hessians[1:] else None,
             shape,
             normaliser=normaliser,
-            is_observed=observed,
+            is_observed=observed or self.family.canonical,
         )
         if sums.mixed is None:
             return expansion
