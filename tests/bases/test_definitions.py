@@ -64,6 +64,21 @@ def test_departures_sum_to_zero_over_the_levels():
     np.testing.assert_allclose(table.groupby("x")["fit"].sum(), 0, atol=1e-10)
 
 
+def test_an_id_does_not_share_a_shape():
+    model = ls.GAM("y ~ s(x, bs='bs', id=1) + s(z, shape='decreasing', id=1) + s(v, id=1)").fit(DATA)
+    assert np.diff(model.effect("s(z)")["fit"]).max() < 1e-10 < np.diff(model.effect("s(x)")["fit"]).max()
+
+
+@pytest.mark.parametrize(
+    "terms", ["s(x, bs='gp')", "s(x, bs='ds')", "s(x, bs='ad')", "t2(x, v)", "ti(x, v)", "s(x, g, bs='fs')"]
+)
+@pytest.mark.parametrize("levels", [1, 2])
+def test_a_variable_with_no_room_to_bend(terms, levels, tmp_path):
+    data = DATA.assign(x=DATA["t"] % levels)
+    (model := ls.GAM(f"y ~ {terms}").fit(data)).save(tmp_path / "model")
+    np.testing.assert_allclose(ls.load(tmp_path / "model").predict(data), model.fitted_values, atol=1e-10)
+
+
 def test_random_effects_with_one_id_have_one_variance():
     shared = ls.GAM("y ~ s(site, bs='re', id=1) + s(plot, bs='re', id=1)").fit(DATA)
     (sp,) = shared.smoothing_parameters
@@ -91,6 +106,7 @@ def test_random_effects_with_one_id_have_one_variance():
         ("s(plot, x, bs='sz')", "id=1"),
         ("s(x, z, g, bs='fs', xt='cr')", "cannot smooth 2"),
         ("s(x, g, bs='fs', pc=c(0, 1))", "Leave out pc"),
+        ("s(x, id=1) + s(v, id=1, shape='convex')", "needs bs='bs' too"),
         ("s(x, id=1) + te(z, v, id=1)", "smooths of one kind"),
     ],
 )

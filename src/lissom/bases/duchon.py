@@ -5,6 +5,7 @@ from math import comb
 from lissom.bases.basis import Basis, Request
 from lissom.bases.kernels import Power
 from lissom.bases.low_rank import constrained, penalised, representative_points, size_and_knots
+from lissom.bases.piecewise import straight_line
 from lissom.bases.radial import HIGHEST_ORDER, Radial
 from lissom.errors import warn
 
@@ -13,6 +14,8 @@ DEFAULT_BENDING = {1: 10, 2: 30}  # functions beyond the null space, by dimensio
 
 def duchon(request: Request) -> Basis:
     dimension, (order, twice_s) = request.points.shape[1], _orders(request)
+    if dimension == 1 and len(request.points) < 3:
+        return straight_line(request.values)
     nullity = comb(order + dimension - 1, dimension)
     size, knots = size_and_knots(request, nullity + DEFAULT_BENDING.get(dimension, 100), nullity)
     sample, shares = representative_points(request)

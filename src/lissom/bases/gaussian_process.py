@@ -9,12 +9,15 @@ from lissom.bases.basis import Basis, Request
 from lissom.bases.duchon import DEFAULT_BENDING
 from lissom.bases.kernels import Correlation, distances
 from lissom.bases.low_rank import largest_eigenpairs, penalised, representative_points, size_and_knots
+from lissom.bases.piecewise import straight_line
 from lissom.bases.radial import Radial
 
 
 def gaussian_process(request: Request) -> Basis:
     """A negative first entry of m leaves out the linear trend, so that the process is stationary."""
     dimension, has_trend = request.points.shape[1], not request.m or (request.m[0] or 0) >= 0
+    if dimension == 1 and len(request.points) < 3:
+        return straight_line(request.values)
     nullity = 1 + dimension * has_trend
     size, knots = size_and_knots(request, 1 + dimension + DEFAULT_BENDING.get(dimension, 100), nullity)
     sample, shares = representative_points(request)

@@ -16,7 +16,7 @@ def fully_penalised(basis: Basis, request: Request) -> Basis:
     vectors, (penalty,) = basis.spectrum
     functions, is_null = _over_rows(basis, request), penalty == 0
     null, bending = vectors[:, is_null], vectors[:, ~is_null]
-    if is_null.any():
+    if 0 < is_null.sum() <= len(functions):
         free = orthonormal(functions @ null)
         if np.linalg.norm(free, axis=1).max() < 0.999:  # beside a far outlier, one would be zero at all other rows
             free = free @ staircase(functions.T @ free)

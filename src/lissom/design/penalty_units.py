@@ -28,7 +28,7 @@ def penalty_units(smooth: Smooth, count: int) -> Floats:
     if not smooth.bases:
         rows = prod(max(-v.low, v.high) or 1.0 for v in smooth.multipliers if v.name != str(smooth.stated.by))
     norms = [np.linalg.norm(root.T @ root, 1) or 1.0 for root in _roots(smooth, bases)]
-    return np.append(rows**2 / np.array(norms), 1.0)[:count]
+    return np.append((rows or 1.0) ** 2 / np.array(norms), 1.0)[:count]
 
 
 def _roots(smooth: Smooth, bases: list[Basis]) -> list[Floats]:

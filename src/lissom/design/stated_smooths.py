@@ -37,7 +37,10 @@ def _like(first: SmoothTerm, smooth: SmoothTerm) -> SmoothTerm:
 
     if form(first) != form(smooth):
         raise FormulaError(f"{first.label} and {smooth.label} have the same id, so they must be smooths of one kind.")
-    margins = tuple(replace(a, variables=b.variables) for a, b in zip(first.margins, smooth.margins, strict=True))
+    pairs = list(zip(first.margins, smooth.margins, strict=True))
+    if any(own.shapes and own.basis != shared.basis for shared, own in pairs):
+        raise FormulaError(f"{smooth.label} has a shape and the id of {first.label}, which then needs bs='bs' too.")
+    margins = tuple(replace(shared, variables=own.variables, shapes=own.shapes) for shared, own in pairs)
     return replace(first, variables=smooth.variables, margins=margins, by=smooth.by, point=smooth.point)
 
 
