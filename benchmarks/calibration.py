@@ -1,12 +1,12 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
 Run `python benchmarks/calibration.py` for the table in docs/inference.md, and with the argument `trends` for that on
-false trends in docs/cross-validation.md. Both are seeded.
+false trends in docs/cross-validation.md, or `averages` for that in docs/reporting.md. All are seeded.
 """
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -64,7 +64,54 @@ def replicate(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     yield "Null `s(g, bs='re')` rejected", of_random_effect < 0.05
 
 
-def print_coverage() -> None:
+def mean_of(family: str, eta: np.ndarray) -> np.ndarray:
+    return {"gaussian": eta, "binomial": 1 / (1 + np.exp(-eta)), "poisson": np.exp(eta)}[family]
+
+
+def replicate_averages(family: str, seed: int) -> Iterator[tuple[str, Any]]:
+    """A treatment that is likelier at high x. The binomial has one trial, and the factor g is noise."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.uniform(size=(2, ROWS))
+    treated = rng.uniform(size=ROWS) < 0.25 + x / 2
+
+    def truth(x: Any = x, treated: Any = treated) -> np.ndarray:
+        return mean_of(family, 0.5 + curve(x) + z**2 - 0.5 * treated)
+
+    noise = {
+        "gaussian": lambda mu: rng.normal(mu, 0.5),
+        "binomial": lambda mu: rng.binomial(1, mu),
+        "poisson": rng.poisson,
+    }
+    data = {
+        "x": x,
+        "z": z,
+        "treated": treated,
+        "g": rng.integers(4, size=ROWS).astype(str),
+        "y": noise[family](truth()),
+    }
+    small, model, surface = (
+        ls.GAM(f"y ~ s(x) + s(z) + treated{more}", family).fit(data) for more in ("", " + g", " + te(x, z)")
+    )
+    sides, with_it, without = ({"treated": True}, {"treated": False}), truth(treated=1).mean(), truth(treated=0).mean()
+    yield "`contrast`, a difference", covers(model.contrast(*sides), with_it - without).all()
+    yield "`contrast`, a ratio", covers(model.contrast(*sides, ratio=True), with_it / without).all()
+    steep = (truth(x + 1e-6) - truth(x - 1e-6)).mean() / 2e-6
+    for unconditional in (False, True):
+        note = ", unconditional" * unconditional
+        table = model.contrast({"x": 0.25}, {"x": 0.75}, unconditional=unconditional)
+        yield (
+            f"`contrast` of the curve's peak and trough{note}",
+            covers(table, (truth(0.25) - truth(0.75)).mean()).all(),
+        )
+        yield f"`average_slope` in x{note}", covers(model.average_slope("x", unconditional=unconditional), steep).all()
+    table = model.average_prediction(at={"x": GRID[::4]})
+    yield "`average_prediction` along x", covers(table, np.array([truth(point).mean() for point in GRID[::4]])).mean()
+    yield "Null `g` rejected by `anova()`", model.anova()["p_value"][1] < 0.05
+    yield "Null `g` rejected by `ls.anova`", ls.anova(small, model)["p_value"][0] < 0.05
+    yield "Null `te(x, z)` rejected", surface.summary().smooth["p_value"][2] < 0.05
+
+
+def print_coverage(replicate: Callable[[str, int], Iterator[tuple[str, Any]]]) -> None:
     results: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     for family in FAMILIES:
         for seed in range(REPLICATES):
@@ -109,4 +156,4 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["trends"]:
         print_false_trends()
     else:
-        print_coverage()
+        print_coverage(replicate_averages if sys.argv[1:] == ["averages"] else replicate)

@@ -15,7 +15,9 @@ def resolve_family(family: Family | type[Family] | str | None) -> Family:
     if isinstance(family, Family):
         return family
     if isinstance(family, str):
-        return _family_named(family).from_name(_plain(family))
+        name, is_call, arguments = family.partition("(")
+        named = _family_named(name).from_name(_plain(name))
+        return _with_arguments(named, family, arguments) if is_call else named
     if isinstance(family, type) and family in _families():
         return family()
     raise InputError(f"family is {family!r}; give a name such as 'poisson', or a family such as lissom.Poisson().")
@@ -38,11 +40,28 @@ def family_from_dict(saved: Mapping[str, Any]) -> Family:
         raise InputError(f"The saved family cannot be read ({error}). Fit and save the model again.") from error
 
 
+def _with_arguments(family: Family, text: str, arguments: str) -> Family:
+    """As R writes them: "Gamma(link=log)", "binomial('probit')" or "negbin(theta=3)"."""
+    stated = family.to_dict()
+    given: dict[str, Any] = {}
+    for argument in filter(None, map(str.strip, arguments.rstrip().removesuffix(")").split(","))):
+        key, _, value = (part.strip(" '\"") for part in argument.rpartition("="))
+        is_number = value.lstrip("+-")[:1] in set("0123456789.")
+        key = key or (next(iter(stated["parameters"]), "link") if is_number else "link")
+        if key not in (known := ["link", *stated["parameters"]]):
+            raise InputError(f"In the family {text!r}: {unknown_name('argument', key, known)}")
+        try:
+            given[key] = float(value) if is_number else {"NULL": None, "TRUE": True, "FALSE": False}.get(value, value)
+        except ValueError:
+            raise InputError(f"In the family {text!r}, {value!r} is neither a number nor a link's name.") from None
+    return type(family)(**stated["parameters"] | given)
+
+
 def _family_named(name: str) -> type[Family]:
     for family in _families():
         if _plain(name) in map(_plain, (family.name, *family.aliases)):
             return family
-    raise InputError(unknown_name("family", name, sorted(family.name for family in _families())))
+    raise InputError(unknown_name("family", name, sorted({family.name for family in _families()})))
 
 
 def _plain(name: str) -> str:
