@@ -9,6 +9,7 @@ import pytest
 from matplotlib import pyplot
 
 import lissom as ls
+from lissom.cli import main
 from lissom.data import read_batches
 from lissom.data.matrix_columns import Smoothed
 from lissom.sklearn import GAMRegressor
@@ -79,6 +80,13 @@ def test_a_file_of_matrices_is_streamed_by_its_entries(model, tmp_path, monkeypa
     np.testing.assert_allclose(
         ls.GAM(FORMULA).fit(tmp_path / "rows.parquet").fitted_values, model.fitted_values, atol=1e-7
     )
+
+
+def test_the_command_fits_and_predicts(model, tmp_path):
+    FRAME.to_parquet(rows := tmp_path / "rows.parquet")
+    main(["fit", str(rows), FORMULA, "--save", str(tmp_path / "model")])
+    main(["predict", str(tmp_path / "model"), str(rows), "--output", str(tmp_path / "out.csv")])
+    np.testing.assert_allclose(pd.read_csv(tmp_path / "out.csv")["fit"], model.fitted_values, atol=1e-7)
 
 
 def test_expressions_work_entry_by_entry(model):

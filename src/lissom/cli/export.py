@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import duckdb
 import numpy as np
 
 from lissom.data import Column, Columns, Factor
+from lissom.data.columns import is_matrix
 from lissom.data.database import Database, literal, reading, write_failure
 from lissom.data.files import FileSource
 from lissom.errors import InputError
@@ -35,7 +37,8 @@ class Export:
         self._estimates: list[str] = []
 
     def append(self, inputs: Columns, estimates: Mapping[str, Column]) -> None:
-        """Columns go by position and levels as parameters, so that neither enters the SQL."""
+        """Columns go by position and levels as parameters, so that neither enters the SQL. Matrices are left out."""
+        inputs = replace(inputs, values={name: each for name, each in inputs.values.items() if not is_matrix(each)})
         columns: list[Column] = [*inputs.values.values(), *estimates.values()]
         arrays: dict[str, Any] = {}
         selected, levels = [], []
