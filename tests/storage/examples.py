@@ -30,6 +30,7 @@ GAMS = {
         {},
         {"method": "NCV", "neighbours": ("t", 2)},
     ),
+    "mixed": ("y ~ x + (x + flag | g) + (z | site) + (1 | site:g)", {}, {}),
     "overlapping": ("y ~ te(x, z, u, bs='cs', k=3)", {}, {"method": "REML"}),
     "kernels": (
         "y ~ s(x, z, bs='gp', k=5, m=c(2, 0.5, 1.5)) + s(u, bs='ds', k=4, m=1) + s(month, t, bs='sos', k=5)"

@@ -19,7 +19,7 @@ from lissom.inference.grids import origin_of
 from lissom.plot import style
 from lissom.plot.curves import draw_curves
 from lissom.plot.heights import Heights, set_range
-from lissom.plot.levels import draw_levels
+from lissom.plot.levels import draw_correlated, draw_levels
 from lissom.plot.surfaces import draw_surfaces, slices_of
 from lissom.plot.terms import TermView
 
@@ -80,7 +80,7 @@ def plot_effects(
         for summed in ((False, True) if origin_of(fit, term, None) and ax is None else (False,))
     ]
     panels = _panels(views, overlay=overlay)
-    sizes = [len(slices_of(view)) if len(view.covariates) > 1 else 1 for view, *_ in panels[:MOST_PANELS]]
+    sizes = [_count_panels(view) for view, *_ in panels[:MOST_PANELS]]
     sizes = [size for size, total in zip(sizes, accumulate(sizes), strict=True) if total <= MOST_PANELS]
     if len(sizes) < len(panels):
         warn(f"Only the first {len(sizes)} of {len(panels):,} terms are drawn. Choose others with terms=.")
@@ -90,7 +90,9 @@ def plot_effects(
         unused = iter(axes)
         for panel, size in zip(panels, sizes, strict=False):
             view, own = panel[0], list(islice(unused, size))
-            if len(view.covariates) > 1:
+            if view.term in fit.design.correlated:
+                draw_correlated(own, view)
+            elif len(view.covariates) > 1:
                 draw_surfaces(own, view, rug=rug, too_far=too_far, n=n)
             elif view.covariates:
                 shares = same_scale and view.smooth and not (view.multipliers or view.smooth.matrices)
@@ -125,6 +127,12 @@ def _panels(views: list[TermView], *, overlay: bool) -> list[list[TermView]]:
         is_joined = overlay and len(view.covariates) == 1 and not view.factors
         panels.setdefault((view.term.shared_label, view.summed) if is_joined else view, []).append(view)
     return list(panels.values())
+
+
+def _count_panels(view: TermView) -> int:
+    if view.term in view.fit.design.correlated:
+        return view.fit.design.correlated[view.term].shape[1]
+    return len(slices_of(view)) if len(view.covariates) > 1 else 1
 
 
 def _choose_terms(fit: Fit, labels: str | Iterable[str] | None) -> list[Term]:

@@ -1,12 +1,13 @@
 """Terms with one value for each level: factors, random intercepts and random slopes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import cycle
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from lissom.arrays import Floats
+from lissom.inference.random_effects import effect_names, level_effects
 from lissom.plot import style
 from lissom.plot.terms import TermView, shortened, spread
 
@@ -19,20 +20,29 @@ def draw_levels(ax: Axes, view: TermView) -> None:
     """A dot and an interval for each level. Levels that are random, or too many to name, are sorted by effect."""
     cells = view.cells
     table = {name: values[:, 0] for name, values in view.table(np.empty((1, 0)), cells).items()}
-    if view.smooth or len(cells) > _MOST_NAMED:
-        order = table["fit"].argsort(kind="stable")
-        cells, table = cells[order], {name: values[order] for name, values in table.items()}
-    if len(cells) > _MOST_NAMED:
-        _draw_ranked(ax, view, **table)
+    _draw(ax, view, view.quantity, lambda row: view.cell_label(cells[row]), table)
+
+
+def draw_correlated(axes: Sequence[Axes], view: TermView) -> None:
+    """A panel like that of `draw_levels` for each of the term's effects."""
+    whole = level_effects(view.fit, [view.term], view.band["level"])
+    for ax, effect in zip(axes, effect_names(view.term), strict=True):
+        table = {name: whole[name][whole["effect"] == effect] for name in ("level", "fit", "lower", "upper")}
+        _draw(ax, view, shortened(f"{effect}: {view.quantity}"), table.pop("level").__getitem__, table)
+
+
+def _draw(ax: Axes, view: TermView, quantity: str, name_of: Callable[[int], str], table: dict[str, Floats]) -> None:
+    rows = np.arange(len(table["fit"]))
+    if view.smooth or len(rows) > _MOST_NAMED:
+        rows = table["fit"].argsort(kind="stable")
+        table = {name: values[rows] for name, values in table.items()}
+    if len(rows) > _MOST_NAMED:
+        _draw_ranked(ax, view, quantity, **table)
     else:
-        names = [shortened(view.cell_label(cell), 18) for cell in cells.tolist()]
+        names = [shortened(name_of(row), 18) for row in rows.tolist()]
         style.draw_zero(ax, upright=not _fit_across(names))
-        draw_named(
-            ax,
-            names,
-            {key: values[None] for key, values in table.items()},
-            (view.factor_label, view.quantity, view.title),
-        )
+        one_series = {key: values[None] for key, values in table.items()}
+        draw_named(ax, names, one_series, (view.factor_label, quantity, view.title))
 
 
 def draw_named(
@@ -69,11 +79,11 @@ def _fit_across(names: list[str]) -> bool:
     return len(names) * (max(map(len, names)) + 1) <= _MOST_CHARACTERS_ACROSS
 
 
-def _draw_ranked(ax: Axes, view: TermView, fit: Floats, lower: Floats, upper: Floats) -> None:
+def _draw_ranked(ax: Axes, view: TermView, quantity: str, fit: Floats, lower: Floats, upper: Floats) -> None:
     """Every level has its dot. Intervals that would only paint over one another are thinned."""
     ranks, bars, is_crowded = np.arange(1, len(fit) + 1), spread(len(fit), _MOST_BARS), len(fit) > 500
     width, size = np.clip(90 / len(bars), 0.25, 1.4), np.clip(25 / len(fit) ** 0.5, 1.6, 4)
     style.draw_zero(ax)
     ax.vlines(ranks[bars], lower[bars], upper[bars], color=style.LINE, lw=width, alpha=0.3, rasterized=is_crowded)
     ax.plot(ranks, fit, "o", color=style.LINE, markersize=size, markeredgewidth=0, rasterized=is_crowded)
-    style.label(ax, f"{view.factor_label}: {len(fit):,} levels, by rank", view.quantity, view.title)
+    style.label(ax, f"{view.factor_label}: {len(fit):,} levels, by rank", quantity, view.title)

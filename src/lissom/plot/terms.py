@@ -80,6 +80,8 @@ class TermView:
 
     @property
     def factor_label(self) -> str:
+        if self.smooth and self.smooth.stated.effects:
+            return shortened(self.smooth.stated.label.rpartition(" | ")[2][:-1])
         return shortened(":".join(factor.name for factor in self.factors))
 
     def axis_label(self, covariate: Numeric) -> str:
