@@ -1,7 +1,7 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
 Run `python benchmarks/calibration.py` for the table in docs/inference.md, and with the argument `trends` for that on
-false trends in docs/cross-validation.md, or `averages` for that in docs/reporting.md. All are seeded.
+false trends in docs/dependence.md, or `averages` for that in docs/reporting.md. All are seeded.
 """
 
 import sys
@@ -19,8 +19,11 @@ GRID = np.linspace(0.02, 0.98, 40)
 SERIES, SERIES_LENGTH, AUTOCORRELATION = 200, 200, 0.7
 TREND_FITS: list[dict[str, Any]] = [
     {"method": "GCV"},
+    {"method": "REML"},
+    {"method": "REML", "correlation": ls.AR1("t")},
     {"method": "NCV", "neighbours": ("t", 4)},
     {"method": "NCV", "neighbours": ("t", 8)},
+    {"method": "NCV", "neighbours": "block"},
 ]
 
 
@@ -130,19 +133,25 @@ def flat_series(rng: np.random.Generator) -> dict[str, np.ndarray]:
     y[0] /= np.sqrt(1 - AUTOCORRELATION**2)
     for t in range(1, SERIES_LENGTH):
         y[t] += AUTOCORRELATION * y[t - 1]
-    return {"t": np.arange(float(SERIES_LENGTH)), "y": y}
+    return {"t": np.arange(float(SERIES_LENGTH)), "block": np.arange(SERIES_LENGTH) // 20, "y": y}
 
 
 def finds_trend(model: ls.GAM, kind: str) -> bool:
     return not covers(model.derivative("s(t)", kind=kind, seed=0), np.zeros(1)).all()
 
 
+def dependence(options: dict[str, Any]) -> str:
+    if "neighbours" in options:
+        return f"`neighbours={options['neighbours']!r}`".replace("'", '"')
+    return '`correlation=AR1("t")`' if "correlation" in options else "ignored"
+
+
 def print_false_trends() -> None:
     series = [flat_series(np.random.default_rng(seed)) for seed in range(SERIES)]
-    print("| Method | `neighbours` | Mean edf | Pointwise band | Simultaneous band |\n" + "| --- " * 5 + "|")
+    print("| Method | Dependence | Mean edf | Pointwise band | Simultaneous band |\n" + "| --- " * 5 + "|")
     for options in TREND_FITS:
         models = [ls.GAM("y ~ s(t)").fit(data, **options) for data in series]
-        cells = [options["method"], str(options.get("neighbours", "")), f"{np.mean([m.edf for m in models]):.1f}"]
+        cells = [options["method"], dependence(options), f"{np.mean([m.edf for m in models]):.1f}"]
         cells += [share([finds_trend(model, kind) for model in models]) for kind in ("confidence", "simultaneous")]
         print(f"| {' | '.join(cells)} |")
 

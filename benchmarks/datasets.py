@@ -2,8 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 COVARIATES = ["a", "b", "c", "d"]
+RHO = 0.7
 MANY = [f"x{j}" for j in range(20)]
 
 
@@ -11,7 +13,7 @@ def simulate(n_rows, seed=0):
     """Gu and Wahba's four test functions, of which the last is zero, with a response for each family."""
     rng = np.random.default_rng(seed)
     a, b, c, d = x = rng.uniform(size=(4, n_rows))
-    signal = 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
+    signal = _signal(a, b, c)
     mean, chance, level = np.exp(signal / 7), 1 / (1 + np.exp(2.5 - signal / 3)), rng.integers(1000, size=n_rows)
     noise = rng.normal(size=n_rows)
     responses = {
@@ -29,6 +31,18 @@ def simulate(n_rows, seed=0):
         "share": rng.beta(20 * chance, 20 * (1 - chance)).clip(1e-6, 1 - 1e-6),
     }
     return pd.DataFrame(dict(zip(COVARIATES, x, strict=True)) | responses | {"g": pd.Categorical(level)})
+
+
+def series(n_rows, seed=0):
+    """The same functions, in a series whose errors are AR(1)."""
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=(4, n_rows))
+    y = _signal(*x[:3]) + lfilter([1.0], [1.0, -RHO], rng.normal(size=n_rows))
+    return pd.DataFrame(dict(zip(COVARIATES, x, strict=True)) | {"t": np.arange(n_rows), "y": y})
+
+
+def _signal(a, b, c):
+    return 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
 
 
 def irregular(n_rows, seed=0, wide=False):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from datasets import COVARIATES, MANY, curves_by_level, irregular, simulate
+from datasets import COVARIATES, MANY, RHO, curves_by_level, irregular, series, simulate
 
 import lissom as ls
 
@@ -31,9 +31,9 @@ class Workload:
     data: object = simulate
 
 
-def fit(formula, family, data, method="REML"):
+def fit(formula, family, data, method="REML", **options):
     def run():
-        model = ls.GAM(formula, family).fit(data, method=method)
+        model = ls.GAM(formula, family).fit(data, method=method, **options)
         return lambda: model.predict(data[:COMPARED], scale="link")
 
     return run
@@ -176,8 +176,9 @@ def location_scale(response, family, r_family):
     return Workload(f"{type(family).__name__} fit", 10**5, 2, partial(fit, formulas, family), r={"gam efs": call})
 
 
-def against_one_fit(name, most_fits, contender, rows=10**6):
-    return Workload(name, rows, 1 / most_fits, contender, {"one lissom fit": partial(fit, f"y ~ {smooths()}", None)})
+def against_one_fit(name, most_fits, contender, rows=10**6, response="y", family=None):
+    one_fit = partial(fit, f"{response} ~ {smooths()}", family)
+    return Workload(name, rows, 1 / most_fits, contender, {"one lissom fit": one_fit})
 
 
 FAMILIES = [
@@ -232,6 +233,21 @@ WORKLOADS = [
         for y, family, target in (("y", "gaussian", 10), ("count", "poisson", 7))
     ),
     against_one_fit('10-fold CV, refit="smoothing"', 2.5, partial(cross_validate, "y", None, refit="smoothing")),
+    against_one_fit(
+        '10-fold CV, Poisson, refit="smoothing"',
+        3,
+        partial(cross_validate, "count", "poisson", refit="smoothing"),
+        response="count",
+        family="poisson",
+    ),
+    Workload(
+        "AR(1) errors, with rho estimated here and given to the peer",
+        10**6,
+        8,
+        partial(fit, f"y ~ {smooths()}", None, correlation=ls.AR1("t")),
+        r=with_bam(f"y ~ {smooths()}, rho = {RHO}"),
+        data=series,
+    ),
     against_one_fit("Leave-one-out", 3, partial(cross_validate, "y", None, n_folds="loo", refit="coefficients")),
     *(against_one_fit("Fit through scikit-learn", 1.2, through_sklearn, 10**power) for power in (3, 6)),
     Workload(

@@ -75,6 +75,14 @@ def test_a_smooth_is_the_fit_to_whitened_rows(data):
     assert model.edf == pytest.approx(np.trace(inverse @ X.T @ precision @ X))
 
 
+def test_nested_models_are_tested_by_their_likelihoods(data):
+    plain, serial = (ls.GAM("y ~ x").fit(data, method="ML", correlation=c) for c in (None, ls.AR1("t", "id")))
+    test = ls.anova(plain, serial).iloc[0]
+    assert (test.df, test.statistic) == pytest.approx((1, 2 * (plain.criterion - serial.criterion)))
+    with pytest.raises(ls.InputError, match="not nested"):
+        ls.anova(serial, plain)
+
+
 def test_gcv_estimates_rho_too(data):
     model = ls.GAM("y ~ s(x) + s(g, bs='re')").fit(data, method="GCV", weights="w", correlation=ls.AR1("t", "id"))
     assert model.correlation.rho == pytest.approx(0.7, abs=0.1)

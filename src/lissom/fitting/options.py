@@ -35,6 +35,10 @@ class Options:
         return nearness.columns if nearness else ()
 
     @property
+    def estimates_rho(self) -> bool:
+        return self.correlation is not None and self.correlation.rho is None
+
+    @property
     def nearness(self) -> Nearness | None:
         """What `neighbours` says."""
         if not isinstance(self.neighbours, tuple):

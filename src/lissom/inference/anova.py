@@ -47,9 +47,11 @@ def nested_table(small: Fit, large: Fit, of_small: Statistics, of_large: Statist
             f"The first model is not nested in the second, which lacks {extra[0]!r}. Give the smaller model first, "
             "or compare them by aic()."
         )
+    if small.serial and not large.serial:
+        raise InputError("Only the first model has AR(1) errors, so it is not nested in the second. Use aic().")
     # Smoothing can shrink an added term to nothing, but it had at least one chance to fit.
     df, gain = max(_test_df(large) - _test_df(small), 1.0), of_small.deviance - of_large.deviance
-    if large.family.known_scale or large.family.n_shape:
+    if large.family.known_scale or large.family.n_shape or large.serial:
         has_likelihood = np.isfinite(of_large.log_likelihood)
         statistic = max(2 * (of_large.log_likelihood - of_small.log_likelihood) if has_likelihood else gain, 0.0)
         p_value = _tail(statistic, df, np.inf)
@@ -60,7 +62,9 @@ def nested_table(small: Fit, large: Fit, of_small: Statistics, of_large: Statist
 
 
 def _test_df(fit: Fit) -> float:
-    return float(reference_df(fit).sum() + corrected_edf(fit) - fit.edf + fit.family.n_shape)
+    return float(
+        reference_df(fit).sum() + corrected_edf(fit) - fit.edf + fit.family.n_shape + fit.options.estimates_rho
+    )
 
 
 def _tail(chi_squared: float, df: float, scale_df: float) -> float:

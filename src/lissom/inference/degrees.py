@@ -81,5 +81,4 @@ def corrected_edf(fit: Fit) -> float:
 
 def n_parameters(fit: Fit) -> float:
     """What AIC and BIC charge for: the corrected edf, the shape parameters, the scale and an estimated rho."""
-    has_rho = fit.options.correlation is not None and fit.options.correlation.rho is None
-    return corrected_edf(fit) + fit.family.n_shape + (not fit.family.known_scale) + has_rho
+    return corrected_edf(fit) + fit.family.n_shape + (not fit.family.known_scale) + fit.options.estimates_rho
