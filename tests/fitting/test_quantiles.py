@@ -32,9 +32,11 @@ def fanning(n, seed=0):
 def test_fits_and_errors_are_near_those_of_qgam(expected):
     model = fitted(expected["q"], noise="constant")
     band = model.interval(DATA[:40])
-    assert np.sqrt(np.mean(((band["fit"] - expected["fit"]) / expected["se"]) ** 2)) < 0.4
-    assert np.mean(band["se"] / expected["se"]) == pytest.approx(1, abs=0.15)
-    assert model.edf == pytest.approx(expected["edf"], abs=1.5)
+    gaps = (band["fit"] - expected["fit"]) / expected["se"]
+    assert gaps.std() < 0.1
+    assert abs(gaps.mean()) < 0.5  # qgam keeps the shift that smoothing the loss causes
+    np.testing.assert_allclose(band["se"], expected["se"], rtol=0.08)
+    assert model.edf == pytest.approx(expected["edf"], abs=0.3)
 
 
 @pytest.mark.parametrize(("q", "noise"), [(0.5, stats.laplace()), (0.9, stats.norm()), (0.25, stats.expon())])
@@ -46,16 +48,22 @@ def test_a_constant_quantile_has_the_error_that_theory_gives(q, noise):
 
 
 def test_bands_follow_the_noise():
-    new = pd.DataFrame({"x": [0.15, 0.85]})
-    bands = [fitted(0.8, fanning(1500, seed), "y ~ s(x, bs='cr')").interval(new) for seed in range(15)]
-    truth = np.sin(6 * new.x) + np.exp(3 * new.x - 2) * stats.norm.ppf(0.8)
-    errors = np.sqrt(np.mean([(band["fit"] - truth) ** 2 for band in bands], axis=0))
-    np.testing.assert_allclose(np.mean([band["se"] for band in bands], axis=0) / errors, 1, atol=0.4)
+    data = fanning(20_000).eval("y = y - sin(6 * x)")
+    columns, sd = np.vander(data.x.to_numpy(), 4), np.exp(3 * data.x.to_numpy() - 2)
+    covariance = np.pi / 2 * np.linalg.inv(columns.T / sd**2 @ columns)  # of the best weighted median
+    expected = np.sqrt(np.einsum("ij,jk,ik->i", columns[:20], covariance, columns[:20]))
+    np.testing.assert_allclose(fitted(0.5, data, "y ~ poly(x, 3)").interval(data[:20])["se"], expected, rtol=0.1)
+
+
+def test_a_basis_that_is_too_small_is_noticed():
+    data = fanning(2000).eval("y = y + sin(40 * x)")
+    assert [fitted(0.7, data, f"y ~ s(x, k={k})").check().raise_k for k in (8, 60)] == [["s(x)"], []]
 
 
 def test_the_smooth_loss_has_its_derivatives_and_tends_to_the_pinball_loss():
     y, w, eta = np.array([[0.3, 0, 1], [-1.0, 0, 2], [4.0, 0, 0.5]]), np.array([1.0, 2, 3]), np.array([0.1, 0.2, 3.9])
-    family = SmoothedPinball([Tuning(0.8, offset=0, density=1, bandwidth=0.3, scale=2)])
+    residuals = Histogram.of(np.array([-1.0, 1.0]), np.array([0.8, 0.2]), 1e-9)
+    family = SmoothedPinball([Tuning(0.8, residuals, offset=0, density=1, bandwidth=0.3, scale=2)])
     here, before, after = (family.loss(y, w, Jet.variables([eta + step], 3), ()) for step in (0, -1e-5, 1e-5))
     for order in range(3):
         change = (after.derivative(*[0] * order) - before.derivative(*[0] * order)) / 2e-5
@@ -121,7 +129,7 @@ def test_reports_and_folds(q):
     errors = model.residuals("response").reshape(300, -1)
     assert model.deviance == pytest.approx(2 * np.maximum(levels * errors, (levels - 1) * errors).sum())
     assert "Quantile(q=" in str(model.summary())
-    assert model.check().raise_k == []
+    assert model.check().converged
     assert len(model.plot_diagnostics().axes) == len(levels)
     result = ls.cross_validate(model, DATA[:300], n_folds=2, seed=0)
     errors = DATA.y.to_numpy()[:300, None] - result.predictions.reshape(300, -1)

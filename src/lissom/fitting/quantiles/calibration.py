@@ -20,14 +20,16 @@ from lissom.fitting.quantiles.loss import SmoothedPinball
 _MOST_FITS = 6
 _SETTLED = 0.05  # a change in a log scale, which moves the bands by half as much
 _LONGEST_STEP = 1.0
+_LEAST_SHARE = 0.9
 
 
 def solve_calibrated(problem: Problem, loss: SmoothedPinball, criterion: Criterion) -> Solution:
     """Each Newton step on the log scales follows a fit, and takes two more passes.
 
+    No scale falls far under its first value: a fit that clings to its rows understates the variance of its gradient.
     In a long tail, so few rows may lie within a bandwidth of the quantile that the loss is flat. That is then doubled.
     """
-    best = None
+    best, least = None, _LEAST_SHARE * np.array([tuning.scale for tuning in loss.tunings])
     for _ in range(_MOST_FITS):
         problem = replace(problem, likelihood=Exact(problem.shards, problem.n_rows, problem.transform, loss))
         try:
@@ -38,7 +40,8 @@ def solve_calibrated(problem: Problem, loss: SmoothedPinball, criterion: Criteri
             best = best or solution
             loss = SmoothedPinball([tuning._replace(bandwidth=2 * tuning.bandwidth) for tuning in loss.tunings])
             continue
-        best, steps = solution, _steps(problem, loss, solution)
+        floors = np.log(least / [tuning.scale for tuning in loss.tunings])
+        best, steps = solution, np.maximum(_steps(problem, loss, solution), floors)
         if np.abs(steps).max() < _SETTLED:
             break
         loss = SmoothedPinball(

@@ -27,8 +27,9 @@ class Tuning(NamedTuple):
     """For one quantile, in units of a row's spread."""
 
     level: float
-    offset: float  # from the row's location
-    density: float
+    residuals: Histogram  # about the rows' locations
+    offset: float  # their quantile
+    density: float  # theirs, at that quantile
     bandwidth: float
     scale: float
 
@@ -47,24 +48,30 @@ class Tuning(NamedTuple):
         density = _NORMAL.pdf(score) / sparsity
         bandwidth = (9 * max(edf, 1) / (n_rows * np.pi**4 * density * tilt**2)) ** (1 / 3)
         variance = level * (1 - level) * np.exp(-density * bandwidth / (level * (1 - level)))  # of the loss's slope
-        scale = variance / density * n_rows**-1 * residuals.weights.sum()
-        return cls(level, centre + sparsity * (score - middle), density, bandwidth, scale)
+        scale = variance / density * residuals.weights.sum() / n_rows
+        return cls(level, residuals, centre + sparsity * (score - middle), density, bandwidth, scale)
+
+    def unbiased_level(self) -> float:
+        """Smoothing moves the minimum of the loss outward. With this in place of q, it stays at the quantile."""
+        middles, shares = self.residuals.points
+        return float(shares @ (1 + np.tanh((self.offset - middles) / (2 * self.bandwidth))) / 2)
 
 
 class SmoothedPinball(Quantile):
     """Its response has three columns: the value, the row's location and its spread."""
 
     tunings: tuple[Tuning, ...]
+    _levels: tuple[float, ...]
 
     def __init__(self, tunings: Sequence[Tuning]) -> None:
         super().__init__([tuning.level for tuning in tunings])
-        vars(self).update(tunings=tuple(tunings))
+        vars(self).update(tunings=tuple(tunings), _levels=tuple(tuning.unbiased_level() for tuning in tunings))
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
         losses = []
-        for tuning, fit in zip(self.tunings, eta, strict=True):
+        for tuning, level, fit in zip(self.tunings, self._levels, eta, strict=True):
             z = (y[:, 0] - fit) * (1 / (tuning.bandwidth * y[:, 2]))
-            losses.append(((tuning.level - 1) * z + softplus(z)) * (tuning.bandwidth / tuning.scale))
+            losses.append(((level - 1) * z + softplus(z)) * (tuning.bandwidth / tuning.scale))
         return weighted(sum(losses[1:], losses[0]), w)
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:

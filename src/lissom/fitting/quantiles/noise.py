@@ -4,6 +4,7 @@ Both are fitted by least squares on the model's own terms, and neither is moved 
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -41,11 +42,15 @@ class Histogram:
         places = (np.arcsinh(values / unit) - _EDGES[0]) / (_EDGES[1] - _EDGES[0])
         return cls(unit, np.bincount(places.clip(0, len(_EDGES) - 2).astype(np.intp), weights, len(_EDGES) - 1))
 
-    def quantiles(self, q: Any) -> Floats:
-        """Each bin's weight stands at its middle."""
+    @cached_property
+    def points(self) -> tuple[Floats, Floats]:
+        """The middle of each bin that has any weight, and its share of that."""
         used = np.flatnonzero(self.weights)
-        weights, middles = self.weights[used], self.unit * np.sinh((_EDGES[used] + _EDGES[used + 1]) / 2)
-        return np.interp(q, (weights.cumsum() - weights / 2) / weights.sum(), middles)
+        return self.unit * np.sinh((_EDGES[used] + _EDGES[used + 1]) / 2), self.weights[used] / self.weights.sum()
+
+    def quantiles(self, q: Any) -> Floats:
+        middles, shares = self.points
+        return np.interp(q, shares.cumsum() - shares / 2, middles)
 
     @property
     def spread(self) -> float:
