@@ -153,7 +153,7 @@ def test_bounds_are_honoured(low, high, expected):
         ({"X": np.full((40, 8), np.inf)}, "X holds inf"),
         ({"X": np.full((40, 8), 1e200)}, "over the limit"),
         ({"X": np.ones((40, 8), complex)}, "real numbers"),
-        ({"X": sparse.eye_array(40, 10**6)}, "over the limit"),
+        ({"X": np.eye(40, 7000), "S": sparse.eye_array(7000)}, "over the limit"),
         ({"X": np.eye(40), "S": np.zeros((40, 40))}, "passes through every row"),
         ({"S": np.eye(3)}, "8-by-8"),
         ({"S": np.tri(8)}, "not symmetric"),

@@ -84,6 +84,12 @@ class SparseInverse(Selected):
         return cls(Elimination.of(matrix), matrix.data)
 
     @property
+    def pivots(self) -> Floats:
+        """For each coordinate, what is left of its diagonal entry once those before it are eliminated."""
+        plan = self.elimination
+        return np.append(self._values[plan.starts[: plan.cut]], self._dense.diagonal() ** 2)[plan.places]
+
+    @property
     def matrix(self) -> sparse.csr_array:
         """The matrix that was inverted."""
         pattern = self.elimination.pattern

@@ -1,28 +1,31 @@
-"""Penalised least squares on the user's own matrices: min sum w (y - X b)^2 + lambda b'Sb."""
+"""Penalised least squares on the user's own matrices: min sum w (y - X b)^2 + the sum of lambda_j b'S_j b."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from lissom.blas import single_threaded_blas
 from lissom.errors import FitError, InputError, unknown_name
-from lissom.linalg import NotPositiveDefinite
+from lissom.penalized.criteria import CRITERIA, Fit, score
 from lissom.penalized.inputs import LeastSquares, read_problem, read_smoothing
-from lissom.penalized.line_search import REFINEMENTS, global_minimum
-from lissom.penalized.one_penalty import OnePenalty
-from lissom.penalized.reduction import reduce_rows
+from lissom.penalized.line_search import REFINEMENTS
+from lissom.penalized.solving import choose, fit_at
 
 
 @np.errstate(all="ignore")
-def gcv_score(y: Any, X: Any, S: Any, lambda_: float, weights: Any = None) -> float:
-    """m RSS / (m - edf)^2 at this smoothing parameter, or inf where edf reaches m, the rows of positive weight.
+def gcv_score(y: Any, X: Any, S: Any, lambda_: Any, weights: Any = None) -> float:
+    """m RSS / (m - edf)^2 at these smoothing parameters, or inf where edf reaches m, the rows of positive weight.
 
-    X and S may be dense or SciPy sparse, and X may lack full column rank.
+    `lambda_` is one number, or one for each of a list of penalties. The other arguments are those of
+    `select_smoothing_parameter`.
+
+    Example:
+        >>> gcv_score(y, X, [S_rows, S_columns], [10.0, 0.1])
     """
-    smoothing = read_smoothing(lambda_, "lambda_")
     with single_threaded_blas():
-        return float(_diagonalise(read_problem(y, X, S, weights)).score(smoothing))
+        problem = read_problem(y, X, S, weights)
+        return float(score(fit_at(problem, read_smoothing(lambda_, "lambda_", len(problem.penalties))).totals, "GCV"))
 
 
 @np.errstate(all="ignore")
@@ -31,50 +34,67 @@ def select_smoothing_parameter(
     X: Any,
     S: Any,
     weights: Any = None,
-    lambda_min: float | None = None,
-    lambda_max: float | None = None,
+    lambda_min: Any = None,
+    lambda_max: Any = None,
     method: str = "golden",
+    *,
+    criterion: Literal["GCV", "REML", "LOO"] = "GCV",
 ) -> dict[str, Any]:
-    """The lambda with the lowest `gcv_score`, as a dict of `lambda_opt`, `gcv_score`, `edf`, `coefficients` and
-    `fitted_values`.
+    """The smoothing parameters with the lowest score, and the fit that they give.
 
-    The search is global. Bounds that are left out cover every edf. `method`, "golden" or "brent", refines the best
-    points of a scan.
+    Args:
+        y: the response.
+        X: the model matrix, dense or SciPy sparse. It may lack full column rank.
+        S: a positive semi-definite penalty, or a list of them, which may overlap.
+        weights: relative precisions. A row of weight 0 is absent.
+        lambda_min, lambda_max: bounds, as one number or one for each penalty. Left out, they cover every edf.
+        method: "golden" or "brent", which refines the best points of the scan of one dense penalty.
+        criterion: "GCV", "REML", or "LOO" for exact leave-one-out.
+
+    Returns:
+        A dict of `lambda_opt` (an array, for a list of penalties), `score`, `gcv_score`, `edf`, `scale`,
+        `coefficients`, and for each row `fitted_values`, `standard_errors` and `leverage`.
+
+    Example:
+        >>> select_smoothing_parameter(y, X, D.T @ D, criterion="REML")["fitted_values"]
     """
     if (refinement := str(method).lower()) not in REFINEMENTS:
-        raise InputError(unknown_name("method", method, REFINEMENTS))
-    least = 0.0 if lambda_min is None else read_smoothing(lambda_min, "lambda_min")
-    is_unbounded = lambda_max is None or np.array_equal(lambda_max, math.inf)
-    most = None if is_unbounded else read_smoothing(lambda_max, "lambda_max")
-    if most is not None and least > most:
-        raise InputError(f"lambda_min ({least:g}) is above lambda_max ({most:g}); swap them, or leave one out.")
+        advice = f" For that criterion, pass criterion={method!r}." if str(method).upper() in CRITERIA else ""
+        raise InputError(unknown_name("method", method, REFINEMENTS) + advice)
+    if (name := str(criterion).upper()) not in CRITERIA:
+        raise InputError(unknown_name("criterion", criterion, CRITERIA))
     with single_threaded_blas():
         problem = read_problem(y, X, S, weights)
-        fits = _diagonalise(problem)
-        low, high = map(math.exp, fits.log_range)
-        high = max(high, least) if most is None else most
-        best = global_minimum(fits.score, least or min(low, high), high, refinement) if high else 0.0
-        if (score := float(fits.score(best))) == math.inf:
-            raise FitError(
-                "The fit passes through every row at every lambda searched, so GCV is undefined. "
-                "Penalise more of the columns, raise lambda_max, or add rows."
+        count = len(problem.penalties)
+        least = read_smoothing(0 if lambda_min is None else lambda_min, "lambda_min", count)
+        most = read_smoothing(math.inf if lambda_max is None else lambda_max, "lambda_max", count, may_be_infinite=True)
+        if (least > most).any():
+            j = (least > most).argmax()
+            raise InputError(
+                f"lambda_min ({least[j]:g}) is above lambda_max ({most[j]:g}); swap them, or leave one out."
             )
-        coefficients = fits.coefficients(best)
-        return {
-            "lambda_opt": best,
-            "gcv_score": score,
-            "edf": fits.edf(best),
-            "coefficients": coefficients,
-            "fitted_values": problem.matrix @ coefficients,
-        }
+        smoothing, fit = choose(problem, name, least, most, REFINEMENTS[refinement])
+        return {"lambda_opt": smoothing if problem.is_list else float(smoothing[0])} | _report(problem, fit, name)
 
 
-def _diagonalise(problem: LeastSquares) -> OnePenalty:
-    try:
-        return OnePenalty(reduce_rows(problem.rows, problem.response), problem.penalty)
-    except NotPositiveDefinite:
-        lowest = np.linalg.eigvalsh(problem.penalty)[0]
-        raise InputError(
-            f"S has the eigenvalue {lowest:.3g}, but a penalty must be positive semi-definite. "
-            "Build it as D.T @ D, in double precision."
-        ) from None
+def _report(problem: LeastSquares, fit: Fit, criterion: str) -> dict[str, Any]:
+    totals, weights = fit.totals, problem.weights
+    if not (value := float(score(totals, criterion))) < math.inf:
+        rows = "some row" if criterion == "LOO" else "every row"
+        raise FitError(
+            f"The fit passes through {rows} at every lambda searched, so {criterion} is undefined. "
+            "Penalise more of the columns, raise lambda_max, or add rows."
+        )
+    if criterion == "REML" and weights is not None:
+        value -= float(np.log(weights[weights > 0]).sum()) / 2
+    scale, variances = float(np.divide(totals.squares, totals.n_rows - totals.edf)), fit.variances(problem.matrix)
+    return {
+        "score": value,
+        "gcv_score": float(score(totals, "GCV")),
+        "edf": float(totals.edf),
+        "scale": scale,
+        "coefficients": fit.coefficients,
+        "fitted_values": problem.matrix @ fit.coefficients,
+        "standard_errors": np.sqrt(scale * variances),
+        "leverage": variances if weights is None else np.where(weights > 0, weights * variances, 0),
+    }

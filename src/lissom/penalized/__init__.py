@@ -1,1 +1,5 @@
-"""Penalised least squares on the user's own matrices."""
+"""Penalised least squares on the user's own matrices.
+
+`solving` picks a method: `one_penalty` diagonalises, `several_penalties` hands the problem to the engine, and
+`sparse_penalties` factorises. Each gives the totals that `criteria` scores.
+"""

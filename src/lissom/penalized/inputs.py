@@ -1,6 +1,7 @@
 """Users' y, X, S, weights and lambda, checked and turned into arrays."""
 
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -9,9 +10,7 @@ from scipy import sparse
 
 from lissom.arrays import LARGEST_VALUE, Floats
 from lissom.errors import InputError
-from lissom.penalized.one_penalty import ROUNDING_SHARE
-
-MOST_COLUMNS = 6000
+from lissom.penalized.directions import ROUNDING_SHARE
 
 
 class LeastSquares(NamedTuple):
@@ -20,22 +19,36 @@ class LeastSquares(NamedTuple):
     matrix: Any  # X with all of its rows, dense or CSR
     rows: Any
     response: Floats
-    penalty: Floats
+    weights: Floats | None  # of all the rows
+    penalties: tuple[Any, ...]  # each dense or CSR
+    is_list: bool  # whether the user gave a list of penalties, even of one
+
+    def name_of(self, j: int) -> str:
+        return f"S[{j}]" if self.is_list else "S"
 
 
 def read_problem(y: Any, X: Any, S: Any, weights: Any) -> LeastSquares:
     matrix = _read_numbers(X, "X")
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"X has shape {matrix.shape}; give a matrix with a row for each y and one or more columns.")
-    if matrix.shape[1] > MOST_COLUMNS:
-        raise InputError(f"X has {matrix.shape[1]:,} columns, over the limit of {MOST_COLUMNS:,}. Use a smaller basis.")
-    penalty = _read_penalty(S, matrix.shape[1])
+    is_list = _is_list_of_matrices(S)
+    given = {f"S[{j}]": each for j, each in enumerate(S)} if is_list else {"S": S}
+    penalties = tuple(_read_penalty(values, name, matrix.shape[1]) for name, values in given.items())
     rows, response = matrix, _read_vector(y, "y", matrix.shape[0])
     if weights is not None:
-        rows, response = _weighted(matrix, response, _read_vector(weights, "weights", len(response)))
+        weights = _read_vector(weights, "weights", len(response))
+        rows, response = _weighted(matrix, response, weights)
     _check_values(response, "y")
-    _check_values(rows.data if sparse.issparse(rows) else rows, "X")
-    return LeastSquares(matrix, rows, response, penalty)
+    _check_values(rows, "X")
+    return LeastSquares(matrix, rows, response, weights, penalties, is_list)
+
+
+def _is_list_of_matrices(S: Any) -> bool:
+    """A matrix may itself be a list, of rows."""
+    if not isinstance(S, list | tuple):
+        return isinstance(S, np.ndarray) and S.ndim == 3 and len(S) > 0
+    first = S[0] if S else None
+    return getattr(first, "ndim", 1) == 2 or (isinstance(first, list | tuple) and np.ndim(first[:1]) == 2)
 
 
 def _weighted(matrix: Any, response: Floats, weights: Floats) -> tuple[Any, Floats]:
@@ -52,20 +65,19 @@ def _weighted(matrix: Any, response: Floats, weights: Floats) -> tuple[Any, Floa
     return sparse.diags_array(roots) @ matrix if sparse.issparse(matrix) else roots[:, None] * matrix, roots * response
 
 
-def _read_penalty(values: Any, size: int) -> Floats:
-    penalty = _read_numbers(values, "S")
+def _read_penalty(values: Any, name: str, size: int) -> Any:
+    penalty = _read_numbers(values, name)
     if penalty.shape != (size, size):
-        raise InputError(f"S has shape {penalty.shape}, but X has {size} columns; give a {size}-by-{size} matrix.")
-    penalty = penalty.toarray() if sparse.issparse(penalty) else penalty
-    _check_values(penalty, "S")
-    gaps = np.abs(penalty - penalty.T)
-    if gaps.max() > ROUNDING_SHARE * np.abs(penalty).max():
+        raise InputError(f"{name} has shape {penalty.shape}, but X has {size} columns; give a {size}-by-{size} matrix.")
+    _check_values(penalty, name)
+    gaps = abs(penalty - penalty.T)
+    if (largest := gaps.max()) > ROUNDING_SHARE * abs(penalty).max():
         i, j = np.unravel_index(gaps.argmax(), gaps.shape)
         raise InputError(
-            f"S is not symmetric: S[{i}, {j}] is {penalty[i, j]:.10g} but S[{j}, {i}] is {penalty[j, i]:.10g}. "
-            "For a difference matrix D, the penalty is D.T @ D."
+            f"{name} is not symmetric: {name}[{i}, {j}] is {penalty[i, j]:.10g} but {name}[{j}, {i}] is "
+            f"{penalty[j, i]:.10g}. For a difference matrix D, the penalty is D.T @ D."
         )
-    return (penalty + penalty.T) / 2
+    return (penalty + penalty.T) / 2 if largest else penalty
 
 
 def _read_vector(values: Any, name: str, length: int) -> Floats:
@@ -86,8 +98,8 @@ def _read_numbers(values: Any, name: str) -> Any:
     return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
 
 
-def _check_values(values: Floats, name: str) -> None:
-    flat = values.ravel(order="K")
+def _check_values(values: Any, name: str) -> None:
+    flat = values.data if sparse.issparse(values) else values.ravel(order="K")
     if flat @ flat < LARGEST_VALUE**2 or not len(faults := flat[~(np.abs(flat) <= LARGEST_VALUE)]):
         return
     if np.isfinite(faults[0]):
@@ -95,8 +107,16 @@ def _check_values(values: Floats, name: str) -> None:
     raise InputError(f"{name} holds {faults[0]}, but must be finite. Correct or remove those entries.")
 
 
-def read_smoothing(value: Any, name: str) -> float:
-    number = value.item() if isinstance(value, np.ndarray) and value.size == 1 else value
-    if isinstance(number, bool) or not isinstance(number, Real) or not 0 <= float(number) < math.inf:
-        raise InputError(f"{name} is {value!r}; give a finite number of 0 or more.")
-    return float(number)
+def read_smoothing(given: Any, name: str, count: int, *, may_be_infinite: bool = False) -> Floats:
+    """One number for all of `count` penalties, or one for each."""
+    values = given.ravel().tolist() if isinstance(given, np.ndarray) else [given] if np.isscalar(given) else given
+    values = list(values) if isinstance(values, Iterable) else [values]
+    if len(values) not in (1, count):
+        raise InputError(f"{name} has {len(values)} entries, but S has {count}; give one number, or one for each.")
+    for value in values:
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not (is_number and value >= 0 and (may_be_infinite or value < math.inf)):
+            raise InputError(
+                f"{name} {'holds' if len(values) > 1 else 'is'} {value!r}; give a finite number of 0 or more."
+            )
+    return np.full(count, values, float)

@@ -1,115 +1,100 @@
 """Least squares under one penalty, diagonalised so that each lambda costs O(p) (Demmler and Reinsch 1975).
 
-The reduced problem is |f - R b|^2 + lambda b'Sb. With b = N a + P c, where S N = 0 and P'SP = I, the penalty is
-lambda |c|^2. Once R N is projected out, the singular values s of R P give the shrinkage s^2 / (s^2 + lambda).
+The reduced problem is |f - R b|^2 + lambda b'Sb. In the letters of `directions`, once R N is projected out, the
+singular values s of R P give the shrinkage s^2 / (s^2 + lambda).
 """
 
-from typing import Any, NamedTuple
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, null_space
 
 from lissom.arrays import Floats
-from lissom.engine.criteria.gcv import generalised_cv
-from lissom.linalg import NotPositiveDefinite, symmetric_eigen
 from lissom.linalg.factors import checked
-from lissom.penalized.reduction import EPSILON, Reduced, column_lengths, rank_tolerance
+from lissom.penalized.criteria import Fit, as_variance, deleted_squares, search_bounds
+from lissom.penalized.directions import FreeFit, directions_of
+from lissom.penalized.inputs import LeastSquares
+from lissom.penalized.line_search import Refinement, global_minimum
+from lissom.penalized.reduction import EPSILON, reduce_rows, row_blocks, squared_lengths
 
-ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
 _MOST_CONDITION = 1e7  # past this, the usual SVD has few digits of the smallest singular values
 _REACH = 21.0  # this far past the singular values, on the log scale, the fit is within 1e-9 of its limit
 
 
-class Directions(NamedTuple):
-    """N and P. The columns of N are the coordinates that S ignores, then `n_computed` that are known to `error`."""
-
-    free: Floats
-    penalised: Floats
-    n_computed: int
-    error: float
-
-
 class OnePenalty:
-    """The fits for every lambda. Raises NotPositiveDefinite if the penalty is not semi-definite."""
+    """The `Fits` of a dense penalty. Raises NotPositiveDefinite if that is not semi-definite."""
 
-    def __init__(self, reduced: Reduced, penalty: Floats) -> None:
-        self._reduced = reduced
-        matrix, directions = reduced.matrix, _directions(penalty)
-        self._fit_free, rest = _unpenalised_fit(reduced, directions)
-        self._n_free = len(matrix) - rest.shape[1]
-        left, self._singular, right = _graded_svd(rest.T @ (matrix @ directions.penalised))
-        self._bends, self._squares = directions.penalised @ right, np.maximum(self._singular**2, np.finfo(float).tiny)
+    def __init__(self, problem: LeastSquares, penalty: Floats) -> None:
+        self.problem, self.reduced = problem, reduce_rows(problem.rows, problem.response)
+        directions = directions_of(penalty)
+        self.free, self._penalised = FreeFit(self.reduced, penalty, directions), directions.penalised
+        left, self._singular, self._right = _graded_svd(self.free.rest.T @ (self.reduced.matrix @ self._penalised))
+        self._bends = self.free.projected_out(self._penalised @ self._right)
+        self.squares = np.maximum(self._singular**2, np.finfo(float).tiny)
+        self.loadings = self.free.remaining_target @ self.free.rest @ left
+        if np.linalg.norm(self.loadings) < 32 * EPSILON * np.linalg.norm(self.reduced.target):
+            self.loadings[:] = 0  # rounding is all that is left, and it must not choose lambda
 
-        # The error in N would let a large constant in y leak into the penalised part. One step of refinement stops it.
-        smoothest = self._fit_free @ reduced.target
-        force = (penalty @ smoothest.astype(np.longdouble)).astype(float)
-        self._smoothest = smoothest - directions.penalised @ (force @ directions.penalised)
-        self._target = reduced.target - matrix @ self._smoothest
-        self._loadings = self._target @ rest @ left
-        if np.linalg.norm(self._loadings) < 32 * EPSILON * np.linalg.norm(reduced.target):
-            self._loadings[:] = 0  # rounding is all that is left, and it must not choose lambda
+    def at(self, smoothing: Floats) -> Fit:
+        (weight,), free = smoothing, self.free
+        bent = self._bends @ (self.loadings / (self._singular + weight / self._singular))
+        coefficients = free.coefficients + free.from_target @ free.remaining_target + bent
+        return Fit(_Totals(self, weight), coefficients, partial(self._variances, weight))
+
+    def choose(self, criterion: str, least: Floats, most: Floats, refine: Refinement) -> Floats:
+        ends = 2 * np.log(self._singular[[-1, 0]]) + [-_REACH, _REACH] if len(self._singular) else np.zeros(2)
+        low, high = map(float, search_bounds(least[0], most[0], *np.exp(np.clip(ends, -700, 700))))
+        return np.array([global_minimum(lambda at: as_variance(_Totals(self, at), criterion), low, high, refine)])
+
+    @cached_property
+    def by_row(self) -> tuple[Floats, Floats, Floats]:
+        """Each component's fitted values, which are orthonormal, and the free fit's residuals and leverages."""
+        rows, free = self.problem.rows, self.free
+        residuals = self.problem.response - rows @ (free.coefficients + free.from_target @ free.remaining_target)
+        return rows @ (self._bends / self._singular), residuals, squared_lengths(rows, free.basis)
+
+    def _variances(self, smoothing: float, matrix: Any) -> Floats:
+        roots = [self.free.basis, self._bends / np.sqrt(self.squares + smoothing)]
+        if smoothing and len(self._singular) < len(self._right):  # these directions reach only rows of weight 0
+            roots.append(self.free.projected_out(self._penalised @ null_space(self._right.T)) / np.sqrt(smoothing))
+        return squared_lengths(matrix, np.hstack(roots))
+
+
+class _Totals:
+    """At one lambda, or at each of a column of them."""
+
+    def __init__(self, fits: OnePenalty, smoothing: Any) -> None:
+        self._fits, self._smoothing = fits, smoothing
+        self.n_rows, self.n_free = fits.reduced.n_rows, len(fits.free)
+        self._shrinkage = smoothing / (fits.squares + smoothing)  # the share of each component that is taken away
 
     @property
-    def log_range(self) -> tuple[float, float]:
-        """Two values of log lambda between which the edf runs from one limit to the other."""
-        if not len(self._singular):
-            return 0.0, 0.0
-        ends = 2 * np.log([self._singular.min(), self._singular.max()]) + [-_REACH, _REACH]
-        low, high = np.clip(ends, -700, 700)
-        return low, high
+    def squares(self) -> Any:
+        return self._fits.reduced.remainder + self._shrinkage**2 @ self._fits.loadings**2
 
-    def edf(self, smoothing: float) -> float:
-        return float(self._n_free + (1 - self._shrinkage(smoothing)).sum())
+    @property
+    def penalised_squares(self) -> Any:
+        return self._fits.reduced.remainder + self._shrinkage @ self._fits.loadings**2
 
-    def score(self, smoothing: Any) -> Any:
-        """GCV at one lambda, or at each of a column of them."""
-        shrinkage = self._shrinkage(smoothing)
-        squares = self._reduced.remainder + ((shrinkage * self._loadings) ** 2).sum(axis=-1)
-        return generalised_cv(squares, self._n_free + (1 - shrinkage).sum(axis=-1), self._reduced.n_rows)
+    @property
+    def edf(self) -> Any:
+        return self.n_free + (1 - self._shrinkage).sum(axis=-1)
 
-    def coefficients(self, smoothing: float) -> Floats:
-        bent = self._bends @ (self._loadings / (self._singular + smoothing / self._singular))
-        return self._smoothest + bent + self._fit_free @ (self._target - self._reduced.matrix @ bent)
+    @property
+    def log_volume(self) -> Any:
+        return self._fits.free.log_volume + np.log1p(self._fits.squares / self._smoothing).sum(axis=-1)
 
-    def _shrinkage(self, smoothing: Any) -> Floats:
-        """The share of each component that the penalty takes away."""
-        return smoothing / (self._squares + smoothing)
-
-
-def _directions(penalty: Floats) -> Directions:
-    touched = penalty.any(axis=0)
-    block = penalty[touched][:, touched]
-    units, values, vectors = _balanced_eigen(block)
-    largest = values.max(initial=0.0)
-    positive = values > max(16 * EPSILON * largest, -4 * values.min(initial=0.0))
-    whole = np.zeros((len(penalty), len(block)))
-    whole[touched] = vectors / units[:, None]
-    free = np.hstack([np.eye(len(penalty))[:, ~touched], whole[:, ~positive]])
-    error = min(4 * EPSILON * largest / values[positive].min(initial=np.inf), 1e-3)
-    return Directions(free, whole[:, positive] / np.sqrt(values[positive]), int((~positive).sum()), error)
-
-
-def _balanced_eigen(penalty: Floats) -> tuple[Floats, Floats, Floats]:
-    """Scaled to a unit diagonal, so that units do not decide the rank, unless part of the diagonal is only rounding."""
-    diagonal = penalty.diagonal()
-    if not penalty.size:
-        return diagonal, diagonal, penalty
-    for units in [np.sqrt(diagonal)] * bool(diagonal.min() > 0) + [np.ones(len(penalty))]:
-        values, vectors = symmetric_eigen(penalty / units / units[:, None])
-        if values[0] >= -ROUNDING_SHARE * values[-1]:
-            return units, values, vectors
-    raise NotPositiveDefinite
-
-
-def _unpenalised_fit(reduced: Reduced, directions: Directions) -> tuple[Floats, Floats]:
-    """The matrix that takes f to its least-squares coefficients within N, and a basis of what that fit cannot reach."""
-    lengths = column_lengths(reduced.matrix)[:, None]
-    free = np.linalg.qr(lengths * directions.free)[0] / lengths
-    left, singular, right = np.linalg.svd(reduced.matrix @ free)
-    right = right[: len(singular)]
-    computed_share = np.linalg.norm(right[:, free.shape[1] - directions.n_computed :], axis=1)
-    seen = np.flatnonzero(singular > rank_tolerance(reduced.n_rows, len(free)) + directions.error * computed_share)
-    return free @ (right[seen].T / singular[seen]) @ left[:, seen].T, np.delete(left, seen, axis=1)
+    @property
+    def deleted_squares(self) -> Any:
+        (components, residuals, leverage), kept = self._fits.by_row, 1 - self._shrinkage
+        return sum(
+            deleted_squares(
+                residuals[rows] - (kept * self._fits.loadings) @ components[rows].T,
+                leverage[rows] + kept @ components[rows].T ** 2,
+            )
+            for rows in row_blocks(components)
+        )
 
 
 def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:

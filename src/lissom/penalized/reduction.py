@@ -1,5 +1,6 @@
 """A least-squares problem on a given matrix, reduced to no more rows than the matrix has independent columns."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +36,16 @@ def column_lengths(matrix: Floats) -> Floats:
     return np.where(lengths > 0, lengths, 1.0)
 
 
+def row_blocks(matrix: Any) -> Iterator[slice]:
+    return (slice(first, first + _BLOCK_ROWS) for first in range(0, matrix.shape[0], _BLOCK_ROWS))
+
+
+def squared_lengths(matrix: Any, root: Floats) -> Floats:
+    """Of the rows of `matrix @ root`, which is never held whole."""
+    products = (matrix[rows] @ root for rows in row_blocks(matrix))
+    return np.concatenate([np.einsum("ij,ij->i", product, product) for product in products])
+
+
 def rank_tolerance(n_rows: int, n_columns: int) -> float:
     """The size of a singular value that rounding alone gives to columns of unit length."""
     return 8 * EPSILON * (n_columns + n_rows**0.5)
@@ -43,7 +54,7 @@ def rank_tolerance(n_rows: int, n_columns: int) -> float:
 def _by_cross_products(matrix: Any, response: Floats) -> Reduced | None:
     if matrix.shape[0] <= matrix.shape[1]:
         return None
-    gram = _dense(matrix.T @ matrix)
+    gram = as_dense(matrix.T @ matrix)
     try:
         root = inverse_root(gram)[0]
     except NotPositiveDefinite:
@@ -62,7 +73,7 @@ def _by_reflections(matrix: Any, response: Floats) -> Reduced:
     n_rows, size = matrix.shape
     triangle, step = np.empty((0, size + 1)), max(_BLOCK_ROWS, 4 * size)
     for first in range(0, n_rows, step):
-        block = np.column_stack([_dense(matrix[first : first + step]), response[first : first + step]])
+        block = np.column_stack([as_dense(matrix[first : first + step]), response[first : first + step]])
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, block]), mode="r"))
     factor, target = triangle[:, :-1], triangle[:, -1]
     rotation, singular, _ = np.linalg.svd(factor / column_lengths(factor), full_matrices=len(factor) > size)
@@ -70,5 +81,5 @@ def _by_reflections(matrix: Any, response: Floats) -> Reduced:
     return Reduced(rotation[:, :rank].T @ factor, target[:rank], float(target[rank:] @ target[rank:]), n_rows)
 
 
-def _dense(matrix: Any) -> Floats:
+def as_dense(matrix: Any) -> Floats:
     return matrix if isinstance(matrix, np.ndarray) else matrix.toarray()

@@ -9,7 +9,7 @@ ML integrates out only the penalised coefficients: it takes log|H + S| over thos
 
 from dataclasses import dataclass, replace
 from math import exp, log, pi
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -58,10 +58,15 @@ class MarginalLikelihood:
         return Score(value, gradient, hessian)
 
     def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
-        fit, volume = path.penalised_loss / self.gamma, path.log_determinant_ratio(not self.restricted)
+        volume = path.log_determinant_ratio(not self.restricted)
         if likelihood.scale is None:
-            return self._residual_df(likelihood.n_rows, path.penalties) / (2 * self.gamma) * np.log(fit) + volume / 2
-        return fit / likelihood.scale + volume / 2
+            return self.profiled(path.penalised_loss, volume, likelihood.n_rows, self._n_integrated(path.penalties))
+        return path.penalised_loss / self.gamma / likelihood.scale + volume / 2
+
+    def profiled(self, penalised_loss: Any, log_volume: Any, n_rows: int, n_integrated: int) -> Any:
+        """Its value for Gaussian rows of unit weight, at the best scale. With a gamma, it is right up to a constant."""
+        freedom = self._residual_df(n_rows, n_integrated)
+        return freedom / (2 * self.gamma) * (1 + np.log(4 * pi * penalised_loss / freedom)) + log_volume / 2
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         return value, self._scale(trial, trial.mode.penalised_loss)
@@ -71,13 +76,13 @@ class MarginalLikelihood:
             return trial.likelihood.scale
         if trial.log_scale is not None:
             return exp(trial.log_scale)
-        return 2 * penalised_loss / self._residual_df(trial.likelihood.n_rows, trial.penalties)
+        return 2 * penalised_loss / self._residual_df(trial.likelihood.n_rows, self._n_integrated(trial.penalties))
 
     def _n_integrated(self, penalties: Penalties) -> int:
         return penalties.n_free if self.restricted else 0
 
-    def _residual_df(self, n_rows: int, penalties: Penalties) -> float:
-        return max(n_rows - self.gamma * self._n_integrated(penalties), 1e-3)
+    def _residual_df(self, n_rows: int, n_integrated: int) -> float:
+        return max(n_rows - self.gamma * n_integrated, 1e-3)
 
     def _log_volume(self, trial: Trial) -> Score:
         """log|H + S| - log|S|+."""
