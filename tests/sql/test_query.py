@@ -65,6 +65,8 @@ MODELS = [
     ),
     ("y ~ s(x) + s(z) + te(x, z) + g * I(g == 'a' & flag)", None),
     ("y ~ s(hour(day), bs='cc', k=4) + factor(weekday(day)) + yday(day) + month(day) + year(day)", None),
+    ("y ~ x + (1 + x + flag | site) + (1 | g/month) + (1 | interaction(code, pmin(z, 1.5) > 1.2))", None),
+    ("y ~ s(factor(day), bs='re') + s(interaction(x, month), bs='re')", None),
     ("y ~ 1", None),
     ("count ~ s(x, k=5) + offset(log(years))", "negative_binomial"),
     ("hit ~ s(x, k=5) + z", ls.Binomial(link="probit")),

@@ -15,6 +15,7 @@ from lissom.bases import Piecewise
 from lissom.bases.levels import Indicator
 from lissom.design import Design, Smooth, Term
 from lissom.design.parametric import Parametric, Slope
+from lissom.design.random_effects import CorrelatedEffects
 from lissom.design.variables import Categorical
 from lissom.errors import InputError
 from lissom.sql import syntax
@@ -89,13 +90,17 @@ def predictor_sql(design: Design, coefficients: Floats, predictor: int, names: N
 def _term(design: Design, term: Term, coefficients: Floats, names: Names) -> str:
     if isinstance(term.source, Parametric):
         return _parametric(term.source, coefficients, names)
+    to_raw = design.constrained[term.source].to_raw
+    by_copy = coefficients.reshape(-1, to_raw.shape[1]) @ to_raw.T
+    if isinstance(term.source, CorrelatedEffects):
+        return _correlated(term.source, by_copy, names)
     if (smooth := term.source).matrices:
         raise InputError(f"{smooth.label} sums over the columns of a matrix, so it cannot be written in SQL.")
-    to_raw = design.constrained[smooth].to_raw
     shape = [*(len(factor.levels) for factor in smooth.random), *(basis.columns.width for basis in smooth.bases)]
-    weights = (coefficients.reshape(-1, to_raw.shape[1]) @ to_raw.T).reshape(shape)
     axes = [*(_Levels(factor, names[factor.name]) for factor in smooth.random), *_margins(smooth, names)]
-    value = syntax.product(_contracted(weights, axes), *(names[number.name] for number in smooth.multipliers))
+    value = syntax.product(
+        _contracted(by_copy.reshape(shape), axes), *(names[number.name] for number in smooth.multipliers)
+    )
     if smooth.by is None:
         return value
     return _Levels(smooth.by, names[smooth.by.name]).expanded(
@@ -103,13 +108,19 @@ def _term(design: Design, term: Term, coefficients: Floats, names: Names) -> str
     )
 
 
-def _parametric(term: Parametric, coefficients: Floats, names: Names) -> str:
-    weights = np.zeros(term.width)
-    weights[term.chosen] = coefficients
-    axes: list[_Axis] = [_Levels(factor, names[factor.name]) for factor in term.factors]
+def _parametric(term: Parametric, coefficients: Floats, names: Names, groups: Sequence[Categorical] = ()) -> str:
+    """With `groups`, there is a row of coefficients for each combination of their levels."""
+    weights, factors = np.zeros((*coefficients.shape[:-1], term.width)), (*groups, *term.factors)
+    weights[..., term.chosen] = coefficients
+    axes: list[_Axis] = [_Levels(factor, names[factor.name]) for factor in factors]
     axes += [_Powers(slope, names[slope.variable.name]) for slope in term.slopes]
-    shape = [*(len(factor.levels) for factor in term.factors), *(slope.width for slope in term.slopes)]
+    shape = [*(len(factor.levels) for factor in factors), *(slope.width for slope in term.slopes)]
     return _contracted(weights.reshape(shape), axes)
+
+
+def _correlated(smooth: CorrelatedEffects, by_level: Floats, names: Names) -> str:
+    parts = np.split(by_level, np.cumsum([len(term.chosen) for term in smooth.effects])[:-1], axis=1)
+    return syntax.total(_parametric(*pair, names, smooth.random) for pair in zip(smooth.effects, parts, strict=True))
 
 
 def _margins(smooth: Smooth, names: Names) -> list[_Axis]:

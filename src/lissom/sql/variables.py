@@ -1,6 +1,8 @@
 """A formula's expressions in SQL. Truth values are written as 1 and 0."""
 
-from collections.abc import Collection, Mapping
+import re
+from ast import literal_eval
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from lissom.data import number_label
@@ -10,6 +12,7 @@ from lissom.design.variables import Categorical
 from lissom.errors import InputError
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import CONSTANTS, SIGNATURES
+from lissom.formula.interactions import read_separator
 from lissom.formula.nodes import Call, Chain, Name, Node, Number, Prefix, Text, Truth, walk, without_parentheses
 from lissom.sql import syntax
 
@@ -64,11 +67,30 @@ class Translator:
     def levels(self, node: Node, labels: Collection[str]) -> str:
         """A factor's values: as numbers if all of its labels spell one, and otherwise as text."""
         node = _as_given(node)
-        if _as_numbers(labels) is not None:
+        is_numeric = _as_numbers(labels) is not None
+        if isinstance(node, Call) and node.function == "interaction":
+            return _double(self._joined(node, labels)) if is_numeric else self._joined(node, labels)
+        if is_numeric:
             return self.number(node)
+        if self._is_time(node):
+            seconds = (syntax.number(round(86400 * in_days(time))) for time in map(parse_time, labels) if time)
+            return _relabelled(f"ROUND(86400 * {self.number(node)})", seconds, labels)
         if not isinstance(node, Name):
             raise _untranslatable(node)
         return f"CAST({column(node.name)} AS VARCHAR)"
+
+    def _joined(self, call: Call, labels: Collection[str]) -> str:
+        """An interaction's labels. A part that holds the separator is in Python's quotes."""
+        separator = read_separator(call)
+        pattern = re.compile(re.escape(separator).join([r"""('.*'|".*"|.*?)"""] * len(call.arguments)), re.DOTALL)
+        if not separator or not all(matches := [pattern.fullmatch(label) for label in labels]):
+            raise _untranslatable(call)
+        parts = []
+        for argument, found in zip(call.arguments, zip(*(m.groups() for m in matches if m), strict=True), strict=True):
+            shown = list(dict.fromkeys(found))
+            own = tuple(literal_eval(label) if separator in label else label for label in shown)
+            parts.append(_relabelled(self.levels(argument, own), level_literals(Categorical("", own, ())), shown))
+        return f"({f' || {syntax.text(separator)} || '.join(parts)})"
 
     def offset(self, node: Node) -> str:
         """The logarithm of no exposure gives a mean of zero, and not an error."""
@@ -129,6 +151,12 @@ def _as_given(node: Node) -> Node:
     if isinstance(node, Call) and node.function in _AS_GIVEN:
         return _as_given(node.bind(*SIGNATURES[node.function])["x"])
     return node
+
+
+def _relabelled(subject: str, values: Iterable[str], labels: Iterable[str]) -> str:
+    """Text: the label of each known value, and any other value as it is."""
+    changes = [(value, text) for value, text in zip(values, map(syntax.text, labels), strict=True) if value != text]
+    return syntax.case(changes, f"CAST({subject} AS VARCHAR)", subject)
 
 
 def _as_numbers(labels: Collection[str]) -> list[float] | None:
