@@ -82,6 +82,23 @@ def test_gradient(response, family, options):
     np.testing.assert_allclose(objective(at)[0].gradient, expected, rtol=1e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("options", [CRITERIA[i] for i in (0, 3, 4)], ids=str)
+@pytest.mark.parametrize(
+    ("response", "family"),
+    [
+        ("pmin(count, 4)", ls.Ordinal()),
+        ("pmin(floor(count / 2), 2)", ls.Multinomial()),
+        ("Surv(amount, hit)", ls.Weibull()),
+        ("spread * hit", ls.ZeroInflatedNegativeBinomial()),
+    ],
+    ids=str,
+)
+def test_gradient_of_other_responses(response, family, options):
+    objective, at = objective_at(response, family, "s(x, k=5) + z", options)
+    expected = differences(objective, at, "value")
+    np.testing.assert_allclose(objective(at)[0].gradient, expected, rtol=1e-5, atol=1e-5)
+
+
 @pytest.mark.parametrize("options", CRITERIA, ids=str)
 @pytest.mark.parametrize(("response", "family"), [FAMILIES[i] for i in (0, 5, 9, 12)], ids=str)
 @pytest.mark.parametrize("terms", [GROUPED, OVERLAPPING])

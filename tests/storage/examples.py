@@ -48,6 +48,10 @@ GAMS = {
     "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
     "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
     "empty_cell": ("y ~ g * factor(month > 10) + s(x, k=3)", {}, {"extrapolate": "flat"}),
+    "ordinal": ("floor(4 * u) ~ s(x, k=4)", {"family": ls.Ordinal("probit")}, {}),
+    "multinomial": ("g ~ s(x, k=3) + flag", {"family": "multinomial"}, {}),
+    "weibull": ("Surv(amount, flag) ~ s(z, k=4)", {"family": "weibull"}, {}),
+    "zero_inflated": ("count ~ s(x, k=4)", {"family": "zero_inflated_negative_binomial"}, {}),
     "two_predictors": (["y ~ s(x, k=4)", "~ g + s(z, k=3)"], {"family": "gaussian_location_scale"}, {}),
 }
 LOCALS = {
@@ -109,4 +113,5 @@ def answers(model):
     new |= {"x": 1.5 * new["x"] - 0.2, "site": np.array(["s1", "unseen"] * 4)}
     names = "edf", "deviance", "aic", "scale", "criterion", "n_obs", "smoothing_parameters"
     numbers = {name: getattr(model, name) for name in names} | {"coefficients": model.coefficients[:12]}
-    return numbers | dict(model.interval(new)) | dict(model.predict_parameters(new)) | dict(model.predict_terms(new))
+    band = {name: values for name, values in model.interval(new).items() if name != "class"}
+    return numbers | band | dict(model.predict_parameters(new)) | dict(model.predict_terms(new))

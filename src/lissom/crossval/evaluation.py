@@ -65,6 +65,7 @@ class Evaluation:
         self._refit = refit if study.candidate.estimator is None else "all"
         self._in_memory = isinstance(study.rows, InMemory)
         self._lacking = Counter[str]()
+        self._unforeseen = set[str]()
         self._in_gaps, self._edf = 0, 0.0
         self._troubled: dict[Trouble, list[int]] = {}
         self.outcomes: list[Outcome] = []
@@ -159,6 +160,7 @@ class Evaluation:
             if not tally.n_rows:
                 raise InputError(f"Fold {outcome.first_fold + fold} has no rows to test. Lower n_folds.")
             outcome.scores[fold], outcome.sizes[fold] = tally.score(self._metric), tally.n_rows
+            self._unforeseen |= tally.unforeseen
             self._lacking += tally.lacking or Counter()
             outcome.sums = add(outcome.sums, tally.sums)
             self._in_gaps += tally.in_gaps
@@ -175,6 +177,12 @@ class Evaluation:
             warn(
                 f"{subject}Some held-out rows have a level that their fold's training rows lack ({counts}). They were "
                 "predicted at the training rows' average effect."
+            )
+        if self._unforeseen:
+            warn(
+                f"{subject}Some held-out rows have a class that their fold's fit all but rules out "
+                f"({', '.join(map(repr, sorted(self._unforeseen)))}), as when its training rows lack the class. They "
+                "can dominate the score. Use folds='stratified', merge rare classes, or use metric='brier'."
             )
         if self._in_gaps:
             warn(

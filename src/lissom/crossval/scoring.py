@@ -20,6 +20,8 @@ from lissom.design import Observations
 from lissom.families import Family
 from lissom.fitting.troubles import Trouble
 
+_UNFORESEEN = 1e-5
+
 
 class HeldOutFit(Protocol):
     """What one fold learned from its training rows."""
@@ -41,11 +43,14 @@ class Tally:
     lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     rows: tuple[tuple[Floats, Floats | None, Floats], ...] = ()  # responses, weights and predictions
     in_gaps: int = 0  # the rows that are scored, but whose prediction is withheld
+    unforeseen: frozenset[str] = frozenset()  # the classes that some row had, although the fit all but ruled them out
 
     def __add__(self, other: "Tally") -> "Tally":
         lacking = self.lacking + other.lacking if self.lacking and other.lacking else self.lacking or other.lacking
         sums = self.n_rows + other.n_rows, add(self.sums, other.sums)
-        return Tally(*sums, lacking, self.rows + other.rows, self.in_gaps + other.in_gaps)
+        return Tally(
+            *sums, lacking, self.rows + other.rows, self.in_gaps + other.in_gaps, self.unforeseen | other.unforeseen
+        )
 
     @np.errstate(all="ignore")
     def score(self, metric: Metric) -> float:
@@ -56,6 +61,13 @@ class Tally:
         return metric.of_fold(
             np.concatenate(y), None if w[0] is None else np.concatenate(w), np.concatenate(predictions)
         )
+
+
+def _unforeseen(rows: Observations, forecast: Forecast) -> frozenset[str]:
+    if forecast.family is None or not (classes := forecast.family.classes):
+        return frozenset()
+    codes = np.asarray(rows.response, np.intp)
+    return frozenset(classes[code] for code in codes[forecast.mean[np.arange(len(codes)), codes] < _UNFORESEEN])
 
 
 def tally_folds(
@@ -77,7 +89,9 @@ def tally_folds(
         fold, block, places = task
         forecast, y, w = fits[fold].forecast(block), np.asarray(block.response), block.weights
         withheld = places[:0] if forecast.in_gaps is None else places[forecast.in_gaps]
-        counted = Tally(len(block), lacking=forecast.lacking, in_gaps=len(withheld))
+        counted = Tally(
+            len(block), lacking=forecast.lacking, in_gaps=len(withheld), unforeseen=_unforeseen(block, forecast)
+        )
         if predictions is not None:
             predictions[places] = forecast.mean
             predictions[withheld] = np.nan

@@ -215,6 +215,8 @@ def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> tuple[float, b
     response_sorted, fit_sorted = (
         steps.min() <= _ONE_WAY * steps.max() for steps in sums[:, 5:].sum(axis=0).reshape(2, 2)
     )
+    # Classes may come one after another in any order.
+    response_sorted = response_sorted or sums[:, 5:7].sum() < len(fit.family.classes)
     return float(lagged / spread) if spread > 0 else 0.0, bool(response_sorted and not fit_sorted)
 
 
