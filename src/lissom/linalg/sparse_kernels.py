@@ -11,6 +11,9 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
 
+_SHORT_COLUMN = 8  # entries, up to which a lone column is quicker without the vector loops, as in a banded matrix
+_ONE = np.uintp(1)
+
 
 @kernel
 def count_columns(indptr: Integers, indices: Integers, parents: Integers, counts: Integers, most: int) -> bool:
@@ -77,12 +80,43 @@ def locate(starts: Integers, rows: Integers, cut: int, left: Integers, right: In
         out[i] = at if column >= cut or rows[at] == row else -1
 
 
+@numba.njit(inline="always")
+def _eliminate_short(starts: Integers, rows: Integers, cut: int, values: Floats, head: int, end: int) -> None:
+    scale = 1 / values[head]
+    for a in range(head + _ONE, end):
+        column, factor = rows[a], values[a] * scale
+        at = starts[numba.uintp(column)]
+        values[numba.uintp(at)] -= factor * values[a]
+        for b in range(a + _ONE, end):
+            at = _find(starts, rows, cut, rows[b], column, at + 1)
+            values[numba.uintp(at)] -= factor * values[b]
+        values[a] = factor
+
+
+@numba.njit(inline="always")
+def _select_short(starts: Integers, rows: Integers, cut: int, values: Floats, out: Floats, head: int, end: int) -> None:
+    diagonal = 1 / values[head]
+    for a in range(head + _ONE, end):
+        at = starts[numba.uintp(rows[a])]
+        entry = (out[a] if a > head + _ONE else 0) - values[a] * out[numba.uintp(at)]
+        for b in range(a + _ONE, end):
+            at = _find(starts, rows, cut, rows[b], rows[a], at + 1)
+            entry -= values[b] * out[numba.uintp(at)]
+            out[b] = (out[b] if a > head + _ONE else 0) - values[a] * out[numba.uintp(at)]
+        out[a] = entry
+        diagonal -= values[a] * entry
+    out[head] = diagonal
+
+
 @kernel
 def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats, work: Floats) -> None:
     """Factorises the sparse columns in place, and leaves the Schur complement in the dense ones."""
     cut = firsts[-1]
     for node in range(len(firsts) - 1):
         first, last = firsts[node], firsts[node + 1]
+        if last - first == 1 and starts[last] - starts[first] <= _SHORT_COLUMN:
+            _eliminate_short(starts, rows, cut, values, numba.uintp(starts[first]), numba.uintp(starts[last]))
+            continue
         for j in range(first, last):
             at, count = starts[j], starts[j + 1] - starts[j]
             for k in range(first, j):
@@ -112,6 +146,9 @@ def select(starts: Integers, rows: Integers, firsts: Integers, values: Floats, o
     cut = firsts[-1]
     for node in range(len(firsts) - 2, -1, -1):
         first, last = firsts[node], firsts[node + 1]
+        if last - first == 1 and starts[last] - starts[first] <= _SHORT_COLUMN:
+            _select_short(starts, rows, cut, values, out, numba.uintp(starts[first]), numba.uintp(starts[last]))
+            continue
         head, width = starts[first], last - first
         size = starts[first + 1] - head  # `work` holds the inverse on the supernode's rows, as a square
         for a in range(width, size):
