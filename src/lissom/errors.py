@@ -8,10 +8,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
 from pathlib import Path
+from typing import Any
 
 from lissom.absent import describe_absent
 
-_MOST_LISTED = 40
+_MOST_LISTED = 60
 _PACKAGE = str(Path(__file__).parent)
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
@@ -31,6 +32,18 @@ class FormulaError(InputError):
 
 class FitError(InputError):
     """The model cannot be fitted to these data."""
+
+
+class RowError(InputError):
+    """One row cannot be used. Code that knows where that `row` lay in the user's data adds its number."""
+
+    def __init__(self, message: str, row: int = 0) -> None:
+        super().__init__(message)
+        self.row = row
+
+    def among(self, kept: Any) -> "RowError":
+        """By its place among all rows, if it was counted among those that a mask `kept`."""
+        return self if kept is None else RowError(str(self), int(kept.nonzero()[0][self.row]))
 
 
 class LissomWarning(UserWarning):
@@ -84,6 +97,11 @@ def check_level(level: object, name: str = "level") -> None:
     """For the coverage of an interval."""
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise InputError(f"{name} is {level!r}; give a probability between 0 and 1, such as 0.95.")
+
+
+def name_row(index: int) -> str:
+    """Files and spreadsheets count from 1, and Python from 0."""
+    return f"row {index + 1} (index {index})"
 
 
 def unknown_name(kind: str, name: object, known: Iterable[str]) -> str:

@@ -36,7 +36,7 @@ def test_a_fit_is_that_of_the_exact_values(data, terms):
 def test_levels_do_not_depend_on_the_partitions(data):
     model = Specification.of("y ~ factor(x)")
     parts = [summarise(observe(part, model, None), model) for part in read_batches(data[::-1], model.columns, 7)]
-    variable = learn_variable("factor(x)", sum(parts[1:], parts[0]))
+    variable = learn_variable(model.variables[0], sum(parts[1:], parts[0]), model)
     assert variable.levels == ("0", "0.1", "0.2", "0.3", "0.4", "0.5", "0.6")
     assert variable.counts == tuple(data.groupby("exact").size())
 

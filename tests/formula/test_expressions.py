@@ -97,4 +97,4 @@ def test_errors_name_their_cause(text, message):
 
 def test_an_unknown_function_lists_all_the_known_ones():
     with pytest.raises(FormulaError, match=r"Choose from: s, te, .*log10.*sqrt.*ifelse\.\n"):
-        parse_formula("y ~ cut(x, 3)")
+        parse_formula("y ~ zzz(x, 3)")

@@ -96,7 +96,7 @@ def test_the_parts_of_a_formula():
         ("y ~ x/@2", r"I\(\)"),
         ("y ~ x @> 2", r"I\(\)"),
         ("y ~ 1 @| g", "needs parentheses"),
-        ("y ~ @.", "name the columns"),
+        ("y ~ s(@.)", "can only be a term"),
         ("y ~ @y + x", "also a term"),
         ("y ~ log(x) + @`log(x)`", "both a column"),
         ("@cbind(a) ~ x", "two columns"),

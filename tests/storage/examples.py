@@ -31,6 +31,12 @@ GAMS = {
         {"method": "NCV", "neighbours": ("t", 2)},
     ),
     "mixed": ("y ~ x + (x + flag | g) + (z | site) + (1 | site:g)", {}, {}),
+    "functions": ("y ~ ns(x, df=3) + bs(z, 4) + s(scale(u), k=3) + cut(t, 3) + relevel(g, 'b')", {}, {}),
+    "missing": (
+        "flag ~ s(holed, k=3) + z + factor(holed > 0.5) * x + g + s(site, bs='re')",
+        {"family": "binomial"},
+        {"missing": "indicator"},
+    ),
     "overlapping": ("y ~ te(x, z, u, bs='cs', k=3)", {}, {"method": "REML"}),
     "kernels": (
         "y ~ s(x, z, bs='gp', k=5, m=c(2, 0.5, 1.5)) + s(u, bs='ds', k=4, m=1) + s(month, t, bs='sos', k=5)"
@@ -74,6 +80,7 @@ def table(n=120):
         "x": x,
         "z": z,
         "u": u,
+        "holed": np.where(t % 7 == 3, np.nan, u),
         "past": np.column_stack([np.roll(u, lag) for lag in (1, 2, 3)]),
         "y": np.where(t == 50, np.nan, y),
         "g": np.array(["a", "b", "größe"])[t % 3],

@@ -33,7 +33,7 @@ def estimator_for(model: "GAM | LocalPolynomial | Conformal", options: PredictOp
 def _additive_estimator(model: GAM, options: PredictOptions, source: Source) -> Estimator:
     if options.derivative or options.variance or options.bias_corrected:
         raise InputError("--derivative, --variance and --bias-corrected apply only to a model from lissom smooth.")
-    shared: dict[str, Any] = {"scale": options.scale, "exclude": options.exclude or ()}
+    shared: dict[str, Any] = {"scale": options.scale, "exclude": options.exclude or (), "unknown": options.unknown}
     extras, family = options.terms or options.parameters, model.family
 
     def estimate(batch: Columns) -> dict[str, Any]:

@@ -78,6 +78,9 @@ class ModelOptions:
             metavar="COLUMN", help="AR(1) errors along a column (t), within series (t,site), with rho (t,site=0.7)."
         ),
     ] = None
+    missing: Annotated[
+        str, _model(metavar="NAME", help="Rows that lack a covariate are left out (drop) or modelled (indicator).")
+    ] = "drop"
 
     def build(self, formula: str) -> "GAM":
         from lissom.models.gam import GAM

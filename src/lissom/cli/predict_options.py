@@ -19,6 +19,9 @@ class PredictOptions:
     exclude: Annotated[
         list[str] | None, Option(metavar="TERM", help="Leave out a term, or offset for rates. Repeatable.")
     ] = None
+    unknown: Annotated[
+        str, Option(metavar="NAME", help="A new level of a fixed factor is an error, or takes the average.")
+    ] = "error"
     weights: Annotated[
         str | None, Option(metavar="COLUMN", help="The trials, exposure or precision behind a prediction interval.")
     ] = None

@@ -1,6 +1,6 @@
 """A model to be cross-validated, with the options that it is fitted by."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from lissom.crossval.metrics import Metric, choose_metric, default_metric, scores_a_mean
@@ -9,6 +9,7 @@ from lissom.errors import InputError, unknown_name
 from lissom.families import resolve_family
 from lissom.families.responses import Classes, Intervals, Proportions
 from lissom.fitting import Options
+from lissom.fitting.rows import specify
 from lissom.models.gam import GAM
 from lissom.models.local_polynomial import LocalPolynomial
 
@@ -62,11 +63,17 @@ class Candidate:
         response = model.family.response
         if model.formulas[0].offsets or isinstance(response, Intervals):
             raise InputError(f"{name} takes neither an offset nor a censored response. Give it a plain formula.")
+        for variable in (variable for variable in model.variables if variable.learns):
+            raise InputError(f"{variable} learns from the rows. For {name}, make that a step of a pipeline.")
         if isinstance(response, Classes) and not is_classifier:
             raise InputError(f"The response holds classes, so it needs a classifier, which {name} is not.")
         if is_classifier and not isinstance(response, Classes | Proportions):
             raise InputError(f"{name} is a classifier, so it needs family='binomial' or 'multinomial'.")
         return cls(model, Options(), weights, estimator)
+
+    def for_data(self, data: Any, folds: Any = None) -> Self:
+        """With its "." written out. That leaves out the columns of weights and of `folds`."""
+        return replace(self, model=specify(self.model, self.options, data, [self.weights, folds]))
 
     @property
     def label(self) -> str:

@@ -68,7 +68,7 @@ def drop_each_term(
         >>> drop_each_term("log(Ozone) ~ s(Wind) + s(Temp) + Day", "examples/airquality.csv", seed=0)
     """
     rule = FoldRule.taken_from(options)
-    whole = Candidate.of(model, **options)
+    whole = Candidate.of(model, **options).for_data(data, rule.folds)
     reduced = {label: replace(whole, model=each) for label, each in _without_each_term(whole.model)}
     return _ranked({"(none)": whole} | reduced, data, rule, metric, greater_is_better, refit, progress)
 

@@ -7,7 +7,7 @@ rows share.
 """
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -87,7 +87,7 @@ class Conformal:
 
     @property
     def _reader(self) -> Selection | EstimatorFit:
-        return self._whole.whole if isinstance(self._whole, Fitted) else self._whole
+        return self._whole.whole.for_new_rows if isinstance(self._whole, Fitted) else self._whole
 
     @cached_property
     def _masses(self) -> Floats:
@@ -102,6 +102,9 @@ class Conformal:
     def _by_fold(self, rows: Observations) -> Floats:
         if isinstance(self._whole, EstimatorFit):
             return np.column_stack([fit.forecast(rows).mean for fit in self._fits])
+        derived = self._whole.fit.model.derived  # each fold derives these by its own lessons
+        values = {name: column for name, column in rows.variables.values.items() if name not in derived}
+        rows = replace(rows, variables=replace(rows.variables, values=values))
         means, shard = np.empty((len(rows), len(self._fits))), DataShard(rows, self._fits[0].layout)
         for fold, fit in enumerate(self._fits):
             shard = shard if shard.layout is fit.layout else DataShard(rows, fit.layout)

@@ -17,6 +17,7 @@ from lissom.crossval.folds.rule import FoldRule
 from lissom.data import Columns, Factor, TableKind, table_kind
 from lissom.design import Observations, Specification, Summary, observe
 from lissom.design.layout import response_levels
+from lissom.design.observations import optional_columns
 from lissom.design.sketches import LevelCounts
 from lissom.design.summary import censoring_of
 from lissom.design.variables import Categorical
@@ -40,7 +41,10 @@ class Study:
 
 def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> Iterator[Study]:
     """The data are opened once, and each candidate's rows only in its turn. All have one response and weights."""
+    candidates = [each.for_data(data, rule.folds) for each in candidates]
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
+    needed = {name for model in models for name in set(model.columns) - optional_columns(model)}
+    optional = {name for model in models for name in model.columns} - needed
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
     weights_name = weights if weights is None or isinstance(weights, str) else WEIGHTS
     used = {name: name for model in models for name in model.columns}
@@ -56,7 +60,7 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
 
     def rows_of(model: Specification) -> Partitions[Observations]:
         rivals = [other for other in exposed if other.formulas[0].offsets != model.formulas[0].offsets]
-        return columns.derive(_observe_among, model, rivals, weights_name, carry)
+        return columns.derive(_observe_among, model, rivals, weights_name, carry, optional)
 
     rows = rows_of(models[0])
     census, hashes = rows.sum(_census, hashed)
@@ -89,11 +93,18 @@ def _warn_of_leak(correlation: AR1) -> None:
 
 
 def _observe_among(
-    columns: Columns, model: Specification, rivals: list[Specification], weights: str | None, carry: list[str]
+    columns: Columns,
+    model: Specification,
+    rivals: list[Specification],
+    weights: str | None,
+    carry: list[str],
+    optional: set[str],
 ) -> Observations:
     """All lack the rows with a missing value, and also those to which a rival's offset gives no exposure."""
-    rows = observe(columns, model, weights, carry)
-    if not (masks := [kept for rival in rivals if (kept := observe(columns, rival, weights).kept) is not None]):
+    rows = observe(columns, model, weights, carry, optional)
+    if not (
+        masks := [kept for rival in rivals if (kept := observe(columns, rival, weights, (), optional).kept) is not None]
+    ):
         return rows
     kept = reduce(np.logical_and, masks, True if rows.kept is None else rows.kept)
     shared = rows.take(kept if rows.kept is None else kept[rows.kept])

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from lissom.data.columns import Columns
 from lissom.data.frames import select_names
@@ -31,11 +32,12 @@ class Source(ABC):
 
     def batches(self, names: Iterable[str], batch_rows: int) -> Iterator[Columns]:
         """Batches of 1 to `batch_rows` rows; for a source without rows, one empty batch."""
-        is_empty = True
+        first_row = 0
         for part in self._read(self.select(names), batch_rows):
             count = -(-part.n_rows // batch_rows)
             for index in range(count):
-                is_empty = False
-                yield part.take(slice(part.n_rows * index // count, part.n_rows * (index + 1) // count))
-        if is_empty:
+                batch = part.take(slice(part.n_rows * index // count, part.n_rows * (index + 1) // count))
+                yield replace(batch, first_row=first_row)
+                first_row += batch.n_rows
+        if not first_row:
             yield part

@@ -95,6 +95,7 @@ class Columns:
     values: dict[str, Column]
     n_rows: int
     types: Mapping[str, ColumnType] = field(default_factory=dict)
+    first_row: int = 0  # its place in the source, if it is a batch
 
     def __getitem__(self, name: str) -> Column:
         return self.values[name]

@@ -20,7 +20,9 @@ OPTIONAL_NAMES = frozenset({"pi"})
 def read_frame(data: Any, names: Iterable[str]) -> Columns:
     if isinstance(data, Columns):
         values = {name: data[name] for name in select_names(names, data.values)}
-        return Columns(values, data.n_rows, {name: data.types[name] for name in values if name in data.types})
+        return Columns(
+            values, data.n_rows, {name: data.types[name] for name in values if name in data.types}, data.first_row
+        )
     keys, fetch, n_rows = _open_frame(data)
     values, types = {}, {}
     for name in names:

@@ -36,14 +36,18 @@ def sort_text(labels: Iterable[str]) -> tuple[str, ...]:
 def merge_levels(a_levels: Sequence[str], b_levels: Sequence[str], order: Order) -> tuple[str, ...]:
     """The levels of two parts of one factor. The result does not depend on the order of merging.
 
-    Declared levels must be passed whole, unused ones included. Declarations that disagree give way to sorting.
+    Declared levels must be passed whole, unused ones included. Declarations that disagree give way to sorting,
+    except for a first level that they share, as the parts of relevel() do.
     """
     if not a_levels or not b_levels or tuple(a_levels) == tuple(b_levels):
         return tuple(a_levels or b_levels)
-    levels = {*a_levels, *b_levels}
+    first = {a_levels[0]} if order == "declared" and a_levels[0] == b_levels[0] else set()
+    levels = {*a_levels, *b_levels} - first
     if order == "number" or (order != "text" and all(map(_PLAIN_NUMBER.fullmatch, levels))):
-        return tuple(sorted(levels, key=lambda level: (Decimal(level) if (m := _meaning(level)) is None else m, level)))
-    return sort_text(levels)
+        return *first, *sorted(
+            levels, key=lambda level: (Decimal(level) if (m := _meaning(level)) is None else m, level)
+        )
+    return *first, *sort_text(levels)
 
 
 def match_levels(ours: Sequence[str], theirs: Sequence[str]) -> list[int]:

@@ -21,7 +21,7 @@ Rows = dict[object, tuple[int, Floats]]  # for each smoothing parameter, its num
 
 def build_design(layout: Layout, centring_sums: tuple[Floats, tuple[Any, ...]], select: bool) -> Design:
     sums, all_margin_sums = centring_sums
-    raw_columns, constrained = _raw_columns(layout), {}
+    raw_columns, constrained = first_raw_columns(layout), {}
     for smooth, margin_sums in zip(layout.smooths, all_margin_sums, strict=True):
         own = sums[raw_columns[smooth] :][: smooth.n_copies * smooth.copy_width] if smooth.centred else sums[:0]
         constrained[smooth] = constrain(smooth, own.reshape(-1, smooth.copy_width).sum(axis=0), margin_sums, select)
@@ -31,7 +31,10 @@ def build_design(layout: Layout, centring_sums: tuple[Floats, tuple[Any, ...]], 
 
 def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     """Model files rely on this order of the coefficients."""
-    raw_columns, sizes = _raw_columns(layout), {smooth: each.to_raw.shape[1] for smooth, each in constrained.items()}
+    raw_columns, sizes = (
+        first_raw_columns(layout),
+        {smooth: each.to_raw.shape[1] for smooth, each in constrained.items()},
+    )
     position = sum(len(predictor.uncentre) for predictor in layout.predictors)
     n_core = position + sum(s.n_fitted_copies * size for s, size in sizes.items() if s not in layout.grouped)
     core = np.zeros((sum(width for _, width, _ in layout.core_shapes), n_core))
@@ -59,7 +62,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     return Design(layout, constrained, transform, tuple(terms), stacked, np.zeros(transform.size, bool))
 
 
-def _raw_columns(layout: Layout) -> dict[Parametric | Smooth, int]:
+def first_raw_columns(layout: Layout) -> dict[Parametric | Smooth, int]:
     """The first raw column of each term of the core."""
     columns: dict[Parametric | Smooth, int] = {}
     origins = accumulate((width for _, width, _ in layout.core_shapes), initial=0)

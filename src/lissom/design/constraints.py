@@ -124,7 +124,7 @@ def _centre_overlapping(spectrum: Spectrum, sums: Floats) -> tuple[Spectrum, tup
 
 def _complement(direction: Floats, pivot: int | np.intp) -> Floats:
     """An orthonormal basis of the vectors orthogonal to `direction`, by reflecting it onto the axis `pivot`."""
-    mirror = direction / np.linalg.norm(direction)
+    mirror = direction / (np.linalg.norm(direction) or 1.0)  # it is zero if no row has all of a smooth's variables
     mirror[pivot] += np.copysign(1.0, mirror[pivot])
     return np.delete(np.eye(len(mirror)) - np.outer(mirror, mirror) / abs(mirror[pivot]), pivot, axis=1)
 

@@ -1,6 +1,6 @@
 """Where each term's raw columns lie, and the matrix that they make."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import prod
@@ -12,14 +12,17 @@ from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
 from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.times import NUMBERS
+from lissom.design.absence import indicated_columns, separating, with_stand_ins
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
 from lissom.design.margins import learn_smooth
+from lissom.design.missing import Filled
 from lissom.design.parametric import Parametric, Plain, learn_parametric
 from lissom.design.sketches import LevelCounts
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import Summary
-from lissom.design.variables import Categorical, Variable, categorical, learn_variable
+from lissom.design.variables import Categorical, Variable, categorical, check_reference, learn_variable
+from lissom.formula.learning import Lesson
 from lissom.matrices import RUN, Grouped, ModelMatrix, RunMatrix
 
 # Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
@@ -46,11 +49,11 @@ class Group(NamedTuple):
     def n_runs(self) -> int:
         return sum(smooth.n_runs for smooth in self.smooths)
 
-    def rows(self, variables: Columns) -> Grouped:
+    def rows(self, filled: Filled) -> Grouped:
         stride, run = RUN * self.n_runs, 0
-        runs = RunMatrix.empty(variables.n_rows, self.n_runs, self.n_levels * stride)
+        runs = RunMatrix.empty(filled.variables.n_rows, self.n_runs, self.n_levels * stride)
         for smooth in self.smooths:
-            smooth.fill(variables, runs, run, RUN * run, stride)
+            filled.fill(smooth, runs, run, RUN * run, stride)
             run += smooth.n_runs
         return Grouped(self.predictor, runs)
 
@@ -73,6 +76,9 @@ class Layout:
     predictors: tuple[Predictor, ...]
     grouped: tuple[Smooth, ...]
     types: dict[str, ColumnType]  # of the data's columns that the terms and offsets read
+    lessons: Mapping[str, Lesson]  # these two as in `Specification`
+    indicators: tuple[str, ...]
+    separating: tuple[str, ...]  # the variables whose effect of being missing needs a prior to stay finite
 
     @property
     def smooths(self) -> list[Smooth]:
@@ -125,13 +131,23 @@ class Layout:
         """Whether a row takes far longer to evaluate than to multiply."""
         return any(s.matrices or any(isinstance(b.columns, Radial) for b in s.bases) for s in self.smooths)
 
+    def filled(self, variables: Columns) -> Filled:
+        return Filled.of(self._fillable, variables)
+
+    @cached_property
+    def _fillable(self) -> list[Variable]:
+        return [v for v in self.variables.values() if isinstance(v, Categorical) or v.source or v.mean is not None]
+
     def matrix(self, variables: Columns) -> ModelMatrix:
-        cores = []
+        cores, filled = [], self.filled(variables)
         for slots, shape in zip(self.slots, self.core_shapes, strict=True):
             cores.append(core := RunMatrix.empty(variables.n_rows, *shape))
             for piece, run, column in slots:
-                piece.fill(variables, core, run, column)
-        return ModelMatrix(tuple(cores), tuple(group.rows(variables) for group in self.groups))
+                if isinstance(piece, Smooth):
+                    filled.fill(piece, core, run, column)
+                else:
+                    piece.fill(filled.variables, core, run, column)
+        return ModelMatrix(tuple(cores), tuple(group.rows(filled) for group in self.groups))
 
     def numeric_response(self, response: Column) -> Floats:
         if not isinstance(response, Factor):
@@ -141,22 +157,29 @@ class Layout:
 
     def centring_sums(self, variables: Columns, matrix: ModelMatrix) -> tuple[Floats, tuple[Any, ...]]:
         """The unweighted sums of the raw columns, and of the margins of each ti(), from which constraints follow."""
-        for smooth in self.smooths:
-            smooth.check_inside(variables)
-        margins = tuple(smooth.margin_sums(variables) if smooth.stated.kind == "ti" else () for smooth in self.smooths)
+        filled = self.filled(variables)
+        for smooth in (smooth for smooth in self.smooths if smooth.films):
+            smooth.check_inside(filled.complete_for(smooth))
+        margins = tuple(s.margin_sums(filled.complete_for(s)) if s.stated.kind == "ti" else () for s in self.smooths)
         ones = np.ones(len(matrix))
         return np.concatenate([core.transpose_times(ones) for core in matrix.cores]), margins
 
 
 def lay_out(model: Specification, summary: Summary) -> Layout:
-    known = {variable.text: learn_variable(variable.text, summary) for variable in model.variables}
+    model = model.taught(summary.lessons, indicated_columns(model, summary))
+    summary = with_stand_ins(model, summary) if summary.absent else summary
+    known = {variable.text: learn_variable(variable, summary, model) for variable in model.variables}
     predictors = []
-    for index, formula in enumerate(model.formulas):
+    for index, formula in enumerate(model.fitted_formulas):
         parametric, uncentre = learn_parametric(formula, known, summary)
         smooths = tuple(learn_smooth(stated, index, known, summary, model) for stated in formula.smooths)
         predictors.append(Predictor(tuple(parametric), uncentre, smooths))
     types = {name: summary.types.get(name, NUMBERS) for formula in model.formulas for name in formula.columns}
-    layout = Layout(known, response_levels(model, summary), tuple(predictors), large_smooths(model, predictors), types)
+    types = {name: held for name, held in types.items() if summary.share_missing(name) < 1}
+    learned = model.lessons, model.indicators, separating(model, summary)
+    layout = Layout(
+        known, response_levels(model, summary), tuple(predictors), large_smooths(model, predictors), types, *learned
+    )
     _check_size(layout)
     return layout
 
@@ -185,6 +208,7 @@ def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]
 def response_levels(model: Specification, summary: Summary) -> Categorical | None:
     if not isinstance(summary.response, LevelCounts):
         return None
+    check_reference(model.response.parts[0], summary.response)
     response = categorical(model.response.text, summary.response)
     model.family.response.check_levels(response.name, response.levels)
     return response

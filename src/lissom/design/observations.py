@@ -7,10 +7,10 @@ import numpy as np
 
 from lissom.arrays import LARGEST_VALUE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor
-from lissom.data.columns import missing_in
+from lissom.data.columns import is_matrix, missing_in
 from lissom.data.times import NUMBERS
 from lissom.design.specification import Specification
-from lissom.errors import InputError
+from lissom.errors import InputError, RowError, name_row
 from lissom.families.responses import Part, as_numbers
 from lissom.formula import Expression
 
@@ -41,6 +41,10 @@ class Observations:
             None if self.carried is None else self.carried.take(rows),
         )
 
+    def name_row(self, row: int) -> str:
+        """One of these rows, by its place in the user's data."""
+        return name_row(self.variables.first_row + (row if self.kept is None else int(np.flatnonzero(self.kept)[row])))
+
     def aligned(self, values: np.ndarray, fill: float = np.nan) -> np.ndarray:
         """`values`, one for each of these rows, spread over the input's rows."""
         if self.kept is None:
@@ -50,11 +54,21 @@ class Observations:
         return out
 
 
-def observe(columns: Columns, model: Specification, weights: str | None, carry: Sequence[str] = ()) -> Observations:
-    """The rows to fit to. Every column of `columns` counts as used: a row that lacks any of them is dropped."""
+def observe(
+    columns: Columns,
+    model: Specification,
+    weights: str | None,
+    carry: Sequence[str] = (),
+    optional: Collection[str] | None = None,
+) -> Observations:
+    """The rows to fit to. A row is dropped if it lacks any column that is not `optional`, by default for the model."""
+    optional = optional_columns(model) if optional is None else optional
+    optional = optional and set(optional) - {weights, *carry}
     weight = None if weights is None else _weights(columns[weights], weights)
     columns, open_ends = _with_open_ends(columns, model)
-    columns, kept, missing = _complete_rows(columns, None if weight is None or weight.all() else weight != 0, open_ends)
+    columns, kept, missing = _complete_rows(
+        columns, None if weight is None or weight.all() else weight != 0, optional, open_ends
+    )
     n_missing = 0 if kept is None else int(np.count_nonzero(~kept if weight is None else ~kept & (weight != 0)))
     if weight is not None and kept is not None:
         weight = weight[kept]
@@ -68,30 +82,63 @@ def observe(columns: Columns, model: Specification, weights: str | None, carry: 
         kept = informative if kept is None else replace(rows, kept=kept).aligned(informative, False)
     if isinstance(rows.response, np.ndarray):
         model.family.check_response(rows.response, model.response_label)
-    variables = _evaluate(rows.variables, model.variables)
+    variables = _evaluate(rows.variables, model.variables, keeps_missing=model.keeps_missing)
     return replace(rows, variables=variables, kept=kept, missing=missing, n_missing=n_missing)
 
 
 def observe_covariates(
-    columns: Columns, variables: Iterable[Expression], offsets: Sequence[Sequence[Expression]]
+    columns: Columns,
+    variables: Sequence[Expression],
+    offsets: Sequence[Sequence[Expression]],
+    *,
+    keeps_missing: bool = False,
 ) -> Observations:
     """The rows to predict at, given the offset terms of each predictor."""
-    columns, kept, _ = _complete_rows(columns, None)
-    return Observations(_evaluate(columns, variables), _offsets(columns, offsets), kept=kept)
+    optional = _optional(variables, [each for own in offsets for each in own], keeps_missing=keeps_missing)
+    columns, kept, _ = _complete_rows(columns, None, optional)
+    try:
+        values = _evaluate(columns, variables, keeps_missing=keeps_missing)
+        return Observations(values, _offsets(columns, offsets), kept=kept)
+    except RowError as error:
+        raise error.among(kept) from None
+
+
+def optional_columns(model: Specification) -> set[str]:
+    """Those that a row may lack, and still be fitted."""
+    others = [*model.response.parts, *(offset for formula in model.formulas for offset in formula.offsets)]
+    return _optional(model.variables, others, keeps_missing=model.keeps_missing)
+
+
+def with_derived(rows: Observations, model: Specification) -> Observations:
+    """With the variables that had to wait for what the model learned."""
+    if not model.derived:
+        return rows
+    values = {name: expression.evaluate(rows.variables) for name, expression in model.derived.items()}
+    return replace(rows, variables=replace(rows.variables, values=rows.variables.values | values))
+
+
+def _optional(variables: Sequence[Expression], others: Sequence[Expression], *, keeps_missing: bool) -> set[str]:
+    """`others`, such as offsets, have no way to stand in for a missing value."""
+    expressions = [*variables, *others]
+    if not keeps_missing and not any(expression.guarded for expression in expressions):
+        return set()
+    needed = {name for e in (others if keeps_missing else expressions) for name in e.columns if name not in e.guarded}
+    return {name for expression in expressions for name in expression.columns} - needed
 
 
 def _complete_rows(
-    columns: Columns, wanted: Booleans | None, exempt: Collection[str] = ()
+    columns: Columns, wanted: Booleans | None, optional: Collection[str], unchecked: Collection[str] = ()
 ) -> tuple[Columns, Booleans | None, tuple[tuple[str, int], ...]]:
+    """A matrix is never optional, since its smooth would lose all of a row's entries for the lack of one."""
     kept, missing = wanted, []
     for name, column in columns.values.items():
-        if isinstance(column, Factor):
-            present = column.codes >= 0
-        elif name in exempt or _is_moderate(column):
+        if not isinstance(column, Factor):
+            if name in unchecked or _is_moderate(column):
+                continue
+            _check_size(column if wanted is None else np.where(wanted, column.T, 0).T, f"Column {name!r}")
+        if name in optional and not is_matrix(column):
             continue
-        else:
-            present = ~missing_in(column)
-            _check_size(column[present if wanted is None else present & wanted], f"Column {name!r}")
+        present = ~missing_in(column)
         if count := int(np.count_nonzero(~present if wanted is None else ~present & wanted)):
             kept = present if kept is None else kept & present
             missing.append((name, count))
@@ -107,19 +154,25 @@ def _is_moderate(values: Floats) -> bool:
 def _check_size(values: Floats, subject: str) -> None:
     if _is_moderate(values):
         return
-    worst = values.flat[np.abs(values).argmax()]
-    if np.isinf(worst):
-        raise InputError(f"{subject} holds an infinite value ({worst}). Remove those rows, or mark them as missing.")
-    if abs(worst) > LARGEST_VALUE:
-        raise InputError(f"{subject} holds {worst:g}, over the limit of {LARGEST_VALUE:g}. Use larger units.")
+    is_large = np.abs(values) > LARGEST_VALUE
+    if is_large.any():
+        worst = values[place := np.unravel_index(np.nanargmax(np.abs(values)), values.shape)]
+        found = f"{worst:g}, over the limit of {LARGEST_VALUE:g}. Use larger units."
+        if np.isinf(worst):
+            found = f"an infinite value ({worst}). Remove those rows, or mark them as missing."
+        raise RowError(f"{subject} holds {found}", int(place[0]))
 
 
-def _evaluate(columns: Columns, expressions: Iterable[Expression]) -> Columns:
+def _evaluate(columns: Columns, expressions: Iterable[Expression], *, keeps_missing: bool) -> Columns:
+    """With the columns from which variables may yet be derived."""
     values = {}
     for expression in expressions:
-        values[expression.text] = value = expression.evaluate(columns)
-        if not expression.is_column and not isinstance(value, Factor):
-            _check_size(value, expression.text)
+        if not expression.is_column and (keeps_missing or expression.learns):
+            values |= {name: columns[name] for name in expression.columns if name in columns}
+        if expression.is_ready:
+            values[expression.text] = value = expression.evaluate(columns)
+            if not expression.is_column and not isinstance(value, Factor):
+                _check_size(value, expression.text)
     types = {name: held for name in columns.values if (held := columns.type_of(name)) != NUMBERS}
     return Columns(values, columns.n_rows, types)
 
@@ -138,7 +191,7 @@ def _offsets(columns: Columns, offsets: Sequence[Sequence[Expression]]) -> tuple
         total = None
         for expression in expressions:
             values = as_numbers(expression.evaluate(columns), f"offset({expression})")
-            _check_size(values[values != -np.inf], f"offset({expression})")
+            _check_size(np.where(values == -np.inf, 0, values), f"offset({expression})")
             total = values if total is None else total + values
         totals.append(total)
     return tuple(totals)

@@ -26,20 +26,27 @@ Key = frozenset[tuple[str, int]]  # a column, as the level or power that it take
 
 @dataclass(frozen=True, eq=False)
 class Slope:
-    """A numeric variable's columns: itself less `centre`, or polynomials in that."""
+    """A numeric variable's columns: itself less `centre`, polynomials in that, or a spline's pieces."""
 
     variable: Numeric
     centre: float = 0.0
-    polynomials: Floats | None = None  # (powers from 0, columns)
+    polynomials: Floats | None = None  # (powers from 0, columns), for a spline after an axis of pieces
+    starts: Floats | None = None
 
     @property
     def width(self) -> int:
-        return 1 if self.polynomials is None else self.polynomials.shape[1]
+        return 1 if self.polynomials is None else self.polynomials.shape[-1]
 
     def columns(self, variables: Columns) -> list[Floats]:
         shifted = self.variable.read(variables) - self.centre
         if self.polynomials is None:
             return [shifted]
+        if self.starts is not None:
+            piece = np.searchsorted(self.starts[1:], shifted, side="right")
+            along, values = (shifted - self.starts[piece])[:, None], 0.0
+            for coefficients in self.polynomials.swapaxes(0, 1)[::-1]:
+                values = values * along + coefficients[piece]
+            return list(np.transpose(values))
         return list(np.polynomial.polynomial.polyval(shifted, self.polynomials))
 
 
@@ -147,7 +154,7 @@ def _code(
         if isinstance(variable, Numeric):
             slopes.append(slope := _slope(expression, variable, summary))
             choices.append([(j, f"{expression}{j + 1 if slope.width > 1 else ''}") for j in range(slope.width)])
-        elif expression.degree:
+        elif expression.is_expanded:
             raise InputError(f"{expression} needs numbers, but its variable holds {variable.levels[0]!r}.")
         else:
             factors.append(variable)
@@ -164,6 +171,10 @@ def _code(
 
 
 def _slope(expression: Expression, variable: Numeric, summary: Summary) -> Slope:
+    if expression.spline:
+        quantiles = np.array(summary.lessons.get(expression.text, ()))
+        starts, polynomials = expression.spline.pieces(variable.low, variable.high, quantiles, expression.text)
+        return Slope(variable, 0.0, polynomials, starts)
     if expression.degree is None:
         return Slope(variable)
     size = expression.degree + 1

@@ -1,7 +1,7 @@
 """A model as the user states it, before it has seen data."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -13,17 +13,28 @@ from lissom.design.stated_smooths import check_smooth, with_shared_bases
 from lissom.errors import FormulaError, InputError, unknown_name
 from lissom.families import Family, resolve_family
 from lissom.formula import Expression, Formula, SmoothTerm, parse_formula
+from lissom.formula.dot import DOT, without_dot
+from lissom.formula.expressions import read_expression
+from lissom.formula.formula import Term
+from lissom.formula.learning import Lesson, teach
+from lissom.formula.nodes import Call, Name
 from lissom.formula.responses import USAGE, ResponseTerm
 
 
 @dataclass(frozen=True, eq=False)
 class Specification:
-    """One formula for each of the family's linear predictors, of which the user gave the first `n_given`."""
+    """One formula for each of the family's linear predictors, of which the user gave the first `n_given`.
+
+    A fit adds what it learned: the `lessons` of functions such as scale(), and the columns that have `indicators`.
+    """
 
     formulas: tuple[Formula, ...]
     family: Family
     knots: dict[str, Floats]
     n_given: int
+    keeps_missing: bool = False  # whether rows with missing covariates are fitted and predicted
+    lessons: Mapping[str, Lesson] = field(default_factory=dict)
+    indicators: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -53,6 +64,30 @@ class Specification:
             return self
         return replace(self, formulas=_for_each_predictor(self.formulas[: self.n_given], family), family=family)
 
+    @property
+    def has_dot(self) -> bool:
+        return DOT in self.columns
+
+    def without_dot(self, names: Sequence[str], taken: Collection[str]) -> Self:
+        """With "." written out as the `names` that are not `taken`."""
+        texts = [without_dot(formula, names, taken) for formula in self.formulas[: self.n_given]]
+        return self.of(texts, self.family, self.knots, self.objects)
+
+    def taught(self, lessons: Mapping[str, Lesson], indicators: tuple[str, ...] = ()) -> Self:
+        is_same = lessons == self.lessons and indicators == self.indicators
+        return self if is_same else replace(self, lessons=lessons, indicators=indicators)
+
+    @cached_property
+    def fitted_formulas(self) -> tuple[Formula, ...]:
+        """With a term is.na(x) for each of their columns that has an indicator."""
+        return tuple(_with_indicators(formula, self.indicators) for formula in self.formulas)
+
+    @cached_property
+    def derived(self) -> dict[str, Expression]:
+        """The variables that rows cannot hold before the fit has learned from them. Rows hold their columns."""
+        added = {indicator_of(name).text for name in self.indicators}
+        return {variable.text: variable for variable in self.variables if variable.learns or variable.text in added}
+
     def linked_to(self, smooth: SmoothTerm) -> list[SmoothTerm]:
         """The smooths that have its id, or else only itself."""
         if smooth.id is None:
@@ -81,16 +116,25 @@ class Specification:
     @cached_property
     def variables(self) -> tuple[Expression, ...]:
         """Everything that the terms and the strata read, offsets aside."""
-        found = [variable for formula in self.formulas for term in formula.terms for variable in term.variables]
+        found = [variable for formula in self.fitted_formulas for term in formula.terms for variable in term.variables]
         found += [v for formula in self.formulas for s in formula.smooths for v in (*s.variables, s.by) if v]
         found += self.formulas[0].strata
-        return tuple({variable.text: variable for variable in found}.values())
+        return tuple({v.text: replace(v, tree=teach(v.tree, self.lessons)) if v.learns else v for v in found}.values())
 
     @cached_property
     def columns(self) -> tuple[str, ...]:
         """The columns that fitting reads."""
         covariates = [name for formula in self.formulas for name in formula.columns]
         return tuple(dict.fromkeys([*self.response.columns, *covariates]))
+
+
+def indicator_of(column: str) -> Expression:
+    return read_expression(Call(0, "is.na", (Name(0, column),)))
+
+
+def _with_indicators(formula: Formula, columns: tuple[str, ...]) -> Formula:
+    terms = [Term((indicator_of(name),), (True,)) for name in columns if name in formula.columns]
+    return replace(formula, terms=tuple(dict.fromkeys([*formula.terms, *terms]))) if terms else formula
 
 
 def _for_each_predictor(given: tuple[Formula, ...], family: Family) -> tuple[Formula, ...]:

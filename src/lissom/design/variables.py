@@ -1,28 +1,64 @@
 """What a fitted model knows about each of its variables, and how new values are checked against that."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
-from lissom.data import Columns, Factor
-from lissom.data.levels import lookalikes
+from lissom.arrays import Booleans, Floats, Integers
+from lissom.data import Column, Columns, Factor, missing_in
+from lissom.data.columns import MISSING
+from lissom.data.levels import UNKNOWN, lookalikes, match_levels
 from lissom.data.matrix_columns import width_of
 from lissom.data.times import NUMBERS
 from lissom.design.lags import Lags
 from lissom.design.sketches import Distinct, LevelCounts, Moments
+from lissom.design.specification import Specification
 from lissom.design.summary import Summary
-from lissom.errors import InputError, warn
+from lissom.errors import InputError, RowError, warn
+from lissom.formula import Expression
+from lissom.formula.nodes import Call
 from lissom.ties import are_tied, match_ties
+
+MISSING_LEVEL = "(missing)"
+AVERAGE_LEVEL = "(average)"  # of rows that are to be predicted at the average of a factor's levels
+_ADDED_LEVELS = (MISSING_LEVEL, AVERAGE_LEVEL)
 
 
 @dataclass(frozen=True)
-class Numeric:
+class _Named:
+    """Rows that were observed before the fit hold only the columns of a variable that has a `source`."""
+
     name: str
+    source: Expression | None = field(default=None, compare=False, kw_only=True)
+
+    def column(self, variables: Columns) -> Column:
+        if self.source is None or self.name in variables:
+            return variables[self.name]
+        return self.source.evaluate(variables)
+
+    def lacking(self, variables: Columns) -> Booleans:
+        """The rows that have no value of their own."""
+        if isinstance(column := self.column(variables), Factor):
+            return np.array([*(level in _ADDED_LEVELS for level in column.levels), True])[column.codes]
+        return missing_in(column)
+
+
+@dataclass(frozen=True)
+class Numeric(_Named):
     low: float
     high: float
     is_date: bool = False
     lags: Lags | None = None  # set if it is a matrix
+    mean: float | None = None  # set if it may be missing
+    share_missing: float = 0.0
+
+    @property
+    def was_missing(self) -> bool:
+        return self.share_missing > 0
+
+    @property
+    def is_unseen(self) -> bool:
+        return self.share_missing == 1
 
     @property
     def index(self) -> tuple[float, ...] | None:
@@ -42,11 +78,11 @@ class Numeric:
             )
 
     def read(self, variables: Columns) -> Floats:
-        column = variables[self.name]
+        column = self.column(variables)
         if not isinstance(column, Factor):
             return column if self.low < self.high else self._without_rounding(column)
-        if column.is_boolean or not len(column):
-            return column.codes.astype(float)
+        if column.is_boolean or (column.codes < 0).all():
+            return np.where(column.codes < 0, np.nan, column.codes)
         raise InputError(f"{self.name!r} was numeric when the model was fitted, but now holds {column.levels[0]!r}.")
 
     def _without_rounding(self, values: Floats) -> Floats:
@@ -55,15 +91,35 @@ class Numeric:
 
 
 @dataclass(frozen=True)
-class Categorical:
-    name: str
+class Categorical(_Named):
     levels: tuple[str, ...]
     counts: tuple[int, ...]
     is_ordered: bool = False
 
     def codes(self, variables: Columns) -> Integers:
         """Each row's level, or a negative number for a level that the model has not seen."""
-        return self._factor(variables).recode(self.levels)
+        factor, last = self._factor(variables), self.levels[-2:]
+        added = {level: j for j, level in enumerate(last, len(self.levels) - len(last)) if level in _ADDED_LEVELS}
+        if not added:
+            return factor.recode(self.levels)
+        places = match_levels(factor.levels, self.levels[: min(added.values())])
+        table = [added.get(level, place) for level, place in zip(factor.levels, places, strict=True)]
+        return np.array([*table, added.get(MISSING_LEVEL, MISSING)], np.int32)[factor.codes]
+
+    def settled(self, variables: Columns, *, averages_new: bool) -> Factor:
+        """The rows at this factor's own levels, or at its average if they are missing, or else new."""
+        codes = self.codes(variables)
+        if codes.min(initial=0) >= 0:
+            return Factor(codes, self.levels)
+        if not averages_new and codes.min() == UNKNOWN:
+            raise self._new_level(variables, int((codes == UNKNOWN).argmax()))
+        return Factor(np.where(codes < 0, np.int32(len(self.levels)), codes), (*self.levels, AVERAGE_LEVEL))
+
+    def averaged_rows(self, variables: Columns) -> Booleans | None:
+        """Those that `settled` put at the average, if any."""
+        column = variables.values.get(self.name)
+        has_average = isinstance(column, Factor) and column.levels[-1:] == (AVERAGE_LEVEL,)
+        return column.codes == len(column.levels) - 1 if has_average and isinstance(column, Factor) else None
 
     def warn_if_all_new(self, variables: Columns) -> None:
         """A random effect takes any new level, and so would hide that labels are now written another way."""
@@ -78,29 +134,58 @@ class Categorical:
     def read(self, variables: Columns) -> Integers:
         codes = self.codes(variables)
         if codes.min(initial=0) < 0:
-            factor = self._factor(variables)
-            known = ", ".join(map(repr, self.levels[:10])) + (", ..." if len(self.levels) > 10 else "")
-            raise InputError(
-                f"{self.name!r} has the level {factor.levels[factor.codes[np.argmin(codes)]]!r}, which the model was "
-                f"not fitted to. Use one of {known}, or fit again with rows of that level."
-            )
+            raise self._new_level(variables, int(codes.argmin()))
         return codes
 
+    def _new_level(self, variables: Columns, row: int) -> RowError:
+        factor = self._factor(variables)
+        level = (*factor.levels, MISSING_LEVEL)[factor.codes[row]]
+        known = ", ".join(map(repr, self.levels[:10])) + (", ..." if len(self.levels) > 10 else "")
+        message = (
+            f"{self.name!r} has the level {level!r}, which the model was not fitted to. Use one of {known}, fit again "
+            "with rows of that level, or predict with unknown='average'."
+        )
+        return RowError(message, row)
+
     def _factor(self, variables: Columns) -> Factor:
-        column = variables[self.name]
+        column = self.column(variables)
         return column if isinstance(column, Factor) else Factor.of_numbers(column)
 
 
 Variable = Numeric | Categorical
 
 
-def learn_variable(name: str, summary: Summary) -> Variable:
+def learn_variable(expression: Expression, summary: Summary, model: Specification) -> Variable:
+    name, source = expression.text, model.derived.get(expression.text)
     sketch: Moments | LevelCounts | Distinct = summary.variables.get(name) or summary.margins[name,]
     if isinstance(sketch, LevelCounts):
-        return categorical(name, sketch)
+        check_reference(expression, sketch)
+        if count := summary.count_missing(name):
+            used = {level: rows for level, rows in sketch.used.items() if level != MISSING_LEVEL}
+            used[MISSING_LEVEL] = count + sketch.counts.get(MISSING_LEVEL, 0)
+            sketch = LevelCounts(used, sketch.order)
+        return replace(categorical(name, sketch), source=source)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
     is_date, ranges = summary.types.get(name, NUMBERS).kind == "dates", summary.matrices.get(name)
-    return Numeric(name, low, low if are_tied(low, high) else high, is_date, ranges.lags if ranges else None)
+    variable = Numeric(
+        name, low, low if are_tied(low, high) else high, is_date, ranges.lags if ranges else None, source=source
+    )
+    if (
+        model.keeps_missing
+        and isinstance(sketch, Moments)
+        and not ranges
+        and (expression.guarded < set(expression.columns))
+    ):
+        mean = min(max(sketch.mean, variable.low), variable.high)
+        return replace(variable, mean=mean, share_missing=summary.share_missing(name))
+    return variable
+
+
+def check_reference(expression: Expression, sketch: LevelCounts) -> None:
+    """No part of the data can tell that the reference of relevel() is misspelled, but the whole can."""
+    is_relevelled = isinstance(expression.tree, Call) and expression.tree.function == "relevel"
+    if is_relevelled and sketch.used and not sketch.counts[first := next(iter(sketch.counts))]:
+        warn(f"{expression}: no row has the level {first!r}, so the reference is {next(iter(sketch.used))!r}.")
 
 
 def categorical(name: str, sketch: LevelCounts) -> Categorical:

@@ -4,13 +4,21 @@ from functools import partial
 
 from lissom.backends import Partitions
 from lissom.design import Observations, Specification, Summary, summarise
+from lissom.fitting.learning import learn_functions
 
 
 def summarise_all(rows: Partitions[Observations], model: Specification) -> tuple[Summary, int]:
-    """The summary, and the passes that it took.
+    """The summary, and the passes that it took."""
+    if not any(variable.learns or variable.spline for variable in model.variables):
+        return _summarise(rows, model.taught({}))
+    model, first_passes = learn_functions(rows, model)
+    summary, passes = _summarise(rows, model)
+    return summary, first_passes + passes
 
-    A remote part would send all its distinct values, though the whole keeps few of them. So a sketch comes first, and
-    tells the parts how far to thin. If the sum has to thin further, they dropped nothing that it would have kept.
+
+def _summarise(rows: Partitions[Observations], model: Specification) -> tuple[Summary, int]:
+    """A remote part would send all its distinct values, though the whole keeps few of them. So a sketch comes first,
+    and tells the parts how far to thin. If the sum has to thin further, they dropped nothing that it would have kept.
     """
     if not rows.is_remote:
         return rows.sum(summarise, model), 1

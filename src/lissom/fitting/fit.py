@@ -1,12 +1,13 @@
 """A fitted model. Apart from a Cox model's baseline hazard, it holds nothing that grows with the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design import Design, Observations, Specification
+from lissom.design.averages import with_averages
 from lissom.engine import Slopes, Solution
 from lissom.families import Family
 from lissom.fitting.dependence.ar1 import Serial
@@ -50,6 +51,12 @@ class Fit:
     def as_modelled(self, rows: Observations) -> Observations:
         """The rows as the family's methods take them."""
         return rows if self.baseline is None or rows.response is None else self.baseline.rescaled(rows)
+
+    @cached_property
+    def averaging(self) -> "Fit":
+        """The same fit, able to predict at the average of a fixed factor's levels."""
+        design = with_averages(self.design)
+        return self if design is self.design else replace(self, design=design)
 
     @property
     def edf(self) -> float:

@@ -14,6 +14,7 @@ from lissom.fitting.dependence.regrouping import Nearness
 
 METHODS = ("REML", "GCV", "ML", "NCV")
 EXTRAPOLATIONS = ("linear", "flat")
+MISSING_RULES = ("drop", "indicator")
 
 # A column of groups; or one or more columns, a distance in them, and perhaps a column of groups.
 Neighbours = str | tuple[str | Sequence[str], float] | tuple[str | Sequence[str], float, str]
@@ -27,6 +28,7 @@ class Options:
     neighbours: Neighbours | None = None
     extrapolate: str = "linear"
     correlation: AR1 | None = None
+    missing: str = "drop"
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -56,6 +58,7 @@ class Options:
         neighbours: Any = None,
         extrapolate: Any = "linear",
         correlation: Any = None,
+        missing: Any = "drop",
     ) -> Self:
         """Checked, and with the method that will really be used."""
         name = str(method).upper().removesuffix(".CP")
@@ -74,8 +77,10 @@ class Options:
             raise InputError(f"neighbours applies only to method='NCV', but the method is {method!r}.")
         if not isinstance(extrapolate, str) or extrapolate not in EXTRAPOLATIONS:
             raise InputError(unknown_name("extrapolate", extrapolate, EXTRAPOLATIONS))
+        if not isinstance(missing, str) or missing not in MISSING_RULES:
+            raise InputError(unknown_name("missing", missing, MISSING_RULES))
         _check_correlation(correlation, family, name)
-        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate, correlation)
+        return cls(name, bool(select), float(gamma), _read_neighbours(neighbours), extrapolate, correlation, missing)
 
 
 def _check_correlation(correlation: Any, family: Family, method: str) -> None:

@@ -5,8 +5,12 @@ from math import comb
 import numpy as np
 from scipy.linalg import block_diag
 
+from lissom.arrays import Floats
 from lissom.design import Design, Term
+from lissom.design.parametric import Parametric
 from lissom.engine import Correlated, Inequalities, Overlapping, Penalties, Penalty
+
+_WEAK_PRIOR = 2.5**-2  # a precision, for an effect of a few units on the log or logit scale
 
 
 def penalties_of(design: Design) -> Penalties:
@@ -17,7 +21,9 @@ def penalties_of(design: Design) -> Penalties:
         for indices, rows, roots in design.overlaps:
             diagonals[:, indices] = 0
             blocks.append(Overlapping(indices, places[rows[estimated[rows]]], roots, given[rows]))
-    fixed = Penalty(given[~estimated] @ diagonals[~estimated] + design.aliased, inequalities=inequalities_of(design))
+    fixed = Penalty(
+        given[~estimated] @ diagonals[~estimated] + _fixed_ridge(design), inequalities=inequalities_of(design)
+    )
     diagonals, correlated = diagonals[estimated], correlated_blocks(design).values()
     if correlated:
         diagonals = np.pad(diagonals, [(0, sum(len(block.parameters) for block in correlated)), (0, 0)])
@@ -30,6 +36,15 @@ def correlated_blocks(design: Design) -> dict[Term, Correlated]:
     for (term, indices), units in zip(design.correlated.items(), design.effect_units, strict=True):
         blocks[term] = Correlated(indices, np.arange(first, first := first + comb(len(units) + 1, 2)), units)
     return blocks
+
+
+def _fixed_ridge(design: Design) -> Floats:
+    """It holds aliased coefficients at zero, and keeps the effect of being missing finite where it would not be."""
+    ridge = design.aliased.astype(float)
+    for term in design.terms if design.layout.separating else ():
+        if isinstance(term.source, Parametric) and term.source.label in design.layout.separating:
+            ridge[term.indices[-1:]] += _WEAK_PRIOR  # the missing level is the last
+    return ridge
 
 
 def inequalities_of(design: Design) -> Inequalities | None:

@@ -16,7 +16,7 @@ from lissom.design.gaps import Gap, describe_gaps
 from lissom.design.labels import offset_label, without_spaces
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.errors import InputError, warn
+from lissom.errors import InputError, RowError, name_row, warn
 from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS
 from lissom.fitting.support import held_in_range, is_far, rows_in_gaps, warn_of_far_value
@@ -33,10 +33,11 @@ class Selection:
     terms: tuple[Term, ...]
     offsets: frozenset[str] = frozenset()  # by label, such as "offset(log(n))"
     fills_gaps: bool = False  # whether a row in a gap is predicted all the same, as scikit-learn needs
+    averages_new: bool = False  # whether a new level of a fixed factor takes the average of the known ones
     with_strata: bool = False  # whether their columns are read too, as survival curves need
 
     @classmethod
-    def excluding(cls, fit: Fit, labels: str | Iterable[str] = ()) -> Self:
+    def excluding(cls, fit: Fit, labels: str | Iterable[str] = (), *, averages_new: bool = False) -> Self:
         """The label "offset" stands for all offsets, unless a term has it."""
         if not isinstance(labels, Iterable):
             raise InputError(f"exclude must be a term's label or a list of labels, such as ['s(x)'], not {labels!r}.")
@@ -50,7 +51,13 @@ class Selection:
                 dropped |= offsets
             else:
                 excluded += fit.design.terms_labelled(label)
-        return cls(fit, tuple(term for term in terms if term not in excluded), frozenset(offsets - dropped))
+        kept = tuple(term for term in terms if term not in excluded)
+        return cls(fit, kept, frozenset(offsets - dropped), averages_new=averages_new)
+
+    @cached_property
+    def for_new_rows(self) -> "Selection":
+        """The same, with a fit that can predict the rows that `read` puts at the average of a factor's levels."""
+        return replace(self, fit=self.fit.averaging) if self.averages_new or self.fit.model.keeps_missing else self
 
     @cached_property
     def transform(self) -> Transform:
@@ -80,8 +87,11 @@ class Selection:
     def read(self, data: Any, weights: Any = None) -> Observations:
         """The complete rows of `data`."""
         columns = read_columns(data, self.columns) if weights is None else _with_weights(data, self.columns, weights)
-        columns = conform(columns, self.fit.design.layout.types)
-        rows = observe_covariates(columns, self._variables, self._offsets)
+        first_row, columns = columns.first_row, conform(columns, self.fit.design.layout.types)
+        try:
+            rows = self._observe(columns)
+        except RowError as error:
+            raise InputError(f"Cannot predict {name_row(first_row + error.row)}: {error}") from None
         for number in self._smoothed:
             number.check_width(rows.variables)
         for factor in self._random:
@@ -89,7 +99,19 @@ class Selection:
         prior = None
         if weights is not None:
             prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])
-        return Observations(self.completed(rows.variables), rows.offsets, weights=prior, kept=rows.kept)
+        variables = self.completed(rows.variables)
+        variables = replace(variables, first_row=first_row) if first_row else variables
+        return Observations(variables, rows.offsets, weights=prior, kept=rows.kept)
+
+    def _observe(self, columns: Columns) -> Observations:
+        """With the fixed factors at the model's own levels."""
+        rows = observe_covariates(columns, self._variables, self._offsets, keeps_missing=self.fit.model.keeps_missing)
+        for factor in self._fixed:
+            try:
+                rows.variables.values[factor.name] = factor.settled(rows.variables, averages_new=self.averages_new)
+            except RowError as error:
+                raise error.among(rows.kept) from None
+        return rows
 
     def screened(self, given: Observations) -> tuple[Observations, Booleans | None]:
         """The rows with far values held or named, and which of them the model says nothing about, if any."""
@@ -101,12 +123,16 @@ class Selection:
                 warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
         in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
         if names:
+            first = int(np.argmax(in_gap))
             outcome = "rest on an arbitrary choice among those columns" if self.fills_gaps else "are NaN"
-            warn(f"Some rows have {describe_gaps(names)}. Their results {outcome}.")
+            warn(
+                f"Some rows have {describe_gaps(names)}. Their results {outcome}. The first is {given.name_row(first)}."
+            )
         undefined = None if self.fills_gaps else in_gap
         for smooth in self._films:
             if (outside := smooth.outside(given.variables)) is not None:
-                warn(f"Some rows lie outside the boundary of {smooth.label}. Their results are NaN.")
+                where = given.name_row(int(outside.argmax()))
+                warn(f"Some rows lie outside the boundary of {smooth.label}. Their results are NaN, as in {where}.")
                 undefined = outside if undefined is None else undefined | outside
         return rows, undefined
 
@@ -121,6 +147,12 @@ class Selection:
         used = {variable.name for term in self.terms for variable in term.variables}
         used |= {factor.text for factor in self.fit.model.formulas[0].strata if self.with_strata}
         return [expression for expression in self.fit.model.variables if expression.text in used]
+
+    @cached_property
+    def _fixed(self) -> list[Categorical]:
+        """The factors for which a new level has no effect of its own."""
+        found = (v for term in self.terms for v in term.variables if v not in getattr(term.source, "random", ()))
+        return list({variable.name: variable for variable in found if isinstance(variable, Categorical)}.values())
 
     @cached_property
     def _random(self) -> list[Categorical]:
@@ -190,7 +222,7 @@ def _with_weights(data: Any, names: list[str], weights: Any) -> Columns:
     if len(values) not in (1, columns.n_rows):
         raise InputError(f"weights has {len(values):,} values, but the data have {columns.n_rows:,} rows.")
     values = np.broadcast_to(np.where(values == 0, np.nan, values), columns.n_rows)
-    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.types)
+    return Columns(columns.values | {WEIGHTS: values}, columns.n_rows, columns.types, columns.first_row)
 
 
 def _filler(variable: Variable, n_rows: int) -> Column:

@@ -42,7 +42,8 @@ def fit_rows(
             of_distribution = distribution_scale(setup.problem, solution, options)
             baseline = setup.event_times and Baseline.of(setup.event_times, setup.problem, solution.coefficients)
             passes = setup.summary_passes + setup.shards.passes + series_passes
-            model = model.for_rows(summary.response_counts)
+            layout = setup.design.layout
+            model = model.for_rows(summary.response_counts).taught(layout.lessons, layout.indicators)
             fit = Fit(
                 model,
                 options,

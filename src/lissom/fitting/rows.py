@@ -1,16 +1,17 @@
 """The user's data as partitions of usable rows."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Booleans
 from lissom.backends import Partitions, open_partitions
-from lissom.data import Columns
+from lissom.data import Columns, open_source
 from lissom.design import Observations, Specification, Summary, observe
 from lissom.errors import InputError, warn
+from lissom.fitting.options import Options
 
 WEIGHTS = "(weights)"  # the column that holds weights given as an array
 
@@ -46,6 +47,15 @@ class Inputs:
     def kept(self) -> Booleans:
         """Which of the input's rows those are."""
         return np.concatenate(list(self.columns.map(_kept, self.model, self.weights, self.carry)))
+
+
+def specify(model: Specification, options: Options, data: Any, reserved: Iterable[Any]) -> Specification:
+    """The model as it is to be fitted to these data. Its "." leaves out the `reserved` columns, such as weights."""
+    if model.has_dot:
+        source, names = open_source(data), [*model.response.columns, *reserved]
+        model = model.without_dot(source.names, {source.heading(name) for name in names if isinstance(name, str)})
+    keeps_missing = options.missing == "indicator"
+    return (model if model.keeps_missing == keeps_missing else replace(model, keeps_missing=keeps_missing)).taught({})
 
 
 def open_rows(data: Any, model: Specification, weights: Any, carry: Sequence[str] = ()) -> Partitions[Observations]:

@@ -10,6 +10,7 @@ from lissom.backends import blocks_of
 from lissom.data import Columns, Factor, days_to_dates
 from lissom.design import Layout, Observations
 from lissom.design.gaps import Gap
+from lissom.design.specification import indicator_of
 from lissom.design.variables import Numeric
 from lissom.errors import warn
 
@@ -17,7 +18,7 @@ from lissom.errors import warn
 def held_in_range(rows: Observations, variables: Iterable[Numeric]) -> Observations:
     """With each number held at the ends of its fitted range."""
     columns = rows.variables
-    held = {v.name: np.clip(columns[v.name], v.low, v.high) for v in variables if _reaches_beyond(v, columns, 0.0)}
+    held = {v.name: np.clip(v.read(columns), v.low, v.high) for v in variables if _reaches_beyond(v, columns, 0.0)}
     return replace(rows, variables=replace(columns, values=columns.values | held)) if held else rows
 
 
@@ -44,10 +45,15 @@ def rows_in_gaps(
 
     `held` are the `given` rows as they are predicted. A row is in a gap only if it is so in both forms: holding can
     close a gap, as for a constant column, but it can also open one, as for x, z and their sum.
+    Missing values make no gap: such rows are always predicted.
     """
-    if not gaps or not len(given):
+    indicators = {indicator_of(name).text for name in layout.indicators}
+    if not (gaps := [gap for gap in gaps if indicators.isdisjoint(gap.variables)]) or not len(given):
         return None, []
     inside = _inside(gaps, layout, held)
+    for gap, own in zip(gaps, inside, strict=True):
+        for name in gap.variables if own.any() else ():
+            own &= ~layout.variables[name].lacking(given.variables)
     if held is not given and inside.any():
         inside &= _inside(gaps, layout, given)
     names = [name for gap, own in zip(gaps, inside, strict=True) if own.any() for name in gap.variables]
@@ -60,8 +66,8 @@ def _inside(gaps: Sequence[Gap], layout: Layout, rows: Observations) -> Booleans
 
 
 def _reaches_beyond(variable: Numeric, columns: Columns, margin: float) -> bool:
-    values = columns[variable.name]
-    if isinstance(values, Factor) or not len(values):
+    values = variable.column(columns)
+    if isinstance(values, Factor) or not len(values) or variable.is_unseen:
         return False
     least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     return bool(least < variable.low - margin or most > variable.high + margin)

@@ -8,13 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.data import Column, Columns, Factor
-from lissom.data.levels import as_numbers
+from lissom.data import Column, Columns, Factor, missing_in
+from lissom.data.levels import as_numbers, match_levels
 from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
 from lissom.formula.functions import ARITHMETIC, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
 from lissom.formula.interactions import interaction, read_separator
+from lissom.formula.intervals import Cut
+from lissom.formula.learning import scaled
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
 
 
@@ -45,7 +47,13 @@ def evaluate(node: Node, columns: Columns) -> Column:
     if node.function == "interaction":
         factors = [_factor(evaluate(argument, columns), argument, columns) for argument in node.arguments]
         return interaction(factors, read_separator(node))
-    return _call(node.function, node.bind(*SIGNATURES[node.function]), columns)
+    arguments = node.bind(*SIGNATURES[node.function])
+    if node.function not in ("scale", "cut"):
+        return _call(node.function, arguments, columns)
+    numbers, lesson = _numbers(evaluate(arguments["x"], columns), arguments["x"]), getattr(node, "lesson", ())
+    return (
+        scaled(numbers, arguments, lesson) if node.function == "scale" else Cut.of(arguments).apply(numbers, lesson[:2])
+    )
 
 
 def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:
@@ -67,7 +75,10 @@ def _operate(operator: str, left: Column, left_node: Node, right_node: Node, col
     x, y = _operands([left, right], [left_node, right_node], columns)
     if operator in ARITHMETIC:
         return np.square(x) if operator == "^" and right_node == Number(0, 2) else ARITHMETIC[operator](x, y)
-    return Factor.of_booleans(LOGIC[operator](x, y), np.isnan(x) | np.isnan(y))
+    missing = np.isnan(x) | np.isnan(y)
+    if operator in ("&", "|"):  # one known side may settle it, as in is.na(x) | x > 5
+        missing &= ~((x == 0) | (y == 0) if operator == "&" else (abs(x) > 0) | (abs(y) > 0))
+    return Factor.of_booleans(LOGIC[operator](x, y), missing)
 
 
 def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
@@ -77,12 +88,10 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
         return columns.values.get(COLUMN_NUMBERS, np.empty(0))
     if function == "I":
         return evaluate(arguments["x"], columns)
-    if function in ("factor", "as.factor"):
-        factor = _factor(evaluate(arguments["x"], columns), arguments["x"], columns)
-        if "levels" not in arguments:
-            return factor
-        levels = read_levels(arguments["levels"])
-        return Factor(np.maximum(factor.recode(levels), -1), levels, "declared")
+    if function == "is.na":
+        return Factor.of_booleans(missing_in(evaluate(arguments["x"], columns)))
+    if function in ("factor", "as.factor", "ordered", "as.ordered", "relevel"):
+        return _arranged(_factor(evaluate(arguments["x"], columns), arguments["x"], columns), function, arguments)
     if function in PARTS:
         zone = tz.value if isinstance(tz := arguments.get("tz"), Text) else None
         return part_of(function, evaluate(arguments["x"], columns), arguments["x"], columns, zone)
@@ -98,6 +107,19 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
     if function in ("pmin", "pmax"):
         return (np.minimum if function == "pmin" else np.maximum)(values["x"], values["y"])
     return OF_ONE_NUMBER[function](values["x"])
+
+
+def _arranged(factor: Factor, function: str, arguments: dict[str, Node]) -> Factor:
+    """With its levels in the order that the call states. A reference comes first even where no row has it."""
+    order = "ordered" if function.endswith("ordered") else factor.order
+    if "levels" in arguments:
+        levels = read_levels(arguments["levels"])
+    elif "ref" in arguments:
+        [place] = match_levels(reference := read_levels(arguments["ref"]), factor.levels)
+        levels = tuple(dict.fromkeys([reference[0] if place < 0 else factor.levels[place], *factor.levels]))
+    else:
+        return Factor(factor.codes, factor.levels, order)
+    return Factor(np.maximum(factor.recode(levels), -1), levels, "ordered" if function == "ordered" else "declared")
 
 
 def _is_text(value: Column) -> bool:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import reduce
 from operator import and_, or_
 
-from lissom.formula.expressions import Expression, read_expression, read_polynomial
-from lissom.formula.nodes import Call, Chain, Mistake, Node, Number, Prefix, without_parentheses
+from lissom.formula.expressions import Expression, read_expression, read_polynomial, read_spline
+from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, without_parentheses
 from lissom.formula.smooths import SmoothTerm, read_smooth
 from lissom.formula.strata import Strata, read_strata
 
@@ -144,6 +144,10 @@ class Expansion:
                 variable = read_polynomial(node)
             case Call(function="strata"):
                 variable = read_strata(node)
+            case Call(function="ns" | "bs"):
+                variable = read_spline(node)
+            case Name(name="."):
+                variable = Expression(".", (".",), True, node)  # until the data's columns are known
             case Call(function="offset"):
                 variable, is_offset = read_expression(node.bind(("object",))["object"], may_be_constant=True), True
             case _:

@@ -1,6 +1,7 @@
 """A variable of a model: a column, or an expression in columns."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -8,17 +9,19 @@ from lissom.arrays import Booleans
 from lissom.data import Column, Columns, Factor, missing_in, number_label
 from lissom.data.columns import is_matrix
 from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, Smoothed, long_form, width_of
-from lissom.errors import InputError
-from lissom.formula.checks import check_expression
+from lissom.errors import InputError, RowError
+from lissom.formula.checks import check_expression, columns_in
 from lissom.formula.evaluation import evaluate
 from lissom.formula.functions import COLUMN_NUMBERS
+from lissom.formula.learning import Taught, learning_calls
 from lissom.formula.nodes import Call, Mistake, Name, Node, walk, without_parentheses
 from lissom.formula.options import read_integer, read_truth
+from lissom.formula.splines import Spline
 
 
 @dataclass(frozen=True)
 class Expression:
-    """`text` is its label. For poly(a, d), `degree` and `raw` describe the polynomial and the value is that of a."""
+    """`text` is its label. The value of poly(a, d) or ns(a) is that of a, which later fields expand."""
 
     text: str
     columns: tuple[str, ...]
@@ -26,29 +29,51 @@ class Expression:
     tree: Node = field(compare=False, repr=False)
     degree: int | None = None
     raw: bool = False
+    spline: Spline | None = None
 
     def __str__(self) -> str:
         return self.text
 
+    @property
+    def is_expanded(self) -> bool:
+        return bool(self.degree or self.spline)
+
+    @cached_property
+    def learns(self) -> bool:
+        """Whether its values depend on the rows that the model is fitted to."""
+        return not self.is_column and bool(learning_calls(self.tree))
+
+    @cached_property
+    def is_ready(self) -> bool:
+        """Whether it has learned all that it needs to be evaluated."""
+        return not self.learns or all(isinstance(call, Taught) for call in learning_calls(self.tree))
+
+    @cached_property
+    def guarded(self) -> frozenset[str]:
+        """The columns that it asks is.na() about, and so may have a value without."""
+        tests = (node for node, _ in walk(self.tree) if isinstance(node, Call) and node.function == "is.na")
+        return frozenset(name for test in tests for name in columns_in(test))
+
     def evaluate(self, columns: Columns) -> Column:
-        """One value a row, which is missing exactly where a column that it uses is missing."""
+        """One value a row, which is missing exactly where a column that it uses, and has not `guarded`, is missing."""
         if self.is_column and self.text in columns.values and not is_matrix(columns.values[self.text]):
             return columns.values[self.text]
         inputs = {name: columns[name] for name in self.columns if name in columns}
         if any(map(is_matrix, inputs.values())):
             return self._evaluate_entries(columns, list(inputs))
-        missing = _missing_inputs(inputs, columns.n_rows)
+        missing = _missing_inputs(inputs, self.guarded, columns.n_rows)
         with np.errstate(all="ignore"):
             value = evaluate(self.tree, columns)
         if len(value) != columns.n_rows:
             value = value[np.zeros(columns.n_rows, np.intp)]
         gaps = missing_in(value)
         if (undefined := gaps & ~missing).any():
-            row = undefined.argmax()
+            row = int(undefined.argmax())
             where = " and ".join(f"{name} = {_show(column, row)}" for name, column in inputs.items())
-            raise InputError(
+            raise RowError(
                 f"{self.text} is undefined{' where ' if where else ''}{where} ({undefined.sum():,} of "
-                f"{columns.n_rows:,} rows). Change the expression, or remove those rows."
+                f"{columns.n_rows:,} rows). Change the expression, or remove those rows.",
+                row,
             )
         if not (missing & ~gaps).any():  # a gap can get lost, as in NaN^0
             return value
@@ -67,7 +92,10 @@ class Expression:
             return columns[self.text]
         entries, width = long_form(columns, names), width_of(columns, names)
         numbers = np.tile(np.arange(1.0, width + 1), columns.n_rows)
-        value = self.evaluate(replace(entries, values=entries.values | {COLUMN_NUMBERS: numbers}))
+        try:
+            value = self.evaluate(replace(entries, values=entries.values | {COLUMN_NUMBERS: numbers}))
+        except RowError as error:
+            raise RowError(str(error), error.row // width) from None
         if isinstance(value, Factor) and not value.is_boolean:
             raise InputError(
                 f"{self.text} would be a matrix of levels, which is not supported. A matrix holds numbers."
@@ -78,7 +106,7 @@ class Expression:
 def read_expression(node: Node, *, may_be_constant: bool = False) -> Expression:
     node = without_parentheses(node)
     check_expression(node)
-    columns = tuple(dict.fromkeys(part.name for part, _ in walk(node) if isinstance(part, Name)))
+    columns = tuple(dict.fromkeys(columns_in(node)))
     if not columns and not may_be_constant:
         message = f"{node} uses no column. Write a column's name bare, or in `back-quotes` if it has spaces or symbols."
         raise Mistake(message, node.position)
@@ -93,16 +121,25 @@ def read_polynomial(call: Call) -> Expression:
     return Expression(str(call), variable.columns, False, variable.tree, degree, raw)
 
 
-def _missing_inputs(inputs: dict[str, Column], n_rows: int) -> Booleans:
+def read_spline(call: Call) -> Expression:
+    spline, argument = Spline.of(call)
+    variable = read_expression(argument)
+    return Expression(str(call), variable.columns, False, variable.tree, spline=spline)
+
+
+def _missing_inputs(inputs: dict[str, Column], guarded: frozenset[str], n_rows: int) -> Booleans:
     """The rows with a missing input. Infinities are refused here, because 1/x or x > 0 would hide them."""
     missing = np.zeros(n_rows, bool)
     for name, column in inputs.items():
         if isinstance(column, Factor) or not np.isfinite(column).all():
-            missing |= missing_in(column)
+            missing |= name not in guarded and missing_in(column)
             if not isinstance(column, Factor) and np.isinf(column).any():
-                raise InputError(f"Column {name!r} holds an infinite value (inf). Remove it, or mark it as missing.")
+                message = f"Column {name!r} holds an infinite value (inf). Remove it, or mark it as missing."
+                raise RowError(message, int(np.isinf(column).argmax()))
     return missing
 
 
-def _show(column: Column, row: np.intp) -> str:
+def _show(column: Column, row: int) -> str:
+    if missing_in(column)[row]:
+        return "NA"
     return repr(column.levels[column.codes[row]]) if isinstance(column, Factor) else number_label(column[row])

@@ -91,6 +91,9 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
     variables += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
     if len(responses) == 1 and (responses[0],) in products:
         raise Mistake(f"The response {responses[0]} is also a term; remove it.", expansion.positions[responses[0]])
+    for expression in (each for each in (*responses, *expansion.offsets) if each.learns):
+        message = f"{expression} learns from the rows, so it can be neither a response nor an offset. Compute it first."
+        raise Mistake(message, expression.tree.position)
     _check_labels([*responses, *variables], smooths)
     terms = tuple(map(Term, products, code_by_contrasts(products)))
     offsets = tuple(expansion.offsets)

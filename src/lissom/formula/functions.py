@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from lissom.formula.calendar import PARTS
+from lissom.formula.intervals import CUT_PARAMETERS
 
 CONSTANTS = {"pi": np.pi}
 COLUMN_NUMBERS = "(column)"  # what col() gives, while a matrix is evaluated entry by entry
@@ -32,14 +33,19 @@ OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
 }
 # Each function's parameters, and how many of them are required.
 SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
-    **dict.fromkeys([*OF_ONE_NUMBER, "I", "col", "as.factor"], (("x",), 1)),
+    **dict.fromkeys([*OF_ONE_NUMBER, "I", "col", "is.na", "as.factor", "as.ordered"], (("x",), 1)),
     **dict.fromkeys(PARTS, (("x", "tz"), 1)),
     "log": (("x", "base"), 1),
-    "factor": (("x", "levels"), 1),
+    **dict.fromkeys(["factor", "ordered"], (("x", "levels"), 1)),
+    "relevel": (("x", "ref"), 2),
+    "scale": (("x", "center", "scale"), 1),
+    "cut": (CUT_PARAMETERS, 2),
     "pmin": (("x", "y"), 2),
     "pmax": (("x", "y"), 2),
     "ifelse": (("test", "yes", "no"), 3),
 }
+# The parameters whose arguments are written out, and so name no column.
+LITERALS = frozenset({"levels", "ref", "tz", "center", "scale", *CUT_PARAMETERS[1:]})
 ARITHMETIC: dict[str, np.ufunc] = {
     "+": np.add,
     "-": np.subtract,

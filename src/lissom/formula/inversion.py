@@ -52,7 +52,7 @@ def branches(expression: Expression, low: float, high: float) -> list[Branch]:
 
     log(x) has one, and I(x^2) two. floor(x), x %% 24 and expressions of several columns have none.
     """
-    if expression.is_column or expression.degree or len(expression.columns) > 1 or not low < high:
+    if expression.is_column or expression.is_expanded or len(expression.columns) > 1 or not low < high:
         return []
     points = np.union1d(_TRIALS, _ends_of_domain(expression))
     values = _values_at(expression, points)

@@ -8,7 +8,8 @@ from lissom.data import Columns, Factor
 from lissom.errors import InputError
 from lissom.formula.checks import check_expression
 from lissom.formula.evaluation import evaluate
-from lissom.formula.nodes import Mistake, Name, Node, Truth, walk
+from lissom.formula.literals import read_truth as read_truth
+from lissom.formula.nodes import Mistake, Name, Node, walk
 
 
 def is_unset(node: Node) -> bool:
@@ -36,11 +37,3 @@ def read_integer(node: Node, option: str, least: int) -> int:
     if not (number.is_integer() and least <= number <= 10**6):
         raise Mistake(f"{option} must be a whole number from {least} to 1,000,000, but is {node}.", node.position)
     return int(number)
-
-
-def read_truth(node: Node, option: str) -> bool:
-    if isinstance(node, Truth):
-        return node.value
-    if isinstance(node, Name) and node.name in ("T", "F"):
-        return node.name == "T"
-    raise Mistake(f"{option} must be TRUE or FALSE, but is {node}.", node.position)

@@ -156,6 +156,10 @@ def _k_index(term: Term, rows: Observations, residuals: Floats) -> tuple[float, 
     covariates = [v for margin in smooth.covariates for v in margin if isinstance(v, Numeric)]
     if not covariates or smooth.matrices or len(covariates) < sum(map(len, smooth.covariates)):
         return np.nan, np.nan
+    if (is_lacking := np.any([variable.lacking(rows.variables) for variable in covariates], axis=0)).any():
+        rows, residuals = rows.take(~is_lacking), residuals[~is_lacking]
+    if not len(rows) or any(variable.is_unseen for variable in covariates):
+        return np.nan, np.nan
     points = np.column_stack([variable.read(rows.variables) for variable in covariates])
     if len(smooth.bases) > 1:  # a tensor product is indifferent to the units of its margins
         points /= [variable.high - variable.low or 1.0 for variable in covariates]

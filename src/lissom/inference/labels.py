@@ -14,7 +14,7 @@ from lissom.formula.inversion import Branch, branches
 
 def variable_label(fit: Fit, name: str) -> str:
     """The variable called poly(x, 2) holds the values of x, and is shown as that."""
-    return next((read_expression(e.tree).text for e in fit.model.variables if e.degree and e.text == name), name)
+    return next((read_expression(e.tree).text for e in fit.model.variables if e.is_expanded and e.text == name), name)
 
 
 def as_shown(fit: Fit, columns: Mapping[str, Column]) -> dict[str, Any]:

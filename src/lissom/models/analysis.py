@@ -50,7 +50,7 @@ class Analysis(Estimates):
         Example:
             model.average_prediction(at={"age": [30, 50, 70]}, by="sex")
         """
-        selection = self._state.without(exclude, unconditional=unconditional)
+        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
         question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
         return answer(self._state, data, averages.average_prediction(question))
 
@@ -75,7 +75,7 @@ class Analysis(Estimates):
         Example:
             model.contrast({"smoker": "yes"}, {"smoker": "no"}, ratio=True)  # a risk ratio
         """
-        selection = self._state.without(exclude, unconditional=unconditional)
+        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
         first, second = averages.read_sides(selection, a, b)
         always_set = first.values.keys() & second.values.keys()
         question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, also_set=always_set)
@@ -100,7 +100,7 @@ class Analysis(Estimates):
         Example:
             model.average_slope("income", by="region")
         """
-        selection = self._state.without(exclude, unconditional=unconditional)
+        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
         question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
         return answer(self._state, data, averages.average_slope(question, column))
 
@@ -228,7 +228,7 @@ class Analysis(Estimates):
         """
         from lissom.plot.predictions import plot_predictions
 
-        selection = self._state.without(exclude, unconditional=unconditional)
+        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
         question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
         panels = [(name, question.by) for name in ([column] if isinstance(column, str) else column)]
         return pointing(plot_predictions)(question, panels, **options)

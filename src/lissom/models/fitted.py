@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -12,6 +12,7 @@ from lissom.data import Column, TableKind, column_names, concatenate, make_table
 from lissom.design import Observations
 from lissom.errors import InputError
 from lissom.fitting import Fit, Inputs, Selection
+from lissom.inference.arguments import check_choice
 from lissom.inference.contributions import Profile, profile_rows
 from lissom.inference.labels import as_shown
 from lissom.inference.posterior import unconditional_fit
@@ -93,13 +94,15 @@ class Fitted:
     def _unconditional(self) -> Fit:
         return unconditional_fit(self.fit)
 
-    def without(self, labels: Labels | None, *, unconditional: bool = False) -> Selection:
+    def without(self, labels: Labels | None, *, unconditional: bool = False, unknown: str = "error") -> Selection:
         """The latest selection is kept, as a loop of small predictions would otherwise expand it each time."""
-        if not unconditional and (labels is None or (isinstance(labels, tuple) and not labels)):
+        check_choice("unknown", unknown, ("error", "average"))
+        averages_new = unknown == "average"
+        if not (unconditional or averages_new) and (labels is None or (isinstance(labels, tuple) and not labels)):
             return self.whole
         fit, latest = self.fit_for(unconditional=unconditional), self._latest
-        selection = Selection.excluding(fit, () if labels is None else labels)
-        if (fit, selection.terms, selection.offsets) == (latest.fit, latest.terms, latest.offsets):
+        selection = Selection.excluding(fit, () if labels is None else labels, averages_new=averages_new)
+        if all(getattr(selection, each.name) == getattr(latest, each.name) for each in fields(Selection)):
             return latest
         self._latest = selection
         return selection
@@ -122,7 +125,9 @@ class Fitted:
         if data is None:
             return self._predict_fitted_rows(function, selection, weights if is_weighted else None)
         data = as_table(data)
-        prediction = Prediction(selection, function, self.weights_in(data, weights) if is_weighted else None)
+        prediction = Prediction(
+            selection.for_new_rows, function, self.weights_in(data, weights) if is_weighted else None
+        )
         with suggesting_exclude(selection, data):
             return prediction(data) if at_once else prediction.by_batch(data)
 

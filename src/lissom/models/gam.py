@@ -11,10 +11,12 @@ from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.data import table_kind
 from lissom.design import Specification
+from lissom.design.observations import with_derived
 from lissom.errors import InputError
 from lissom.fitting import Inputs, Options, fit_rows
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.options import Neighbours
+from lissom.fitting.rows import specify
 from lissom.inference import coefficients, effects, responses, survival
 from lissom.inference.arguments import check_choice, read_numbers
 from lissom.inference.grids import origin_of
@@ -62,6 +64,7 @@ class GAM(Analysis):
         neighbours: Neighbours | None = None,
         extrapolate: str = "linear",
         correlation: AR1 | None = None,
+        missing: str = "drop",
         progress: bool | None = None,
     ) -> Self:
         """Fit to a table, a file or a lazy frame, and return the model itself.
@@ -72,27 +75,34 @@ class GAM(Analysis):
         group, "site"; or both, ("t", 4, "site").
         With `extrapolate="flat"`, predictions hold each number at the ends of its fitted range.
         `correlation=AR1("t")` gives a Gaussian model errors that are correlated along a column.
+        With `missing="indicator"`, rows that lack a covariate are fitted and predicted instead of dropped.
         """
-        options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate, correlation)
+        options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate, correlation, missing)
         with Progress("Fitting: passes over the data", show=progress) as bar:
-            inputs = Inputs.open(data, self._model, weights, options.columns)
-            fit = fit_rows(rows := inputs.observed(), self._model, options, bar)
+            model = specify(self._model, options, data, [weights])
+            inputs = Inputs.open(data, model, weights, options.columns)
+            fit = fit_rows(rows := inputs.observed(), model, options, bar)
+        rows = rows.derive(with_derived, fit.model) if fit.model.derived else rows
         weights = weights if weights is None or isinstance(weights, str) else np.array(weights)
         self._fitted = Fitted(fit, rows, weights, table_kind(data), inputs=inputs)
         return self
 
     # Predictions
 
-    def predict(self, data: Any = None, *, scale: str = "response", exclude: Labels = ()) -> Floats:
+    def predict(
+        self, data: Any = None, *, scale: str = "response", exclude: Labels = (), unknown: str = "error"
+    ) -> Floats:
         """The mean of each row, or with `scale="link"` its (first) linear predictor. NaN where an input is missing.
 
         `data` is a table, a lazy source, a list of records or one row; by default, the rows that were fitted.
         For classes it gives their probabilities, as an array of rows by `classes`.
 
         `exclude` lists terms to leave out, by label, or "offset". Columns that only they use need not be there.
+        A new level of a fixed factor is an error, or with `unknown="average"` takes the average of the known levels.
         """
         check_choice("scale", scale, SCALES)
-        return self._state.predict(partial(responses.predicted_mean, scale=scale), data, self._state.without(exclude))
+        selection = self._state.without(exclude, unknown=unknown)
+        return self._state.predict(partial(responses.predicted_mean, scale=scale), data, selection)
 
     def interval(
         self,
@@ -105,6 +115,7 @@ class GAM(Analysis):
         seed: Any = None,
         weights: Any = None,
         unconditional: bool = False,
+        unknown: str = "error",
     ) -> Any:
         """A table of `fit`, `se`, `lower` and `upper` for each row.
 
@@ -122,7 +133,7 @@ class GAM(Analysis):
         is_one_scale = self.family.link.name == "identity" and self.family.mean_follows_link
         if kind == "prediction" and scale == "link" and not is_one_scale:
             raise InputError("A prediction interval covers a new response, so it needs scale='response'.")
-        selection = self._state.without(exclude, unconditional=unconditional)
+        selection = self._state.without(exclude, unconditional=unconditional, unknown=unknown)
         return self._state.predict(
             function, data, selection, weights=weights, is_weighted=kind == "prediction", at_once=kind == "simultaneous"
         )

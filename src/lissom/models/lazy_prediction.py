@@ -9,6 +9,7 @@ import numpy as np
 from lissom.backends.cluster import select_columns
 from lissom.backends.cluster_tasks import one_core
 from lissom.data import make_table
+from lissom.errors import InputError
 
 
 def predict_lazily(method: Callable[[Any], Any], data: Any, columns: Iterable[str]) -> Any:
@@ -27,11 +28,16 @@ class _Predictor:
     def __dask_tokenize__(self) -> str:
         return self._token
 
-    def __call__(self, frame: Any) -> Any:
+    def __call__(self, frame: Any, partition_info: Any = None) -> Any:
         import pandas as pd
 
-        with one_core():
-            result = self._method(frame)
+        try:
+            with one_core():
+                result = self._method(frame)
+        except InputError as error:
+            if partition_info is None:
+                raise
+            raise InputError(f"In partition {partition_info['number']}: {error}") from None
         if not isinstance(result, np.ndarray):
             return make_table({name: result[name] for name in result}, "pandas", frame)
         return pd.Series(result, frame.index, name="fit") if result.ndim == 1 else pd.DataFrame(result, frame.index)

@@ -114,9 +114,13 @@ class TermView:
     @cached_property
     def rows(self) -> Observations | None:
         """The sampled rows that the term applies to."""
-        if self.sample is None or not (self.smooth and (by := self.smooth.by)):
-            return self.sample
-        return self.sample.take(by.read(self.sample.variables) == by.levels.index(str(self.term.level)))
+        if self.sample is None:
+            return None
+        variables = self.sample.variables
+        left_out = [number.lacking(variables) for number in self.term.variables if isinstance(number, Numeric)]
+        if self.smooth and (by := self.smooth.by):
+            left_out.append(by.read(variables) != by.levels.index(str(self.term.level)))
+        return self.sample.take(~np.any(left_out, axis=0)) if np.any(left_out) else self.sample
 
     @cached_property
     def points(self) -> Floats | None:

@@ -9,6 +9,7 @@ import numpy as np
 from lissom.data import Column, Factor
 from lissom.errors import FormulaError, InputError
 from lissom.formula import parse_formula
+from lissom.formula.dot import without_dot
 from lissom.formula.nodes import Name, Text
 
 
@@ -38,6 +39,10 @@ def columns_of(formulas: Sequence[str], objects: Mapping[str, Any] | None) -> se
     return {name for text in formulas for name in parse_formula(text, objects).columns}
 
 
+def without_dots(formulas: Sequence[str], names: Sequence[str], objects: Mapping[str, Any] | None) -> list[str]:
+    return [without_dot(parse_formula(text, objects), names, taken=()) for text in formulas]
+
+
 def with_response(
     formulas: Sequence[str], taken: Collection[str], objects: Mapping[str, Any] | None, *, is_censored: bool
 ) -> tuple[list[str], tuple[str, ...]]:
@@ -62,4 +67,4 @@ def with_response(
 
 def _can_bend(values: np.ndarray) -> bool:
     """Whether there are three distinct values. The first few rows usually show it."""
-    return len(set(values[:8].tolist())) > 2 or len(np.unique(values)) > 2
+    return any(len(np.unique(part[~np.isnan(part)])) > 2 for part in (values[:8], values))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
@@ -21,6 +22,7 @@ from lissom.families.classes import ClassFamily
 from lissom.families.responses import Intervals, Part
 from lissom.fitting import evaluate
 from lissom.fitting.dependence.ar1 import AR1
+from lissom.formula.dot import DOT
 from lissom.models.gam import GAM
 from lissom.sklearn import formulas, inputs
 
@@ -35,6 +37,7 @@ class _Additive(BaseEstimator):
         select: bool = False,
         gamma: float = 1.0,
         extrapolate: str = "flat",
+        missing: str = "indicator",
         k: int | None = None,
         basis: str = "tp",
         knots: Mapping[str, Any] | None = None,
@@ -48,10 +51,16 @@ class _Additive(BaseEstimator):
         self.select = select
         self.gamma = gamma
         self.extrapolate = extrapolate
+        self.missing = missing
         self.k = k
         self.basis = basis
         self.knots = knots
         self.objects = objects
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "indicator"
+        return tags
 
     def _read_training(self, X: Any, n_predictors: int = 1, *, is_censored: bool = False) -> Columns:
         """Also settles the formula."""
@@ -62,6 +71,9 @@ class _Additive(BaseEstimator):
             raise InputError("k and basis shape the default formula only. Write them in yours, as in s(x, k=20).")
         else:
             texts = formulas.read_formulas(self.formula, self.objects)
+            if DOT in formulas.columns_of(texts, self.objects):
+                inputs.read_features(self, X, reset=True, used=())
+                texts = formulas.without_dots(texts, inputs.feature_names(self), self.objects)
             series = self.correlation.nearness.columns if isinstance(self.correlation, AR1) else ()
             used = [*formulas.columns_of(texts, self.objects), *series]
             features = inputs.read_features(self, X, reset=True, used=used)
@@ -83,6 +95,7 @@ class _Additive(BaseEstimator):
             gamma=self.gamma,
             extrapolate=self.extrapolate,
             correlation=self.correlation,
+            missing=self.missing,
             weights=weights,
             progress=False,
         )
@@ -102,6 +115,7 @@ class GAMRegressor(RegressorMixin, _Additive):
             time and the event, or the arguments of the formula's `Surv(...)`.
         method, select, gamma, knots, objects, correlation: as for `lissom.GAM`.
         extrapolate: "flat" holds each number at the ends of its fitted range, and "linear" does not.
+        missing: "indicator" models the missing values of X. With "drop" they are an error.
         k, basis: the size and kind of the default formula's smooths.
 
     Attributes:
@@ -223,7 +237,7 @@ def _class_response(family: Family, classes: NDArray[Any], codes: Integers, y: A
 
 def _predictors(model: GAM, features: Columns) -> list[Floats]:
     """Scorers and pipelines cannot take NaN, so a row in an empty cell gets a prediction, with a warning."""
-    selection = model._state.whole
+    selection = model._state.whole.for_new_rows
     selection = replace(selection, fills_gaps=True) if selection.fit.design.gaps else selection
     return evaluate(selection.fit, selection.observe(features), linear_predictors, selection.raw_coefficients)
 

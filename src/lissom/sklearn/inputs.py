@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from lissom.arrays import Floats
 from lissom.data import OPTIONAL_NAMES, Column, Columns, Factor, column_names, read_columns
+from lissom.data.columns import is_matrix
 from lissom.data.matrix_columns import Smoothed
 from lissom.errors import InputError, unknown_name
 
@@ -39,8 +40,10 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collec
         types = {name: read.types[own[j]] for name, j in positions.items() if own[j] in read.types}
     else:
         values, types = {name: np.ascontiguousarray(X[:, j]) for name, j in positions.items()}, {}
+    takes_gaps = getattr(estimator, "missing", None) == "indicator"
     for name, column in values.items():
-        check_complete(column, f"Column {name!r} of X")
+        if is_matrix(column) or not takes_gaps:
+            check_complete(column, f"Column {name!r} of X")
     return Columns(values, len(X), types)
 
 

@@ -1,5 +1,6 @@
 """A whole additive model: what was asked for, what was learned, and how well it fits."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from lissom.data import TableKind
@@ -67,9 +68,10 @@ def read_gam(document: Record) -> SavedGAM:
         model = model.for_rows(dict(zip(response.levels, response.counts, strict=True)))
     design = read_design(document["design"], read_layout(document["columns"], model, response))
     measures, dependent = document["statistics"], document["dependent_covariance"]
+    options, layout = _read_options(document["options"], model.family), design.layout
     fit = Fit(
-        model=model,
-        options=_read_options(document["options"], model.family),
+        model=replace(model, keeps_missing=options.missing == "indicator").taught(layout.lessons, layout.indicators),
+        options=options,
         design=design,
         solution=read_solution(document["solution"], design, model.family),
         serial=_read_serial(document["serial"]) if document["options"]["correlation"] else None,
@@ -120,6 +122,7 @@ def _write_options(options: Options) -> dict[str, Any]:
         "neighbours": neighbours,
         "extrapolate": options.extrapolate,
         "correlation": options.correlation and vars(options.correlation),
+        "missing": options.missing,
     }
 
 
@@ -149,4 +152,5 @@ def _read_options(record: Record, family: Family) -> Options:
         neighbours=neighbours,
         extrapolate=record["extrapolate"].text(),
         correlation=_read_correlation(record["correlation"]) if record["correlation"] else None,
+        missing=record["missing"].text() if record["missing"] else "drop",
     )

@@ -1,7 +1,7 @@
 """A model's variables and the raw columns of its terms. They are read against the formula that they must match."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import prod
 from typing import Any, TypeVar, cast
 
@@ -18,6 +18,7 @@ from lissom.design.random_effects import MOST_CORRELATED_EFFECTS, CorrelatedEffe
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.families.responses import Classes
 from lissom.formula import Expression, Formula, SmoothTerm
+from lissom.formula.learning import LESSON_SIZE, Lesson, learning_calls
 from lissom.storage.bases import read_basis, write_basis
 from lissom.storage.column_types import read_type, write_type
 from lissom.storage.record import Record
@@ -30,6 +31,9 @@ def write_layout(layout: Layout) -> dict[str, Any]:
     return {
         "variables": list(map(_write_variable, layout.variables.values())),
         "types": [{"column": name, **write_type(held)} for name, held in layout.types.items()],
+        "lessons": [{"call": call, "numbers": np.array(numbers, float)} for call, numbers in layout.lessons.items()],
+        "indicators": layout.indicators,
+        "separating": layout.separating,
         "response_factor": layout.response and _write_variable(layout.response),
         "predictors": list(map(_write_predictor, layout.predictors)),
     }
@@ -46,16 +50,36 @@ def read_response(record: Record, model: Specification) -> Categorical | None:
 
 
 def read_layout(record: Record, model: Specification, response: Categorical | None) -> Layout:
+    model = model.taught(_read_lessons(record["lessons"], model), _texts(record["indicators"]))
     variables = list(map(_read_variable, record["variables"].entries(len(model.variables))))
+    variables = [replace(variable, source=model.derived.get(variable.name)) for variable in variables]
     known = {variable.name: variable for variable in variables}
     _match(record["variables"], variables, model.variables)
     entries = record["predictors"].entries(len(model.formulas))
-    predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.formulas, strict=True)]
+    predictors = [_read_predictor(*pair, known) for pair in zip(entries, model.fitted_formulas, strict=True)]
     types = {entry["column"].text(): read_type(entry) for entry in record["types"].entries()}
-    layout = Layout(known, response, tuple(predictors), large_smooths(model, predictors), types)
+    learned = model.lessons, model.indicators, _texts(record["separating"])
+    layout = Layout(known, response, tuple(predictors), large_smooths(model, predictors), types, *learned)
     record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout
+
+
+def _read_lessons(record: Record, model: Specification) -> dict[str, Lesson]:
+    entries = record.entries() if record else []
+    lessons = {
+        entry["call"].text(): tuple(entry["numbers"].floats(None, low=-1e300, high=1e300).tolist()) for entry in entries
+    }
+    for call in (call for variable in model.variables for call in learning_calls(variable.tree)):
+        low, high, _, variance, count = (
+            lesson if len(lesson := lessons.get(str(call), ())) == LESSON_SIZE else [-1.0] * 5
+        )
+        record.require(low <= high and min(variance, count) >= 0, f"complete for {call}")
+    return lessons
+
+
+def _texts(record: Record) -> tuple[str, ...]:
+    return record.texts(distinct=True) if record else ()
 
 
 def _write_variable(variable: Variable) -> dict[str, Any]:
@@ -64,8 +88,9 @@ def _write_variable(variable: Variable) -> dict[str, Any]:
         return {"name": variable.name, "kind": "factor", **levels}
     kind = "date" if variable.is_date else "number"
     ends, lags = {"low": float(variable.low), "high": float(variable.high)}, variable.lags
+    missing = None if variable.mean is None else {"mean": float(variable.mean), "share": variable.share_missing}
     matrix = lags and asdict(lags) | {"index": lags.index and np.array(lags.index)}
-    return {"name": variable.name, "kind": kind, **ends, "matrix": matrix}
+    return {"name": variable.name, "kind": kind, **ends, "matrix": matrix, "missing": missing}
 
 
 def _read_variable(record: Record) -> Variable:
@@ -73,7 +98,8 @@ def _read_variable(record: Record) -> Variable:
         return _read_factor(record)
     low = record["low"].number(-LARGEST_VALUE, LARGEST_VALUE)
     high, lags = record["high"].number(low, LARGEST_VALUE), _read_lags(record["matrix"]) if record["matrix"] else None
-    return Numeric(record["name"].text(), low, high, kind == "date", lags)
+    missing = (stored["mean"].number(low, high), stored["share"].number(0, 1)) if (stored := record["missing"]) else ()
+    return Numeric(record["name"].text(), low, high, kind == "date", lags, *missing)
 
 
 def _read_lags(record: Record) -> Lags:
@@ -114,7 +140,12 @@ def _write_parametric(term: Parametric) -> dict[str, Any]:
     return {
         "label": term.label,
         "numeric": [
-            {"variable": slope.variable.name, "centre": float(slope.centre), "polynomials": slope.polynomials}
+            {
+                "variable": slope.variable.name,
+                "centre": float(slope.centre),
+                "polynomials": slope.polynomials,
+                "starts": slope.starts,
+            }
             for slope in term.slopes
         ],
         "factors": _names(term.factors),
@@ -136,9 +167,11 @@ def _read_parametric(record: Record, stated: Sequence[Expression], known: Known)
 
 
 def _read_slope(record: Record, known: Known) -> Slope:
-    polynomials = record["polynomials"].floats(None, None) if record["polynomials"] else None
+    starts = record["starts"].floats(None) if record["starts"] else None
+    shape = (None, None) if starts is None else (len(starts), None, None)
+    polynomials = record["polynomials"].floats(*shape) if record["polynomials"] else None
     record["polynomials"].require(polynomials is None or polynomials.size, "one or more polynomials")
-    return Slope(_named(record["variable"], known, Numeric), record["centre"].number(), polynomials)
+    return Slope(_named(record["variable"], known, Numeric), record["centre"].number(), polynomials, starts)
 
 
 def _write_smooth(smooth: Smooth) -> dict[str, Any]:

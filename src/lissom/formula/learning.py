@@ -1,0 +1,63 @@
+"""Calls whose meaning depends on the fitted rows: scale(x), and cut(x, 4) with a number of intervals."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from lissom.arrays import Floats
+from lissom.formula.functions import SIGNATURES
+from lissom.formula.intervals import Cut
+from lissom.formula.literals import read_truth, read_vector
+from lissom.formula.nodes import Call, Chain, Name, Node, Prefix, Truth, walk
+
+# What a call is taught of its argument: the least value, the greatest, the mean, the variance and the count.
+LESSON_SIZE = 5
+
+Lesson = tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Taught(Call):
+    lesson: Lesson = ()
+
+
+def learning_calls(tree: Node) -> list[Call]:
+    """All of them, taught or not, the outer before the inner."""
+    return [node for node, _ in walk(tree) if isinstance(node, Call) and _learns(node)]
+
+
+def argument_of(call: Call) -> Node:
+    return call.bind(*SIGNATURES[call.function])["x"]
+
+
+def teach(node: Node, lessons: Mapping[str, Lesson]) -> Node:
+    """With each call that has a lesson, under its text, taught."""
+    match node:
+        case Prefix():
+            return replace(node, operand=teach(node.operand, lessons))
+        case Chain():
+            links = tuple((operator, teach(operand, lessons)) for operator, operand in node.links)
+            return replace(node, first=teach(node.first, lessons), links=links)
+        case Call():
+            arguments = tuple(teach(argument, lessons) for argument in node.arguments)
+            parts = node.position, node.function, arguments, tuple((k, teach(v, lessons)) for k, v in node.keywords)
+            return Taught(*parts, lessons[str(node)]) if _learns(node) and str(node) in lessons else Call(*parts)
+    return node
+
+
+def _learns(call: Call) -> bool:
+    return call.function == "scale" or (call.function == "cut" and not Cut.of(call.bind(*SIGNATURES["cut"])).breaks)
+
+
+def read_scaling(arguments: dict[str, Node]) -> list[bool | float]:
+    """What scale() subtracts and divides by: each a number, or whether to learn it."""
+    given = [(arguments.get(name, Truth(0, True)), name) for name in ("center", "scale")]
+    return [read_truth(*each) if isinstance(each[0], Truth | Name) else read_vector(*each)[0] for each in given]
+
+
+def scaled(values: Floats, arguments: dict[str, Node], lesson: Lesson) -> Floats:
+    """As in R, the learned divisor is the root mean square about the centre. That of a constant is 1."""
+    (centre, divisor), (_, _, mean, variance, count) = read_scaling(arguments), lesson
+    centre = mean if centre is True else float(centre)
+    if isinstance(divisor, bool):
+        divisor = (divisor and (variance + (mean - centre) ** 2 * count / max(count - 1, 1)) ** 0.5) or 1.0
+    return (values - centre) / divisor
