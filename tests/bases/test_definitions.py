@@ -9,7 +9,8 @@ from numpy.polynomial.legendre import legval
 from simulated import sample
 
 import lissom as ls
-from lissom.bases.kernels import Spherical
+from lissom.bases.kernels import Correlation, Spherical
+from lissom.bases.line_sums import LineSums
 
 DATA = pd.DataFrame(sample(300)).assign(lat=lambda d: 80 * d["v"], lon=lambda d: 360 * d["x"] - 180)
 
@@ -42,6 +43,15 @@ def test_neither_order_nor_partitions_matter_and_a_file_keeps_all(terms, tmp_pat
     np.testing.assert_allclose(loaded.interval(DATA), model.interval(DATA), atol=1e-5)
     assert len(loaded.plot().axes) == len(model.plot().axes)
     pyplot.close("all")
+
+
+@pytest.mark.parametrize("number", [2, 3, 4, 5])
+@pytest.mark.parametrize("reach", [0.001, 0.3, 50])
+def test_sums_on_a_line_are_those_over_all_knots(number, reach):
+    knots, weights, kernel = np.sort(DATA["x"]), DATA[["y", "z"]].to_numpy(), Correlation(number, reach, 1)
+    x = np.append(np.linspace(-2, 3, 200), knots)
+    expected = kernel(x[:, None], knots[:, None]) @ weights
+    np.testing.assert_allclose(LineSums(knots, weights, kernel.polynomial, reach).at(x), expected, atol=1e-10)
 
 
 def test_the_sphere_has_no_edge():

@@ -1,12 +1,16 @@
 """Duchon's (1977) splines: thin plate splines whose penalty weights each frequency by its power 2s."""
 
+from dataclasses import replace
 from math import comb
+
+import numpy as np
 
 from lissom.bases.basis import Basis, Request
 from lissom.bases.kernels import Power
 from lissom.bases.low_rank import constrained, penalised, representative_points, size_and_knots
 from lissom.bases.piecewise import straight_line
 from lissom.bases.radial import HIGHEST_ORDER, Radial
+from lissom.bases.thin_plate import in_pieces
 from lissom.errors import warn
 
 DEFAULT_BENDING = {1: 10, 2: 30}  # functions beyond the null space, by dimension; otherwise 100
@@ -20,7 +24,14 @@ def duchon(request: Request) -> Basis:
     size, knots = size_and_knots(request, nullity + DEFAULT_BENDING.get(dimension, 100), nullity)
     sample, shares = representative_points(request)
     full = Radial.at(knots, shares @ sample, Power(2 * order + twice_s - dimension), order)
-    return penalised(*constrained(full, size))
+    columns, penalty = constrained(full, size)
+    if dimension > 1:
+        return penalised(columns, penalty)
+    # On a line it is a polynomial between knots. Such a table measures in units of their range.
+    unit = np.ptp(knots)
+    pieces = in_pieces(knots[:, 0], full.knots[:, 0] / unit, columns.weights, order)
+    powers = np.append(np.full(len(penalty), 2 * order - 1), np.arange(order))
+    return replace(penalised(pieces, penalty), to_raw=np.diag(unit**powers))
 
 
 def _orders(request: Request) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from lissom.compiled import kernel
 _TINY, _LOG_2, _MANTISSA = float(np.finfo(float).tiny), float(np.log(2)), np.uint64(2**52 - 1)
 _BITS_OF_ONE, _BITS_OF_ROOT_HALF, _BITS_OF_2_TO_52 = np.array([1.0, 0.5**0.5, 2.0**52]).view(np.uint64)
 _SERIES = tuple((2 / power, 2 / (power + 2)) for power in range(17, 0, -4))
-_MATERN = {3: (1, 1), 4: (1, 1, 1 / 3), 5: (1, 1, 2 / 5, 1 / 15)}  # the polynomials that multiply exp(-r)
+_MATERN: dict[int, tuple[float, ...]] = {3: (1, 1), 4: (1, 1, 1 / 3), 5: (1, 1, 2 / 5, 1 / 15)}
 _BERNOULLI = {16: -3617 / 510, 14: 7 / 6, 12: -691 / 2730, 10: 5 / 66, 8: -1 / 30, 6: 1 / 42, 4: -1 / 30, 2: 1 / 6}
 _DILOGARITHM = tuple(number / factorial(n + 1) for n, number in _BERNOULLI.items())
 
@@ -40,6 +40,11 @@ class Correlation:
     number: int
     reach: float
     power: float
+
+    @property
+    def polynomial(self) -> tuple[float, ...] | None:
+        """That which multiplies exp(-r), if the function has that form."""
+        return (1.0,) if (self.number, self.power) == (2, 1) else _MATERN.get(self.number)
 
     def __call__(self, points: Floats, knots: Floats) -> Floats:
         r = distances(points / self.reach, knots / self.reach)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from math import comb
 from typing import Self
@@ -12,7 +13,8 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from lissom.arrays import Floats
 from lissom.bases.basis import fill_dense
-from lissom.bases.kernels import Kernel
+from lissom.bases.kernels import Correlation, Kernel
+from lissom.bases.line_sums import LineSums
 from lissom.compiled import kernel
 from lissom.matrices import RunMatrix
 
@@ -61,12 +63,24 @@ class Radial:
     def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
         points = _placed(np.column_stack(covariates), self.centre)
         entries = np.empty((len(points), self.width))
-        bending, step = self.weights.shape[1], max(_ENTRIES_IN_CACHE // len(self.knots), 1)
+        bending, step = (
+            self.weights.shape[1],
+            max(_ENTRIES_IN_CACHE // (4 * self.width if self._line else len(self.knots)), 1),
+        )
         for first in range(0, len(points), step):
             rows = slice(first, first + step)
-            entries[rows, :bending] = self.kernel(points[rows], self.knots) @ self.weights
+            entries[rows, :bending] = self._sums(points[rows])
         entries[:, bending:] = polynomials(points, self.order)
         fill_dense(entries, out, run, column)
+
+    def _sums(self, points: Floats) -> Floats:
+        return self._line.at(points[:, 0]) if self._line else self.kernel(points, self.knots) @ self.weights
+
+    @cached_property
+    def _line(self) -> LineSums | None:
+        if self.knots.shape[1] == 1 and isinstance(self.kernel, Correlation) and self.kernel.polynomial:
+            return LineSums(self.knots[:, 0], self.weights, self.kernel.polynomial, self.kernel.reach)
+        return None
 
 
 def on_unit_sphere(degrees: Floats) -> Floats:

@@ -43,7 +43,7 @@ def thin_plate(request: Request) -> Basis:
     weights = eigenvectors @ free
     columns: RawColumns
     if dimension == 1:
-        columns = _pieces(knots[:, 0], shifted[:, 0], weights, order)
+        columns = in_pieces(knots[:, 0], shifted[:, 0], weights, order)
     else:
         columns = Radial(centre, shifted, weights, order, kernel)
 
@@ -89,7 +89,7 @@ def _null_space(constraints: Floats) -> Floats:
     return np.linalg.qr(constraints.T[::-1], mode="complete")[0][::-1, : count - 1 : -1]
 
 
-def _pieces(knots: Floats, shifted: Floats, weights: Floats, order: int) -> Piecewise:
+def in_pieces(knots: Floats, shifted: Floats, weights: Floats, order: int) -> Piecewise:
     """The bending functions, and then the monomials of the null space."""
     bending, width = weights.shape[1], weights.shape[1] + order
     table = kernel_pieces(np.ascontiguousarray(shifted), weights, order, spare=RUN * runs_for(width) - bending)
