@@ -180,4 +180,20 @@ def test_cross_validation_ranks_models_of_the_same_strata():
     assert ls.cross_validate(model, DATA, n_folds=3, seed=0, metric="concordance").cv_score > 0.62
     with pytest.raises(ls.InputError, match="different strata"):
         ls.compare({"strata": model, "none": fitted("z")}, DATA)
-    assert len(model.plot_diagnostics().axes) == 4
+    for rival in fitted("z"), ls.GAM("Surv(time, event) ~ z", "weibull").fit(DATA):
+        with pytest.raises(ls.InputError, match="same strata"):
+            ls.aic([model, rival])
+
+
+def test_the_diagnostics_show_the_schoenfeld_residuals():
+    model = fitted("z + x")
+    times, residuals = model.plot_diagnostics().axes[3].lines[1].get_data()
+    np.testing.assert_array_equal(times, DATA.time[DATA.event == 1])
+    np.testing.assert_allclose(residuals, model.residuals("schoenfeld")[DATA.event == 1] @ model.coefficients)
+
+
+def test_shapes_and_correlated_frailties():
+    curve = fitted("s(x, shape='decreasing') + z").predict({"x": np.linspace(0, 1, 50), "z": np.zeros(50)})
+    assert (np.diff(curve) <= 1e-9).all()
+    free, independent = (fitted(f"x + z + (1 + z {bar} site)") for bar in ("|", "||"))
+    assert independent.criterion - 2 < free.criterion < independent.criterion + 1e-4

@@ -116,6 +116,9 @@ def test_several_quantiles_are_the_single_ones_in_order():
     assert (np.abs(band["fit"] - np.sort(single)[:, [3, 0, 1, 2]].ravel()) < 0.2 * band["se"]).all()
     assert band["quantile"].tolist() == levels * 50
     np.testing.assert_array_equal(band["fit"], model.predict(new).ravel())
+    np.testing.assert_array_equal(model.quantiles(new, [0.5, 0.9]), model.predict(new)[:, [2, 0]])
+    assert (model.interval(new, kind="simultaneous")["upper"] > band["upper"]).all()
+    assert len(model.plot_predictions("x").axes[0].get_legend().texts) == 4
     new.to_sql("new", database := sqlite3.connect(":memory:"))
     np.testing.assert_allclose(database.execute(model.to_sql("new")).fetchall(), model.predict(new), atol=1e-8)
     averages = model.average_prediction(new)
@@ -147,6 +150,7 @@ def test_reports_and_folds(q):
         (lambda: ls.GAM(["y ~ x", "~ x"], "quantile"), "takes one formula"),
         (lambda: fitted(0.5, method="NCV"), "cannot leave single rows out"),
         (lambda: fitted(0.5).interval(DATA, kind="prediction"), "fit two"),
+        (lambda: ls.anova(fitted(0.5, formula="y ~ x"), fitted(0.5)), "no likelihood"),
         (lambda: fitted(0.5).simulate(DATA), "fit two"),
         (lambda: ls.cross_validate(FORMULA, DATA, family="quantile", refit="smoothing"), "needs refit='all'"),
     ],

@@ -42,6 +42,8 @@ def nested_table(small: Fit, large: Fit, of_small: Statistics, of_large: Statist
     """The likelihood ratio, or F where the scale is estimated. Degrees of freedom allow for smoothing."""
     if (type(small.family), small.family.link) != (type(large.family), large.family.link):
         raise InputError(f"A {small.family!r} model is not nested in a {large.family!r} one. Compare them by aic().")
+    if large.family.quantile_levels:
+        raise InputError("Quantile models have no likelihood to test by. Use compare(), or the larger one's anova().")
     if extra := [name for name in small.model.columns if name not in large.model.columns]:
         raise InputError(
             f"The first model is not nested in the second, which lacks {extra[0]!r}. Give the smaller model first, "

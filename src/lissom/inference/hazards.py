@@ -11,7 +11,7 @@ from lissom.engine.likelihood.partial import PartialLikelihood
 from lissom.fitting import Fit
 from lissom.fitting.hazards.event_times import ends_of
 from lissom.fitting.hazards.problem import binned_shards
-from lissom.inference.coefficients import check_dense_size
+from lissom.inference.coefficients import check_dense_size, public_coefficients
 from lissom.inference.reports import table_of
 
 _SURE = 0.01  # the p-value under which a term's effect is said to change with time
@@ -40,6 +40,12 @@ def _schoenfeld(rows: Observations, fit: Fit) -> Floats:
         columns = np.vstack([design.transform.rows(DataShard(block, design.layout).matrix) for block in blocks])
         out[failed] = design.public_columns(columns - fit.baseline.means[fit.baseline.times.bins_of(events)])
     return rows.aligned(out)
+
+
+def risk_residuals(fit: Fit, rows: Observations) -> tuple[Floats, Floats]:
+    """The time of each event among the rows, and the Schoenfeld residual of its whole linear predictor."""
+    events = rows.take(ends_of(rows).is_exact)
+    return ends_of(events).lower, _schoenfeld(events, fit) @ public_coefficients(fit)
 
 
 @np.errstate(all="ignore")
@@ -75,7 +81,7 @@ def proportionality_advice(tests: dict[str, Any]) -> list[str]:
     if not changing:
         return ["The hazards look proportional."] * bool(len(tests["term"]))
     return [
-        f"The effect of {' and of '.join(changing)} changes with time, so its hazard ratio is only an average. Plot "
+        f"The effect of {' and that of '.join(changing)} changes with time, so a hazard ratio is only an average. Plot "
         "residuals('schoenfeld') against time, or move a factor into strata()."
     ]
 

@@ -48,7 +48,7 @@ class LinkedMeans:
     def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
         """For each of many posterior draws, the largest error of any mean, in standard errors."""
         fit, transform, root = self.selection.fit, self.selection.transform, self.selection.fit.solution.shape_root
-        units = 1 / np.where(se > 0, se, np.inf).reshape(len(se), len(fit.family.classes) or 1)
+        units = 1 / np.where(se > 0, se, np.inf).reshape(len(se), fit.family.n_outputs)
         largest = np.zeros((_BATCHES, _DRAWS_AT_ONCE))
         for batch in largest:
             errors = np.pad(fit.covariance.draws(rng, len(batch)) * fit.scale**0.5, ((0, fit.family.n_shape), (0, 0)))

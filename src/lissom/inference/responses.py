@@ -60,6 +60,8 @@ def predicted_quantiles(selection: Selection, rows: Observations, q: Floats) -> 
     family, eta = selection.fit.family, _predictors(selection, rows)
     if family.response == Classes(ordered=False):
         raise InputError("Classes without an order have no quantiles. Use their probabilities, from predict().")
+    if set(q.tolist()) <= set(fitted := family.quantile_levels):
+        return rows.aligned(family.mean(eta).reshape(-1, len(fitted))[:, [fitted.index(level) for level in q]])
     columns = [family.quantile(level, rows.weights, eta, selection.fit.noise_scale) for level in q.tolist()]
     return _as_responses(family, rows.aligned(np.column_stack(columns)))
 

@@ -9,9 +9,9 @@ from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.design import Observations
 from lissom.errors import InputError
-from lissom.families.responses import Ends
 from lissom.fitting import Fit
 from lissom.inference import fitted_predictors, row_residuals, sample_rows
+from lissom.inference.hazards import risk_residuals
 from lissom.inference.whitening import independent_rows
 from lissom.plot import style
 
@@ -27,9 +27,8 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     """
     with independent_rows(fit, rows) as checked:
         sample = sample_rows(checked, _MOST_ROWS)
-    response = fit.as_modelled(sample).response
-    assert response is not None
-    eta, y = fitted_predictors(fit, sample), fit.design.layout.numeric_response(response)
+    assert sample.response is not None
+    eta, y = fitted_predictors(fit, sample), fit.design.layout.numeric_response(sample.response)
     if fit.family.quantile_levels:
         return _plot_shares(fit, eta, y)
     if fit.family.has_baseline or (fit.family.has_density and fit.family.has_distribution):
@@ -53,8 +52,11 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
     style.label(histogram, name, "density", "Histogram, with normal density")
     if fit.serial:
         sample = sample_rows(rows, _MOST_ROWS)
-        eta, response = fitted_predictors(fit, sample), np.asarray(sample.response)
-    _draw_agreement(agreement, fit, eta, y, sample.weights)
+        eta, y = fitted_predictors(fit, sample), np.asarray(sample.response)
+    if fit.baseline:
+        _draw_schoenfeld(agreement, *risk_residuals(fit, sample))
+    else:
+        _draw_agreement(agreement, fit, eta, y, sample.weights)
     if len(sample) < fit.n_obs:
         note = f"A random sample of {len(sample):,} of the {fit.n_obs:,} rows."
         figure.supxlabel(note, fontsize=style.TICK_SIZE, color=style.POINTS)
@@ -72,14 +74,19 @@ def _plot_shares(fit: Fit, eta: list[Floats], y: Floats) -> Figure:
     return figure
 
 
+def _draw_schoenfeld(ax: Axes, times: Floats, residuals: Floats) -> None:
+    """A trend means that the model's hazard ratios grow or fade with time."""
+    ax.axhline(0, color=style.LINE, linewidth=1)
+    if len(times):
+        _draw_with_means(ax, times, residuals)
+    style.label(ax, "time of event", "Schoenfeld residual of the predictor", "Proportional hazards, with binned means")
+
+
 def _draw_agreement(ax: Axes, fit: Fit, eta: list[Floats], y: Floats, weights: Floats | None) -> None:
     """What was observed against what was fitted. Every class of every row is a point."""
     family, labels = fit.family, ("fitted value", fit.model.response_label, "Response, with binned means")
     mean = family.mean(eta)
-    if family.has_baseline:
-        mean, y = y[:, 0] * mean, Ends(*y.T).is_exact.astype(float)
-        labels = "expected events", "observed events", "Calibration, with binned means"
-    elif not family.response.is_one_number:
+    if not family.response.is_one_number:
         y = mean + family.residuals("response", y, weights, eta)
         labels = "fitted value", "response", "Response, with censored rows at their medians"
     if family.classes:

@@ -73,7 +73,7 @@ def _drawings(question: Question, sample: Columns, column: str, n: int) -> list[
     fit, grid = question.selection.fit, _grid(question.selection.fit, sample, column, n)
     at = side_by_side(grid, question.at.take(np.zeros(grid.n_rows, np.intp)))
     result = average_prediction(replace(question, rows=InMemory(sample), at=at))
-    classes = list(fit.family.classes) or [""]
+    classes = list(fit.family.classes or [f"quantile {level:g}" for level in fit.family.quantile_levels]) or [""]
     table = {key: np.reshape(result[key], (grid.n_rows, -1, len(classes))).T for key in ("fit", "lower", "upper")}
     if not question.by:
         return [(column, grid, classes, {key: values[:, 0] for key, values in table.items()}, None)]
@@ -153,4 +153,8 @@ def _quantity(fit: Fit) -> str:
         return f"probability of {response}" + (
             f" = {shortened(levels.levels[1], 12)}" if levels and not family.classes else ""
         )
-    return f"predicted {response}"
+    return (
+        "relative hazard"
+        if family.has_baseline
+        else f"{'quantile of' if family.quantile_levels else 'predicted'} {response}"
+    )

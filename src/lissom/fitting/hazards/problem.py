@@ -37,6 +37,8 @@ def pose_hazards(
     """`shards` are the `binned_shards`. The problem opens at zero coefficients."""
     gram, events, centring = shards.sum(_opening_pass)
     design = build_design(layout, centring, select).without_aliases(gram)
+    sizes = design.transform.reduce_matrix(gram).diagonal() * events / n_rows  # roughly those of the curvatures
+    design = design.with_effect_units(sizes)
 
     def problem_of(design: Design) -> Problem:
         likelihood = PartialLikelihood(shards, n_rows, design.transform, family, times.opens_stratum)
@@ -49,8 +51,7 @@ def pose_hazards(
     # The baselines absorb whatever is the same throughout each risk set, such as a column that the strata fix.
     problem = problem_of(design)
     free = np.flatnonzero(~problem.penalties.penalised)
-    sizes = design.transform.reduce_matrix(gram).diagonal()[free] * events / n_rows
-    if not (absorbed := dependent_columns(problem.opening.hessian.dense()[np.ix_(free, free)], sizes)).any():
+    if not (absorbed := dependent_columns(problem.opening.hessian.dense()[np.ix_(free, free)], sizes[free])).any():
         return design, problem
     aliased = design.aliased.copy()
     aliased[free[absorbed]] = True

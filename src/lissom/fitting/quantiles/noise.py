@@ -112,8 +112,12 @@ def fit_noise(problem: Problem, layout: Layout, size: float, *, varying: bool) -
 
 
 def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
-    """Scoring steps on the roots of the absolute residuals, whose cross-products are those of the location."""
-    transform, gram = problem.transform, problem.opening.hessian
+    """Scoring steps on the roots of the absolute residuals, whose cross-products are those of the location.
+
+    A shape that the formula asks of the quantile does not bind the spread.
+    """
+    transform, gram, penalties = problem.transform, problem.opening.hessian, problem.penalties
+    problem = replace(problem, penalties=replace(penalties, fixed=replace(penalties.fixed, inequalities=None)))
     coefficients = np.zeros(transform.size)
     for _ in range(_SCALE_STEPS):
         loss, gradient = problem.shards.sum(_spread_sums, noise)
