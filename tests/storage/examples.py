@@ -53,6 +53,8 @@ GAMS = {
     "shaped": ("y ~ s(x, shape='concave', k=5) + te(z, u, shape=c('decreasing', 'none'), k=4)", {}, {}),
     "factor_response": ("answer ~ s(x, k=3)", {"family": ls.Binomial(link="probit")}, {"method": "ML"}),
     "neighbours": ("amount ~ s(x, k=4)", {"family": ls.Tweedie(1.3)}, {"method": "NCV", "neighbours": "site"}),
+    "serial": ("y ~ s(x, k=4)", {}, {"correlation": ls.AR1("t", "g")}),
+    "in_space": ("y ~ s(x, k=4)", {}, {"method": "NCV", "neighbours": (["u", "z"], 0.2, "g")}),
     "empty_cell": ("y ~ g * factor(month > 10) + s(x, k=3)", {}, {"extrapolate": "flat"}),
     "ordinal": ("floor(4 * u) ~ s(x, k=4)", {"family": ls.Ordinal("probit")}, {}),
     "multinomial": ("g ~ s(x, k=3) + flag", {"family": "multinomial"}, {}),
