@@ -26,6 +26,7 @@ _NOISE_FREE = 1e-13  # the share of the opening loss under which a deviance cann
 _FRESH_STARTS = (8, 3, -3)  # shifts of rho from the middle of its range, for when a descent fails
 _BARRIERS = [10.0**-power for power in range(2, 9)]
 _FLAT = 1e-6  # a curvature of the likelihood under which a shape parameter has run to its bound
+_DOUBT = 30.0  # how much lower a descent that stalled must be than a true minimum, to be the better fit
 _ROUNDING_IN_SUMS = 1e-15
 _ROUNDING = 1e-14  # no response is known more closely than this share of its size
 
@@ -142,7 +143,8 @@ def search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Trial
         minima += filter(None, (objective.minimise(at, most_steps=40) for at in afresh))
     if not minima:
         raise NoMode
-    return best_minimum(objective, min(minima, key=lambda found: (not found.converged, found.score.value)), middle)
+    best = min(minima, key=lambda found: found.score.value + _DOUBT * (not found.converged))
+    return best_minimum(objective, best, middle)
 
 
 def _solution(

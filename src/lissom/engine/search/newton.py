@@ -17,6 +17,7 @@ Function = Callable[[Floats, Detail], tuple[Score, Detail] | None]
 
 TOLERANCE = 1e-6
 _ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
+_NEGLIGIBLE_GAIN = 1e-4  # where penalties can stand in for each other, steps creep along a valley and change no fit
 _LONGEST_STEP = 3.0
 _LEAST_STRIDE = 1e-3  # a steep descent in shorter steps has met the edge of where the criterion is defined
 _MOST_HALVINGS = 10
@@ -71,11 +72,14 @@ class Newton:
                 if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], found[0] - at)
                 stride = np.abs(found[0] - at).max()
-                at, score, detail = found
+                gain, (at, score, detail) = score.value - found[1].value, found
                 slopes = self._slopes(score, at)
+                is_late = iteration >= _PATIENCE * (2 if self.exact_hessian else 1)
+                if is_late and gain < _NEGLIGIBLE_GAIN and max(slopes) < _ACCEPTABLE_SLOPE:
+                    return Minimum(at, score, detail, iteration + 1, max(slopes))
                 if stride < _LEAST_STRIDE and max(slopes) > 1 and not self.exact_hessian:
                     break
-            elif measure or self.exact_hessian:
+            elif measure or self.exact_hessian or max(slopes) < _ACCEPTABLE_SLOPE / 10:
                 break
             else:
                 measure = True

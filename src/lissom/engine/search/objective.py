@@ -98,5 +98,5 @@ class Objective:
                 if is_exact or (found.converged and self.modes.is_settled(found.detail.mode)):
                     return found
                 if point := self(found.at, found.detail):
-                    return newton.minimise(self, found.at, point)
+                    return replace(newton, most_steps=2 if found.converged else 10).minimise(self, found.at, point)
         return None
