@@ -62,6 +62,11 @@ def test_outside_there_is_no_answer(model):
         film().fit({name: np.append(column, 0) for name, column in DATA.items()})
 
 
+def test_a_missing_place_is_not_outside():
+    data = DATA | {"x": np.where(np.arange(400) % 10, DATA["x"], np.nan)}
+    np.testing.assert_allclose(film().fit(data, missing="indicator").predict(data)[::10], DATA["y"][::10].mean())
+
+
 def test_the_map_ends_at_the_boundary(model):
     (ax, _) = model.plot(rug=False).axes
     radii = np.hypot(*np.vstack([path.vertices for path in ax.collections[0].get_paths()]).T)

@@ -44,8 +44,8 @@ class Film:
         fill_dense(sparse.csr_array(rows, (len(shares), len(self.values))) @ self.values, out, run, column)
 
     def covers(self, points: Floats) -> Booleans:
-        """Whether each point is inside the boundary, to within about a cell."""
-        return self._cells(points)[0].min(axis=1) >= 0
+        """Whether each point is inside the boundary, to within about a cell. A missing one is not outside."""
+        return (self._cells(np.nan_to_num(points))[0].min(axis=1) >= 0) | np.isnan(points.sum(axis=1))
 
     def _cells(self, points: Floats) -> tuple[Integers, Floats]:
         """The four nodes round each point, and their shares in it. The grid's rim has no values."""
