@@ -65,3 +65,10 @@ def test_no_data_means_the_fitted_rows(model, rows):
     np.testing.assert_array_equal(model.predict(), model.fitted_values)
     np.testing.assert_allclose(model.predict(exclude="offset"), model.fitted_values / rows.n)
     pd.testing.assert_frame_equal(model.interval(), model.interval(rows).where(rows.y.notna(), axis=0))
+
+
+def test_one_label_stands_for_all_levels_of_by(rows):
+    model = ls.GAM("n ~ g + s(x, by=g, k=3)").fit(rows)
+    by_level = model.predict_terms().filter(like="s(x):g").sum(axis=1)
+    np.testing.assert_allclose(model.partial_residuals("s(x):g")["fit"], by_level)
+    assert model.derivative("s(x, by=g)", n=2)["g"].tolist() == list("aabbccdd")

@@ -14,7 +14,7 @@ from lissom.errors import InputError
 from lissom.families import Family, Quantile
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_choice, generator
-from lissom.inference.effects import labelled, term_contribution
+from lissom.inference.effects import labelled, term_contributions
 from lissom.inference.hazards import schoenfeld_residuals
 from lissom.matrices import RawCovariance
 
@@ -50,11 +50,14 @@ def leverage(fit: Fit, rows: Partitions[Observations]) -> Floats:
     return _for_input_rows(rows, _leverage_column, fit)[0]
 
 
-def partial_residuals(fit: Fit, rows: Partitions[Observations], term: Term) -> dict[str, Column]:
-    """The term's variables, its contribution, and that plus the working residual, for each input row."""
-    if term.predictor:
+def partial_residuals(fit: Fit, rows: Partitions[Observations], terms: list[Term]) -> dict[str, Column]:
+    """The term's variables, its contribution, and that plus the working residual, for each input row.
+
+    Several terms are the levels of one smooth's `by`, so each row takes its own.
+    """
+    if (term := terms[0]).predictor:
         raise InputError(f"{term.label} belongs to a later formula. Only terms of the first have partial residuals.")
-    return concatenate(list(rows.map(_partial_residuals, fit, fit.design.terms.index(term)))).values
+    return concatenate(list(rows.map(_partial_residuals, fit, list(map(fit.design.terms.index, terms))))).values
 
 
 @np.errstate(all="ignore")
@@ -124,9 +127,9 @@ def _shard_leverage(shard: DataShard, family: Family, raw: Floats, inverse: RawC
     return [np.sum([(1 + (j < k)) * weights[j, k] * form for (j, k), form in forms.items()], axis=0)]
 
 
-def _partial_residuals(rows: Observations, fit: Fit, position: int) -> Columns:
-    term = fit.design.terms[position]
-    contribution = term_contribution(fit, term, rows)
+def _partial_residuals(rows: Observations, fit: Fit, positions: list[int]) -> Columns:
+    term, *_ = terms = [fit.design.terms[position] for position in positions]
+    contribution = np.sum(term_contributions(fit, terms, rows), axis=0)
     results = {"fit": contribution, "partial_residual": contribution + row_residuals(fit, rows, "working")}
     table = labelled(rows, {variable.name: rows.variables[variable.name] for variable in term.variables}, results)
     return Columns(table, len(table["fit"]))

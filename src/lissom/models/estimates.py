@@ -198,5 +198,5 @@ class Estimates:
 
     def partial_residuals(self, label: str) -> Any:
         """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one."""
-        term, rows = self._fit.design.term(label), self._state.rows_for("partial_residuals()")
-        return self._state.table(residuals.partial_residuals(self._fit, rows, term))
+        terms, rows = self._fit.design.terms_labelled(label), self._state.rows_for("partial_residuals()")
+        return self._state.table(residuals.partial_residuals(self._fit, rows, terms))
