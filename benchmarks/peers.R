@@ -31,6 +31,13 @@ leave_one_out <- function(d, kernel) {
   afresh(call, function(scores) scores$values / nrow(d))
 }
 
+hazards <- function(d) {
+  suppressMessages(library(survival))
+  terms <- sprintf("pspline(%s, df = 5)", c("a", "b", "c", "d"))
+  call <- bquote(coxph(.(reformulate(terms, "Surv(time, event)")), d, ties = "breslow"))
+  afresh(call, function(model) (model$linear.predictors - mean(model$linear.predictors))[compared])
+}
+
 penalizing <- function(d) {
   X <<- splines::splineDesign((-3:20) / 17, d$a)
   S <<- crossprod(diff(diag(20), differences = 2))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from datasets import COVARIATES, MANY, RHO, curves_by_level, irregular, series, simulate
+from datasets import COVARIATES, MANY, RHO, curves_by_level, irregular, series, simulate, survival_times
 
 import lissom as ls
 
@@ -269,6 +269,21 @@ WORKLOADS = [
     Workload("loess", 10**4, 2, loess, r={"loess": "smoothed(loess(wave ~ a, d, span = 0.3, degree = 2))"}),
     Workload("select_smoothing_parameter", 10**4, 2, penalized, r={"magic": "penalizing(d)"}),
     *(against_bam(f"{family!r} fit", f"{y} ~ {smooths()}", 2, family, r_family) for y, family, r_family in FAMILIES),
+    Workload(
+        "Cox fit",
+        10**5,
+        20,
+        partial(fit, f"Surv(time, event) ~ {smooths()}", "cox"),
+        r={"coxph with pspline": "hazards(d)"},
+        data=survival_times,
+    ),
+    Workload(
+        "Quantile(0.9) fit",
+        10**5,
+        10,
+        partial(fit, f"y ~ {smooths()}", ls.Quantile(0.9)),
+        r={"qgam discrete": f"linked(qgam::qgam(y ~ {smooths()}, data = d, qu = 0.9, discrete = TRUE))"},
+    ),
     location_scale("uneven", ls.GaussianLocationScale(), "gaulss()"),
     location_scale("amount", ls.GammaLocationScale(), "gammals()"),
     untuned("Gaussian", f"cost ~ {MIXED}", rows=10**6),

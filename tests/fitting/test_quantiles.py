@@ -13,6 +13,7 @@ import lissom as ls
 from lissom.families import Jet
 from lissom.fitting.quantiles.loss import SmoothedPinball, Tuning
 from lissom.fitting.quantiles.noise import Histogram
+from lissom.sklearn import GAMRegressor
 
 R = json.loads(Path(__file__).with_name("quantile_reference.json").read_text())
 DATA, FORMULA = pd.DataFrame(R["data"]), "y ~ s(x) + s(z)"
@@ -138,6 +139,15 @@ def test_reports_and_folds(q):
     errors = DATA.y.to_numpy()[:300, None] - result.predictions.reshape(300, -1)
     assert result.metric == "pinball"
     assert result.cv_score == pytest.approx(np.maximum(levels * errors, (levels - 1) * errors).mean())
+
+
+def test_the_estimator_predicts_quantiles_and_is_scored_by_them():
+    features, levels = DATA[["x", "z"]], np.array([0.2, 0.9])
+    estimator = GAMRegressor("s(x) + s(z)", family=ls.Quantile(levels)).fit(features, DATA.y)
+    np.testing.assert_allclose(fits := estimator.predict(features), fitted(levels).predict(DATA))
+    errors = DATA[["y"]].to_numpy() - fits, DATA[["y"]].to_numpy() - np.quantile(DATA.y, levels)
+    own, null = (np.maximum(levels * each, (levels - 1) * each).mean(axis=0) for each in errors)
+    assert estimator.score(features, DATA.y) == pytest.approx(np.mean(1 - own / null), abs=1e-3)
 
 
 @pytest.mark.parametrize(

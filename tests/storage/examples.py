@@ -60,6 +60,8 @@ GAMS = {
     "multinomial": ("g ~ s(x, k=3) + flag", {"family": "multinomial"}, {}),
     "weibull": ("Surv(amount, flag) ~ s(z, k=4)", {"family": "weibull"}, {}),
     "zero_inflated": ("count ~ s(x, k=4)", {"family": "zero_inflated_negative_binomial"}, {}),
+    "cox": ("Surv(ceiling(amount), flag) ~ s(z, k=4) + u + strata(g)", {"family": "cox"}, {"weights": "share"}),
+    "quantiles": ("amount ~ s(x, k=4) + g", {"family": ls.Quantile([0.8, 0.3])}, {}),
     "two_predictors": (["y ~ s(x, k=4)", "~ g + s(z, k=3)"], {"family": "gaussian_location_scale"}, {}),
 }
 LOCALS = {
@@ -123,4 +125,6 @@ def answers(model):
     names = "edf", "deviance", "aic", "scale", "criterion", "n_obs", "smoothing_parameters"
     numbers = {name: getattr(model, name) for name in names} | {"coefficients": model.coefficients[:12]}
     band = {name: values for name, values in model.interval(new).items() if name != "class"}
+    if model.family.has_baseline:
+        numbers |= {f"survival {name}": values for name, values in model.survival_interval(new, [2, 5]).items()}
     return numbers | band | dict(model.predict_parameters(new)) | dict(model.predict_terms(new))

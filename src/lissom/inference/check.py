@@ -140,6 +140,11 @@ def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str
             "Successive residuals are negatively autocorrelated, which makes smooths too stiff and intervals too wide.",
             "Look for rows that come in pairs, a response that was differenced, or a cycle of two rows.",
         ]
+    if not fit.family.has_row_losses:
+        return [
+            "The residuals are autocorrelated in row order. Unless the rows are sorted by their outcome, that makes "
+            "smooths too wiggly and intervals too narrow. Add a random effect for groups, or a smooth of time."
+        ]
     errors = "correlation=AR1(time column), or " if fit.family.constant_curvature else ""
     condition = "If they still are with a larger k, fit" if cramped else "Fit"
     return [

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
@@ -129,7 +130,9 @@ class GAMRegressor(RegressorMixin, _Additive):
             raise InputError(f"The {family.name} family predicts classes, so it needs GAMClassifier.")
         # A shape is hard to estimate, so only the location and the spread get the default terms.
         is_censored = isinstance(family.response, Intervals)
-        features = self._read_training(X, min(family.n_predictors, 2), is_censored=is_censored)
+        features = self._read_training(
+            X, 1 if family.quantile_levels else min(family.n_predictors, 2), is_censored=is_censored
+        )
         response = (inputs.read_censored_target if is_censored else inputs.read_numeric_target)(y, features.n_rows)
         self.model_ = self._fit_gam(features, response, family, inputs.read_weights(sample_weight, features.n_rows))
         return self
@@ -140,8 +143,11 @@ class GAMRegressor(RegressorMixin, _Additive):
         return self.model_.family.mean(_predictors(self.model_, features))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R-squared, or for a censored y Harrell's concordance."""
+        """R-squared; for quantiles, the share of pinball loss explained; for a censored y, Harrell's concordance."""
         check_is_fitted(self, "model_")
+        if levels := self.model_.family.quantile_levels:
+            pairs = zip(levels, self.predict(X).reshape(-1, len(levels)).T, strict=True)
+            return float(np.mean([d2_pinball_score(y, fit, sample_weight=sample_weight, alpha=q) for q, fit in pairs]))
         if not isinstance((family := self.model_.family).response, Intervals):
             return super().score(X, y, sample_weight)
         predictions, term = self.predict(X), self.model_.specification.response
