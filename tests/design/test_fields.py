@@ -128,6 +128,16 @@ def test_an_island_without_rows_has_no_prediction(both_forms):
             assert np.isnan(model.predict({"region": ["t", "r00.00"]})).tolist() == [True, False]
 
 
+def test_missing_and_unknown_regions(both_forms):
+    data = rows_on(NB, unseen=["r03.03"])
+    data["region"] = np.where(np.arange(500) < 20, None, data["region"])
+    for model in both_forms(f"y ~ {FIELD}", NB, data, missing="indicator"):
+        absent, unseen, unknown = model.predict({"region": [None, "r03.03", "elsewhere"]}, unknown="average")
+        assert absent == pytest.approx(data["y"][:20].mean())
+        assert unseen == pytest.approx(model.predict({"region": NB["r03.03"]}).mean())
+        assert unknown == pytest.approx(data["y"].mean())
+
+
 @pytest.mark.parametrize("refit", ["all", "smoothing", "coefficients"])
 def test_a_region_that_is_held_out_is_predicted_from_its_neighbours(refit, both_forms):
     data, formula = rows_on(NB), "y ~ s(region, bs='mrf', xt=list(nb=nb), sp=5)"

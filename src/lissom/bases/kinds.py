@@ -10,6 +10,7 @@ from lissom.bases.cubic import cubic, cyclic_cubic, shrunk_cubic
 from lissom.bases.duchon import duchon
 from lissom.bases.gaussian_process import gaussian_process
 from lissom.bases.levels import level_indicators
+from lissom.bases.markov import markov_field
 from lissom.bases.mixed_model import fully_penalised
 from lissom.bases.pspline import cyclic_pspline, pspline
 from lissom.bases.radial import HIGHEST_ORDER
@@ -63,6 +64,7 @@ BASES: dict[str, Kind] = {
     "sw": Kind(interior_film, _TWO, xt=_FILM, takes_several_k=True),
     "fs": Kind(_random_curve, _ANY, xt=("bs", *_SAMPLING), is_margin=False),
     "sz": Kind(_level_curve, _ANY, xt=("bs", *_SAMPLING), is_margin=False),
+    "mrf": Kind(markov_field, xt=("nb", "penalty", "polys")),
     "re": Kind(level_indicators, _ANY),
 }
 BY_LEVEL = ("re", "fs")

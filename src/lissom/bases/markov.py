@@ -42,7 +42,7 @@ def markov_field(request: Request) -> Basis:
     if size > MOST_FUNCTIONS or size * count > _MOST_ENTRIES:
         raise request.error(
             f"{count:,} regions are too many for this form of field. Give a k of at most "
-            f"{min(_MOST_ENTRIES // count, MOST_FUNCTIONS):,}, or use s() with an intercept, neighbours and no factor by"
+            f"{min(_MOST_ENTRIES // count, MOST_FUNCTIONS):,}, or use a plain s() of neighbours, with an intercept"
         )
     if size == count:
         values, vectors = _smoothest(request, penalty, np.ones(count), size)

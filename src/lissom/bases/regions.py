@@ -59,7 +59,9 @@ def _listed_links(request: Request, nb: Mapping[str, Any]) -> sparse.csr_array:
 def _shared_corners(request: Request) -> sparse.csr_array:
     outlines = [corners[np.isfinite(corners).all(axis=1)] for corners in checked_outlines(request).values()]
     points = np.unique(np.vstack(outlines) @ [1, 1j], return_inverse=True)[1]
-    touches = sparse.csr_array((np.ones(len(points)), (np.arange(len(outlines)).repeat(list(map(len, outlines))), points)))
+    touches = sparse.csr_array(
+        (np.ones(len(points)), (np.arange(len(outlines)).repeat(list(map(len, outlines))), points))
+    )
     return touches @ touches.T
 
 
@@ -68,7 +70,9 @@ def _checked_penalty(request: Request, given: Any, size: int) -> sparse.csr_arra
         rows = list(given.values()) if isinstance(given, Mapping) else given
         penalty = sparse.csr_array(rows if sparse.issparse(rows) else np.array(rows, float))
     except (TypeError, ValueError):
-        raise request.error("its penalty must be a matrix of numbers, or a table with a column for each region") from None
+        raise request.error(
+            "its penalty must be a matrix of numbers, or a table with a column for each region"
+        ) from None
     if penalty.shape != (size, size):
         raise request.error(f"its penalty must be {size:,} by {size:,}, with a row for each region")
     if not (np.isfinite(penalty.data).all() and abs(penalty - penalty.T).max() <= 1e-8 * abs(penalty).max() > 0):

@@ -48,6 +48,8 @@ def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], sel
         values = np.array([(root**2).sum(axis=0) for root in roots])
     if select and not all(stated.fixed):
         values = np.vstack([values, ~values.any(axis=0)])
+    if stated.margins[0].basis == "mrf":  # so that an island without rows has a column of zeros, not of rounding error
+        vectors = np.where(np.abs(vectors) > 1e-12 * np.abs(vectors).max(axis=0), vectors, 0.0)
     return Constrained(to_raw @ vectors, values, roots)
 
 

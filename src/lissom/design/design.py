@@ -10,6 +10,7 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.design.constraints import Constrained
+from lissom.design.fields import Field
 from lissom.design.gaps import Gap, null_directions
 from lissom.design.labels import label_of_stated, without_spaces
 from lissom.design.layout import Layout
@@ -20,9 +21,10 @@ from lissom.design.shapes import inequalities
 from lissom.design.smooth import Smooth
 from lissom.design.variables import Numeric, Variable
 from lissom.errors import InputError, unknown_name
-from lissom.linalg import dependent_columns
+from lissom.linalg import Arrow, dependent_columns, padded
 from lissom.matrices import Gram, Transform
 
+_GAP_OF_AN_ISLAND = 1e100  # so that any row there lies in the gap, however small its multiplier
 _PERIODIC_BASES = ("cc", "cp", "sos")
 
 
@@ -77,6 +79,7 @@ class Design:
     saved_units: Floats | None = None  # the `penalty_units` of a model file
     gaps: tuple[Gap, ...] = ()
     effect_units: tuple[Floats, ...] = ()  # for each of the `correlated` terms; see `with_effect_units`
+    ties: tuple[Booleans, ...] = ()  # for each of the `fields`, which of its islands are tied to zero
 
     @property
     def smooth_terms(self) -> list[Term]:
@@ -96,6 +99,35 @@ class Design:
         means = (curvatures[indices].mean(axis=0) for indices in self.correlated.values())
         units = tuple(np.where(mean > 0, mean, 1.0) ** -0.5 for mean in means)
         return replace(self, effect_units=units) if units else self
+
+    @cached_property
+    def fields(self) -> dict[Term, Field]:
+        """The sparse ones. Their rows of `penalties` only mark their coefficients."""
+        return {term: term.source for term in self.terms if isinstance(term.source, Field)}
+
+    def with_ties(self, hessian: Arrow) -> "Design":
+        """Ties each island whose constant the rows cannot tell. One that has no rows becomes a gap."""
+        if not self.fields:
+            return self
+        free, ties, gaps = np.flatnonzero(self._is_free & ~self.aliased[: len(self._is_free)]), [], {}
+        columns, squares = hessian @ padded(np.eye(len(free)), free, len(hessian)), hessian.diagonal()
+        for term, field in self.fields.items():
+            ties.append(field.redundant_islands(columns[free], columns[term.indices], squares[term.indices]))
+            if (is_empty := field.islands @ squares[term.indices] == 0).any():
+                moves = _GAP_OF_AN_ISLAND * (is_empty @ field.islands)
+                gaps[tuple(variable.name for variable in term.variables)] = padded(moves, term.indices, len(hessian))
+        return replace(self.with_aliased(self.aliased, gaps), ties=tuple(ties))
+
+    @cached_property
+    def field_centring(self) -> tuple[Floats, Floats, Integers]:
+        """N and C such that b + N C'b has centred fields, and for each column a coefficient that was tied to zero."""
+        pairs = zip(self.fields.items(), self.ties, strict=True)
+        centred = [(term, field, ties) for (term, field), ties in pairs if not field.multipliers and ties.any()]
+        directions, weights = np.zeros((2, self.transform.size, len(centred)))
+        for j, (term, field, _) in enumerate(centred):
+            directions[term.indices, j], directions[self.intercepts()[term.predictor], j] = -1, 1
+            weights[term.indices, j] = np.divide(field.regions.counts, sum(field.regions.counts))
+        return directions, weights, np.array([t.indices[f.anchors(ties)[0]] for t, f, ties in centred], np.intp)
 
     def terms_labelled(self, label: str) -> list[Term]:
         """The term with this label, whatever its spaces, or for "s(x):g" the smooths of all levels of g.
@@ -220,12 +252,17 @@ class Design:
         groups = (g._replace(block=g.block * kept[g.first :][: g.block.shape[1]]) for g in self.transform.groups)
         return Transform(masked, tuple(groups))
 
-    def without_aliases(self, raw_gram: Gram) -> "Design":
-        """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
-        core = self.transform.core
-        free = self.penalties[self.given_smoothing != 0, : core.shape[1]].sum(axis=0) == 0
+    @cached_property
+    def _is_free(self) -> Booleans:
+        """Which coefficients of the core are unpenalised."""
+        free = self.penalties[self.given_smoothing != 0, : self.transform.core.shape[1]].sum(axis=0) == 0
         for indices in self.correlated.values():
             free[indices[indices < len(free)]] = False
+        return free
+
+    def without_aliases(self, raw_gram: Gram) -> "Design":
+        """Drops each unpenalised column that simpler terms explain, such as the line in s(x) after x."""
+        core, free = self.transform.core, self._is_free
         ranked = sorted(self.terms, key=_precedence)
         order = np.concatenate([indices for term in ranked for indices in (term.indices, term.spare)])
         order = order[order < len(free)]

@@ -17,8 +17,8 @@ from lissom.bases.regions import checked_outlines, read_regions
 from lissom.data import Columns
 from lissom.data.levels import match_levels
 from lissom.design.smooth import Smooth
-from lissom.design.variables import Categorical
-from lissom.formula import Margin
+from lissom.design.variables import MISSING_LEVEL, Categorical, Numeric
+from lissom.formula import Margin, SmoothTerm
 from lissom.linalg import SparseInverse, symmetric_eigen
 
 _FEWEST_REGIONS = 200  # with fewer, the dense basis is quicker
@@ -89,26 +89,33 @@ def learn_regions(label: str, margin: Margin, factor: Categorical) -> tuple[Cate
     """The factor's levels followed by the regions without rows, and the request for a basis over them."""
     request = Request(label, np.empty((0, 1)), None, margin.k, None, None, None, margin.xt)
     checked_outlines(request)
-    names, penalty = read_regions(request, factor.levels)
-    places = match_levels(factor.levels, names)
-    for level in (level for level, place in zip(factor.levels, places, strict=True) if place < 0):
+    levels = tuple(level for level in factor.levels if level != MISSING_LEVEL)
+    names, penalty = read_regions(request, levels)
+    places = match_levels(levels, names)
+    for level in (level for level, place in zip(levels, places, strict=True) if place < 0):
         raise request.error(f"the region {level!r} is in the data but not in xt. If it has no neighbours, list none")
     if len(names) < 2:
         raise request.error("a field needs two or more regions")
     unseen = sorted(set(range(len(names))) - set(places), key=names.__getitem__)
-    order, counts = places + unseen, factor.counts + (0,) * len(unseen)
-    regions = Categorical(factor.name, factor.levels + tuple(names[j] for j in unseen), counts)
-    penalty, codes = penalty[order][:, order].sorted_indices(), np.arange(float(len(names)))[:, None]
+    order, levels = places + unseen, levels + tuple(names[j] for j in unseen)
+    if MISSING_LEVEL in factor.levels:  # which is an island, and stays last
+        order, levels = [*order, len(names)], (*levels, MISSING_LEVEL)
+        penalty.resize(len(levels), len(levels))
+    seen = dict(zip(factor.levels, factor.counts, strict=True))
+    regions = replace(factor, levels=levels, counts=(counts := tuple(seen.get(level, 0) for level in levels)))
+    penalty, codes = penalty[order][:, order].sorted_indices(), np.arange(float(len(levels)))[:, None]
     return regions, replace(request, points=codes, counts=np.array(counts), xt={"penalty": penalty})
 
 
-def sparse_field(smooth: Smooth, request: Request) -> Field | None:
-    """If that form serves. `smooth` has the field's variables, and no basis yet."""
-    stated, penalty, count = smooth.stated, request.xt["penalty"], len(request.points)
-    is_plain = stated.kind == "s" and not (smooth.by or stated.fixed[0] or stated.point or 0 in (stated.sp or ()))
+def sparse_field(
+    stated: SmoothTerm, label: str, regions: Categorical, request: Request, multipliers: tuple[Numeric, ...]
+) -> Field | None:
+    """If it is large, of full rank, and penalised by a Laplacian."""
+    penalty, count = request.xt["penalty"], len(request.points)
+    is_plain = stated.kind == "s" and not (stated.fixed[0] or 0 in (stated.sp or ()))
     if not is_plain or count < _FEWEST_REGIONS or (request.k or count) < count or not penalty.nnz:
         return None
     norm = abs(penalty).sum(axis=0).max()  # by which mgcv scales it
     if np.abs(penalty.sum(axis=0)).max() > 1e-12 * norm or sparse.triu(penalty, 1).max() > 0:
         return None
-    return Field(stated, smooth.label, (), smooth.covariates, smooth.multipliers, (), None, penalty / norm)
+    return Field(stated, label, (), ((regions,),), multipliers, (), None, penalty / norm)

@@ -13,6 +13,7 @@ from lissom.bases import Radial
 from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.times import NUMBERS
 from lissom.design.absence import indicated_columns, separating, with_stand_ins
+from lissom.design.fields import Field
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
 from lissom.design.margins import learn_smooth
 from lissom.design.missing import Filled
@@ -191,17 +192,19 @@ def large_smooths(model: Specification, predictors: Sequence[Predictor]) -> tupl
 
     def can_be_grouped(smooth: Smooth) -> bool:
         penalised = not any(smooth.stated.fixed) and 0 not in (smooth.stated.sp or ())
-        return bool(smooth.random) and smooth.fills_its_runs and penalised and not smooth.by
+        return (
+            (bool(smooth.random) or isinstance(smooth, Field)) and smooth.fills_its_runs and penalised and not smooth.by
+        )
 
     groups = [smooths for _, smooths in _groups(predictors, can_be_grouped)]
     return tuple(s for group in groups if sum(s.width for s in group) >= _FEWEST_GROUPED_COLUMNS for s in group)
 
 
 def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]) -> list[Group]:
-    members: dict[tuple[int, tuple[str, ...]], list[Smooth]] = {}
+    members: dict[tuple[int, object], list[Smooth]] = {}
     for index, predictor in enumerate(predictors):
         for smooth in filter(is_chosen, predictor.smooths):
-            members.setdefault((index, tuple(factor.name for factor in smooth.random)), []).append(smooth)
+            members.setdefault((index, tuple(factor.name for factor in smooth.random) or smooth), []).append(smooth)
     return [Group(index, tuple(smooths)) for (index, _), smooths in members.items()]
 
 

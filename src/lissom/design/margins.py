@@ -11,6 +11,7 @@ from lissom.bases import BASES, Basis, Request, in_b_splines
 from lissom.bases.adaptive import surface_margins
 from lissom.bases.levels import level_contrasts
 from lissom.bases.mixed_model import separated
+from lissom.design.fields import Field, learn_regions, sparse_field
 from lissom.design.limits import check_stretch
 from lissom.design.random_effects import learn_bar
 from lissom.design.shapes import beside_shapes
@@ -38,6 +39,13 @@ def learn_smooth(stated: SmoothTerm, predictor: int, known: Known, summary: Summ
             multipliers, random = numeric, factors
         elif margin.basis == "re":
             parts.append((BASES["re"].build(_of_levels(label, factors[0])), factors))
+        elif margin.basis == "mrf":
+            regions, request = learn_regions(label, margin, factors[0])
+            if field := _sparse_field(stated, label, regions, request, known, model.formulas[predictor].intercept):
+                return field
+            parts.append(
+                (_build(stated, margin, replace(request, default_k=None if stated.kind == "s" else 5)), (regions,))
+            )
         else:
             peers = [_by_kind(label, peer.margins[j], known)[0] for peer in model.linked_to(stated)]
             request = _of_numbers(label, stated, margin, peers, summary, model.knots)
@@ -48,6 +56,16 @@ def learn_smooth(stated: SmoothTerm, predictor: int, known: Known, summary: Summ
         multipliers, label, by = (*multipliers, by), f"{label}:{by.name}", None
     bases, covariates = tuple(basis for basis, _ in parts), tuple(variables for _, variables in parts)
     return Smooth(stated, label, bases, covariates, multipliers, random, by)
+
+
+def _sparse_field(
+    stated: SmoothTerm, label: str, regions: Categorical, request: Request, known: Known, has_intercept: bool
+) -> Field | None:
+    """Without an intercept, centring is a real constraint, which only the dense basis has."""
+    by = known[stated.by.text] if stated.by else None
+    if isinstance(by, Numeric) and by.varies and not by.lags:
+        return sparse_field(stated, f"{label}:{by.name}", regions, request, (by,))
+    return sparse_field(stated, label, regions, request, ()) if by is None and has_intercept else None
 
 
 def _numeric_parts(
@@ -133,7 +151,9 @@ def _by_kind(label: str, margin: Margin, known: Known) -> tuple[tuple[Numeric, .
         raise InputError(f"{label}: bs='fs' needs a numeric variable and one factor, as in s(x, factor(g), bs='fs').")
     if margin.basis == "sz" and not (factors and numeric):
         raise InputError(f"{label}: bs='sz' needs a factor and a numeric variable, as in s(factor(g), x, bs='sz').")
-    if margin.basis not in ("re", "fs", "sz") and factors:
+    if margin.basis == "mrf" and numeric:
+        raise InputError(f"{label}: bs='mrf' needs a factor of regions. Write factor({numeric[0].name}) for it.")
+    if margin.basis not in ("re", "fs", "sz", "mrf") and factors:
         name = factors[0].name
         raise InputError(
             f"{label} needs numbers, but {name!r} holds text or categories such as {factors[0].levels[0]!r}. "

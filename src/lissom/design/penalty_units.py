@@ -10,7 +10,7 @@ from lissom.bases.basis import raw_values
 from lissom.design.constraints import margins_of
 from lissom.design.products import combine
 from lissom.design.smooth import Smooth
-from lissom.design.variables import Numeric, Variable
+from lissom.design.variables import Categorical, Numeric, Variable
 
 
 def penalty_units(smooth: Smooth, count: int) -> Floats:
@@ -47,6 +47,8 @@ def _roots(smooth: Smooth, bases: list[Basis]) -> list[Floats]:
 def _probe(basis: Basis, covariates: tuple[Variable, ...]) -> Floats:
     """Points that are spread like the rows, which a fitted model no longer has."""
     columns, first = basis.columns, covariates[0]
+    if isinstance(first, Categorical):
+        return np.arange(float(len(first.levels)))[:, None]
     if isinstance(columns, Radial):
         return columns.sites
     if isinstance(columns, Film):

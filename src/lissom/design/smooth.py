@@ -115,7 +115,7 @@ class Smooth:
             fill_dense(self._sums_over_lags(variables), out, run, column)
         else:
             self._fill_at_points(variables, out, run, column)
-        if self.random or self.by:
+        if self.n_random > 1 or self.by:
             out.starts[:, runs] += (self._copy(variables) * (stride or self.copy_width))[:, None]
 
     def outside(self, variables: Columns) -> Booleans | None:

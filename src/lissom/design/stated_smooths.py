@@ -55,7 +55,7 @@ def _check_margin(smooth: SmoothTerm, margin: Margin) -> None:
         raise FormulaError(f"{subject} takes {wanted}.{' Use te() for more.' * (count > most)}")
     if margin.further_k and not kind.takes_several_k:
         raise FormulaError(f"{subject} takes one k. For a k along each variable, use te().")
-    if smooth.point is not None and margin.basis in ("re", "fs", "sz"):
+    if smooth.point is not None and margin.basis in ("re", "fs", "sz", "mrf"):
         raise FormulaError(f"{subject} varies by level, so it has no one point to be zero at. Leave out pc.")
 
 

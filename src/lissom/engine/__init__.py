@@ -18,6 +18,7 @@ from lissom.engine.overlapping import Overlapping
 from lissom.engine.penalty import Penalties, Penalty, Slopes
 from lissom.engine.problem import Problem, Solution
 from lissom.engine.solve import solve
+from lissom.engine.sparse_penalty import SparsePenalty
 
 __all__ = [
     "Correlated",
@@ -38,6 +39,7 @@ __all__ = [
     "Shards",
     "Slopes",
     "Solution",
+    "SparsePenalty",
     "opening_sums",
     "solve",
 ]

@@ -15,7 +15,7 @@ from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
 from lissom.fitting.shaped_errors import shaped_errors
-from lissom.linalg import Inverse
+from lissom.linalg import Inverse, Shifted
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +38,33 @@ class Fit:
         """The scale for draws, quantiles and densities of the response."""
         return self.scale if self.distribution_scale is None else self.distribution_scale
 
-    @property
-    def covariance(self) -> Inverse:
+    @cached_property
+    def covariance(self) -> Inverse | Shifted:
         """Of the solution's coefficients, at unit scale."""
+        if not self.design.fields:
+            return self.tied_covariance
+        return Shifted(self.tied_covariance, *self.design.field_centring[:2])
+
+    @property
+    def tied_coefficients(self) -> Floats:
+        """As the penalty sees them: before the sparse fields were centred."""
+        (directions, _, anchors), coefficients = self.design.field_centring, self.solution.coefficients
+        return coefficients + directions @ coefficients[anchors]
+
+    @property
+    def tied_covariance(self) -> Inverse:
         return self.dependent_covariance or self.solution.inverse
+
+    def with_centred_fields(self) -> "Fit":
+        if not self.design.fields:
+            return self
+        (directions, weights, _), coefficients = self.design.field_centring, self.solution.coefficients
+        shape_root = self.solution.shape_root
+        if shape_root is not None:
+            shifts = directions @ (weights.T @ shape_root[: len(weights)])
+            shape_root = shape_root + np.pad(shifts, [(0, shape_root.shape[1]), (0, 0)])
+        centred = coefficients + directions @ (coefficients @ weights)
+        return replace(self, solution=replace(self.solution, coefficients=centred, shape_root=shape_root))
 
     @cached_property
     def family(self) -> Family:

@@ -8,26 +8,32 @@ from scipy.linalg import block_diag
 from lissom.arrays import Floats
 from lissom.design import Design, Term
 from lissom.design.parametric import Parametric
-from lissom.engine import Correlated, Inequalities, Overlapping, Penalties, Penalty
+from lissom.engine import Correlated, Inequalities, Overlapping, Penalties, Penalty, SparsePenalty
 
 _WEAK_PRIOR = 2.5**-2  # a precision, for an effect of a few units on the log or logit scale
 
 
 def penalties_of(design: Design) -> Penalties:
-    given, diagonals, blocks = design.given_smoothing, design.penalties, []
+    given, diagonals, blocks, fields, fixed_fields = design.given_smoothing, design.penalties, [], [], []
     estimated = np.isnan(given)
-    if design.overlaps:
+    if design.overlaps or design.fields:
         diagonals, places = diagonals.copy(), estimated.cumsum() - 1
         for indices, rows, roots in design.overlaps:
             diagonals[:, indices] = 0
             blocks.append(Overlapping(indices, places[rows[estimated[rows]]], roots, given[rows]))
-    fixed = Penalty(
-        given[~estimated] @ diagonals[~estimated] + _fixed_ridge(design), inequalities=inequalities_of(design)
-    )
+        for (term, field), ties in zip(design.fields.items(), design.ties, strict=True):
+            diagonals[:, term.indices], row, rank = 0, term.penalties[0], len(term.indices) - np.count_nonzero(~ties)
+            penalty = SparsePenalty(term.indices, field.tied(ties), int(rank), field.log_determinant)
+            if estimated[row]:
+                fields.append((int(places[row]), penalty))
+            else:
+                fixed_fields.append(penalty.scaled(np.log(given[row])))
+    weights = given[~estimated] @ diagonals[~estimated] + design.aliased
+    fixed = Penalty(weights, inequalities=inequalities_of(design), fields=tuple(fixed_fields))
     diagonals, correlated = diagonals[estimated], correlated_blocks(design).values()
     if correlated:
         diagonals = np.pad(diagonals, [(0, sum(len(block.parameters) for block in correlated)), (0, 0)])
-    return Penalties(diagonals, fixed, (*blocks, *correlated))
+    return Penalties(diagonals, fixed, (*blocks, *correlated), tuple(fields))
 
 
 def correlated_blocks(design: Design) -> dict[Term, Correlated]:

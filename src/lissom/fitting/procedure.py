@@ -55,7 +55,7 @@ def fit_rows(
                 passes,
                 baseline=baseline,
             )
-            fit = replace(fit, distribution_scale=of_distribution, serial=serial)
+            fit = replace(fit, distribution_scale=of_distribution, serial=serial).with_centred_fields()
             if neighbours is None:
                 return fit
             covariance = dependent_covariance(fit, neighbours)

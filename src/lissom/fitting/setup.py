@@ -138,7 +138,7 @@ def pose(
     """The problem that the opening sums of these rows define. It costs no pass."""
     design, (mean, sd) = design.without_aliases(sums[2]), summary.response_moments
     opening = Expansion.about_zero(sums, design.transform)
-    design = design.with_effect_units(opening.curvatures)
+    design = design.with_effect_units(opening.curvatures).with_ties(opening.hessian)
     neutral, constant = np.zeros(design.transform.size), family.neutral(mean, sd)
     for predictor, index in design.intercepts().items():
         neutral[index] = constant[predictor]

@@ -52,7 +52,7 @@ def outer_errors(fit: Fit, in_rho: Floats, in_log_scale: float) -> Floats:
         return np.full(len(in_rho), np.nan)
     of_scale, own_variance = np.zeros(len(solution.hessian)), 0.0  # the log scale's slopes in the outer parameters
     if fit.family.constant_curvature:  # the scale was profiled out
-        b = solution.coefficients
+        b = fit.tied_coefficients
         total = np.float64(2 * solution.loss + b @ (solution.penalty @ b))
         of_scale[: len(solution.rho)] = fit.penalty_slopes.of_form(b, b)[0] / total
         own_variance = 2 * fit.options.gamma * solution.scale / total
@@ -71,7 +71,7 @@ def corrected_edf(fit: Fit) -> float:
     if not count or not has_marginal_likelihood(fit):
         return fit.edf
     slopes, inverse, information = fit.penalty_slopes, solution.inverse, solution.information
-    drift = inverse @ (slopes @ solution.coefficients).T
+    drift = inverse @ (slopes @ fit.tied_coefficients).T
     of_mean = outer_covariance(fit)[:count, :count] * (drift.T @ (information @ drift)) / (fit.scale or np.inf)
     # A root R of V = R R' moves by -V S_j R / 2 in rho_j. Unlike a Cholesky factor's, this is free of the basis.
     traces = slopes.pair_traces(inverse, inverse.sandwich(information))

@@ -30,10 +30,10 @@ def unconditional_fit(fit: Fit) -> Fit:
         return fit
     if not has_marginal_likelihood(fit):
         raise InputError(f"unconditional=True needs a fit by REML or ML, not by {fit.options.method}.")
-    drift = fit.solution.inverse @ (fit.penalty_slopes @ fit.solution.coefficients).T
+    drift = fit.solution.inverse @ (fit.penalty_slopes @ fit.tied_coefficients).T
     of_mean = drift @ scaled_root(outer_covariance(fit)[:count, :count]) / np.sqrt(fit.scale or np.inf)
-    root = np.hstack([fit.covariance.root(), of_mean, _moves_of_root(fit)])
-    return replace(fit, dependent_covariance=fit.covariance.with_root(root))
+    root = np.hstack([fit.tied_covariance.root(), of_mean, _moves_of_root(fit)])
+    return replace(fit, dependent_covariance=fit.tied_covariance.with_root(root))
 
 
 def _moves_of_root(fit: Fit) -> Floats:

@@ -39,7 +39,7 @@ class RandomSummary(NamedTuple):
 
 def random_terms(fit: Fit) -> list[Term]:
     """Intercepts and slopes by level, as opposed to curves."""
-    return [term for term in fit.design.terms if isinstance(term.source, Smooth) and not term.source.bases]
+    return [term for term in fit.design.terms if isinstance(term.source, Smooth) and not term.source.covariates]
 
 
 def effect_names(term: Term) -> list[str]:

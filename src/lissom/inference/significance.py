@@ -97,15 +97,16 @@ def _boundary_test(fit: Fit, term: Term, indices: Integers) -> Test:
 
     The statistic is b' M b, with M the inverse of the term's part of V. Other random effects vary under the null.
     """
-    solution, b = fit.solution, fit.solution.coefficients[indices]
+    solution, b = fit.solution, fit.tied_coefficients[indices]
     columns = solution.inverse.columns(indices)
     null = columns.T @ (solution.penalty.only(_other_random(fit, term)).added_to(solution.information) @ columns)
     if fit.dependent_covariance:
-        null += fit.covariance.block(indices) - columns[indices]
+        null += fit.tied_covariance.block(indices) - columns[indices]
     sizes = np.sqrt(columns[indices].diagonal())
     whiten = np.linalg.inv(np.linalg.cholesky(columns[indices] / np.outer(sizes, sizes))) / sizes
     weights, statistic = np.linalg.eigvalsh(whiten @ null @ whiten.T), np.sum((whiten @ b) ** 2) / fit.scale
-    return Test(statistic, _rank(null), upper_tail(statistic, weights, residual_df(fit)))
+    varies = ~np.isin(indices, fit.design.field_centring[2])  # a region at which a field is tied does not
+    return Test(statistic, _rank(null[np.ix_(varies, varies)]), upper_tail(statistic, weights, residual_df(fit)))
 
 
 def _wide_boundary_test(fit: Fit, term: Term) -> Test:
@@ -126,7 +127,7 @@ def _wide_boundary_test(fit: Fit, term: Term) -> Test:
 
     def inflation(values: Floats) -> Floats:
         return (
-            ((fit.covariance - inverse) @ padded(values, own, size))[own]
+            ((fit.tied_covariance - inverse) @ padded(values, own, size))[own]
             if fit.dependent_covariance
             else np.zeros_like(values)
         )
@@ -134,7 +135,7 @@ def _wide_boundary_test(fit: Fit, term: Term) -> Test:
     def null(values: Floats) -> Floats:
         return (inverse @ (filling @ (inverse @ padded(values, own, size))))[own] + inflation(values)
 
-    statistic = float(solution.coefficients[own] @ precision(solution.coefficients[own])) / fit.scale
+    statistic = float(fit.tied_coefficients[own] @ precision(fit.tied_coefficients[own])) / fit.scale
     probes = sign_probes(np.arange(len(own)), max(_PROBE_ENTRIES // len(own), _FEWEST_PROBES))
     sizes = np.sqrt(inverse.diagonal()[own, None])
     first, left = precision(probes * sizes), precision(null(probes / sizes))
@@ -152,7 +153,7 @@ def _other_random(fit: Fit, tested: Term) -> Booleans:
     """The coefficients that vary under the null."""
     kept = np.zeros(len(fit.solution.coefficients), bool)
     for term in fit.design.terms:
-        if term is not tested and isinstance(term.source, Smooth) and not term.source.bases:
+        if term is not tested and isinstance(term.source, Smooth) and not term.source.covariates:
             kept[term.indices] = True
     return kept
 

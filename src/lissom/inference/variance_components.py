@@ -27,7 +27,7 @@ def curve_components(fit: Fit, level: float) -> dict[str, Any]:
     units, is_curve = design.penalty_units.copy(), np.zeros(len(names), bool)
     for term in design.smooth_terms:
         assert isinstance(term.source, Smooth)
-        is_curve[list(term.penalties)] = bool(term.source.bases)
+        is_curve[list(term.penalties)] = bool(term.source.covariates)
         if term.source.random:  # these are in the effects' own units; the others take those of `sp=`
             units[list(term.penalties)] = 1
     sd, errors = np.sqrt(likelihood_scale(fit) * units / fit.multipliers), np.full(len(names), np.nan)

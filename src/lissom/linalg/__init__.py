@@ -10,19 +10,21 @@ from lissom.linalg.factors import (
     sign_probes,
     symmetric_eigen,
 )
-from lissom.linalg.inverse import Difference, Inverse, covariance_of, invert
+from lissom.linalg.inverse import Inverse, Symmetric, covariance_of, invert
 from lissom.linalg.patches import Patch, Repeated, block_diagonal, padded
+from lissom.linalg.shifted import Shifted
 from lissom.linalg.sparse_inverse import SparseInverse
 
 __all__ = [
     "Arrow",
-    "Difference",
     "Elimination",
     "Inverse",
     "NotPositiveDefinite",
     "Patch",
     "Repeated",
+    "Shifted",
     "SparseInverse",
+    "Symmetric",
     "block_diagonal",
     "covariance_of",
     "dependent_columns",

@@ -22,19 +22,16 @@ from lissom.linalg.patches import Diagonal, Patch, Repeated, padded
 from lissom.linalg.sparse_inverse import Sandwich, SparseInverse
 
 
-class Inverse(ABC):
-    """A symmetric matrix that may be too large to form. The methods from `root` on are for inverses, not sandwiches."""
+class Symmetric(ABC):
+    """A matrix that may be too large to form."""
 
     __slots__ = ()
 
     @abstractmethod
     def __matmul__(self, right: Floats) -> Floats: ...
 
-    def __sub__(self, other: "Inverse") -> "Difference":
+    def __sub__(self, other: "Symmetric") -> "Difference":
         return Difference(self, other)
-
-    @abstractmethod
-    def diagonal(self) -> Floats: ...
 
     @abstractmethod
     def columns(self, indices: Integers) -> Floats: ...
@@ -51,8 +48,14 @@ class Inverse(ABC):
         """The square part at each row of `indices`."""
         return self.entries(indices[:, :, None], indices[:, None])
 
-    def pattern(self) -> "Inverse":
-        return self
+
+class Inverse(Symmetric):
+    """V, or a sandwich of it. The methods from `root` on are for V alone."""
+
+    __slots__ = ()
+
+    @abstractmethod
+    def diagonal(self) -> Floats: ...
 
     @abstractmethod
     def pair_traces(self, other: Any, diagonals: Floats, patches: Sequence[Patch] = ()) -> Floats:
@@ -309,11 +312,9 @@ class Split(Inverse):
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
-    """Of two inverses: as much of one as rows need."""
-
-    first: Inverse
-    second: Inverse
+class Difference(Symmetric):
+    first: Symmetric
+    second: Symmetric
 
     def __matmul__(self, right: Floats) -> Floats:
         return self.first @ right - self.second @ right

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 
 
 class LevelMap(NamedTuple):
@@ -57,4 +57,4 @@ class RawCovariance:
     borders: tuple[Floats, ...] = ()
     blocks: tuple[Floats, ...] = ()
     maps: tuple[LevelMap, ...] = ()
-    whole: Inverse | Difference | None = None  # V, if there are several groups
+    whole: Symmetric | None = None  # V, if there are several groups

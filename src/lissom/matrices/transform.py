@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
-from lissom.linalg import Arrow, Difference, Inverse, block_diagonal
+from lissom.linalg import Arrow, Symmetric, block_diagonal
 from lissom.matrices.model_matrix import ModelMatrix
 from lissom.matrices.raw import Gram, LevelMap, RawCovariance
 
@@ -42,7 +42,7 @@ class Transform:
         head, rest = np.split(raw, [len(self.core)])
         return np.concatenate([self.core.T @ head, self._tail_transposed @ rest])
 
-    def expand_matrix(self, matrix: Inverse | Difference) -> RawCovariance:
+    def expand_matrix(self, matrix: Symmetric) -> RawCovariance:
         """T A T'."""
         edge = matrix.columns(np.arange(size := self.core.shape[1]))
         core, borders, blocks = _between(self.core.T, edge[:size], self._blocks_transposed), [], []

@@ -20,6 +20,7 @@ from lissom.plot import style
 from lissom.plot.curves import draw_curves
 from lissom.plot.heights import Heights, set_range
 from lissom.plot.levels import draw_correlated, draw_levels
+from lissom.plot.regions import draw_regions, has_outlines
 from lissom.plot.surfaces import draw_surfaces, slices_of
 from lissom.plot.terms import TermView
 
@@ -92,6 +93,8 @@ def plot_effects(
             view, own = panel[0], list(islice(unused, size))
             if view.term in fit.design.correlated:
                 draw_correlated(own, view)
+            elif has_outlines(view):
+                draw_regions(own[0], view)
             elif len(view.covariates) > 1:
                 draw_surfaces(own, view, rug=rug, too_far=too_far, n=n)
             elif view.covariates:

@@ -24,7 +24,9 @@ def draw_regions(ax: Axes, view: TermView) -> None:
     effects = np.append(view.table(np.empty((1, 0)), view.cells)["fit"], [np.nan, np.nan])
     effects = effects[match_levels(list(outlines), view.factors[0].levels)]
     reach, is_crowded = np.nan_to_num(np.abs(effects)).max() or 1.0, len(effects) > 1000
-    shapes = PathCollection(list(map(_path, outlines.values())), array=effects, cmap=style.DIVERGING, clim=(-reach, reach))
+    shapes = PathCollection(
+        list(map(_path, outlines.values())), array=effects, cmap=style.DIVERGING, clim=(-reach, reach)
+    )
     shapes.set(edgecolor="face" if is_crowded else style.INK, linewidth=0.2, rasterized=is_crowded)
     ax.add_collection(shapes)
     ax.autoscale_view()

@@ -13,7 +13,9 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.bases import Piecewise
 from lissom.bases.levels import Indicator
+from lissom.bases.markov import Lookup
 from lissom.design import Design, Smooth, Term
+from lissom.design.fields import Field
 from lissom.design.parametric import Parametric, Slope
 from lissom.design.random_effects import CorrelatedEffects
 from lissom.design.variables import Categorical
@@ -81,6 +83,15 @@ class _Pieces(_Functions):
         return syntax.by_interval(x, breaks, pieces)
 
 
+@dataclass(frozen=True)
+class _Table(_Functions):
+    values: Floats
+    levels: _Levels
+
+    def combined(self, weights: Floats) -> str:
+        return self.levels.combined(self.values @ weights)
+
+
 def predictor_sql(design: Design, coefficients: Floats, predictor: int, names: Names) -> str:
     """Without its offset. Terms whose coefficients are all zero are left out."""
     terms = [term for term in design.terms if term.predictor == predictor and coefficients[term.indices].any()]
@@ -96,8 +107,9 @@ def _term(design: Design, term: Term, coefficients: Floats, names: Names) -> str
         return _correlated(term.source, by_copy, names)
     if (smooth := term.source).matrices:
         raise InputError(f"{smooth.label} sums over the columns of a matrix, so it cannot be written in SQL.")
-    shape = [*(len(factor.levels) for factor in smooth.random), *(basis.columns.width for basis in smooth.bases)]
-    axes = [*(_Levels(factor, names[factor.name]) for factor in smooth.random), *_margins(smooth, names)]
+    copies = (smooth.regions,) if isinstance(smooth, Field) else smooth.random
+    shape = [*(len(factor.levels) for factor in copies), *(basis.columns.width for basis in smooth.bases)]
+    axes = [*(_Levels(factor, names[factor.name]) for factor in copies), *_margins(smooth, names)]
     value = syntax.product(
         _contracted(by_copy.reshape(shape), axes), *(names[number.name] for number in smooth.multipliers)
     )
@@ -125,11 +137,13 @@ def _correlated(smooth: CorrelatedEffects, by_level: Floats, names: Names) -> st
 
 def _margins(smooth: Smooth, names: Names) -> list[_Axis]:
     axes: list[_Axis] = []
-    for basis, (variable, *_) in zip(smooth.bases, smooth.covariates, strict=True):
+    for basis, (variable, *_) in zip(smooth.bases, smooth.covariates, strict=False):
         if isinstance(basis.columns, Piecewise):
             axes.append(_Pieces(basis.columns, names[variable.name]))
         elif isinstance(basis.columns, Indicator) and isinstance(variable, Categorical):
             axes.append(_Levels(variable, names[variable.name]))
+        elif isinstance(basis.columns, Lookup) and isinstance(variable, Categorical):
+            axes.append(_Table(basis.columns.values, _Levels(variable, names[variable.name])))
         else:
             raise InputError(
                 f"{smooth.label} is not a polynomial in pieces, so it cannot be written in SQL. Use a basis such as "

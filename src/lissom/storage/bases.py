@@ -10,6 +10,7 @@ from lissom.bases import Basis, Film, Indicator, Piecewise, Radial, Spectrum
 from lissom.bases.basis import RawColumns
 from lissom.bases.boundary import Boundary
 from lissom.bases.kernels import Correlation, Kernel, Power, Spherical
+from lissom.bases.markov import Lookup
 from lissom.bases.radial import HIGHEST_ORDER
 from lissom.design.limits import MOST_RAW_COLUMNS
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -67,6 +68,8 @@ def _write_functions(columns: RawColumns) -> dict[str, Any]:
             "nodes": columns.nodes,
             "values": columns.values,
         }
+    if isinstance(columns, Lookup):
+        return {"kind": "lookup", "values": columns.values}
     assert isinstance(columns, Indicator), "a new kind of raw columns needs a place in the model format"
     return {"kind": "indicator"}
 
@@ -123,9 +126,14 @@ def _read_indicator(record: Record, covariates: tuple[Variable, ...]) -> Indicat
     return Indicator(len(factors[0].levels))
 
 
+def _read_lookup(record: Record, covariates: tuple[Variable, ...]) -> Lookup:
+    return Lookup(record["values"].floats(_read_indicator(record, covariates).width, None))
+
+
 _READERS: dict[str, Callable[[Record, tuple[Variable, ...]], RawColumns]] = {
     "piecewise": _read_piecewise,
     "radial": _read_radial,
     "film": _read_film,
     "indicator": _read_indicator,
+    "lookup": _read_lookup,
 }

@@ -28,6 +28,7 @@ def write_design(design: Design) -> dict[str, Any]:
         "gaps": gaps,
         "penalty_units": design.penalty_units,
         "effect_units": list(design.effect_units) or None,
+        "tied_islands": list(design.ties) or None,
     }
 
 
@@ -44,14 +45,16 @@ def read_design(record: Record, layout: Layout) -> Design:
     units = record["penalty_units"].floats(len(design.penalties), low=5e-324)
     aliased = aliased[order := term_order(design).argsort()]
     record["aliased"].require(not aliased[n_core:].any(), "false for the random terms of a large factor")
-    record["gaps"].require(len(record["gaps"].entries()) <= aliased.sum(), "no more than the aliased coefficients")
+    record["gaps"].require(len(record["gaps"].entries()) <= aliased.sum() + len(design.fields), "few")
     gaps = {gap["variables"].texts(): gap["direction"].floats(size)[order] for gap in record["gaps"].entries()}
     saved = record["effect_units"].entries(len(design.correlated)) if design.correlated else []
-    effect_units = (
+    effect_units = tuple(
         each.floats(own.shape[1], low=1e-150, high=1e150)
         for each, own in zip(saved, design.correlated.values(), strict=True)
     )
-    return replace(design.with_aliased(aliased, gaps), saved_units=units, effect_units=tuple(effect_units))
+    saved = record["tied_islands"].entries(len(design.fields)) if design.fields else []
+    ties = tuple(each.flags(field.islands.shape[0]) for each, field in zip(saved, design.fields.values(), strict=True))
+    return replace(design.with_aliased(aliased, gaps), saved_units=units, effect_units=effect_units, ties=ties)
 
 
 def _read_smooth(smooth: Smooth, entry: Record) -> Constrained:

@@ -10,6 +10,7 @@ import numpy as np
 from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
+from lissom.design.fields import Field, learn_regions, sparse_field
 from lissom.design.lags import Lags
 from lissom.design.layout import Predictor, large_smooths
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
@@ -17,7 +18,7 @@ from lissom.design.parametric import Parametric, Slope
 from lissom.design.random_effects import MOST_CORRELATED_EFFECTS, CorrelatedEffects
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.families.responses import Classes
-from lissom.formula import Expression, Formula, SmoothTerm
+from lissom.formula import Expression, Formula, Margin, SmoothTerm
 from lissom.formula.learning import LESSON_SIZE, Lesson, learning_calls
 from lissom.storage.bases import read_basis, write_basis
 from lissom.storage.column_types import read_type, write_type
@@ -175,7 +176,7 @@ def _read_slope(record: Record, known: Known) -> Slope:
 
 
 def _write_smooth(smooth: Smooth) -> dict[str, Any]:
-    margins = zip(smooth.bases, smooth.covariates, strict=True)
+    margins = zip(smooth.bases, smooth.covariates, strict=False)
     return {
         "label": smooth.label,
         "margins": [{"variables": _names(covariates), **write_basis(basis)} for basis, covariates in margins],
@@ -189,6 +190,14 @@ def _write_smooth(smooth: Smooth) -> dict[str, Any]:
 
 
 def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
+    fields = [learn_regions(stated.label, m, _factor_of(record, m, known)) for m in stated.margins if m.basis == "mrf"]
+    known = known | {regions.name: regions for regions, _ in fields}
+    if fields and not record["margins"].entries():
+        multipliers = tuple(_named(entry, known, Numeric) for entry in record["multipliers"].entries())
+        field = sparse_field(stated, record["label"].text(), *fields[0], multipliers)
+        record.require(field is not None, "a field with a basis")
+        _match(record, cast(Field, field).variables, [*stated.variables, *filter(None, [stated.by])])
+        return cast(Field, field)
     own_counts = {"re": 0, "ad": len(stated.variables), "sz": None} if stated.kind == "s" else {}
     margins = record["margins"].entries(own_counts.get(stated.margins[0].basis, len(stated.margins)))
     covariates = tuple(tuple(known[name.text(known)] for name in margin["variables"].entries()) for margin in margins)
@@ -210,6 +219,12 @@ def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
     _match(record, smooth.variables, [*stated.variables, *filter(None, [stated.by])])
     record.require(bool(smooth.random) == (stated.kind == "s" and stated.margins[0].basis in BY_LEVEL), "as stated")
     return smooth
+
+
+def _factor_of(record: Record, margin: Margin, known: Known) -> Categorical:
+    factor = known[margin.variables[0].text]
+    record.require(isinstance(factor, Categorical), "of a factor")
+    return cast(Categorical, factor)
 
 
 def _names(variables: Iterable[Variable]) -> list[str]:

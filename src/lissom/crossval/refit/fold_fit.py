@@ -110,12 +110,13 @@ class FoldFit:
 
 
 def fixed_factors(layout: Layout) -> tuple[Categorical, ...]:
-    """The factors for which a new level has no effect of its own. That of a random effect is zero."""
+    """The factors for which a new level has no effect of its own. Random effects and regions need none."""
     found: list[object] = []
     for predictor in layout.predictors:
         found += [factor for term in predictor.parametric for factor in term.factors]
         for smooth in predictor.smooths:
-            found += [smooth.by, *(variable for margin in smooth.covariates for variable in margin)]
+            regions = {v.text for margin in smooth.stated.margins if margin.basis == "mrf" for v in margin.variables}
+            found += [smooth.by, *(v for margin in smooth.covariates for v in margin if v.name not in regions)]
     return tuple({factor.name: factor for factor in found if isinstance(factor, Categorical)}.values())
 
 

@@ -10,7 +10,7 @@ from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.likelihood.protocol import CurvatureGradient, Likelihood
 from lissom.engine.penalty import Penalties, Slopes
 from lissom.engine.score import Score
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 
 _SAME_EDF = 3e-3  # fits that differ by less share the small part of a gradient that comes through the weights
 
@@ -41,7 +41,7 @@ class Trial:
         if near and near.mode.expansion is mode.expansion:
             self._curvature = near._curvature
 
-    def curvature_gradient(self, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         """A criterion always makes `matrix` from the fit in the same way, so one pass serves fits that are alike."""
         edf = self.mode.edf
         if self._curvature is None or np.abs(self._curvature[0] - edf).sum() >= _SAME_EDF:

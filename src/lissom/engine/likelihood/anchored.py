@@ -8,7 +8,7 @@ from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient, Likelihood
 from lissom.engine.score import Score
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ class Anchored:
         turn = np.append(shape - self.anchor.shape, log_scale - self.log_scale)
         return _moved(self.anchor.normaliser, turn[: len(self.anchor.normaliser.gradient)])
 
-    def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         return self.tilt
 
     def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:

@@ -19,7 +19,7 @@ from lissom.engine.likelihood.row_sums import (
 )
 from lissom.engine.score import Score
 from lissom.families import Family
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 from lissom.matrices import Transform
 
 
@@ -95,7 +95,7 @@ class Exact:
             return Score(self.constant + self.n_rows / 2 * log_scale, np.array([self.n_rows / 2]), np.zeros((1, 1)))
         return Score(self.constant, np.empty(0), np.empty((0, 0)))
 
-    def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         raw = self.transform.expand(at.at), at.shape, self.transform.expand_matrix(matrix)
         in_raw, in_shape = self.shards.sum(curvature_sums, self.family, *raw, expected)
         return CurvatureGradient(self.transform.reduce(in_raw), in_shape)

@@ -24,7 +24,7 @@ from lissom.engine.likelihood.protocol import CurvatureGradient
 from lissom.engine.likelihood.row_sums import Shard, Shards, count_at_boundary, linear_predictors
 from lissom.engine.score import Score
 from lissom.families import Family
-from lissom.linalg import Arrow, Difference, Inverse
+from lissom.linalg import Arrow, Symmetric
 from lissom.matrices import Gram, RawCovariance, Transform
 from lissom.matrices.binned import BinnedRows, times_own_bin
 from lissom.parallel import map_if_worth
@@ -121,7 +121,7 @@ class PartialLikelihood:
     def normaliser(self, shape: Floats, log_scale: float) -> Score:
         return Score(0.0, np.empty(0), np.empty((0, 0)))
 
-    def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         """tr(A H) is the sum of d E[q] over the risk sets, for q = (x - m)' A (x - m). Its slope is d Cov[q, x]."""
         transform, (_, sets) = self.transform, self.risk_sets(at.at)
         raw, expanded = transform.expand(at.at), transform.expand_matrix(matrix)

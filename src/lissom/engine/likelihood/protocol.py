@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.score import Score
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 
 
 class CurvatureGradient(NamedTuple):
@@ -50,7 +50,7 @@ class Likelihood(Protocol):
     def normaliser(self, shape: Floats, log_scale: float) -> Score:
         """With derivatives in the shape parameters and then, unless the scale is known, the log scale."""
 
-    def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         """How the Hessian, or the `expected` one, changes. It is not asked for where the curvature is constant."""
 
     def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:

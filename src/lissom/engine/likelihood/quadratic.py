@@ -8,7 +8,7 @@ from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient
 from lissom.engine.score import Score
-from lissom.linalg import Difference, Inverse
+from lissom.linalg import Symmetric
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Quadratic:
             self.constant + self.n_rows / 2 * log_scale, np.full(size, self.n_rows / 2), np.zeros((size, size))
         )
 
-    def curvature_gradient(self, at: Expansion, matrix: Inverse | Difference, *, expected: bool) -> CurvatureGradient:
+    def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         return CurvatureGradient(np.zeros(len(at.at)), np.empty(0))
 
     def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
