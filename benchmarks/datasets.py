@@ -81,3 +81,28 @@ def curves_by_level(n_rows, seed=0):
     x, level = rng.uniform(size=n_rows), rng.integers(50, size=n_rows)
     signal = rng.uniform(0, 1.5, 50)[level] * np.sin(6 * x + level)
     return pd.DataFrame({"x": x, "g": pd.Categorical(level), "hit": rng.binomial(1, 1 / (1 + np.exp(-signal)))})
+
+
+def other_responses(n_rows, seed=0):
+    """Classes, counts with excess zeros, censored times and skewed numbers, on the covariates of `simulate`."""
+    rng, data = np.random.default_rng(seed + 1), simulate(n_rows, seed)[COVARIATES]
+    first = np.sin(2 * np.pi * data.a) + 4 * (data.b - 0.4) ** 2 + np.tanh(6 * data.c - 3) / 2
+    second = np.cos(5 * data.a) - data.d + data.c**2
+    is_counted, rate = rng.logistic(size=n_rows) < second + 1, np.exp(0.5 + first / 2)
+    level, life, limit = (
+        first + rng.normal(size=n_rows),
+        np.exp(first) * rng.weibull(1.5, n_rows),
+        1 + rng.normal(size=n_rows),
+    )
+    return data.assign(
+        grade=1 + np.digitize(first + rng.logistic(size=n_rows), [-0.5, 0.5, 2]),
+        kind=np.argmax(np.c_[0 * first, first, second] + rng.gumbel(size=(n_rows, 3)), axis=1),
+        visits=rng.poisson(rate) * is_counted,
+        spread=rng.poisson(rate * rng.gamma(3, 1 / 3, n_rows)) * is_counted,
+        level=np.minimum(level, limit),
+        seen=1 * (level < limit),
+        life=np.minimum(life, np.exp(limit)),
+        died=1 * (life < np.exp(limit)),
+        peak=first + np.exp(data.d / 2) * (rng.exponential(size=n_rows) ** -0.1 - 1) / 0.1,
+        skewed=first + np.exp(data.d / 2) * np.sinh(np.arcsinh(rng.normal(size=n_rows)) + 0.5),
+    )

@@ -8,7 +8,17 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from datasets import COVARIATES, MANY, RHO, curves_by_level, irregular, series, simulate, survival_times
+from datasets import (
+    COVARIATES,
+    MANY,
+    RHO,
+    curves_by_level,
+    irregular,
+    other_responses,
+    series,
+    simulate,
+    survival_times,
+)
 
 import lissom as ls
 
@@ -172,8 +182,43 @@ def untuned(name, formula, family="gaussian", rows=10**5, wide=False, target=1):
 
 def location_scale(response, family, r_family):
     formulas = [f"{response} ~ {smooths()}", "~ s(d, bs='cr')"]
-    call = f"linked(gam(list({', '.join(formulas)}), family = {r_family}, data = d, optimizer = 'efs'))"
-    return Workload(f"{type(family).__name__} fit", 10**5, 2, partial(fit, formulas, family), r={"gam efs": call})
+    return Workload(
+        f"{type(family).__name__} fit", 10**5, 2, partial(fit, formulas, family), r=by_efs(formulas, r_family)
+    )
+
+
+def by_efs(formulas, family):
+    return {"gam efs": f"linked(gam(list({', '.join(formulas)}), family = {family}, data = d, optimizer = 'efs'))"}
+
+
+def other_response(family, formula, peers, target=5):
+    name = f"{type(family).__name__} fit"
+    return Workload(name, 10**5, target, partial(fit, formula, family), r=peers, data=other_responses)
+
+
+def other_response_workloads():
+    """mgcv has no Weibull or zero-inflated family. Its nearest stands in, so those answers differ."""
+    terms, spread = f"~ {smooths()}", "~ s(d, bs='cr')"
+    peak, skewed = [f"peak {terms}", spread, "~ 1"], [f"skewed {terms}", spread, "~ 1", "~ 1"]
+    censored, log_times = (
+        f"cbind(level, ifelse(seen, level, Inf)) {terms}",
+        f"cbind(log(life), ifelse(died, log(life), Inf)) {terms}",
+    )
+    counts = [
+        (ls.HurdlePoisson(), "visits"),
+        (ls.ZeroInflatedPoisson(), "visits"),
+        (ls.ZeroInflatedNegativeBinomial(), "spread"),
+    ]
+    return [
+        other_response(ls.Ordinal(), f"grade {terms}", with_bam(f"grade {terms}", "ocat(R = 4)"), 20),
+        other_response(ls.Multinomial(), f"kind {terms}", by_efs([f"kind {terms}", terms], "multinom(K = 2)"), 20),
+        *(other_response(f, [f"{y} {terms}", terms], by_efs([f"{y} {terms}", terms], "ziplss()")) for f, y in counts),
+        other_response(ls.CensoredNormal(), f"Surv(level, seen) {terms}", with_bam(censored, "cnorm()")),
+        other_response(ls.CensoredLogistic(), f"Surv(level, seen) {terms}", with_bam(censored, "clog()")),
+        other_response(ls.Weibull(), f"Surv(life, died) {terms}", with_bam(log_times, "cnorm()")),
+        other_response(ls.GEV(), peak, by_efs(peak, "gevlss()")),
+        other_response(ls.SinhArcsinh(), skewed, by_efs(skewed, "shash()")),
+    ]
 
 
 def against_one_fit(name, most_fits, contender, rows=10**6, response="y", family=None):
@@ -284,6 +329,7 @@ WORKLOADS = [
         partial(fit, f"y ~ {smooths()}", ls.Quantile(0.9)),
         r={"qgam discrete": f"linked(qgam::qgam(y ~ {smooths()}, data = d, qu = 0.9, discrete = TRUE))"},
     ),
+    *other_response_workloads(),
     location_scale("uneven", ls.GaussianLocationScale(), "gaulss()"),
     location_scale("amount", ls.GammaLocationScale(), "gammals()"),
     untuned("Gaussian", f"cost ~ {MIXED}", rows=10**6),
