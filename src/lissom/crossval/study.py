@@ -15,7 +15,7 @@ from lissom.crossval.folds.hashing import Hashes
 from lissom.crossval.folds.plan import Plan
 from lissom.crossval.folds.rule import FoldRule
 from lissom.data import Columns, Factor, TableKind, table_kind
-from lissom.design import Observations, Specification, Summary, observe
+from lissom.design import DataSummary, Observations, Specification, observe
 from lissom.design.layout import response_levels
 from lissom.design.observations import optional_columns
 from lissom.design.sketches import LevelCounts
@@ -111,9 +111,9 @@ def _observe_among(
     return replace(shared, kept=kept, missing=rows.missing, n_missing=rows.n_missing)
 
 
-def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[Summary, Hashes | None]:
+def _census(rows: Observations, hashed: tuple[str, ...]) -> tuple[DataSummary, Hashes | None]:
     levels = LevelCounts.of(rows.response) if isinstance(rows.response, Factor) else LevelCounts({}, "text")
-    summary = Summary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.types, levels)
+    summary = DataSummary(len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.types, levels)
     summary = replace(summary, censoring=censoring_of(rows.response))
     return summary, Hashes.of(rows, hashed) if hashed else None
 

@@ -6,17 +6,17 @@ import numpy as np
 
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification, indicator_of
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 
 
-def indicated_columns(model: Specification, summary: Summary) -> tuple[str, ...]:
+def indicated_columns(model: Specification, summary: DataSummary) -> tuple[str, ...]:
     """The columns that numeric variables lack in some rows, though not in all."""
     numeric = [v for v in model.variables if v.text in summary.absent and _is_numeric(v.text, summary)]
     names = dict.fromkeys(name for variable in numeric for name in variable.columns if name not in variable.guarded)
     return tuple(str(name) for name in names if 0 < summary.share_missing(name) < 1)
 
 
-def with_stand_ins(model: Specification, summary: Summary) -> Summary:
+def with_stand_ins(model: Specification, summary: DataSummary) -> DataSummary:
     """With the moments of the indicators, and a constant in place of numbers that were never seen."""
     variables, margins, n_rows = dict(summary.variables), dict(summary.margins), summary.n_rows
     for name in model.indicators:
@@ -31,7 +31,7 @@ def with_stand_ins(model: Specification, summary: Summary) -> Summary:
     return replace(summary, variables=variables, margins=margins)
 
 
-def separating(model: Specification, summary: Summary) -> tuple[str, ...]:
+def separating(model: Specification, summary: DataSummary) -> tuple[str, ...]:
     """The variables whose effect of being missing has no finite estimate, as when all those rows are successes."""
     if model.family.constant_curvature:
         return ()
@@ -42,9 +42,9 @@ def separating(model: Specification, summary: Summary) -> tuple[str, ...]:
     return tuple(variable for variable, name in sources.items() if _is_one_sided(summary.absent[name], summary))
 
 
-def _is_one_sided(response: Moments | LevelCounts, summary: Summary) -> bool:
+def _is_one_sided(response: Moments | LevelCounts, summary: DataSummary) -> bool:
     return len(response.used) < len(summary.response_counts) if isinstance(response, LevelCounts) else not response.sd
 
 
-def _is_numeric(name: str, summary: Summary) -> bool:
+def _is_numeric(name: str, summary: DataSummary) -> bool:
     return not isinstance(summary.variables.get(name), LevelCounts)

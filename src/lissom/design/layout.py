@@ -21,7 +21,7 @@ from lissom.design.parametric import Parametric, Plain, learn_parametric
 from lissom.design.sketches import LevelCounts
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 from lissom.design.variables import Categorical, Variable, categorical, check_reference, learn_variable
 from lissom.formula.learning import Lesson
 from lissom.matrices import RUN, Grouped, ModelMatrix, RunMatrix
@@ -166,7 +166,7 @@ class Layout:
         return np.concatenate([core.transpose_times(ones) for core in matrix.cores]), margins
 
 
-def lay_out(model: Specification, summary: Summary) -> Layout:
+def lay_out(model: Specification, summary: DataSummary) -> Layout:
     model = model.taught(summary.lessons, indicated_columns(model, summary))
     summary = with_stand_ins(model, summary) if summary.absent else summary
     known = {variable.text: learn_variable(variable, summary, model) for variable in model.variables}
@@ -208,7 +208,7 @@ def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]
     return [Group(index, tuple(smooths)) for (index, _), smooths in members.items()]
 
 
-def response_levels(model: Specification, summary: Summary) -> Categorical | None:
+def response_levels(model: Specification, summary: DataSummary) -> Categorical | None:
     if not isinstance(summary.response, LevelCounts):
         return None
     check_reference(model.response.parts[0], summary.response)

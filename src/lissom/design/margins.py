@@ -17,7 +17,7 @@ from lissom.design.random_effects import learn_bar
 from lissom.design.shapes import beside_shapes
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import Margin, SmoothTerm
@@ -26,7 +26,9 @@ Known = dict[str, Variable]
 Part = tuple[Basis, tuple[Variable, ...]]  # a basis and its covariates
 
 
-def learn_smooth(stated: SmoothTerm, predictor: int, known: Known, summary: Summary, model: Specification) -> Smooth:
+def learn_smooth(
+    stated: SmoothTerm, predictor: int, known: Known, summary: DataSummary, model: Specification
+) -> Smooth:
     if stated.effects:
         return learn_bar(stated, predictor, known, summary)
     label = stated.label.replace("(", f".{predictor}(", 1) if predictor else stated.label
@@ -106,7 +108,7 @@ def _of_numbers(
     stated: SmoothTerm,
     margin: Margin,
     peers: list[tuple[Numeric, ...]],
-    summary: Summary,
+    summary: DataSummary,
     knots: dict[str, Floats],
 ) -> Request:
     """`peers` are this margin's covariates in each smooth that has the same id. All share one basis."""

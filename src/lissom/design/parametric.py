@@ -12,7 +12,7 @@ from lissom.arrays import Floats, Integers
 from lissom.data import Columns
 from lissom.design.limits import check_core_size
 from lissom.design.sketches import Moments
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import Expression, Formula
@@ -111,7 +111,9 @@ class Plain:
         out.write(run, column, [entry for term in self.terms for entry in term.entries(variables)] or [0.0])
 
 
-def learn_parametric(formula: Formula, known: dict[str, Variable], summary: Summary) -> tuple[list[Parametric], Floats]:
+def learn_parametric(
+    formula: Formula, known: dict[str, Variable], summary: DataSummary
+) -> tuple[list[Parametric], Floats]:
     """The terms, and the matrix that turns their coefficients into R's.
 
     A variable is centred wherever the model's other columns make up for it, because cross-products of columns far
@@ -146,7 +148,11 @@ def learn_parametric(formula: Formula, known: dict[str, Variable], summary: Summ
 
 
 def _code(
-    label: str, variables: tuple[Expression, ...], contrasts: list[bool], known: dict[str, Variable], summary: Summary
+    label: str,
+    variables: tuple[Expression, ...],
+    contrasts: list[bool],
+    known: dict[str, Variable],
+    summary: DataSummary,
 ) -> tuple[Parametric, list[Key]]:
     slopes, factors, choices = [], [], []
     for expression, contrast in zip(variables, contrasts, strict=True):
@@ -170,7 +176,7 @@ def _code(
     return Parametric(label, tuple(slopes), tuple(factors), tuple(names), np.array(chosen, np.intp)), keys
 
 
-def _slope(expression: Expression, variable: Numeric, summary: Summary) -> Slope:
+def _slope(expression: Expression, variable: Numeric, summary: DataSummary) -> Slope:
     if expression.spline:
         quantiles = np.array(summary.lessons.get(expression.text, ()))
         starts, polynomials = expression.spline.pieces(variable.low, variable.high, quantiles, expression.text)
@@ -189,7 +195,7 @@ def _slope(expression: Expression, variable: Numeric, summary: Summary) -> Slope
     return Slope(variable, moments.mean, units[:size, None] * np.linalg.inv(np.linalg.cholesky(gram)).T[:, 1:])
 
 
-def _centred(term: Parametric, keys: list[Key], earlier: dict[Key, int], summary: Summary) -> Parametric:
+def _centred(term: Parametric, keys: list[Key], earlier: dict[Key, int], summary: DataSummary) -> Parametric:
     centred: list[tuple[str, int]] = []
     slopes = []
     for slope in term.slopes:
@@ -205,7 +211,7 @@ def _subsets(parts: list[tuple[str, int]]) -> list[Key]:
     return [frozenset(chosen) for size in range(1, len(parts) + 1) for chosen in combinations(parts, size)]
 
 
-def _moments(variable: Numeric, summary: Summary) -> Moments:
+def _moments(variable: Numeric, summary: DataSummary) -> Moments:
     moments = summary.variables[variable.name]
     assert isinstance(moments, Moments)
     return moments

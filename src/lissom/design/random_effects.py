@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.data import Columns
 from lissom.design.parametric import Parametric, learn_parametric
 from lissom.design.smooth import Smooth
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 from lissom.design.variables import Categorical, Variable
 from lissom.errors import InputError
 from lissom.formula import SmoothTerm
@@ -58,7 +58,7 @@ class CorrelatedEffects(Smooth):
         out.write(run, column + self._copy(variables) * (stride or self.copy_width), entries)
 
 
-def learn_bar(stated: SmoothTerm, predictor: int, known: dict[str, Variable], summary: Summary) -> Smooth:
+def learn_bar(stated: SmoothTerm, predictor: int, known: dict[str, Variable], summary: DataSummary) -> Smooth:
     """A single effect is an ordinary random term, with a smoothing parameter."""
     label, group = f"{stated.label}.{predictor}" if predictor else stated.label, known[stated.variables[-1].text]
     assert stated.effects is not None

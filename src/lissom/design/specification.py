@@ -15,7 +15,7 @@ from lissom.families import Family, resolve_family
 from lissom.formula import Expression, Formula, SmoothTerm, parse_formula
 from lissom.formula.dot import DOT, without_dot
 from lissom.formula.expressions import read_expression
-from lissom.formula.formula import Term
+from lissom.formula.formula import ParametricTerm
 from lissom.formula.learning import Lesson, teach
 from lissom.formula.nodes import Call, Name
 from lissom.formula.responses import USAGE, ResponseTerm
@@ -133,7 +133,7 @@ def indicator_of(column: str) -> Expression:
 
 
 def _with_indicators(formula: Formula, columns: tuple[str, ...]) -> Formula:
-    terms = [Term((indicator_of(name),), (True,)) for name in columns if name in formula.columns]
+    terms = [ParametricTerm((indicator_of(name),), (True,)) for name in columns if name in formula.columns]
     return replace(formula, terms=tuple(dict.fromkeys([*formula.terms, *terms]))) if terms else formula
 
 

@@ -26,7 +26,7 @@ HIGHEST_DEGREE = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class DataSummary:
     n_rows: int
     n_missing: int
     missing: Counter[str]  # missing values by column
@@ -65,7 +65,7 @@ class Summary:
             return float(mean), float(shares @ (codes - mean) ** 2) ** 0.5
         return self.response.mean, self.response.sd
 
-    def __add__(self, other: "Summary") -> "Summary":
+    def __add__(self, other: "DataSummary") -> "DataSummary":
         totals = self.n_rows + other.n_rows, self.n_missing + other.n_missing, self.missing + other.missing
         types = merge_types([self.types, other.types])
         if not (self.n_rows and other.n_rows):
@@ -81,7 +81,7 @@ class Summary:
         for name in self.matrices.keys() ^ other.matrices.keys():
             raise mixed_types(name)
         matrices, absent = _merge(self.matrices, other.matrices), _merge(self.absent, other.absent)
-        return Summary(
+        return DataSummary(
             *totals,
             types,
             response,
@@ -99,11 +99,11 @@ def summarise(
     model: Specification,
     thinning: dict[tuple[str, ...], int] | None = None,
     is_sketch: bool = False,
-) -> Summary:
+) -> DataSummary:
     """`thinning`, by margin, and `is_sketch` are as for `Distinct.of`."""
     totals = len(rows), rows.n_missing, Counter(dict(rows.missing)), rows.variables.types
     if not len(rows) or (response := rows.response) is None:
-        return Summary(*totals)
+        return DataSummary(*totals)
     columns = with_derived(rows, model).variables
     outcome = response if isinstance(response, Factor) else recorded(response)
     gaps = {name: missing_in(column) for name, column in columns.values.items()} if model.keeps_missing else {}
@@ -134,7 +134,7 @@ def summarise(
     jobs[None] = partial(_describe, outcome, 1)
     results = dict(zip(jobs, map_if_worth(len(rows), lambda job: job(), jobs.values()), strict=True))
     variables = {variable.text: results[variable.text] for variable in described if variable.text in results}
-    return Summary(
+    return DataSummary(
         *totals,
         results[None],
         variables,

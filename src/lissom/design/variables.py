@@ -13,7 +13,7 @@ from lissom.data.times import NUMBERS
 from lissom.design.lags import Lags
 from lissom.design.sketches import Distinct, LevelCounts, Moments
 from lissom.design.specification import Specification
-from lissom.design.summary import Summary
+from lissom.design.summary import DataSummary
 from lissom.errors import InputError, RowError, warn
 from lissom.formula import Expression
 from lissom.formula.nodes import Call
@@ -155,7 +155,7 @@ class Categorical(_Named):
 Variable = Numeric | Categorical
 
 
-def learn_variable(expression: Expression, summary: Summary, model: Specification) -> Variable:
+def learn_variable(expression: Expression, summary: DataSummary, model: Specification) -> Variable:
     name, source = expression.text, model.derived.get(expression.text)
     sketch: Moments | LevelCounts | Distinct = summary.variables.get(name) or summary.margins[name,]
     if isinstance(sketch, LevelCounts):

@@ -3,11 +3,11 @@
 from functools import partial
 
 from lissom.backends import Partitions
-from lissom.design import Observations, Specification, Summary, summarise
+from lissom.design import DataSummary, Observations, Specification, summarise
 from lissom.fitting.learning import learn_functions
 
 
-def summarise_all(rows: Partitions[Observations], model: Specification) -> tuple[Summary, int]:
+def summarise_all(rows: Partitions[Observations], model: Specification) -> tuple[DataSummary, int]:
     """The summary, and the passes that it took."""
     if not any(variable.learns or variable.spline for variable in model.variables):
         return _summarise(rows, model.taught({}))
@@ -16,7 +16,7 @@ def summarise_all(rows: Partitions[Observations], model: Specification) -> tuple
     return summary, first_passes + passes
 
 
-def _summarise(rows: Partitions[Observations], model: Specification) -> tuple[Summary, int]:
+def _summarise(rows: Partitions[Observations], model: Specification) -> tuple[DataSummary, int]:
     """A remote part would send all its distinct values, though the whole keeps few of them. So a sketch comes first,
     and tells the parts how far to thin. If the sum has to thin further, they dropped nothing that it would have kept.
     """

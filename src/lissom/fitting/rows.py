@@ -9,7 +9,7 @@ import numpy as np
 from lissom.arrays import Booleans
 from lissom.backends import Partitions, open_partitions
 from lissom.data import Columns, open_source
-from lissom.design import Observations, Specification, Summary, observe
+from lissom.design import DataSummary, Observations, Specification, observe
 from lissom.errors import InputError, warn
 from lissom.fitting.options import Options
 
@@ -72,7 +72,7 @@ def _usable(columns: Columns, *arguments: Any) -> Columns:
     return columns if (kept := _kept(columns, *arguments)).all() else columns.take(kept)
 
 
-def report_missing(summary: Summary) -> None:
+def report_missing(summary: DataSummary) -> None:
     counts = ", ".join(f"{name}: {count:,}" for name, count in summary.missing.items())
     if not summary.n_rows:
         reason = f"every row has a missing value ({counts})" if counts else "they are empty, or all weights are zero"

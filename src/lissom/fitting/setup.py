@@ -8,7 +8,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
-from lissom.design import Design, Layout, Observations, Specification, Summary, build_design, lay_out
+from lissom.design import DataSummary, Design, Layout, Observations, Specification, build_design, lay_out
 from lissom.design.layout import response_levels
 from lissom.design.sketches import LevelCounts
 from lissom.engine import Exact, Expansion, MarginalLikelihood, Problem, Solution, opening_sums
@@ -35,7 +35,7 @@ class Setup:
     """All that is learned from the rows before smoothing parameters are chosen."""
 
     rows: Partitions[Observations]
-    summary: Summary
+    summary: DataSummary
     design: Design
     shards: DataShards
     problem: Problem
@@ -67,7 +67,7 @@ def set_up(
 
 def _for_quantiles(
     rows: Partitions[Observations],
-    summary: Summary,
+    summary: DataSummary,
     layout: Layout,
     model: Specification,
     options: Options,
@@ -90,7 +90,7 @@ def _for_quantiles(
 
 def _opened(
     rows: Partitions[Observations],
-    summary: Summary,
+    summary: DataSummary,
     layout: Layout,
     shards: DataShards,
     family: Family,
@@ -103,7 +103,7 @@ def _opened(
     return pose(rows, summary, design, shards, family, sums, normaliser)
 
 
-def settle(model: Specification, summary: Summary) -> Specification:
+def settle(model: Specification, summary: DataSummary) -> Specification:
     """The model with what its family learns from the whole response, such as the classes."""
     response_levels(model, summary)
     settled, response = model.for_rows(summary.response_counts), summary.response
@@ -128,7 +128,7 @@ def opening_pass(shard: DataShard, family: Family, moments: tuple[float, float])
 
 def pose(
     rows: Partitions[Observations],
-    summary: Summary,
+    summary: DataSummary,
     design: Design,
     shards: DataShards,
     family: Family,

@@ -21,7 +21,7 @@ _EXCERPT = 60  # characters shown on each side of a mistake
 
 
 @dataclass(frozen=True)
-class Term:
+class ParametricTerm:
     """A parametric term. `contrasts` says whether each variable, if a factor, drops its first level."""
 
     variables: tuple[Expression, ...]
@@ -39,7 +39,7 @@ class Formula:
     text: str
     response: ResponseTerm | None
     intercept: bool
-    terms: tuple[Term, ...]
+    terms: tuple[ParametricTerm, ...]
     smooths: tuple[SmoothTerm, ...]
     offsets: tuple[Expression, ...]
     columns: tuple[str, ...]
@@ -95,7 +95,7 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
         message = f"{expression} learns from the rows, so it can be neither a response nor an offset. Compute it first."
         raise Mistake(message, expression.tree.position)
     _check_labels([*responses, *variables], smooths)
-    terms = tuple(map(Term, products, code_by_contrasts(products)))
+    terms = tuple(map(ParametricTerm, products, code_by_contrasts(products)))
     offsets = tuple(expansion.offsets)
     columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
     return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns, strata=strata)

@@ -7,7 +7,7 @@ from lissom.backends import DataShard, DataShards, Partitions, deferred
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.refit.fold_fit import level_counts
-from lissom.design import Design, Summary
+from lissom.design import DataSummary, Design
 from lissom.families import Family
 from lissom.fitting import Setup
 from lissom.fitting.setup import needs_passes, opening_pass, pose
@@ -20,7 +20,7 @@ def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) ->
 
 def training_setup(
     candidate: Candidate,
-    summary: Summary,
+    summary: DataSummary,
     design: Design,
     parts: Partitions[SortedRows],
     dropped: Any,
