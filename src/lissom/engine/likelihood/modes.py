@@ -116,8 +116,13 @@ class ModeFinder:
             after = trial.penalised_loss(penalty)
             if np.isfinite(after) and after <= before + noise:
                 return trial
-            trial = self.expand((trial.at + origin) / 2, trial.shape)
+            trial = self.expand(origin + share_to_keep(before, after) * (trial.at - origin), trial.shape)
         raise NoMode
+
+
+def share_to_keep(before: float, after: float) -> float:
+    """Of a step that raised the loss: half, or less if it overshot by far, as one does where rows have no weight."""
+    return min(max(abs(before / after), 0.1), 0.5) if 0 < after < np.inf else 0.5
 
 
 def _descent(expansion: Expansion, penalty: Penalty, shape: Floats | None = None) -> tuple[Mode, bool]:

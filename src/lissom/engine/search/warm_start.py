@@ -10,7 +10,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Criterion, Trial, add_normaliser
 from lissom.engine.likelihood.expansion import Expansion
-from lissom.engine.likelihood.modes import ModeFinder, NoMode
+from lissom.engine.likelihood.modes import ModeFinder, NoMode, share_to_keep
 from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.penalty import Penalty
@@ -57,7 +57,11 @@ def warm_start(
             point = _Point(modes.expand(coefficients, shape, log_scale, observed=False), dispersion)
             if (value := point.objective(penalty)) < np.inf and value <= ceiling + 1e-6 * abs(ceiling):
                 return point
-            coefficients, dispersion = (coefficients + back[0]) / 2, (dispersion + back[1]) / 2
+            share = share_to_keep(ceiling, value)
+            coefficients, dispersion = (
+                back[0] + share * (coefficients - back[0]),
+                back[1] + share * (dispersion - back[1]),
+            )
         return None
 
     for step in range(_MOST_STEPS):
@@ -70,6 +74,8 @@ def warm_start(
         objective = Objective.of_quadratic(working, criterion.pilot, penalties)
         if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
             break
+        if not _is_credible(found.detail):  # it would lighten the penalties to chase rows that are far from their fit
+            found = objective.minimise(rho, most_steps=0) or found
         rho, coefficients, edf = found.at, found.detail.mode.coefficients, found.detail.mode.edf.sum()
         is_steady = not estimates or np.abs(dispersion - point.dispersion).max() < 0.05
         if is_steady and _is_close(found.detail):
@@ -92,6 +98,14 @@ def _next_dispersion(likelihood: Likelihood, point: _Point, edf: float, *, is_fi
     moved[: len(gradient)] += newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
     moved[:-1] = moved[:-1].clip(*np.reshape(likelihood.shape_bounds, (-1, 2)).T)
     return moved
+
+
+def _is_credible(trial: Trial) -> bool:
+    """A working model that promises to gain more than the whole loss says nothing of how much to smooth."""
+    mode, likelihood = trial.mode, trial.likelihood
+    return mode.decrement / 2 < max(
+        abs(mode.expansion.penalised_loss(mode.penalty)), likelihood.n_rows * (likelihood.scale or 1.0)
+    )
 
 
 def _is_close(trial: Trial) -> bool:
