@@ -1,5 +1,6 @@
 """Symmetric matrices of the shape that a model's cross-products take."""
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Self
 
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.linalg import sparse_kernels
 from lissom.linalg.patches import block_diagonal
 
 
@@ -58,7 +60,11 @@ class Arrow:
     def plus_diagonal(self, diagonal: Floats) -> "Arrow":
         size, core = len(self.core), self.core.copy()
         core.reshape(-1)[:: size + 1] += diagonal[:size]
-        tail = None if self.tail is None else self.tail + block_diagonal(diagonal[size:, None, None])
+        if (tail := self.tail) is not None:
+            tail, rest = copy(tail), diagonal[size:].astype(float)  # SciPy's own sum takes ten times as long
+            tail.data = tail.data.copy()
+            if not sparse_kernels.add_to_diagonal(tail.indptr, tail.indices, tail.data, rest):
+                tail = self.tail + block_diagonal(rest[:, None, None])
         return Arrow(core, self.border, tail)
 
     def plus_blocks(self, indices: Integers, matrix: Floats) -> "Arrow":

@@ -56,7 +56,8 @@ class Elimination:
         sparse_kernels.list_rows(ordered.indptr, ordered.indices, parents, cut, ends, self.rows)
         continues = (parents[:-1] == np.arange(1, size)) & (counts[:-1] == counts[1:] + 1)
         self.firsts = np.append(np.flatnonzero(~np.append(False, continues)[:cut]), cut)
-        self.slots = self.locate(*coordinates(self.pattern))  # of the matrix's own entries
+        self.coordinates = coordinates(self.pattern)
+        self.slots = self.locate(*self.coordinates)  # of the matrix's own entries
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Elimination":
@@ -88,6 +89,11 @@ class Elimination:
         from scipy.sparse.csgraph import connected_components
 
         return connected_components(self.pattern, directed=False)[1]
+
+    @cached_property
+    def is_block_diagonal(self) -> bool:
+        """Whether every component is full, so that the inverse has the matrix's own pattern."""
+        return bool(np.square(np.bincount(self.components)).sum() == self.pattern.nnz)
 
     @cached_property
     def probes(self) -> Floats:

@@ -18,7 +18,7 @@ from scipy.linalg import lapack
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.linalg.arrow import Arrow
 from lissom.linalg.factors import inverse_root
-from lissom.linalg.patches import Diagonal, Patch, Repeated, padded
+from lissom.linalg.patches import Diagonal, Patch, Repeated, as_run, padded
 from lissom.linalg.sparse_inverse import Sandwich, SparseInverse
 
 
@@ -188,20 +188,22 @@ class Split(Inverse):
     def pair_traces(self, other: Any, diagonals: Floats, patches: Sequence[Patch] = ()) -> Floats:
         supports = map(np.flatnonzero, diagonals)
         parts = [Patch(j, rows, Diagonal(diagonals[j, rows])) for j, rows in enumerate(supports) if len(rows)]
-        parts += patches
+        if not (parts := [*parts, *patches]):
+            return np.zeros((len(diagonals), len(diagonals)))
         is_square = other is self and self.left is self.right
-        ours = np.array([(self.right[part.support].T @ part.times(other.left)).ravel() for part in parts])
-        theirs = (
-            ours if is_square else [(part.times(self.left).T @ other.right[part.support]).ravel() for part in parts]
+        ours = [part.times(other.left) for part in parts]
+        theirs = ours if is_square else [part.times(self.left) for part in parts]
+        traces = np.inner(
+            [(self.right.take(part.support, axis=0).T @ each).ravel() for part, each in zip(parts, ours, strict=True)],
+            [(each.T @ other.right.take(p.support, axis=0)).ravel() for p, each in zip(parts, theirs, strict=True)],
         )
-        traces = np.inner(ours, theirs)
         if wide := [a for a, part in enumerate(parts) if (self._positions[part.support] >= 0).any()]:
             in_tail = [parts[a] for a in wide]
-            mixed = self._mixed_traces(other, in_tail)
-            mixed += (mixed if is_square else other._mixed_traces(self, in_tail)).T
-            traces[np.ix_(wide, wide)] += mixed + self._probed_traces(other, in_tail)
+            mixed = self._mixed_traces(other, in_tail, [ours[a] for a in wide])
+            mixed += (mixed if is_square else other._mixed_traces(self, in_tail, [theirs[a] for a in wide])).T
+            traces[np.ix_(wide, wide)] += mixed + self._tail_traces(other, in_tail)
         owners = np.eye(len(diagonals))[[part.j for part in parts]]
-        return owners.T @ (traces + traces.T) @ owners / 2 if parts else np.zeros((len(diagonals),) * 2)
+        return owners.T @ (traces + traces.T) @ owners / 2
 
     @property
     def has_exact_traces(self) -> bool:
@@ -239,9 +241,7 @@ class Split(Inverse):
 
     @cached_property
     def _run(self) -> slice | Integers:
-        """The `places`, as a slice if they are the last ones, so that nothing is copied."""
-        first = len(self.left) - len(self.places)
-        return slice(first, None) if self.places.min(initial=first) == first else self.places
+        return as_run(self.places)
 
     @cached_property
     def _positions(self) -> Integers:
@@ -265,18 +265,28 @@ class Split(Inverse):
         entries[is_own] = self.tail.entries(rows[is_own], columns[is_own])
         return entries
 
-    def _in_tail(self, part: Patch, values: Floats) -> Floats:
-        """The tail's rows of the matrix that has `values` on the part's support, and is otherwise zero."""
-        return padded(values, part.support, len(self.left))[self._run]
+    def _mixed_traces(self, other: "Split", parts: list[Patch], products: list[Floats]) -> Floats:
+        """tr(U S_j L R' S_k), for this one's U, and the other's left and right factors. `products` are S_j L."""
+        rights = products if other.left is other.right else [part.times(other.right) for part in parts]
+        traces = np.empty((len(parts), len(parts)))
+        for j, (part, product) in enumerate(zip(parts, products, strict=True)):
+            solved = self._beyond(part.support, product, None)
+            traces[j] = [np.vdot(solved.take(p.support, axis=0), right) for p, right in zip(parts, rights, strict=True)]
+        return traces
 
-    def _mixed_traces(self, other: "Split", parts: list[Patch]) -> Floats:
-        """tr(U S_j L R' S_k), for this one's U, and the other's left and right factors."""
-        lefts = [self._in_tail(part, part.times(other.left)) for part in parts]
-        rights = lefts if other.left is other.right else [self._in_tail(p, p.times(other.right)) for p in parts]
-        return np.array([[np.vdot(solved, right) for right in rights] for solved in map(self.tail.__matmul__, lefts)])
+    def _tail_traces(self, other: "Split", parts: list[Patch]) -> Floats:
+        """tr(U S_j U' S_k), for the two tails. With one factor, the pattern holds all of their entries."""
+        plan = self.tail.elimination
+        if not (plan.is_block_diagonal and all(isinstance(part.matrix, Diagonal) for part in parts)):
+            return self._probed_traces(other, parts)
+        diagonals = np.array([padded(part.matrix.values, part.support, len(self.left))[self._run] for part in parts])
+        rows, columns = plan.coordinates
+        ours = self.tail.on_pattern()
+        products = ours * (ours if other is self else other.tail.entries(rows, columns))
+        return (diagonals.take(rows, axis=1) * products) @ diagonals.take(columns, axis=1).T
 
     def _probed_traces(self, other: "Split", parts: list[Patch]) -> Floats:
-        """tr(U S_j U' S_k), for the two tails. It needs entries outside the pattern, so it is found from products.
+        """The same from products, where it needs entries outside the pattern.
 
         A repeated block can be nearly singular, and would then magnify the probes' error. So there the diagonal blocks
         B of the tails are taken exactly, and only the rest is probed, in the coordinates that B sets.
@@ -286,15 +296,18 @@ class Split(Inverse):
         for _, together in groupby(enumerate(parts), lambda entry: entry[1].support.tobytes()):
             members = list(together)
             (_, support, matrix), ours, theirs = members[0][1], None, None
-            left = right = probes[support]
+            left = right = probes.take(support, axis=0)
             if isinstance(matrix, Repeated):
                 own = support.reshape(-1, len(matrix.matrix))
-                ours, theirs = self.remainder(own), other.remainder(own)
+                ours, theirs = (blocks := self.remainder(own)), blocks if other is self else other.remainder(own)
                 left, right = Repeated(np.linalg.inv(ours)) @ left, Repeated(ours) @ right
             left = self._beyond(support, left, ours)
+            pulled = [each.times(left) for each in parts]
             for k, part in members:
                 product = other._beyond(support, part.matrix @ right, theirs)
-                traces[:, k] = [np.vdot(left[each.support], each.times(product)) for each in parts]
+                traces[:, k] = [
+                    np.vdot(row, product.take(p.support, axis=0)) for p, row in zip(parts, pulled, strict=True)
+                ]
             if ours is not None and theirs is not None:
                 ks, slopes = [k for k, _ in members], np.array([part.matrix.matrix for _, part in members])
                 moments = np.tensordot(ours, theirs, (0, 0))
@@ -303,11 +316,10 @@ class Split(Inverse):
 
     def _beyond(self, support: Integers, values: Floats, blocks: Floats | None) -> Floats:
         """The tail, less any of its `blocks`, times the matrix that has `values` on the support."""
-        product = padded(values, support, len(self.left))
-        product[self._run] = self.tail @ product[self._run]
-        product[self._positions < 0] = 0
+        product = np.zeros((len(self.left), values.shape[1]))
+        product[self._run] = self.tail @ padded(values, support, len(self.left))[self._run]
         if blocks is not None:
-            product[support] -= Repeated(blocks) @ values
+            product[as_run(support)] -= Repeated(blocks) @ values
         return product
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.linalg import sparse_kernels
 
 
 class Patch(NamedTuple):
@@ -18,7 +19,7 @@ class Patch(NamedTuple):
 
     def times(self, right: Floats) -> Floats:
         """The rows `support` of the product."""
-        return self.matrix @ right[self.support]
+        return self.matrix @ right.take(self.support, axis=0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +30,11 @@ class Repeated:
 
     def __matmul__(self, right: Floats) -> Floats:
         width = self.matrix.shape[-1]
-        stacked = right.reshape(len(right) // width, width, right.shape[1])
-        return (self.matrix @ stacked).reshape(right.shape)
+        if len(right) == width and self.matrix.ndim == 2:
+            return self.matrix @ right
+        out, blocks = np.zeros(right.shape), np.ascontiguousarray(self.matrix).reshape(-1, width, width)
+        sparse_kernels.times_blocks(blocks, np.ascontiguousarray(right), out)
+        return out
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +45,16 @@ class Diagonal:
         return self.values[:, None] * right
 
 
+def as_run(indices: Integers) -> slice | Integers:
+    """As a slice if they are consecutive, which NumPy reads and writes many times as fast."""
+    is_run = len(indices) and indices[-1] - indices[0] == len(indices) - 1 and (indices[1:] > indices[:-1]).all()
+    return slice(indices[0], indices[-1] + 1) if is_run else indices
+
+
 def padded(values: Floats, indices: Integers, size: int) -> Floats:
     """`size` rows, of which those at `indices` are `values` and the others zero."""
     whole = np.zeros((size, *values.shape[1:]))
-    whole[indices] = values
+    whole[as_run(indices)] = values
     return whole
 
 

@@ -52,6 +52,10 @@ class Selected(ABC):
             entries[absent] = self._solve_for(rows[absent], columns[absent])
         return entries.reshape(shape)
 
+    def on_pattern(self) -> Floats:
+        """The entries where the factorised matrix has its own, in the same order."""
+        return self.entries(*self.elimination.coordinates)
+
     def _solve_for(self, rows: Integers, columns: Integers) -> Floats:
         # Late coordinates belong to the smaller factors, so many entries share their columns.
         is_later = self.elimination.places[rows] > self.elimination.places[columns]
@@ -114,7 +118,6 @@ class SparseInverse(Selected):
         return out
 
     def on_pattern(self) -> Floats:
-        """The inverse's entries where the matrix has its own, in the same order."""
         return self._selected[1][self.elimination.slots]
 
     @property

@@ -197,3 +197,28 @@ def backward(starts: Integers, rows: Integers, cut: int, values: Floats, order: 
             other, factor = numba.uintp(order[numba.uintp(rows[at])]), values[at]
             for c in range(width):
                 right[own, c] -= factor * right[other, c]
+
+
+@kernel
+def add_to_diagonal(indptr: Integers, indices: Integers, values: Floats, diagonal: Floats) -> bool:
+    """Of a matrix stored by rows. False if its pattern lacks one of those entries."""
+    found = 0
+    for i in range(len(diagonal)):
+        for at in range(indptr[i], indptr[i + 1]):
+            if indices[at] == i:
+                values[at] += diagonal[i]
+                found += 1
+    return found == len(diagonal)
+
+
+@kernel
+def times_blocks(blocks: Floats, right: Floats, out: Floats) -> None:
+    """Adds a block-diagonal matrix times `right`. The blocks repeat if there are too few."""
+    count, width, _ = blocks.shape
+    for level in range(len(right) // width):
+        block, first = level % count, level * width
+        for a in range(width):
+            for b in range(width):
+                factor = blocks[block, a, b]
+                for c in range(right.shape[1]):
+                    out[numba.uintp(first + a), c] += factor * right[numba.uintp(first + b), c]
