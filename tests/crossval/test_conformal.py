@@ -104,6 +104,18 @@ def test_saved_intervals_are_the_same_also_from_the_command(uneven, options, tmp
     assert_allclose(pd.read_csv(tmp_path / "out.csv")[["fit", "lower", "upper"]], band.interval(new), rtol=1e-6)
 
 
+def test_the_noise_may_follow_columns_that_are_missing_or_transformed(uneven, tmp_path):
+    data = uneven(600, 0)
+    data = data.assign(x=data.x.mask(data.index % 9 == 0), g=data.g.mask(data.index % 7 == 0))
+    band = ls.conformal("y ~ s(scale(x)) + g", data, n_folds=3, seed=0, missing="indicator")
+    band.save(tmp_path / "band")
+    table = ls.load(tmp_path / "band").interval(data)
+    assert_allclose(table, band.interval(data), equal_nan=False)
+    assert_allclose(
+        data.y.between(table.lower, table.upper).groupby([data.x > 0.5, data.g == "a"]).mean(), 0.9, atol=0.07
+    )
+
+
 def test_classes_have_no_interval(data):
     with pytest.raises(ls.InputError, match="one number"):
         ls.conformal("g ~ x", data, family="multinomial")

@@ -86,6 +86,14 @@ def test_dropping_each_term_is_comparing_the_smaller_formulas(data):
     assert_allclose(table.cv_score, expected.cv_score)
 
 
+@pytest.mark.filterwarnings("error")
+def test_dropping_a_term_keeps_the_rows_that_lack_its_column(data):
+    data.loc[:29, "z"] = np.nan
+    options = {"missing": "indicator", "n_folds": 3, "seed": 0}
+    table = ls.drop_each_term("y ~ x + z", data, **options).set_index("model")
+    assert table.cv_score["z"] == pytest.approx(ls.cross_validate("y ~ x", data, **options).cv_score)
+
+
 @pytest.mark.parametrize(
     ("formula", "family", "labels"),
     [(["y ~ x", "~ z"], "gaussian_location_scale", {"x", "z in formula 2"}), ("g ~ x + z", "multinomial", {"x", "z"})],

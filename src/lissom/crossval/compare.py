@@ -81,10 +81,14 @@ def _without_each_term(model: Specification) -> Iterator[tuple[str, Specificatio
             terms, smooths = (tuple(t for t in each if t is not term) for each in (formula.terms, formula.smooths))
             if not (terms or smooths or formula.intercept):
                 continue
-            reduced = (
-                replace(f, terms=terms, smooths=smooths) if j == k else f
-                for j, f in zip(serves, model.formulas, strict=True)
-            )
+            read = [*formula.offsets, *formula.strata, *(v for each in (*terms, *smooths) for v in each.variables)]
+            needed = {name for each in (*read, *(s.by for s in smooths if s.by)) for name in each.columns}
+            kept: dict[str, Any] = {
+                "terms": terms,
+                "smooths": smooths,
+                "columns": tuple(c for c in formula.columns if c in needed),
+            }
+            reduced = (replace(f, **kept) if j == k else f for j, f in zip(serves, model.formulas, strict=True))
             by = f":{term.by}" if isinstance(term, SmoothTerm) and term.by else ""
             yield term.label + by + (f" in formula {k + 1}" if k else ""), replace(model, formulas=tuple(reduced))
 

@@ -86,6 +86,6 @@ def _read_fits(record: Record, whole: Fit) -> list[FoldFit]:
 def _read_noise(record: Record, whole: Fit) -> Noise | None:
     if not record:
         return None
-    inputs, known = record["inputs"].texts(), [PREDICTION, *whole.design.layout.variables]
+    inputs, known = record["inputs"].texts(), [PREDICTION, *whole.design.layout.variables, *whole.model.columns]
     record["inputs"].require(set(inputs) <= set(known), "variables of the model")
     return Noise(GAM.from_state(Fitted.read(record["model"])), inputs)

@@ -58,7 +58,7 @@ class Noise:
         folds = {"n_folds": "loo", "groups": None if groups is None else groups[places], "refit": "coefficients"}
         try:
             with warnings.catch_warnings(action="ignore", category=LissomWarning):  # they are not of the user's model
-                model = GAM(formula, Gamma("log")).fit(table, extrapolate="flat", progress=False)
+                model = GAM(formula, Gamma("log")).fit(table, extrapolate="flat", missing="indicator", progress=False)
                 left_out = cross_validate(model, table, progress=False, **folds).predictions
         except FitError:
             return None, np.ones(len(errors))
@@ -97,8 +97,9 @@ def _informative(variables: dict[str, Column], sizes: Floats) -> tuple[str, ...]
     for name, column in variables.items():
         if isinstance(column, Factor):
             bins = column.codes
-        elif column.ndim == 1:
-            bins = np.quantile(column, np.arange(1, _BINS) / _BINS).searchsorted(column)
+        elif column.ndim == 1 and not np.isnan(column).all():
+            bins = np.quantile(column[~np.isnan(column)], np.arange(1, _BINS) / _BINS).searchsorted(column)
+            bins[np.isnan(column)] = -1
         else:
             continue
         _, bins, counts = np.unique(bins, return_inverse=True, return_counts=True)
