@@ -30,7 +30,7 @@ def calibration_table(y: Floats, w: Floats | None, predictions: Floats, family: 
         key, outcomes = {}, y[:, None]
     are_shares = bool(key) or family.accepts_trials
     tables = [
-        _binned(observed, weights, predicted, bins, are_shares=are_shares)
+        _binned(observed, weights, predicted, int(bins), are_shares=are_shares)
         for observed, predicted in zip(outcomes.T, columns.T, strict=True)
     ]
     labels = {name: values.repeat([len(table["rows"]) for table in tables]) for name, values in key.items()}

@@ -36,7 +36,7 @@ class Candidate:
         given = {name: value for name, value in given.items() if value is not None}
         family, knots, objects = (given.pop(name, None) for name in OF_THE_MODEL)
         if is_estimator_pair(source):
-            return cls._of_estimator(*source, family, given)
+            return cls._of_estimator(source[0], source[1], family, given)
         if isinstance(source, GAM):
             model, inherited = source.specification, source.fit_options
             if knots or objects or (family is not None and resolve_family(family) != model.family):

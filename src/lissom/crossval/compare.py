@@ -17,7 +17,7 @@ from lissom.design import Specification
 from lissom.errors import InputError, warn
 from lissom.families import Family
 from lissom.families.responses import Classes
-from lissom.formula import SmoothTerm
+from lissom.formula import Formula, SmoothTerm, Term
 from lissom.models.gam import GAM
 from lissom.progress import Progress
 
@@ -77,20 +77,26 @@ def _without_each_term(model: Specification) -> Iterator[tuple[str, Specificatio
     """A formula that serves several predictors, as that of a multinomial model may, loses the term in all."""
     serves = model.family.assign_formulas(model.n_given)
     for k, formula in enumerate(model.formulas[: model.n_given]):
-        for term in (*formula.terms, *formula.smooths):
-            terms, smooths = (tuple(t for t in each if t is not term) for each in (formula.terms, formula.smooths))
-            if not (terms or smooths or formula.intercept):
-                continue
-            read = [*formula.offsets, *formula.strata, *(v for each in (*terms, *smooths) for v in each.variables)]
-            needed = {name for each in (*read, *(s.by for s in smooths if s.by)) for name in each.columns}
-            kept: dict[str, Any] = {
-                "terms": terms,
-                "smooths": smooths,
-                "columns": tuple(c for c in formula.columns if c in needed),
-            }
-            reduced = (replace(f, **kept) if j == k else f for j, f in zip(serves, model.formulas, strict=True))
+        stated: list[Term | SmoothTerm] = [*formula.terms, *formula.smooths]
+        for term in stated if len(stated) > 1 or formula.intercept else ():
+            smaller = _without(formula, term)
+            formulas = (
+                replace(smaller, response=own.response) if j == k else own
+                for j, own in zip(serves, model.formulas, strict=True)
+            )
             by = f":{term.by}" if isinstance(term, SmoothTerm) and term.by else ""
-            yield term.label + by + (f" in formula {k + 1}" if k else ""), replace(model, formulas=tuple(reduced))
+            yield term.label + by + (f" in formula {k + 1}" if k else ""), replace(model, formulas=tuple(formulas))
+
+
+def _without(formula: Formula, term: Term | SmoothTerm) -> Formula:
+    terms, smooths = (
+        tuple(t for t in formula.terms if t is not term),
+        tuple(s for s in formula.smooths if s is not term),
+    )
+    read = [*formula.offsets, *formula.strata, *(variable for each in terms for variable in each.variables)]
+    read += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
+    needed = {name for variable in read for name in variable.columns}
+    return replace(formula, terms=terms, smooths=smooths, columns=tuple(c for c in formula.columns if c in needed))
 
 
 def _ranked(

@@ -94,7 +94,7 @@ class Evaluation:
         if plan.has_independent_rows and metric.of_fold is None:
             uncertainty = Uncertainty.of_rows(total(o.sums for o in self.outcomes), study.n_rows, self._edf)
         else:
-            uncertainty = Uncertainty(error, min(plan.n_folds, np.count_nonzero(~np.isnan(scores))))
+            uncertainty = Uncertainty(error, min(plan.n_folds, int(np.count_nonzero(~np.isnan(scores)))))
         by_row = partial(_held_out, study.rows, self.outcomes)
         return CVResult(
             scores,

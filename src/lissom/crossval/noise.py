@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -55,7 +55,11 @@ class Noise:
             return None, np.ones(len(errors))
         table = _table(variables, inputs) | {"error": sizes + _LEAST_SIZE * sizes.mean()}
         formula = "error ~ " + " + ".join(_term(name, table[name]) for name in table if name != "error")
-        folds = {"n_folds": "loo", "groups": None if groups is None else groups[places], "refit": "coefficients"}
+        folds: dict[str, Any] = {
+            "n_folds": "loo",
+            "groups": None if groups is None else groups[places],
+            "refit": "coefficients",
+        }
         try:
             with warnings.catch_warnings(action="ignore", category=LissomWarning):  # they are not of the user's model
                 model = GAM(formula, Gamma("log")).fit(table, extrapolate="flat", missing="indicator", progress=False)

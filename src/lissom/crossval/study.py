@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -102,11 +101,10 @@ def _observe_among(
 ) -> Observations:
     """All lack the rows with a missing value, and also those to which a rival's offset gives no exposure."""
     rows = observe(columns, model, weights, carry, optional)
-    if not (
-        masks := [kept for rival in rivals if (kept := observe(columns, rival, weights, (), optional).kept) is not None]
-    ):
+    masks = [observe(columns, rival, weights, (), optional).kept for rival in rivals]
+    if all(mask is None for mask in masks):
         return rows
-    kept = reduce(np.logical_and, masks, True if rows.kept is None else rows.kept)
+    kept = np.all([mask for mask in (rows.kept, *masks) if mask is not None], axis=0)
     shared = rows.take(kept if rows.kept is None else kept[rows.kept])
     return replace(shared, kept=kept, missing=rows.missing, n_missing=rows.n_missing)
 

@@ -50,4 +50,5 @@ def _whitened_rows(part: SortedRange, fit: Fit) -> Observations:
     assert fit.serial is not None
     rows, residuals = part.rows, row_residuals(fit, part.rows, "pearson")
     change = whitened(residuals, part.keys, fit.serial) - residuals
-    return replace(rows, response=rows.response + (change if rows.weights is None else change / np.sqrt(rows.weights)))
+    change = change if rows.weights is None else change / np.sqrt(rows.weights)
+    return replace(rows, response=np.asarray(rows.response) + change)

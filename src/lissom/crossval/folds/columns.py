@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -74,7 +74,7 @@ def times_of(name: str, rows: Observations, *, must_be_dates: bool = False) -> F
 
 
 def places_of(names: Sequence[str], rows: Observations) -> Floats:
-    columns = [carried(rows, name) if len(rows) else np.empty(0) for name in names]
+    columns: list[Any] = [carried(rows, name) if len(rows) else np.empty(0) for name in names]
     for name, column in zip(names, columns, strict=True):
         if isinstance(column, Factor):
             raise InputError(f"coordinates must be numbers, but {name!r} holds text or categories.")

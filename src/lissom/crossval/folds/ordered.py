@@ -76,7 +76,7 @@ def grouped_in_order(
     shares = (rng.permutation(len(sizes)) + 0.5) / len(sizes)
     chosen = steps[order[firsts + skipped + (shares * (sizes - skipped)).astype(np.intp)]][groups]
 
-    rounds = []
+    rounds: list[Round] = []
     for (first, last), (low, high) in zip(blocks.tested, blocks.dropped, strict=True):
         is_held = (first <= chosen) & (chosen < last)
         tested, dropped = is_held & (first <= steps) & (steps < last), is_held | ((low <= steps) & (steps < high))

@@ -77,7 +77,7 @@ def own_training_sums(
 
 def _own_sums(
     part: SortedRows, edges: Integers, dropped: Integers, layout: Layout, function: Callable[..., Any], tasks: list[Any]
-) -> tuple[Any, ...] | None:
+) -> Any:
     def sums(piece: tuple[int, Observations]) -> tuple[Any, ...]:
         cell, shard = piece[0], DataShard(piece[1], layout)
         trains = (cell < dropped[:, 0]) | (cell >= dropped[:, 1])

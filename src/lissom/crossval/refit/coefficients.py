@@ -76,7 +76,7 @@ class RefitCoefficients(Refitter):
         task = fold_sums, family, self._summary.response_moments
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
         setup = training_setup(candidate, self._summary, self.design, parts, folds.dropped[fold], sums)
-        penalty = self.solution.penalty.plus_diagonal(setup.design.aliased & ~self.design.aliased)
+        penalty = self.solution.penalty.plus_diagonal(1.0 * (setup.design.aliased & ~self.design.aliased))
         problem = replace(setup.problem, penalties=Penalties.held_at(penalty))
         solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
         return FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)

@@ -72,7 +72,7 @@ class SharedPasses:
             else:
                 shared = training_sums(parts, folds, chosen[list(points)], layout, expansion_sums, *tasks[0])
                 sums = [training for training, _ in shared]
-            moving = {}
+            moving: dict[int, Solution] = {}
             for (k, point), own in zip(points.items(), sums, strict=True):
                 with suppress(FitError):
                     solution = self._solve(setups[k], point, own)

@@ -75,4 +75,4 @@ class Anchored:
 
 def _moved(score: Score, step: Floats) -> Score:
     change = score.hessian @ step
-    return Score(score.value + step @ (score.gradient + change / 2), score.gradient + change, score.hessian)
+    return Score(float(score.value + step @ (score.gradient + change / 2)), score.gradient + change, score.hessian)

@@ -8,8 +8,9 @@ from math import atanh, log, tanh
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine import Criterion, Expansion, Problem, Solution, solve
+from lissom.engine import Criterion, Expansion, Problem, Solution
 from lissom.engine.likelihood.quadratic import Quadratic
+from lissom.engine.solve import solve
 from lissom.errors import warn
 from lissom.fitting.dependence.ar1 import Serial
 from lissom.fitting.dependence.series import Series
