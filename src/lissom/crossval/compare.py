@@ -17,7 +17,8 @@ from lissom.design import Specification
 from lissom.errors import InputError, warn
 from lissom.families import Family
 from lissom.families.responses import Classes
-from lissom.formula import Formula, SmoothTerm, Term
+from lissom.formula import Formula, SmoothTerm
+from lissom.formula.formula import ParametricTerm
 from lissom.models.gam import GAM
 from lissom.progress import Progress
 
@@ -77,7 +78,7 @@ def _without_each_term(model: Specification) -> Iterator[tuple[str, Specificatio
     """A formula that serves several predictors, as that of a multinomial model may, loses the term in all."""
     serves = model.family.assign_formulas(model.n_given)
     for k, formula in enumerate(model.formulas[: model.n_given]):
-        stated: list[Term | SmoothTerm] = [*formula.terms, *formula.smooths]
+        stated: list[ParametricTerm | SmoothTerm] = [*formula.terms, *formula.smooths]
         for term in stated if len(stated) > 1 or formula.intercept else ():
             smaller = _without(formula, term)
             formulas = (
@@ -88,7 +89,7 @@ def _without_each_term(model: Specification) -> Iterator[tuple[str, Specificatio
             yield term.label + by + (f" in formula {k + 1}" if k else ""), replace(model, formulas=tuple(formulas))
 
 
-def _without(formula: Formula, term: Term | SmoothTerm) -> Formula:
+def _without(formula: Formula, term: ParametricTerm | SmoothTerm) -> Formula:
     terms, smooths = (
         tuple(t for t in formula.terms if t is not term),
         tuple(s for s in formula.smooths if s is not term),
