@@ -1,6 +1,7 @@
 """A model's query, run by both engines, against its own predictions."""
 
 import sqlite3
+from contextlib import closing
 
 import duckdb
 import numpy as np
@@ -39,16 +40,14 @@ def new():
     return rows.assign(x=rows.x.where(rows.index != 3), g=rows.g.where(rows.index != 5))
 
 
-@pytest.fixture(params=["duckdb", "sqlite"])
-def run(request):
-    def run(query, rows):
-        connection = duckdb.connect() if request.param == "duckdb" else sqlite3.connect(":memory:")
-        connection.register("my rows", rows) if request.param == "duckdb" else rows.to_sql("my rows", connection)
-        results = connection.execute(query).fetchall()
-        connection.close()
-        return np.array(results, float).squeeze()
-
-    return run
+def run(query, rows):
+    """The result, on which the two engines must agree."""
+    with duckdb.connect() as first, closing(sqlite3.connect(":memory:")) as second:
+        first.register("my rows", rows)
+        rows.to_sql("my rows", second)
+        results = [np.array(engine.execute(query).fetchall(), float).squeeze() for engine in (first, second)]
+    np.testing.assert_allclose(*results, rtol=1e-9, atol=1e-12)
+    return results[0]
 
 
 MODELS = [
@@ -66,7 +65,9 @@ MODELS = [
     ("y ~ s(x) + s(z) + te(x, z) + g * I(g == 'a' & flag)", None),
     ("y ~ s(hour(day), bs='cc', k=4) + factor(weekday(day)) + yday(day) + month(day) + year(day)", None),
     ("y ~ x + (1 + x + flag | site) + (1 | g/month) + (1 | interaction(code, pmin(z, 1.5) > 1.2))", None),
-    ("y ~ s(factor(day), bs='re') + s(interaction(x, month), bs='re')", None),
+    ("y ~ s(factor(day), bs='re') + s(interaction(pmin(x, 1.05), flag), bs='re')", None),
+    ("y ~ ns(x, 3):flag + bs(z, df=5) + scale(site) + cut(month, 3) + cut(x, c(-Inf, 2, Inf), right=FALSE)", None),
+    ("y ~ ordered(g) + s(x, k=4, by=ordered(g)) + ifelse(is.na(x), 0, z)", None),
     ("y ~ 1", None),
     ("count ~ s(x, k=5) + offset(log(years))", "negative_binomial"),
     ("hit ~ s(x, k=5) + z", ls.Binomial(link="probit")),
@@ -80,20 +81,38 @@ MODELS = [
 
 
 @pytest.mark.parametrize(("formula", "family"), MODELS)
-def test_the_query_predicts_as_the_model_does(new, run, formula, family):
+def test_the_query_predicts_as_the_model_does(new, formula, family):
     extrapolate = "flat" if "by=" in formula or "g * I" in formula else "linear"
     model = ls.GAM(formula, family).fit(table(400, 0), extrapolate=extrapolate)
     np.testing.assert_allclose(run(model.to_sql("my rows"), new), model.predict(new), rtol=1e-9, atol=1e-12)
 
 
-def test_options(new, run):
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "y ~ s(x, k=5) + g * z + factor(month) + s(z, by=code, k=4, bs='cr') + ti(x, z, k=3)",
+        "y ~ log(x):code + s(z, by=x, k=4) + s(z, g, bs='fs', k=3) + (1 + x | month) + I(x > 2 & z > 2)",
+    ],
+)
+def test_missing_values(new, formula):
+    def with_gaps(rows, names):
+        return rows.assign(**{name: rows[name].where(rows.index % (5 + j) > 0) for j, name in enumerate(names)})
+
+    model = ls.GAM(formula).fit(with_gaps(table(400, 0), ["x", "g", "month"]), missing="indicator", extrapolate="flat")
+    rows = with_gaps(new, ["code", "z", "month", "g", "x"])
+    expected = model.predict(rows)
+    assert np.isfinite(expected).mean() > 0.9
+    np.testing.assert_allclose(run(model.to_sql("my rows"), rows), expected, rtol=1e-9)
+
+
+def test_options(new):
     model = ls.GAM("count ~ x + z + s(g, bs='re') + offset(log(years))", "poisson").fit(table(400, 0))
     options = {"scale": "link", "exclude": ["z", "s(g)", "offset"]}
     results = run(model.to_sql(["my rows"], keep="id", **options), new[["id", "x"]])
     np.testing.assert_allclose(results, np.column_stack([new.id, model.predict(new, **options)]))
 
 
-def test_a_new_level_or_an_empty_cell_has_no_prediction(run):
+def test_a_new_level_or_an_empty_cell_has_no_prediction():
     model = ls.GAM("y ~ g * flag").fit(table(400, 0).query("g != 'a' or flag"))
     results = run(model.to_sql("my rows"), pd.DataFrame({"g": ["a", "a", "new"], "flag": [True, False, True]}))
     assert np.isnan(results).tolist() == [False, True, True]

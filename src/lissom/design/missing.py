@@ -43,7 +43,7 @@ class Filled:
 
     def fill(self, smooth: Smooth, out: RunMatrix, run: int, column: int, stride: int | None = None) -> None:
         """As `Smooth.fill`, with zeros in the rows where the smooth is switched off."""
-        switches = [v for v in smooth.variables if v.name in self.absent and _switches_off(v, smooth)]
+        switches = [v for v in smooth.variables if v.name in self.absent and switches_off(v, smooth)]
         stand_ins = {v.name: self._at_known_levels(v) for v in switches if isinstance(v, Categorical)}
         variables = replace(self.variables, values=self.variables.values | stand_ins) if stand_ins else self.variables
         smooth.fill(variables, out, run, column, stride)
@@ -62,7 +62,7 @@ class Filled:
         return Factor(factor.codes(self.variables).clip(0), factor.levels)
 
 
-def _switches_off(variable: Variable, smooth: Smooth) -> bool:
+def switches_off(variable: Variable, smooth: Smooth) -> bool:
     """Zero is the average only of a centred smooth. Any other needs an indicator to make up for it."""
     if isinstance(variable, Numeric):
         return variable.was_missing or smooth.centred or smooth.stated.kind == "ti"

@@ -52,13 +52,16 @@ class Cut:
 
     def apply(self, values: Floats, ends: tuple[float, ...]) -> Factor:
         """`ends` are those of the fitted rows. The outer intervals that they give take all values beyond them too."""
-        breaks = np.array(self.breaks) if self.breaks else self._even_breaks(*ends)
+        breaks = self.breaks_within(ends)
         codes = np.searchsorted(breaks, values, "left" if self.closed_on_right else "right") - 1
         is_inside = (codes >= 0) & (codes < self.count) if self.breaks else ~np.isnan(values)
         if self.includes_lowest:
             is_inside |= values == breaks[0 if self.closed_on_right else -1]
         codes = np.where(is_inside, codes.clip(0, self.count - 1), -1).astype(np.int32)
         return Factor(codes, self.labels or self._labels(breaks), "ordered" if self.is_ordered else "declared")
+
+    def breaks_within(self, ends: tuple[float, ...]) -> Floats:
+        return np.array(self.breaks) if self.breaks else self._even_breaks(*ends)
 
     def _even_breaks(self, low: float, high: float) -> Floats:
         margin = (high - low or abs(low) or 1.0) / 1000

@@ -14,7 +14,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard, Partitions
 from lissom.blas import single_threaded_blas
-from lissom.data import Columns, Factor, read_columns
+from lissom.data import Columns, Factor, missing_in, read_columns
 from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, each_warning_once, unknown_name
@@ -163,6 +163,8 @@ def _is_complete(selection: Selection, columns: Columns, scenarios: list[Scenari
         [(version, _)] = replace(scenario, slope_in=None).versions(selection.fit, columns)
         if (kept := selection.read(version).kept) is not None:
             complete &= kept
+        if scenario.slope_in is not None:
+            complete &= ~missing_in(version[scenario.slope_in])
     return complete
 
 

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from lissom.data import Column, days_to_dates
+from lissom.design.specification import indicator_of
 from lissom.design.variables import Numeric, Variable
 from lissom.fitting import Fit
+from lissom.formula import Expression
 from lissom.formula.expressions import read_expression
 from lissom.formula.inversion import Branch, branches
 
@@ -39,3 +41,9 @@ def column_behind(fit: Fit, variable: Variable) -> Branch | None:
     """For a variable such as log(x), whose values tell those of its column."""
     found = branches_of(fit, variable) if isinstance(variable, Numeric) else []
     return found[0] if len(found) == 1 else None
+
+
+def readers_of(fit: Fit, column: str) -> list[Expression]:
+    """The variables that depend on a column's values, and not only on whether it has any."""
+    indicator = indicator_of(column).text
+    return [e for e in fit.model.variables if column in e.columns and e.text != indicator]

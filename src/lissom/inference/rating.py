@@ -10,7 +10,7 @@ from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.data import Columns, Factor, days_to_dates, number_label, to_column
 from lissom.design import Observations, Term
-from lissom.design.variables import Numeric, Variable
+from lissom.design.variables import MISSING_LEVEL, Numeric, Variable
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, unknown_name
 from lissom.fitting import Fit, Selection, evaluate, link_moments
@@ -48,7 +48,7 @@ class _Bands:
 
     def _label(self, band: float, mean: float) -> str:
         if np.isnan(band):
-            return "missing"
+            return MISSING_LEVEL
         low, high = (self._text(self.cuts[j]) if 0 <= j < len(self.cuts) else None for j in (int(band) - 1, int(band)))
         if low and self.are_values and np.isclose(mean, self.cuts[int(band) - 1], rtol=1e-9):
             return low
@@ -144,7 +144,8 @@ def _cell_sums(
         weights = weights * np.exp(rows.offsets[0])
     if not weights.all():
         rows, weights = rows.take(weights > 0), weights[weights > 0]
-    columns = rows.variables.values | {name: bands.of(rows.variables) for name, bands in banded.items()}
+    columns = {v.name: v.column(rows.variables) for own in variables for v in own}
+    columns |= {name: bands.of(rows.variables) for name, bands in banded.items()}
     cells = []
     for own in variables:
         keys, groups = group_rows(Columns({v.name: columns[v.name] for v in own}, len(rows)))
@@ -162,7 +163,7 @@ def _describe_cells(cells: GroupSums, banded: dict[str, _Bands]) -> tuple[list[s
             labels.append(banded[name].labels(np.asarray(column), mean))
         else:
             points[name] = factor = column if isinstance(column, Factor) else Factor.of_numbers(column)
-            labels.append([(*factor.levels, "missing")[code] for code in factor.codes])
+            labels.append([(*factor.levels, MISSING_LEVEL)[code] for code in factor.codes])
     return [" : ".join(parts) for parts in zip(*labels, strict=True)], Columns(points, cells.keys.n_rows)
 
 

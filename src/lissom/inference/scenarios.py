@@ -16,6 +16,7 @@ from lissom.design.variables import Numeric
 from lissom.errors import InputError, unknown_name
 from lissom.families.responses import as_numbers
 from lissom.fitting import Fit
+from lissom.inference.labels import readers_of
 
 MOST_SCENARIOS = 100_000
 _STEP = 1e-5  # of a central difference, as a share of the column's spread
@@ -72,7 +73,7 @@ def side_by_side(first: Columns, second: Columns) -> Columns:
 def _differences(fit: Fit, columns: Columns, name: str) -> list[Weighted]:
     layout = fit.design.layout
     columns = conform(columns, layout.types)
-    x, readers = columns[name], [expression for expression in fit.model.variables if name in expression.columns]
+    x, readers = columns[name], readers_of(fit, name)
     widths = {e: v.high - v.low for e in readers if isinstance(v := layout.variables[e.text], Numeric)}
     if isinstance(x, Factor) or len(widths) < len(readers):
         raise InputError(f"The model takes {name!r} as categories, so it has no slope. Use contrast().")

@@ -13,13 +13,14 @@ from lissom.backends import InMemory
 from lissom.data import Columns, Factor, read_columns
 from lissom.data.conforming import conform
 from lissom.design import Observations
-from lissom.design.variables import Categorical
+from lissom.design.variables import MISSING_LEVEL, Categorical
 from lissom.errors import InputError, each_warning_once, unknown_name
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
 from lissom.inference.arguments import check_count
 from lissom.inference.averages import Question, average_prediction
 from lissom.inference.groups import group_rows
+from lissom.inference.labels import readers_of
 from lissom.inference.scenarios import side_by_side
 from lissom.plot import style
 from lissom.plot.curves import draw_lines, scale_axis
@@ -99,7 +100,7 @@ def _grid(fit: Fit, sample: Columns, column: str, n: int) -> Columns:
         values.codes >= 0 if isinstance(values, Factor) else ~np.isnan(values)
     )
     distinct = group_rows(present)[0]
-    is_factor = any(isinstance(known[e.text], Categorical) for e in fit.model.variables if column in e.columns)
+    is_factor = any(isinstance(known[e.text], Categorical) for e in readers_of(fit, column))
     if isinstance(values, Factor) or (is_factor and distinct.n_rows <= max(n, _MOST_LEVELS)):
         distinct = distinct.take(spread(distinct.n_rows, _MOST_LEVELS))
         return replace(distinct, values={column: _as_factor(distinct, column)}, types={})
@@ -120,7 +121,7 @@ def _as_factor(columns: Columns, name: str) -> Factor:
 
 def _labels(columns: Columns, name: str) -> list[str]:
     factor = _as_factor(columns, name)
-    return [shortened((*factor.levels, "missing")[code], 20) for code in factor.codes]
+    return [shortened((*factor.levels, MISSING_LEVEL)[code], 20) for code in factor.codes]
 
 
 def _draw(

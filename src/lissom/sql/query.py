@@ -6,7 +6,8 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design.labels import distinct_labels, offset_label
-from lissom.design.variables import Categorical
+from lissom.design.specification import indicator_of
+from lissom.design.variables import Categorical, Numeric
 from lissom.errors import InputError
 from lissom.fitting import Selection
 from lissom.inference.effects import coefficients_of
@@ -15,6 +16,9 @@ from lissom.sql.means import means_sql
 from lissom.sql.terms import Names, predictor_sql
 from lissom.sql.variables import ROWS, Translator, column, level_literals
 
+# A window function stops SQLite from copying a subquery's expressions into every place that uses them.
+_FENCE = {"place": "ROW_NUMBER() OVER ()"}
+
 
 def model_query(selection: Selection, table: str | Sequence[str], keep: Iterable[str], *, on_link_scale: bool) -> str:
     """A row's prediction is NULL where `predict` gives NaN, and where that would refuse a new level."""
@@ -22,10 +26,10 @@ def model_query(selection: Selection, table: str | Sequence[str], keep: Iterable
     if not isinstance(parts, list | tuple) or not parts or not all(isinstance(part, str) and part for part in parts):
         raise InputError(f"table must be a table's name, such as 'policies' or 'sales.policies', not {table!r}.")
     variables, names, offsets = _variables(selection)
-    held = _held(selection, names)
+    given, held = (_filled(selection, names, holds=rule == "flat") for rule in ("linear", fit.options.extrapolate))
     coefficients = coefficients_of(fit, selection.terms)
     count = 1 if on_link_scale or family.mean_follows_link else family.n_predictors
-    is_undefined = _is_undefined(selection, list(variables), names, held)
+    is_undefined = _is_undefined(selection, list(variables), given, held)
     predictors = {}
     for k in range(count):
         eta = syntax.total([predictor_sql(fit.design, coefficients, k, held), *offsets[k]])
@@ -41,15 +45,17 @@ def model_query(selection: Selection, table: str | Sequence[str], keep: Iterable
     kept = {f"kept_{j}": name for j, name in enumerate(keep)}
     passed = {alias: alias for alias in kept}
     query = _select(
-        {alias: column(name) for alias, name in kept.items()} | variables, ".".join(map(syntax.name, parts)), ROWS
+        {alias: column(name) for alias, name in kept.items()} | variables | _FENCE,
+        ".".join(map(syntax.name, parts)),
+        ROWS,
     )
-    query = _select(passed | predictors, f"({query})", "variables")
+    query = _select(passed | predictors | _FENCE, f"({query})", "variables")
     outputs = map(syntax.name, [*distinct_labels(kept.values(), taken=labels), *labels])
     return _select(dict(zip(outputs, [*kept, *means], strict=True)), f"({query})", "predictors")
 
 
 def _select(columns: dict[str, str], source: str, alias: str) -> str:
-    listed = ",\n".join(f"{value} AS {name}" for name, value in (columns or {"one": "1"}).items())
+    listed = ",\n".join(f"{value} AS {name}" for name, value in columns.items())
     return f"SELECT\n{listed}\nFROM {source} AS {alias}"
 
 
@@ -61,10 +67,7 @@ def _variables(selection: Selection) -> tuple[dict[str, str], dict[str, str], li
     columns, names = {}, {}
     for expression in (expression for expression in fit.model.variables if expression.text in used):
         variable, alias = known[expression.text], f"x_{len(columns)}"
-        is_factor = isinstance(variable, Categorical)
-        columns[alias] = (
-            translator.levels(expression.tree, variable.levels) if is_factor else translator.number(expression.tree)
-        )
+        columns[alias] = translator.variable(expression, variable)
         names[variable.name] = alias
     offsets: list[list[str]] = []
     for formula in fit.model.formulas:
@@ -74,25 +77,35 @@ def _variables(selection: Selection) -> tuple[dict[str, str], dict[str, str], li
     return columns, names, offsets + [[]] * fit.family.n_predictors
 
 
-def _held(selection: Selection, names: Names) -> Names:
-    """The variables as they are predicted at."""
-    held = dict(names)
-    for variable in selection.fit.design.bounded if selection.fit.options.extrapolate == "flat" else ():
-        if x := names.get(variable.name):
+def _filled(selection: Selection, aliases: dict[str, str], *, holds: bool) -> Names:
+    """With means in place of the numbers that may be missing. If it `holds`, numbers keep to their range."""
+    design, values = selection.fit.design, dict(aliases)
+    for name, x in aliases.items():
+        if not isinstance(variable := design.layout.variables[name], Numeric):
+            continue
+        if holds and variable in design.bounded:
             low, high = syntax.number(variable.low), syntax.number(variable.high)
-            held[variable.name] = syntax.case([(f"{x} < {low}", low), (f"{x} > {high}", high)], x)
-    return held
+            x = syntax.case([(f"{x} < {low}", low), (f"{x} > {high}", high)], x)
+        if variable.mean is not None:
+            x = syntax.number(variable.mean) if variable.is_unseen else f"COALESCE({x}, {syntax.number(variable.mean)})"
+        values[name] = x
+    return Names(values, aliases, selection.fit.model.keeps_missing)
 
 
-def _is_undefined(selection: Selection, aliases: list[str], names: Names, held: Names) -> list[str]:
+def _is_undefined(selection: Selection, aliases: list[str], given: Names, held: Names) -> list[str]:
     """Conditions for a missing value, a new level of a fixed factor, and a gap in the design."""
-    design, tests = selection.fit.design, [f"{alias} IS NULL" for alias in aliases]
+    design, names = selection.fit.design, given.given
+    optional = names.values() if given.keeps_missing else ()
+    tests = [f"{alias} IS NULL" for alias in aliases if alias not in optional]
     fixed = (v for term in selection.terms for v in term.variables if v not in getattr(term.source, "random", ()))
     for factor in dict.fromkeys(variable for variable in fixed if isinstance(variable, Categorical)):
-        tests.append(f"{names[factor.name]} NOT IN ({', '.join(level_literals(factor))})")
-    for gap in (gap for gap in design.gaps if set(gap.variables) <= set(names)):
-        forms = [held] if held == names else [held, names]
-        tests.append(" AND ".join(_moves(selection, gap.direction, form) for form in forms))
+        literals, subject = ", ".join(level_literals(factor)), names[factor.name]
+        tests.append(f"{subject} NOT IN ({literals})" if literals else f"{subject} IS NOT NULL")
+    known = names.keys() - {indicator_of(name).text for name in design.layout.indicators}
+    for gap in (gap for gap in design.gaps if known.issuperset(gap.variables)):
+        is_complete = [f"{names[name]} IS NOT NULL" for name in gap.variables]  # missing values make no gap
+        forms = [held] if held == given else [held, given]
+        tests.append(" AND ".join([*is_complete, *(_moves(selection, gap.direction, form) for form in forms)]))
     return tests
 
 

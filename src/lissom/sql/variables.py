@@ -5,20 +5,25 @@ from ast import literal_eval
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from lissom.data import number_label
 from lissom.data.columns import BOOLEAN_LEVELS
 from lissom.data.times import DATES, NUMBERS, ColumnType, in_days, parse_time
-from lissom.design.variables import Categorical
+from lissom.design.variables import MISSING_LEVEL, Categorical, Variable
 from lissom.errors import InputError
+from lissom.formula import Expression
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import CONSTANTS, SIGNATURES
 from lissom.formula.interactions import read_separator
+from lissom.formula.intervals import Cut
+from lissom.formula.learning import Taught, scaled
 from lissom.formula.nodes import Call, Chain, Name, Node, Number, Prefix, Text, Truth, walk, without_parentheses
 from lissom.sql import syntax
 
 ROWS = "source"  # the alias of the user's table. SQLite would take an unknown bare name in quotes for text
 
-_AS_GIVEN = ("I", "factor", "as.factor", "ordered", "relevel")  # these keep their first argument's values
+_AS_GIVEN = ("I", "factor", "as.factor", "ordered", "as.ordered", "relevel")  # these keep their first argument's values
 _FUNCTIONS = {
     **{name: f"{name.upper()}({{x}})" for name in ("exp", "sqrt", "abs", "sign", "floor", "log10", "log2")},
     **{name: f"{name.upper()}({{x}})" for name in ("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "ceiling")},
@@ -52,9 +57,17 @@ def column(name: str) -> str:
 
 
 def level_literals(factor: Categorical) -> list[str]:
-    """What `Translator.levels` equals at each level."""
-    if (numbers := _as_numbers(factor.levels)) is None:
-        return list(map(syntax.text, factor.levels))
+    """What `Translator.variable` equals at each level but the last, if that is the level of missing rows."""
+    return _literals(_stated_levels(factor))
+
+
+def _stated_levels(factor: Categorical) -> tuple[str, ...]:
+    return factor.levels[:-1] if factor.levels[-1] == MISSING_LEVEL else factor.levels
+
+
+def _literals(labels: Collection[str]) -> list[str]:
+    if (numbers := _as_numbers(labels)) is None:
+        return list(map(syntax.text, labels))
     return list(map(syntax.number, numbers))
 
 
@@ -64,12 +77,21 @@ class Translator:
 
     types: Mapping[str, ColumnType]
 
+    def variable(self, expression: Expression, variable: Variable) -> str:
+        """NULL where a column is, unless the expression asks is.na() about that column."""
+        tree = expression.tree
+        value = self.levels(tree, _stated_levels(variable)) if isinstance(variable, Categorical) else self.number(tree)
+        needed = [name for name in expression.columns if name not in expression.guarded and name not in CONSTANTS]
+        return value if expression.is_column else syntax.case(((f"{column(n)} IS NULL", "NULL") for n in needed), value)
+
     def levels(self, node: Node, labels: Collection[str]) -> str:
         """A factor's values: as numbers if all of its labels spell one, and otherwise as text."""
         node = _as_given(node)
         is_numeric = _as_numbers(labels) is not None
         if isinstance(node, Call) and node.function == "interaction":
             return _double(self._joined(node, labels)) if is_numeric else self._joined(node, labels)
+        if isinstance(node, Call) and node.function == "cut":
+            return _double(self._cut(node)) if is_numeric else self._cut(node)
         if is_numeric:
             return self.number(node)
         if self._is_time(node):
@@ -78,6 +100,17 @@ class Translator:
         if not isinstance(node, Name):
             raise _untranslatable(node)
         return f"CAST({column(node.name)} AS VARCHAR)"
+
+    def _cut(self, call: Call) -> str:
+        """The label of each stretch between breaks, and of each break itself, is the one that cut() gives it."""
+        arguments, ends = call.bind(*SIGNATURES["cut"]), call.lesson[:2] if isinstance(call, Taught) else ()
+        cut, x = Cut.of(arguments), self.number(arguments["x"])
+        breaks = (breaks := cut.breaks_within(ends))[np.isfinite(breaks)]
+        probes = np.append(np.column_stack([np.nextafter(breaks, -np.inf), breaks]), np.nextafter(breaks.max(), np.inf))
+        factor = cut.apply(probes, ends)
+        *labels, last = (syntax.text(factor.levels[code]) if code >= 0 else "NULL" for code in factor.codes)
+        tests = (f"{x} {sign} {syntax.number(end)}" for end in breaks for sign in "<=")
+        return syntax.case(zip(tests, labels, strict=True), last)
 
     def _joined(self, call: Call, labels: Collection[str]) -> str:
         """An interaction's labels. A part that holds the separator is in Python's quotes."""
@@ -89,7 +122,7 @@ class Translator:
         for argument, found in zip(call.arguments, zip(*(m.groups() for m in matches if m), strict=True), strict=True):
             shown = list(dict.fromkeys(found))
             own = tuple(literal_eval(label) if separator in label else label for label in shown)
-            parts.append(_relabelled(self.levels(argument, own), level_literals(Categorical("", own, ())), shown))
+            parts.append(_relabelled(self.levels(argument, own), _literals(own), shown))
         return f"({f' || {syntax.text(separator)} || '.join(parts)})"
 
     def offset(self, node: Node) -> str:
@@ -123,6 +156,12 @@ class Translator:
                 )
             case Call(function=function, arguments=(Name(name=name),), keywords=()) if function in _DATE_PARTS:
                 return _date_part(function, f"CAST({column(name)} AS VARCHAR)", self.number(node.arguments[0]))
+            case Call(function="is.na", children=(tested,)):
+                return _double(f"{column(tested.name) if isinstance(tested, Name) else self.number(tested)} IS NULL")
+            case Taught(function="scale", lesson=(low, high, *_) as lesson):
+                parts, width = node.bind(*SIGNATURES["scale"]), high - low or 1.0
+                start, end = scaled(np.array([low, low + width]), parts, lesson)
+                return syntax.polynomial(np.array([start, (end - start) / width]), self.number(parts["x"]), low)
             case Call(function=function) if function in _FUNCTIONS:
                 arguments = {name: self.number(part) for name, part in node.bind(*SIGNATURES[function]).items()}
                 value = _FUNCTIONS[function].format(**arguments)
@@ -138,7 +177,7 @@ class Translator:
         compares_dates = any(self._is_time(part) for part, _ in walk(left))
         if operator == "%in%" or (operator in ("==", "!=") and isinstance(right, Text) and not compares_dates):
             labels = read_levels(right)
-            literals = ", ".join(level_literals(Categorical("", labels, ())))
+            literals = ", ".join(_literals(labels))
             return _double(f"{self.levels(left, labels)} {'NOT IN' if operator == '!=' else 'IN'} ({literals})")
         x, y = self.number(left), self.number(right)
         if operator in _ARITHMETIC:
