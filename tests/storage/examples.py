@@ -11,6 +11,7 @@ VERSION_1, VERSION_2 = (Path(__file__).with_name(f"version_{number}") for number
 KEPT = sorted([*VERSION_1.glob("*.lissom"), *VERSION_2.glob("*.lissom")])
 
 GCV = {"method": "GCV"}
+RING = {j: [(j + 1) % 200] for j in range(200)}
 GAMS = {
     "parametric": ("log(amount) ~ g * x + poly(z, 2) + I(2 * x) + flag + factor(month > 6) + s(x, k=4)", {}, GCV),
     "bases": (
@@ -31,6 +32,11 @@ GAMS = {
         {"method": "NCV", "neighbours": ("t", 2)},
     ),
     "mixed": ("y ~ x + (x + flag | g) + (z | site) + (1 | site:g)", {}, {}),
+    "regions": (
+        "y ~ s(factor(t), bs='mrf', xt=list(nb=ring)) + s(g, bs='mrf', k=2, xt=list(nb=row))",
+        {"objects": {"ring": RING, "row": {"a": ["b"], "b": ["größe"], "größe": ["d"], "d": []}}},
+        {},
+    ),
     "functions": ("y ~ ns(x, df=3) + bs(z, 4) + s(scale(u), k=3) + cut(t, 3) + relevel(g, 'b')", {}, {}),
     "missing": (
         "flag ~ s(holed, k=3) + z + factor(holed > 0.5) * x + g + s(site, bs='re')",

@@ -72,7 +72,7 @@ class Objective:
         return (score, trial) if isfinite(score.value + score.gradient.dot(score.hessian).dot(score.gradient)) else None
 
     def _is_void(self, edf: Floats) -> bool:
-        if self.penalties.blocks:  # within a block, single coefficients' edf may have either sign
+        if self.penalties.blocks or self.penalties.fields:  # there, single coefficients' edf may have either sign
             return not edf.sum() > 0
         if self.likelihood.constant_curvature and self.likelihood.scale is None:
             return min(edf.tolist()) < -_MOST_ROUNDING_IN_EDF
