@@ -38,6 +38,12 @@ hazards <- function(d) {
   afresh(call, function(model) (model$linear.predictors - mean(model$linear.predictors))[compared])
 }
 
+lattice <- function(side) {
+  place <- expand.grid(seq_len(side), seq_len(side))
+  nb <- lapply(seq_len(side^2), function(j) which(abs(place[, 1] - place[j, 1]) + abs(place[, 2] - place[j, 2]) == 1))
+  setNames(nb, seq_len(side^2) - 1)
+}
+
 penalizing <- function(d) {
   X <<- splines::splineDesign((-3:20) / 17, d$a)
   S <<- crossprod(diff(diag(20), differences = 2))

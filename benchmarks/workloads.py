@@ -12,9 +12,13 @@ from datasets import (
     COVARIATES,
     MANY,
     RHO,
+    SIDE,
     curves_by_level,
+    evaluations,
     irregular,
+    lattice,
     other_responses,
+    pupils,
     series,
     simulate,
     survival_times,
@@ -221,6 +225,22 @@ def other_response_workloads():
     ]
 
 
+def against_lmer(name, formula, rows, target, data):
+    peer = f"linked(lme4::lmer({formula}, d, control = lme4::lmerControl(calc.derivs = FALSE)))"
+    return Workload(name, rows, target, partial(fit, formula, None), r={"lmer": peer}, data=data)
+
+
+def field(data):
+    """Each region lists the neighbours after it."""
+    nb = {j: [j + 1] * (j % SIDE < SIDE - 1) + [j + SIDE] * (j + SIDE < SIDE**2) for j in range(SIDE**2)}
+
+    def run():
+        model = ls.GAM(FIELD.format("nb"), objects={"nb": nb}).fit(data)
+        return lambda: model.predict(data[:COMPARED])
+
+    return run
+
+
 def against_one_fit(name, most_fits, contender, rows=10**6, response="y", family=None):
     one_fit = partial(fit, f"{response} ~ {smooths()}", family)
     return Workload(name, rows, 1 / most_fits, contender, {"one lissom fit": one_fit})
@@ -237,6 +257,7 @@ FAMILIES = [
     ("share", ls.Beta(), "betar()"),
     ("heavy", ls.ScaledT(), "scat()"),
 ]
+FIELD = "y ~ s(g, bs='mrf', xt=list(nb={}))"
 BY_LEVEL = "hit ~ g + s(x, by=g)"
 LCV = "leave_one_out(d, '{}')"
 MIXED, TWENTY = "s(income) + s(age) + s(hour) + kind", " + ".join(f"s({name})" for name in MANY)
@@ -264,6 +285,11 @@ WORKLOADS = [
     against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 7),
     against_bam("An adaptive smooth and two plain ones", "y ~ s(c, bs='ad') + s(a, bs='cr') + s(b, bs='cr')", 4),
     against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 50),
+    against_lmer(
+        "Three crossed factors, 73,421 rows", "y ~ service + (1|s) + (1|d) + (1|dept)", 73_421, 4, evaluations
+    ),
+    against_lmer("Correlated slopes for 10^4 pupils", "y ~ x + (1 + x | pupil) + (1 | school)", 10**5, 5, pupils),
+    Workload("A field of 2,500 regions", 10**5, 50, field, r=with_bam(FIELD.format(f"lattice({SIDE})")), data=lattice),
     Workload(
         "Prediction with standard errors", 10**5, 5, predict, r={"predict.bam": f"predicting(d, y ~ {smooths()})"}
     ),
