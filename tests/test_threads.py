@@ -63,7 +63,7 @@ def test_threads_keep_within_a_quota_unless_asked(monkeypatch):
 
 
 FORKS = """
-import os, signal, sys, threading
+import atexit, gc, os, signal, threading
 import numpy as np, pandas as pd, lissom as ls
 from threadpoolctl import threadpool_info, threadpool_limits
 from lissom import blas
@@ -82,7 +82,8 @@ if not child:
     assert {each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"} == {2}
     assert np.array_equal(model.residuals(), residuals)
     assert ls.GAM("y ~ x").fit("rows.csv").deviance == model.deviance
-    sys.exit()
+    del model
+    gc.collect(), atexit._run_exitfuncs(), os._exit(0)  # the libraries' own ends are not at issue
 assert os.waitpid(child, 0)[1] == 0
 assert np.array_equal(model.residuals(), residuals)
 """

@@ -17,7 +17,7 @@ from lissom.errors import FitError
 from lissom.families import Jet, as_jet
 from lissom.fitting.quantiles.loss import SmoothedPinball
 
-_MOST_FITS = 6
+_MOST_FITS = 8
 _SETTLED = 0.05  # a change in a log scale, which moves the bands by half as much
 _LONGEST_STEP = 1.0
 _LEAST_SHARE = 0.9
@@ -27,7 +27,7 @@ def solve_calibrated(problem: Problem, loss: SmoothedPinball, criterion: Criteri
     """Each Newton step on the log scales follows a fit, and takes two more passes.
 
     No scale falls far under its first value: a fit that clings to its rows understates the variance of its gradient.
-    In a long tail, so few rows may lie within a bandwidth of the quantile that the loss is flat. That is then doubled.
+    In a long tail, so few rows may lie within a bandwidth of the quantile that the loss is flat. It is then tripled.
     """
     best, least = None, _LEAST_SHARE * np.array([tuning.scale for tuning in loss.tunings])
     for _ in range(_MOST_FITS):
@@ -38,7 +38,7 @@ def solve_calibrated(problem: Problem, loss: SmoothedPinball, criterion: Criteri
             solution = None
         if solution is None or not solution.converged:
             best = best or solution
-            loss = SmoothedPinball([tuning._replace(bandwidth=2 * tuning.bandwidth) for tuning in loss.tunings])
+            loss = SmoothedPinball([tuning._replace(bandwidth=3 * tuning.bandwidth) for tuning in loss.tunings])
             continue
         floors = np.log(least / [tuning.scale for tuning in loss.tunings])
         best, steps = solution, np.maximum(_steps(problem, loss, solution), floors)

@@ -24,6 +24,9 @@ _FINEST = 1e-10  # that unit, as a share of the first estimate of the spread
 _HUBER = 2.0  # residuals of more spreads than this lose weight
 _MOST_ROBUST_STEPS = 12
 _SCALE_STEPS = 4
+# The power of the fitted spread that is used. In full, the quiet rows would set the smoothing for the noisy ones, which
+# carry most of the loss; on real tables that predicts worse.
+_TRUST = 0.5
 _MOST_LOG_RATIO = np.log(10)  # of a row's spread to the typical one
 
 
@@ -128,7 +131,7 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
     # James and Stein's factor: where the terms explain no more than chance would, the spread stays constant.
     by_chance = mode.edf.sum() * 2 * mode.loss / max(problem.n_rows - mode.edf.sum(), 1)
     kept = max(1 - by_chance / (coefficients @ (gram @ coefficients) or np.inf), 0.0)
-    return replace(noise, log_ratio=transform.expand(kept * coefficients))
+    return replace(noise, log_ratio=transform.expand(_TRUST * kept * coefficients))
 
 
 def _smoothed(problem: Problem, working: Expansion, scale: float | None) -> Mode:
