@@ -25,7 +25,7 @@ from lissom.fitting import evaluate
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.formula.dot import DOT
 from lissom.models.gam import GAM
-from lissom.sklearn import formulas, inputs
+from lissom.sklearn import formulas, inputs, monotonic
 
 
 class _Additive(BaseEstimator):
@@ -44,6 +44,7 @@ class _Additive(BaseEstimator):
         knots: Mapping[str, Any] | None = None,
         objects: Mapping[str, Any] | None = None,
         correlation: AR1 | None = None,
+        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
     ) -> None:
         self.formula = formula
         self.family = family
@@ -57,6 +58,7 @@ class _Additive(BaseEstimator):
         self.basis = basis
         self.knots = knots
         self.objects = objects
+        self.monotonic_cst = monotonic_cst
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -88,6 +90,8 @@ class _Additive(BaseEstimator):
         data = Columns(
             features.values | dict(zip(self._response, columns, strict=True)), features.n_rows, features.types
         )
+        if shapes := monotonic.read_constraints(self.monotonic_cst, inputs.feature_names(self), features, family):
+            self.formula_ = monotonic.constrained(self.formula_, shapes, family, self.objects)
         model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
         return model.fit(
             data,
@@ -118,6 +122,8 @@ class GAMRegressor(RegressorMixin, _Additive):
         extrapolate: "flat" holds each number at the ends of its fitted range, and "linear" does not.
         missing: "indicator" models the missing values of X. With "drop" they are an error.
         k, basis: the size and kind of the default formula's smooths.
+        monotonic_cst: 1 where the prediction must rise with a column, -1 where it must fall, and otherwise 0: a dict
+            by name, or a list with an entry for each column.
 
     Attributes:
         model_: the fitted `lissom.GAM`, for summaries, intervals and plots.
