@@ -66,6 +66,8 @@ def test_a_panel_is_cut_at_the_same_times_with_a_gap_in_time(panel, gap):
     result = ls.cross_validate("y ~ 1", panel, folds="forward", order=panel.day, n_folds=2, gap=gap)
     assert_array_equal(result.fold_ids, panel.t // 10 - 1)
     assert_allclose(result.predictions[[10, 20]], [panel.y[panel.t < end].mean() for end in (7, 17)])
+    elapsed = ls.cross_validate("y ~ 1", panel, folds="forward", order=panel.day - panel.day[0], n_folds=2, gap=gap)
+    assert elapsed.cv_score == result.cv_score
 
 
 @pytest.mark.parametrize("folds", ["forward", "blocked"])

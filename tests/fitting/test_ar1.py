@@ -98,6 +98,7 @@ def test_a_response_far_from_zero_keeps_its_digits(data):
     "times",
     [
         np.arange(90) * 5 + 1950,
+        pd.to_timedelta(np.arange(90), "h"),
         *(pd.date_range("2020-01-31", periods=90, freq=step) for step in ("D", "W", "ME", "QS", "YE", "h", "250ms")),
         pd.date_range("2020-03-01", periods=90, tz="Europe/London"),
         pd.date_range("2020-03-01", periods=90).strftime("%Y-%m-%d"),

@@ -15,13 +15,13 @@ _WITHIN_YEAR = re.compile(r"([12]\d{3})(\D+)(\d{1,3})")  # "2024Q1", "2024-W07"
 
 
 def read_times(columns: Columns, name: str) -> tuple[Floats, bool]:
-    """The times, and whether they are dates, in days. Text counts only where it spells its own order.
+    """The times, and whether they are dates or durations, in days.
 
-    Alphabetical order is never assumed: it puts April before January, and "10/2019" before "9/2018".
+    Text counts only where it spells its own order. The alphabet puts April before January, and "10/2019" before "9/2018".
     """
     column = columns[name]
     if not isinstance(column, Factor):
-        return column, name in columns.dates
+        return column, columns.type_of(name).is_time
     used = np.unique(column.codes)
     labels, times = [column.levels[code] for code in used], np.zeros(len(column.levels))
     dates = [date for label in labels if (date := parse_time(label)) is not None]

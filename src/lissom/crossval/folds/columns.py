@@ -69,7 +69,7 @@ def times_of(name: str, rows: Observations, *, must_be_dates: bool = False) -> F
     assert rows.carried is not None
     times, are_dates = read_times(rows.carried, name)
     if must_be_dates and not are_dates:
-        raise InputError("gap is a duration, so order must hold dates. Otherwise give gap as a number of times.")
+        raise InputError("gap is a duration, so order must hold dates or durations. Or give a number of times.")
     return times
 
 
