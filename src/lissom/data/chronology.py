@@ -17,7 +17,7 @@ _WITHIN_YEAR = re.compile(r"([12]\d{3})(\D+)(\d{1,3})")  # "2024Q1", "2024-W07"
 def read_times(columns: Columns, name: str) -> tuple[Floats, bool]:
     """The times, and whether they are dates or durations, in days.
 
-    Text counts only where it spells its own order. The alphabet puts April before January, and "10/2019" before "9/2018".
+    Text counts only where it spells its own order. The alphabet would put April before January.
     """
     column = columns[name]
     if not isinstance(column, Factor):
