@@ -125,6 +125,22 @@ def test_random_changes_are_refused_or_harmless(change, name, saved, tmp_path):
         assert not all([try_a_change(change, source, seed, tmp_path / "model") for seed in range(15)])  # noqa: C419
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("change", [change_value, change_array])
+def test_changed_conformal_intervals_are_refused_or_harmless(change, tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=200)
+    data, refusals = {"x": x, "g": rng.choice(["a", "b"], 200), "y": x * rng.normal(size=200)}, 0
+    ls.conformal("y ~ s(x, bs='cr', k=4) + g", data, n_folds=2, seed=0).save(tmp_path / "band")
+    for seed in range(40):
+        change(tmp_path / "band", random.Random(seed), tmp_path / "changed")
+        try:
+            ls.load(tmp_path / "changed").interval(data)
+        except ls.InputError:
+            refusals += 1
+    assert refusals
+
+
 @pytest.mark.parametrize(
     ("key", "change", "message"),
     [
