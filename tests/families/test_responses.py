@@ -2,6 +2,7 @@
 
 import warnings
 from itertools import combinations_with_replacement
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -360,3 +361,10 @@ def test_a_fixed_power_gives_the_distribution_of_an_estimated_one(method, rows):
     assert_allclose(fixed.quantiles(data, [0.6, 0.95]), free.quantiles(data, [0.6, 0.95]), rtol=0.01)
     scores = [ls.cross_validate(model, data, metric="log_score", n_folds=3, seed=0).cv_score for model in (fixed, free)]
     assert scores[0] == pytest.approx(scores[1], abs=0.02)
+
+
+def test_a_version_1_file_keeps_weights_that_count_copies():
+    """The limits are those that release 0.1.0 gave for this weighted fit with p estimated."""
+    model = ls.load(Path(__file__).with_name("tweedie_version_1.lissom"))
+    assert not model.family.exposure
+    assert_allclose(model.interval({"x": [0.2, 0.8], "w": [1, 3]}, kind="prediction")["upper"], [9.2571007, 12.9656109])

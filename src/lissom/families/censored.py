@@ -108,7 +108,7 @@ class Censored(Family):
         with np.errstate(all="ignore"):
             width = (ends.upper - ends.lower) / self._spread
             rows = np.flatnonzero((width > 0) & (width < np.inf))
-            best[rows] = self._interval_loss(self._likeliest_middle(width[rows]), width[rows])
+            best[rows] = value_of(self._interval_loss(self._likeliest_middle(width[rows]), width[rows]))
             return 2.0 * np.maximum(value_of(weighted(self.loss(y, None, eta, self.shape) - best, w)), 0.0)
 
     def _likeliest_middle(self, width: Floats) -> Floats:
@@ -125,7 +125,7 @@ class Censored(Family):
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         ends = Ends(*self._transform(y).T)
-        return ~ends.is_exact & np.isfinite(ends.recorded) & (self.loss(y, None, eta, self.shape) < BOUNDARY)
+        return ~ends.is_exact & np.isfinite(ends.recorded) & (value_of(self.loss(y, None, eta, self.shape)) < BOUNDARY)
 
     def _errors(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """A censored row stands at the median of the values that it may have."""

@@ -58,7 +58,7 @@ class ClassFamily(Family):
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         """A class other than the row's own has become impossible."""
-        return ((self.mean(eta) < BOUNDARY) & ~self.indicators(y)).any(axis=1)
+        return np.where(self.indicators(y), 1.0, self.mean(eta)).min(axis=1) < BOUNDARY
 
     def indicators(self, y: Floats) -> Booleans:
         """Rows by classes."""

@@ -14,7 +14,7 @@ from lissom.families.standardised import Standardised
 
 _SERIES_BELOW = 0.02
 _SERIES = np.polynomial.Polynomial([(-1) ** k / (k + 1) for k in range(13)])  # of log(1 + x) / x
-_SERIES_DERIVATIVES = [_SERIES.deriv(k).coef[9::-1] for k in range(4)]
+_SERIES_DERIVATIVES = [_SERIES.deriv(k).coef[9::-1].astype(float) for k in range(4)]
 
 
 class _XiLink(Link):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class UnboundedFamily(Family):
 class PositiveFamily(Family):
     """The response is above zero."""
 
-    link_names = ("log", "identity", "inverse", "sqrt")
+    link_names: ClassVar[tuple[str, ...]] = ("log", "identity", "inverse", "sqrt")
     support = "positive (tweedie admits zeros)"
     mean_range = (1e-100, 1e100)
 

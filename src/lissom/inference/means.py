@@ -12,9 +12,10 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family, Jet, Real, as_jet, pairs_of
 from lissom.fitting import Selection, evaluate
 from lissom.inference.combinations import Combination, Part
-from lissom.matrices import RawCovariance
+from lissom.matrices import RawCovariance, Transform
 
-_BATCHES, _DRAWS_AT_ONCE = 20, 100
+_DRAWS = 2000
+_ENTRIES_AT_ONCE = 2_000_000
 
 OfPredictors = Callable[[Sequence[Real], Sequence[Real]], list[Real]]  # and of the shape parameters
 
@@ -29,8 +30,7 @@ def linked_mean_moments(selection: Selection, rows: Observations) -> list[Floats
 def moments_of(selection: Selection, rows: Observations, function: OfPredictors) -> list[Floats]:
     """Each value of the function and its standard error, by the delta method: rows by values."""
     fit, root = selection.fit, selection.fit.solution.shape_root
-    size = len(fit.solution.coefficients)
-    moves = [] if root is None else [(selection.transform.expand(move[:size]), move[size:]) for move in root.T]
+    moves = None if root is None else _moves(selection.transform, root)
     arguments = fit.family, function, selection.raw_coefficients, selection.raw_covariance, moves, fit.scale
     return evaluate(fit, rows, _moments, *arguments)
 
@@ -49,23 +49,30 @@ class LinkedMeans:
         """For each of many posterior draws, the largest error of any mean, in standard errors."""
         fit, transform, root = self.selection.fit, self.selection.transform, self.selection.fit.solution.shape_root
         units = 1 / np.where(se > 0, se, np.inf).reshape(len(se), fit.family.n_outputs)
-        largest = np.zeros((_BATCHES, _DRAWS_AT_ONCE))
+        count = np.clip(_ENTRIES_AT_ONCE // max(transform.size, units.size), 10, _DRAWS)
+        largest = np.zeros((-(-_DRAWS // count), count))
         for batch in largest:
             errors = np.pad(fit.covariance.draws(rng, len(batch)) * fit.scale**0.5, ((0, fit.family.n_shape), (0, 0)))
             if root is not None:
                 errors += root @ rng.standard_normal((root.shape[1], len(batch)))
-            raw, in_shape, first = transform.expand(errors[: transform.size]).T.copy(), errors[transform.size :], 0
+            moves, first = _moves(transform, errors), 0
             for block in blocks_of(self.rows, fit.design.layout):
                 shard, own = DataShard(block, fit.design.layout), units[first : (first := first + len(block))]
                 slopes = mean_slopes(fit.family, linear_predictors(shard, self.selection.raw_coefficients))[1] * own
-                for draw, move in enumerate(zip(raw, in_shape.T, strict=True)):
-                    batch[draw] = np.nanmax(np.abs(_change(shard, slopes, *move)), initial=batch[draw])
+                batch[:] = np.fmax(batch, np.fmax.reduce(np.abs(_changes(shard, slopes, *moves)), axis=(1, 2)))
         return largest.ravel()
 
 
-def _change(shard: DataShard, slopes: Floats, in_raw: Floats, in_shape: Floats) -> Floats:
-    """What a small move of the raw coefficients and the shape parameters does to each mean."""
-    return np.einsum("vi,vim->im", np.broadcast_arrays(*shard.matrix.times(in_raw), *in_shape), slopes)
+def _moves(transform: Transform, errors: Floats) -> tuple[Floats, Floats]:
+    """Columns of errors in the coefficients and the shape parameters, as rows of raw coefficients and of the latter."""
+    return transform.expand(errors[: transform.size]).T.copy(), errors[transform.size :].T
+
+
+def _changes(shard: DataShard, slopes: Floats, in_raw: Floats, in_shape: Floats) -> Floats:
+    """What each small move does to each mean of each row."""
+    moved = np.array([shard.matrix.times(move) for move in in_raw])
+    count = moved.shape[1]
+    return np.einsum("dvi,vim->dim", moved, slopes[:count]) + np.tensordot(in_shape, slopes[count:], 1)
 
 
 def mean_slopes(family: Family, eta: list[Floats], function: OfPredictors | None = None) -> tuple[Floats, Floats]:
@@ -86,7 +93,7 @@ def _moments(
     function: OfPredictors,
     raw: Floats,
     covariance: RawCovariance,
-    moves: list[tuple[Floats, Floats]],
+    moves: tuple[Floats, Floats] | None,
     scale: float,
 ) -> list[Floats]:
     """`moves` are independent errors of the shape parameters, each with what it does to the raw coefficients."""
@@ -94,6 +101,6 @@ def _moments(
     variances = np.zeros_like(means)
     for (j, k), form in shard.matrix.quadratic(covariance, pairs_of(family.n_predictors)).items():
         variances += (1 + (j < k)) * scale * form[:, None] * slopes[j] * slopes[k]
-    for move in moves:
-        variances += _change(shard, slopes, *move) ** 2
+    if moves:
+        variances += (_changes(shard, slopes, *moves) ** 2).sum(axis=0)
     return [means, np.sqrt(np.maximum(variances, 0))]

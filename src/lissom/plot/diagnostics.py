@@ -88,7 +88,7 @@ def _draw_agreement(ax: Axes, fit: Fit, eta: list[Floats], y: Floats, weights: F
     mean = family.mean(eta)
     if not family.response.is_one_number:
         y = mean + family.residuals("response", y, weights, eta)
-        labels = "fitted value", "response", "Response, with censored rows at their medians"
+        labels = "fitted value", "response (censored: its median)", labels[2]
     if family.classes:
         mean, y, weights = mean.ravel(), y.ravel(), None if weights is None else weights.repeat(len(family.classes))
         labels = "fitted probability of a class", "share of rows in the class", "Calibration, with binned means"

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -109,7 +110,7 @@ class TermView:
             predictor = response if family.link.name == "identity" else f"{family.link.name}({response})"
         if self.multipliers:
             return shortened(f"{predictor} per unit of {':'.join(v.name for v in self.multipliers)}")
-        return f"effect on {predictor}"
+        return fill(shortened(f"effect on {predictor}", 60), _LONGEST_LABEL)
 
     @cached_property
     def rows(self) -> Observations | None:

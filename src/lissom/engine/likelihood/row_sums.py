@@ -65,11 +65,11 @@ def opening_sums(shard: Shard, family: Family, mean: float, sd: float) -> tuple[
     for k, target in enumerate(targets):
         slope, weight = loss.derivative(k), weights[k, k]
         gradients.append(slope - weight * target)
-        squares += gradients[k] @ (np.where(weight == 0, 0.0, slope / weight) - target)
+        squares += gradients[k].dot(np.where(weight == 0, 0.0, slope / weight) - target)
     for (j, k), weight in weights.items():
         if j < k:
             gradients[j], gradients[k] = gradients[j] - weight * targets[k], gradients[k] - weight * targets[j]
-            squares += 2 * (weight * targets[j]) @ targets[k]
+            squares += 2 * (weight * targets[j]).dot(targets[k])
     return squares / 2, shard.matrix.transpose_times(gradients), shard.matrix.gram(weights)
 
 
