@@ -147,3 +147,26 @@ def test_a_prediction_interval_uses_the_weights_that_were_fitted(lissom, frame):
     expected = fitted.interval(frame, kind="prediction", weights="w")["upper"]
     run = lissom("predict", "m", "weighted.csv", "--interval", "prediction")
     np.testing.assert_allclose(run.frame["upper"], expected)
+
+
+def test_a_messy_file_from_fit_to_prediction(lissom, frame):
+    messy = frame[["x", "g", "y"]].astype(object).rename(columns=str.upper)
+    messy.loc[::9, "X"] = "***"
+    Path("d.txt").write_text(messy.to_string(float_format=repr))
+    codes = "--na", "***"
+    assert lissom("cv", "d.txt", "y ~ .", *codes, "--missing", "indicator", "--groups", "g", "--n-folds", 3).status == 0
+    lissom("fit", "d.txt", "y ~ .", *codes, "--missing", "indicator", "--save", "m")
+    clean = frame.assign(x=frame["x"].mask(frame.index % 9 == 0))
+    expected = ls.GAM("y ~ x + g").fit(clean, missing="indicator").predict(clean.assign(g="new"), unknown="average")
+    messy.assign(G="new").to_csv("new.csv", index=False)
+    assert "row 1 (index 0)" in lissom("predict", "m", "new.csv", *codes).error
+    np.testing.assert_allclose(lissom("predict", "m", "new.csv", *codes, "--unknown", "average").frame["fit"], expected)
+
+
+def test_the_output_keeps_zones_and_durations(lissom, frame):
+    wait = pd.to_timedelta(frame["t"], "h")
+    timed = frame.assign(wait=wait, at=pd.Timestamp("2024-03-09", tz="America/New_York") + wait)
+    timed.to_parquet("d.parquet")
+    (model := ls.GAM("y ~ hour(at) + wait").fit(timed)).save("m")
+    lissom("predict", "m", "d.parquet", "--output", "out.csv")
+    np.testing.assert_allclose(model.predict("out.csv"), model.fitted_values)

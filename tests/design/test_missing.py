@@ -34,14 +34,14 @@ def fit(formula, data, family=None):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("response", "family"), [("y", "gaussian"), ("hit", "binomial")])
-def test_linear_terms_and_factors(holed, response, family):
+@pytest.mark.parametrize(("response", "family", "prior"), [("y", "gaussian", 0), ("hit", "binomial", 0.005)])
+def test_linear_terms_and_factors(holed, response, family, prior):
     by_hand = holed.assign(gap=holed["x"].isna(), x=holed["x"].fillna(1), g=holed["g"].fillna("z"))
     model = fit(f"{response} ~ x + log(x) + g", holed, family)
     expected = ls.GAM(f"{response} ~ x + log(x) + gap + g", family).fit(by_hand)
     assert model.coefficient_names[-2:] == ["g(missing)", "is.na(x)"]
     for name in ("fit", "se"):
-        assert_allclose(model.interval(holed)[name], expected.interval(by_hand)[name], atol=1e-6)
+        assert_allclose(model.interval(holed)[name], expected.interval(by_hand)[name], atol=1e-6 + prior)
 
 
 def test_a_smooth_is_that_of_the_rows_that_have_it(holed):
@@ -94,6 +94,12 @@ def test_a_few_missing_rows_separate_nothing(whole, name):
     assert ((risks > 0.6) & (risks < 0.97)).all()
 
 
+@pytest.mark.filterwarnings("error")
+def test_columns_that_are_missing_together_but_for_a_row_separate_nothing(whole):
+    data = whole.assign(x=whole["x"].mask(whole.index < 100), z=whole["z"].mask(whole.index < 101))
+    assert 0.1 < fit("hit ~ x + z", data, "binomial").fitted_values[100] < 0.9
+
+
 def test_partitions_files_and_folds(holed, tmp_path):
     model = fit(RICH, holed)
     data = holed.sort_values(["g", "x"], ignore_index=True)  # so that a partition lacks g altogether
@@ -121,6 +127,9 @@ def test_reports_and_figures(holed):
     assert np.isfinite(model.effect("s(x)")["fit"]).all()
     assert model.average_prediction(holed)["fit"][0] == pytest.approx(holed["y"].mean())
     assert np.isfinite(model.importance()["importance"]).all()
+    assert fit("y ~ u", holed).average_slope("u")["fit"][0] == pytest.approx(
+        np.polyfit(*holed[["u", "y"]].dropna().to_numpy().T, 1)[0]
+    )
     assert model.plot(residuals=True).axes
 
 

@@ -90,7 +90,12 @@ class Export:
             return f"{column}::BOOLEAN" if values.is_boolean and self._format == "parquet" else column
         whole = f"bool_and({column} = round({column}) AND abs({column}) < {2**53})"
         is_whole = self._database.rows(f"SELECT {whole} FROM output")[0][0]
-        if name in self._inputs.dates:
+        held, ticks = self._inputs.type_of(name), f"TRY_CAST({column} * 86400e6 AS BIGINT)"
+        if held.zone:
+            return f"make_timestamptz({ticks})"
+        if held.kind == "durations" and self._format != "parquet":
+            return f"to_microseconds({ticks})"
+        if held.kind == "dates":
             return f"epoch_ms(TRY_CAST({column} * 86400e3 AS BIGINT))::{'DATE' if is_whole else 'TIMESTAMP'}"
         return f"{column}::BIGINT" if is_whole else column
 

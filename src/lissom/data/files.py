@@ -14,7 +14,7 @@ from lissom.data.columns import MISSING, Columns, Factor
 from lissom.data.database import Database, literal, reading
 from lissom.data.folders import folder_columns, folder_values
 from lissom.data.frames import OPTIONAL_NAMES, select_names
-from lissom.data.identifiers import named_like
+from lissom.data.identifiers import Identifier, named_like
 from lissom.data.missing_codes import read_codes, without_codes
 from lissom.data.text import TextFile
 from lissom.errors import InputError, unknown_name
@@ -85,7 +85,8 @@ class FileSource(Source):
             headings = _headings(names, self._names_in(file))
             with reading(file.path):
                 self._check_unchanged(file.path)
-                for part in file.read([each for each in headings.values() if each in file.names], batch_rows):
+                stored = list(dict.fromkeys(each for each in headings.values() if each in file.names))
+                for part in file.read(stored, batch_rows):
                     self._check_unchanged(file.path)
                     yield self._finish(part, index, headings, self._kinds[key])
 
@@ -124,7 +125,7 @@ class FileSource(Source):
             stored = {name: heading for name, heading in headings.items() if heading in file.names}
             with reading(file.path):
                 self._check_unchanged(file.path)
-                kinds = file.kinds(list(stored.values()))
+                kinds = file.kinds(list(dict.fromkeys(stored.values())))
             for name, heading in stored.items():
                 if (kind := kinds[heading]) != "nothing" and first.setdefault(name, (kind, file.path))[0] != kind:
                     raise InputError(
@@ -137,7 +138,8 @@ class FileSource(Source):
 def _headings(names: Iterable[str], known: list[str]) -> dict[str, str]:
     """The file's own spelling of each name, without absent optional names."""
     wanted = list(dict.fromkeys(names))
-    headings = {name: _heading(name, known, wanted) for name in wanted}
+    rivals = [name for name in wanted if not isinstance(name, Identifier)]  # a column of groups may be in a term too
+    headings = {name: _heading(name, known, rivals if name in rivals else [name]) for name in wanted}
     present = select_names(headings.values(), known)
     return {name: heading for name, heading in headings.items() if heading in present}
 

@@ -82,10 +82,12 @@ def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int |
 
 
 def _pandas_column(frame: Any, position: int) -> Any:
-    """Making a Series takes as long as a small prediction, so plain numbers are taken from beneath it if possible."""
+    """Making a Series takes as long as a small prediction, so the array is taken from beneath it if possible."""
     array = frame._get_column_array(position) if hasattr(frame, "_get_column_array") else None
-    if type(array) is not np.ndarray or array.dtype.kind == "O":
+    if array is None or array.dtype == object:
         return frame.iloc[:, position]
+    if type(array) is not np.ndarray:
+        return array
     view = array.view()
     view.flags.writeable = False
     return view

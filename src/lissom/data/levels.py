@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -91,6 +92,7 @@ def lookalikes(levels: Iterable[str]) -> list[str]:
     return next((alike for alike in spellings.values() if len(alike) > 1), [])
 
 
+@lru_cache(maxsize=1024)  # small predictions sort the same few labels again and again
 def _dictionary_key(label: str) -> tuple[str, ...]:
     folded = label.casefold()
     letters = folded if folded.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", folded))

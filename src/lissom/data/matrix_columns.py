@@ -62,7 +62,7 @@ def _is_table(values: Any) -> bool:
 def _from_lists(values: Any, name: str) -> Floats | None:
     library, dtype = library_of(values), getattr(values, "dtype", None)
     if library == "pandas" and hasattr(dtype, "pyarrow_dtype"):
-        return _from_arrow(values.array.__arrow_array__(), name)
+        return _from_arrow(getattr(values, "array", values).__arrow_array__(), name)
     if library == "pyarrow":
         return _from_arrow(values, name)
     if library == "polars":

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +54,8 @@ class ParquetFile:
             return
         with self._open() as file:
             size = max(batch_rows // _entries_in_a_cell(file.metadata, names), 1)
-            for batch in file.iter_batches(size, columns=list(map(str, names))):
+            even_size = ceil(self.n_rows / ceil(self.n_rows / size))
+            for batch in file.iter_batches(even_size, columns=list(map(str, names))):
                 yield self._convert({name: batch[name] for name in names}, len(batch))
 
     @contextmanager

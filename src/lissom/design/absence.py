@@ -32,14 +32,20 @@ def with_stand_ins(model: Specification, summary: DataSummary) -> DataSummary:
 
 
 def separating(model: Specification, summary: DataSummary) -> tuple[str, ...]:
-    """The variables whose effect of being missing has no finite estimate, as when all those rows are successes."""
+    """The variables whose effect of being missing may have no finite estimate, as when those rows are all successes.
+
+    Several can also separate together, by the few rows that lack one and not another. Only a link without units
+    allows a prior for that, since it would apply to well-measured effects too.
+    """
     if model.family.constant_curvature:
         return ()
     sources = {indicator_of(name).text: name for name in model.indicators}
     sources |= {
         v.text: v.text for v in model.variables if v.text in summary.absent and not _is_numeric(v.text, summary)
     }
-    return tuple(variable for variable, name in sources.items() if _is_one_sided(summary.absent[name], summary))
+    is_unitless = model.family.known_scale and model.family.link.name in ("log", "logit", "probit", "cloglog")
+    takes_all = is_unitless and len(sources) > 1
+    return tuple(v for v, name in sources.items() if takes_all or _is_one_sided(summary.absent[name], summary))
 
 
 def _is_one_sided(response: Moments | LevelCounts, summary: DataSummary) -> bool:

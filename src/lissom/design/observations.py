@@ -165,7 +165,7 @@ def _check_size(values: Floats, subject: str) -> None:
 
 def _evaluate(columns: Columns, expressions: Iterable[Expression], *, keeps_missing: bool) -> Columns:
     """With the columns from which variables may yet be derived."""
-    values = {}
+    values: dict[str, Column] = {}
     for expression in expressions:
         if not expression.is_column and (keeps_missing or expression.learns):
             values |= {name: columns[name] for name in expression.columns if name in columns}

@@ -87,7 +87,7 @@ def _quantiles(rows: Partitions[Observations], splines: list[Expression]) -> tup
     edges = [np.zeros(1) if sample is None else sample.points[:, 0] for sample in samples]
     counts: Any = [np.ones(1, int) if sample is None else sample.counts for sample in samples]
     if all(own is not None for own in counts):
-        return [_Tally(*pair).quantiles(spline) for *pair, spline in zip(edges, counts, splines, strict=True)], 1
+        return list(map(_Tally.quantiles, map(_Tally, edges, counts), splines)), 1
     counts = rows.sum(_bin_counts, splines, edges)
     wanted = [_wanted_bins(own, spline) for own, spline in zip(counts, splines, strict=True)]
     gathered = rows.sum(_gather, splines, edges, wanted)

@@ -28,7 +28,7 @@ def penalties_of(design: Design) -> Penalties:
                 fields.append((int(places[row]), penalty))
             else:
                 fixed_fields.append(penalty.scaled(np.log(given[row])))
-    weights = given[~estimated] @ diagonals[~estimated] + design.aliased
+    weights = given[~estimated] @ diagonals[~estimated] + _fixed_ridge(design)
     fixed = Penalty(weights, inequalities=inequalities_of(design), fields=tuple(fixed_fields))
     diagonals, correlated = diagonals[estimated], correlated_blocks(design).values()
     if correlated:

@@ -122,8 +122,8 @@ class Selection:
             for variable in (variable for variable in self._bounded if is_far(variable, given.variables)):
                 warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
         in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
-        if names:
-            first = int(np.argmax(in_gap))
+        if in_gap is not None:
+            first = int(in_gap.argmax())
             outcome = "rest on an arbitrary choice among those columns" if self.fills_gaps else "are NaN"
             warn(
                 f"Some rows have {describe_gaps(names)}. Their results {outcome}. The first is {given.name_row(first)}."

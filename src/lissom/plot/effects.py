@@ -12,6 +12,7 @@ from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
 from lissom.data import OPTIONAL_NAMES
 from lissom.design import Observations, Smooth, Term
+from lissom.design.specification import indicator_of
 from lissom.errors import InputError, each_warning_once, warn
 from lissom.fitting import Fit
 from lissom.inference import sample_rows
@@ -31,8 +32,9 @@ _MOST_GRID_POINTS = 1000
 
 
 def plottable_terms(fit: Fit) -> list[Term]:
-    """All but the intercepts: for each predictor its smooths, and then its parametric terms."""
-    terms = [term for term in fit.design.terms if term.variables]
+    """All but intercepts and indicators of missing values: for each predictor its smooths, then its other terms."""
+    indicators = {indicator_of(name).text for name in fit.model.indicators}
+    terms = [term for term in fit.design.terms if {v.name for v in term.variables} - indicators]
     smooth = set(fit.design.smooth_terms)
     return sorted(terms, key=lambda term: (term.predictor, term not in smooth))
 
