@@ -118,3 +118,19 @@ def test_unconditional_bands_are_wider_where_smoothing_was_chosen(rows, model):
     assert 1.01 < (free / given).max() < 2
     with pytest.raises(ls.InputError, match="REML or ML"):
         ls.GAM("y ~ s(age)").fit(rows, method="GCV").interval(unconditional=True)
+
+
+def test_draws_keep_a_shape(rows):
+    model = ls.GAM("y ~ s(z, shape='increasing')").fit(rows)
+    assert np.diff(model.posterior({"z": np.linspace(-2, 2, 9)}, 50, seed=0), axis=0).min() > -1e-9
+
+
+def test_a_stream_reports_what_its_frame_does(rows, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("lissom.backends.sources.MOST_VALUES_IN_MEMORY", 0)
+    monkeypatch.setattr("lissom.backends.stream.BATCH_ROWS", 200)
+    rows.to_parquet(file := tmp_path / "rows.parquet")
+    streamed = ls.GAM(model.formula, "poisson").fit(file)
+    for report in ("explain", "importance", "rating_table", "interval", "average_prediction"):
+        pd.testing.assert_frame_equal(pd.DataFrame(getattr(streamed, report)()), getattr(model, report)(), rtol=1e-5)
+    everything = {"age": 30, "zone": "a", "cars": 1, "years": 1}
+    assert_allclose(model.average_prediction(file, everything)["fit"], model.predict(everything))

@@ -300,7 +300,7 @@ class Design:
         directions = null_directions(
             gram / weight, aliased[indices], sizes, means[indices], variables[indices].tolist()
         )
-        return {names: np.bincount(indices, direction, len(aliased)) for names, direction in directions.items()}
+        return {names: padded(direction, indices, len(aliased)) for names, direction in directions.items()}
 
     def intercepts(self) -> dict[int, int]:
         """The intercept's coefficient, for each predictor that has one."""

@@ -27,7 +27,7 @@ class Gap(NamedTuple):
     raw: Floats  # the direction in raw columns
 
     def holds(self, matrix: ModelMatrix) -> Booleans:
-        return (np.abs(matrix.times(self.raw)) > 1).any(axis=0)
+        return np.abs(matrix.times(self.raw)).max(axis=0) > 1
 
 
 def null_directions(
@@ -50,7 +50,7 @@ def null_directions(
     null *= involved * np.random.default_rng(0).uniform(0.5, 1, len(tolerances)) / tolerances
     directions: dict[tuple[str, ...], Floats] = {}
     for direction in null.T:
-        names = tuple(sorted({name for column in np.flatnonzero(direction) for name in variables[column]}))
+        names = tuple(sorted({name for column in np.flatnonzero(direction).tolist() for name in variables[column]}))
         directions[names] = directions.get(names, 0) + direction
     return directions
 

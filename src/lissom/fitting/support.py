@@ -1,5 +1,6 @@
 """What is done with new rows that the training rows do not support: far values, and gaps in the design."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -57,7 +58,7 @@ def rows_in_gaps(
     if held is not given and inside.any():
         inside &= _inside(gaps, layout, given)
     names = [name for gap, own in zip(gaps, inside, strict=True) if own.any() for name in gap.variables]
-    return inside.any(axis=0) if names else None, names
+    return np.logical_or.reduce(inside) if names else None, names
 
 
 def _inside(gaps: Sequence[Gap], layout: Layout, rows: Observations) -> Booleans:
@@ -69,5 +70,7 @@ def _reaches_beyond(variable: Numeric, columns: Columns, margin: float) -> bool:
     values = variable.column(columns)
     if isinstance(values, Factor) or not len(values) or variable.is_unseen:
         return False
+    if values.size == 1:  # the reductions would add a tenth to the time of one row's prediction
+        return not math.isnan(value := values.item()) and not variable.low - margin <= value <= variable.high + margin
     least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
     return bool(least < variable.low - margin or most > variable.high + margin)

@@ -59,7 +59,10 @@ def posterior_means(selection: Selection, rows: Observations, n: int, seed: Any)
     batches = []
     for first in range(0, n, count := max(_ENTRIES_AT_ONCE // len(selection.raw_coefficients), 1)):
         errors = np.zeros((size + family.n_shape, min(count, n - first)))
-        errors[:size] = np.sqrt(fit.scale) * fit.covariance.draws(rng, errors.shape[1])
+        if (shaped := fit.shaped_errors) is None:
+            errors[:size] = np.sqrt(fit.scale) * fit.covariance.draws(rng, errors.shape[1])
+        else:
+            errors[:size] = shaped[:, np.resize(rng.permutation(shaped.shape[1]), errors.shape[1])]
         if (root := shape_errors(fit)) is not None:
             errors += root @ rng.standard_normal((root.shape[1], errors.shape[1]))
         raw = np.ascontiguousarray(selection.raw_coefficients + selection.transform.expand(errors[:size]).T)

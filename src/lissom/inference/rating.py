@@ -78,9 +78,11 @@ def rating_table(
         terms.setdefault(term.shared_label if term.variables else BASE, []).append(term)
     variables = [tuple(dict.fromkeys(own[0].variables)) for own in terms.values()]
     numbers = {v.name: v for own in variables for v in own if isinstance(v, Numeric)}
+    if not rows.sum(len):
+        raise InputError("The data have no row that the model can predict, and so no weights to rate by.")
     banded = _choose_bands(fit, numbers, sample_rows(rows, _SAMPLE).variables, bands)
-    all_cells = rows.sum(_cell_sums, variables, banded, family.link.name == "log")
-    parts, base = [], np.zeros(fit.design.transform.size)
+    all_cells: Any = rows.sum(_cell_sums, variables, banded, family.link.name == "log")
+    parts, base = list[tuple[Any, ...]](), np.zeros(fit.design.transform.size)
     for (label, own), cells in zip(terms.items(), all_cells, strict=True):
         names, points = _describe_cells(cells, banded)
         effects, se, at_heaviest = _against_heaviest(Selection(fit, tuple(own)), points, cells.sums[:, 0].argmax())
@@ -90,12 +92,10 @@ def rating_table(
     if with_base or not parts:
         se = np.sqrt(fit.scale * base @ (fit.covariance @ base))
         parts.insert(0, ([BASE], [""], [base @ fit.solution.coefficients], [se], [all_cells[0].sums[:, 0].sum()]))
-    labels, names, effects, se, weights = map(np.concatenate, zip(*parts, strict=True))
+    labels, levels, effects, se, weights = map(np.concatenate, zip(*parts, strict=True))
     reach = coverage.pointwise(fit) * se
-    ratios = dict(
-        zip(("relativity", "lower", "upper"), np.exp([effects, effects - reach, effects + reach]), strict=True)
-    )
-    return {"term": labels.astype(object), "level": names.astype(object), **ratios, "weight": weights}
+    ratios = {"relativity": np.exp(effects), "lower": np.exp(effects - reach), "upper": np.exp(effects + reach)}
+    return {"term": labels.astype(object), "level": levels.astype(object), **ratios, "weight": weights}
 
 
 def _choose_bands(fit: Fit, numbers: dict[str, Numeric], sample: Columns, given: Any) -> dict[str, _Bands]:
@@ -114,7 +114,7 @@ def _choose_bands(fit: Fit, numbers: dict[str, Numeric], sample: Columns, given:
         distinct, in_units = np.unique(values), branch.inverse if branch else np.asarray
         if wish is None and len(distinct) <= _USUAL_BANDS:
             chosen[name] = _Bands(variable, branch, np.sort(in_units(distinct)), are_values=True)
-        elif wish is None or np.isscalar(wish):
+        elif wish is None or not np.ndim(wish):
             check_count("bands", count := _USUAL_BANDS if wish is None else wish, 1)
             quantiles = np.quantile(values, np.linspace(0, 1, min(count, len(distinct)) + 1), method="nearest")
             chosen[name] = _Bands(variable, branch, _rounded_cuts(np.unique(in_units(quantiles))))
@@ -149,8 +149,8 @@ def _cell_sums(
     cells = []
     for own in variables:
         keys, groups = group_rows(Columns({v.name: columns[v.name] for v in own}, len(rows)))
-        numbers = [1.0, *(v.read(rows.variables) for v in own if isinstance(v, Numeric))]
-        cells.append(GroupSums(keys, np.column_stack([np.bincount(groups, weights * each) for each in numbers])))
+        numbers = [weights, *(weights * v.read(rows.variables) for v in own if isinstance(v, Numeric))]
+        cells.append(GroupSums(keys, np.array([np.bincount(groups, each) for each in numbers], float).T))
     return tuple(cells)
 
 

@@ -54,8 +54,10 @@ def _as_given(result: Any, data: Any) -> Any:
 
 def as_table(data: Any) -> Any:
     """A list of records, or one row as a pandas Series or a named tuple, becomes a dict of columns."""
-    if hasattr(data, "_asdict") or (library_of(data) == "pandas" and data.ndim == 1):
-        data = [data._asdict() if isinstance(data, tuple) else data.to_dict()]
+    if hasattr(type(data), "_asdict"):
+        data = [data._asdict()]
+    elif library_of(data) == "pandas" and data.ndim == 1:
+        data = [data.to_dict()]
     if isinstance(data, list | tuple) and data and all(isinstance(record, Mapping) for record in data):
         names = dict.fromkeys(name for record in data for name in record)
         return {name: [record.get(name) for record in data] for name in names}

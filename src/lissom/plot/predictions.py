@@ -75,7 +75,7 @@ def _drawings(question: Question, sample: Columns, column: str, n: int) -> list[
     at = side_by_side(grid, question.at.take(np.zeros(grid.n_rows, np.intp)))
     result = average_prediction(replace(question, rows=InMemory(sample), at=at))
     classes = list(fit.family.classes or [f"quantile {level:g}" for level in fit.family.quantile_levels]) or [""]
-    table = {key: np.reshape(result[key], (grid.n_rows, -1, len(classes))).T for key in ("fit", "lower", "upper")}
+    table = {key: np.asarray(result[key]).reshape(grid.n_rows, -1, len(classes)).T for key in ("fit", "lower", "upper")}
     if not question.by:
         return [(column, grid, classes, {key: values[:, 0] for key, values in table.items()}, None)]
     keys = result.take(slice(0, table["fit"][..., 0].size, len(classes)))

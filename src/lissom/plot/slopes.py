@@ -9,11 +9,9 @@ from matplotlib.figure import Figure
 
 from lissom.blas import single_threaded_blas
 from lissom.design import Term
-from lissom.design.variables import Numeric
 from lissom.errors import InputError
 from lissom.fitting import Fit
 from lissom.inference.effects import derivative_table
-from lissom.inference.grids import free_variables
 from lissom.inference.intervals import Coverage
 from lissom.inference.labels import column_behind, variable_label
 from lissom.plot import style
@@ -34,11 +32,11 @@ def plot_slopes(fit: Fit, terms: list[Term], coverage: Coverage, n: int | None, 
 
 
 def _draw_slope(ax: Axes, view: TermView, coverage: Coverage, n: int | None) -> None:
-    fit, (variable, *others) = view.fit, free_variables(view.term) or [None]
-    if others or not isinstance(variable, Numeric):
+    if len(view.covariates) != 1 or view.factors:
         raise InputError(
             f"{view.term.label} is not one curve. derivative() gives the slopes of other terms as a table."
         )
+    fit, (variable,) = view.fit, view.covariates
     branch = column_behind(fit, variable)
     name = branch.column if branch else variable_label(fit, variable.name)
     table: Mapping[str, Any] = derivative_table(fit, view.term, None, coverage, n, None)

@@ -1,7 +1,8 @@
 """From linear predictors to the mean, in SQL."""
 
 import numpy as np
-from numpy.polynomial import Chebyshev, Polynomial
+from numpy.polynomial.chebyshev import chebpts1
+from numpy.polynomial.polynomial import polyfit
 from scipy.special import ndtr
 
 from lissom.errors import InputError
@@ -67,8 +68,8 @@ def _exp(x: str) -> str:
 
 def _normal_cdf(x: str) -> str:
     """SQL has no such function, so it is interpolated, to within 1e-14."""
-    width, pieces = _NORMAL_BREAKS[1] - _NORMAL_BREAKS[0], []
+    distances, pieces = (chebpts1(_NORMAL_DEGREE + 1) + 1) * (_NORMAL_BREAKS[1] - _NORMAL_BREAKS[0]) / 2, []
     for start in _NORMAL_BREAKS[:-1]:
-        series = Chebyshev.interpolate(lambda distance, at: ndtr(at + distance), _NORMAL_DEGREE, [0, width], (start,))
-        pieces.append(syntax.polynomial(series.convert(kind=Polynomial).coef, x, start))
+        coefficients = polyfit(distances, ndtr(start + distances), _NORMAL_DEGREE)
+        pieces.append(syntax.polynomial(coefficients, x, start))
     return syntax.by_interval(x, _NORMAL_BREAKS, [syntax.ZERO, *pieces, "1"])

@@ -64,7 +64,7 @@ def _variables(selection: Selection) -> tuple[dict[str, str], dict[str, str], li
     fit, known = selection.fit, selection.fit.design.layout.variables
     used = {variable.name for term in selection.terms for variable in term.variables}
     translator = Translator(fit.design.layout.types)
-    columns, names = {}, {}
+    columns, names = dict[str, str](), {}
     for expression in (expression for expression in fit.model.variables if expression.text in used):
         variable, alias = known[expression.text], f"x_{len(columns)}"
         columns[alias] = translator.variable(expression, variable)

@@ -59,7 +59,7 @@ class _Levels:
     shares: Floats  # of each level, in a row that has none
 
     def combined(self, weights: Floats) -> str:
-        return self._choice(list(map(syntax.number, weights)), syntax.number(self.shares @ weights))
+        return self._choice(list(map(syntax.number, weights)), syntax.number(float(self.shares @ weights)))
 
     def expanded(self, parts: Sequence[str]) -> str:
         pairs = zip(map(syntax.number, self.shares), parts, strict=True)

@@ -94,9 +94,12 @@ class Translator:
             return _double(self._cut(node)) if is_numeric else self._cut(node)
         if is_numeric:
             return self.number(node)
-        if self._is_time(node):
-            seconds = (syntax.number(round(86400 * in_days(time))) for time in map(parse_time, labels) if time)
-            return _relabelled(f"ROUND(86400 * {self.number(node)})", seconds, labels)
+        if isinstance(node, Name) and self._is_time(node):
+            iso = f"({self._iso(node.name)} || ' 00:00:00')"
+            times = [syntax.text(f"{parse_time(label):%Y-%m-%d%H:%M:%S}") for label in labels]
+            if len(set(times)) < len(times):
+                raise _untranslatable(node)
+            return _relabelled(f"(SUBSTR({iso}, 1, 10) || SUBSTR({iso}, 12, 8))", times, labels)
         if not isinstance(node, Name):
             raise _untranslatable(node)
         return f"CAST({column(node.name)} AS VARCHAR)"
@@ -134,12 +137,7 @@ class Translator:
     def number(self, node: Node) -> str:
         match node := _as_given(node):
             case Name(name=name) if self._is_time(node):
-                if self.types[name] != DATES:
-                    raise InputError(
-                        f"{name!r} holds {self.types[name]}, which engines do not read alike. Convert it to numbers, "
-                        "or to dates without a zone, and fit again."
-                    )
-                return _days(*_fields(f"CAST({column(name)} AS VARCHAR)"))
+                return _days(*_fields(self._iso(name)))
             case Name(name=name):
                 return syntax.number(CONSTANTS[name]) if name in CONSTANTS else _double(column(name))
             case Number(value=value) | Truth(value=value):
@@ -155,7 +153,7 @@ class Translator:
                     Chain(node.position, first, tuple(earlier)) if earlier else first, operator, last
                 )
             case Call(function=function, arguments=(Name(name=name),), keywords=()) if function in _DATE_PARTS:
-                return _date_part(function, f"CAST({column(name)} AS VARCHAR)", self.number(node.arguments[0]))
+                return _date_part(function, self._iso(name), self.number(node.arguments[0]))
             case Call(function="is.na", children=(tested,)):
                 return _double(f"{column(tested.name) if isinstance(tested, Name) else self.number(tested)} IS NULL")
             case Taught(function="scale", lesson=(low, high, *_) as lesson):
@@ -164,9 +162,18 @@ class Translator:
                 return syntax.polynomial(np.array([start, (end - start) / width]), self.number(parts["x"]), low)
             case Call(function=function) if function in _FUNCTIONS:
                 arguments = {name: self.number(part) for name, part in node.bind(*SIGNATURES[function]).items()}
-                value = _FUNCTIONS[function].format(**arguments)
-                return f"({value} / LN({arguments['base']}))" if "base" in arguments else value
+                called = _FUNCTIONS[function].format(**arguments)
+                return f"({called} / LN({arguments['base']}))" if "base" in arguments else called
         raise _untranslatable(node)
+
+    def _iso(self, name: str) -> str:
+        """A column of dates as text."""
+        if self.types[name] != DATES:
+            raise InputError(
+                f"{name!r} holds {self.types[name]}, which engines do not read alike. Convert it to numbers, or to "
+                "dates without a zone, and fit again."
+            )
+        return f"CAST({column(name)} AS VARCHAR)"
 
     def _is_time(self, node: Node) -> bool:
         return isinstance(node, Name) and self.types.get(node.name, NUMBERS).is_time
