@@ -199,6 +199,15 @@ def test_counts_without_extra_zeros_get_the_poisson_fit():
     )
 
 
+@pytest.mark.parametrize("family", ["zero_inflated_poisson", "zinb"])
+@pytest.mark.parametrize("seed", range(3))
+def test_counts_that_are_nearly_all_zero(family, seed):
+    rng = np.random.default_rng(seed)
+    y = rng.poisson(8, 400) * (np.arange(400) < 12)
+    model = ls.GAM("y ~ x", family).fit({"x": rng.uniform(size=400), "y": y})
+    assert model.predict_parameters({"x": [0.5]})["extra_zero"] == pytest.approx(0.97, abs=1e-3)
+
+
 def test_a_response_that_is_never_censored_is_gaussian(rows):
     censored, plain = (ls.GAM("peak ~ s(x)", family).fit(rows) for family in ("censored_normal", "gaussian"))
     assert_allclose(censored.predict(rows), plain.predict(rows), atol=1e-4)
@@ -276,6 +285,9 @@ def test_a_simultaneous_band_of_a_joint_mean(rows):
         ("kind ~ z + offset(x)", "multinomial", "offset cannot serve every class"),
         (["count ~ z", "~ x", "~ 1"], "hurdle_poisson", "2 formulas, for rate, presence, not 3"),
         ("x ~ z", "zero_inflated_poisson", "a whole number"),
+        ("0 * x ~ z", "zinb", "Every count is zero"),
+        ("Surv(0 * x + 2, died) ~ z", "cnorm", "same value or limit, 2"),
+        ("0 * x ~ z", "gev", "no spread"),
     ],
 )
 def test_bad_responses_are_named(formula, family, message, rows):

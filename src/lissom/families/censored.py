@@ -115,6 +115,11 @@ class Censored(Family):
         return np.zeros(len(width))
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
+        if self.n_shape and not sd:
+            raise InputError(
+                f"Every row has the same value or limit, {mean:g}, so the {self.name} family cannot estimate the "
+                f"spread. Fix {self.shape_parameters[0].name}, or model which rows pass the limit as binomial."
+            )
         return [np.full(len(y), self.neutral(mean, sd)[0])]
 
     def neutral(self, mean: float, sd: float) -> list[float]:

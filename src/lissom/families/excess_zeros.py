@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
+from lissom.errors import InputError
 from lissom.families.base import Family
 from lissom.families.counts import below_count, count_quantile, over_counts, poisson_normaliser
 from lissom.families.functions import log_or_zero, logistic, softplus
@@ -45,6 +46,11 @@ class ExcessZeros(NonNegativeFamily):
     @property
     def null_predictors(self) -> range:
         return range(2)
+
+    def neutral(self, mean: float, sd: float) -> list[float]:
+        if not mean:
+            raise InputError(f"Every count is zero, so the {self.name} family has no counts to model.")
+        return super().neutral(mean, sd)
 
     def in_support(self, y: Floats) -> Booleans:
         return super().in_support(y) & (y == np.floor(y))
@@ -158,8 +164,14 @@ class ZeroInflated(ExcessZeros):
         }
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
-        """Constants: a zero does not say which kind it is, so no row's own value makes a start."""
-        return [np.full(len(y), math.log((mean or 1.0) / 0.7)), np.full(len(y), math.log(0.3 / 0.7))]
+        """Constants, by the method of moments: a zero does not say which kind it is, so its row makes no start."""
+        mean = mean or 1.0
+        rate = max(self._start_rate(mean, sd), mean / 0.8)
+        return [np.full(len(y), math.log(rate)), np.full(len(y), math.log(rate / mean - 1.0))]
+
+    def _start_rate(self, mean: float, sd: float) -> float:
+        """The mean of the counts, if the extra zeros explained all of the overdispersion."""
+        return mean + sd**2 / mean - 1.0
 
 
 class ZeroInflatedPoisson(ZeroInflated):
@@ -207,5 +219,9 @@ class ZeroInflatedNegativeBinomial(ZeroInflated):
         theta = self._natural("theta", self.shape)
         return betainc(limit, theta, rate / (theta + rate))
 
+    def _start_rate(self, mean: float, sd: float) -> float:
+        """With a theta of 1, the counts take half of the overdispersion."""
+        return super()._start_rate(mean, sd) / 2.0
+
     def _start_values(self, mean: float, sd: float) -> dict[str, float]:
-        return {"theta": self._counts._start_values(mean, sd)["theta"] + 1.0}  # the zeros explain some of the variance
+        return {"theta": 0.0}

@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.errors import InputError
 from lissom.families.functions import exp
 from lissom.families.information import Pair, pairs_of
 from lissom.families.jets import Jet, Real, as_jet, value_of, weighted
@@ -92,8 +93,10 @@ class Standardised(UnboundedFamily):
         return {(j, k): weighted(units[j] * units[k] * table[j, k].take(cell), w) for j, k in table}
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
-        location = self.link.start(np.array([mean]), math.hypot(mean, sd) or 1.0)[0]
-        constants = location, math.log(sd or abs(mean) or 1.0), *self.plain_forms
+        if not sd:
+            raise InputError(f"Every response is {mean:g}, so the {self.name} family has no spread to model.")
+        location = self.link.start(np.array([mean]), math.hypot(mean, sd))[0]
+        constants = location, math.log(sd), *self.plain_forms
         return [np.full(len(y), constant) for constant in constants]
 
     @property
