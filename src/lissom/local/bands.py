@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 VARIANCES = ("local", "constant")
 
-_POOLED_FREEDOM = 1e-6
-"""What the pooled noise adds to each row's own, so that a row that the fit passes through has a variance too."""
+_LEAST_FREEDOM = 1e-8
+"""A row with less is one that the fit passes through. Its residual says nothing, so it takes the pooled noise."""
 _VAGUE = 4.0
 """A variance on the link scale that puts the limits a factor of 50 from the mean."""
 _BLOCK_GAPS = 3
@@ -51,7 +51,7 @@ class Bands:
         self.freedom = float(self._row_freedom.sum())
         if rows.response.has_known_scale:
             self.scale = 1 / rows.weight_unit
-        elif self.freedom < 1e-8 * len(rows):
+        elif self.freedom < _LEAST_FREEDOM * len(rows):
             self.scale = math.nan
         else:
             self.scale = float(np.sum(self._scores**2 / self._information)) / self.freedom
@@ -90,8 +90,8 @@ class Bands:
     @cached_property
     def _local_noise(self) -> Floats:
         """Each squared score, over the share of its variance that fitting leaves it (MacKinnon and White 1985)."""
-        pooled = _POOLED_FREEDOM * self.scale * self._information
-        return (self._scores**2 + pooled) / (self._row_freedom + _POOLED_FREEDOM)
+        own = self._scores**2 / np.maximum(self._row_freedom, _LEAST_FREEDOM)
+        return np.where(self._row_freedom > _LEAST_FREEDOM, own, self.scale * self._information)
 
     def _clustered(self, targets: Targets, derivative: tuple[int, ...]) -> Spread:
         """With the scores of the deleted fits, this is close to the jackknife over clusters. Its degrees of freedom

@@ -16,6 +16,8 @@ from lissom.local.smoother import Smoother
 
 _TRUSTED = 3.0
 """At the end of evenly spread rows, 1 + D^2 is about the square of the number of coefficients. So many times that."""
+_FALL = 4
+"""Beyond that, the trust in a fit falls as this power of 1 + D^2, which is faster than any local cubic grows."""
 _NARROW = 0.05
 """A target with sites all around it within this many bandwidths is in no gap."""
 
@@ -53,18 +55,33 @@ def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
     if not in_gap.any():
         return None
     chosen, sites, distances = chosen[in_gap], sites[in_gap], distances[in_gap]
-    trust = _trust(smoother, targets[chosen])
-    if not (weak := trust < 1).any():
-        return None
     # With a power of 1, weights by inverse distance make a straight line. In space it takes more to stay local.
-    nearness = (distances.min(axis=1, keepdims=True) / distances)[weak] ** (2 * smoother.rows.dimension - 1)
-    shares = nearness * ((1 - trust[weak]) / nearness.sum(axis=1))[:, None]
+    nearness = (distances.min(axis=1, keepdims=True) / distances) ** (2 * smoother.rows.dimension - 1)
+    nearness /= nearness.sum(axis=1, keepdims=True)
+    trust = _trust(smoother, targets[chosen], smoother.rows.weight[smoother.rows.bounds[sites]].min(axis=1))
+    if smoother.rows.dimension > 1 and len(weak := np.flatnonzero(trust < 1)):
+        trust[weak] = np.fmax(
+            trust[weak], _harmless_share(smoother, targets[chosen[weak]], sites[weak], nearness[weak])
+        )
+    if not len(weak := np.flatnonzero(trust < 1)):
+        return None
     sites, ends = np.unique(sites[weak], return_inverse=True)
-    return Bridges(chosen[weak], sites, ends.reshape(shares.shape), np.column_stack([trust[weak], shares]))
+    shares = np.column_stack([trust[weak], nearness[weak] * (1 - trust[weak, None])])
+    return Bridges(chosen[weak], sites, ends.reshape(len(weak), -1), shares)
 
 
-def _trust(smoother: Smoother, targets: Targets) -> Floats:
+def _trust(smoother: Smoother, targets: Targets, weight: Floats) -> Floats:
+    """A fit also loses trust once it is less precise than one row of this weight."""
     recipe = smoother.recipe._replace(loss=GAUSSIAN)
     own, constant = (smoother.sites.estimate(targets, recipe._replace(degree=degree)) for degree in (recipe.degree, 0))
     limit = _TRUSTED * len(monomials(smoother.rows.dimension, recipe.degree)) ** 2
-    return np.where(own.degree == recipe.degree, np.minimum(limit * constant.influence / own.influence, 1) ** 2, 0)
+    most = np.minimum(limit * constant.influence, 1 / weight)
+    return np.where(own.degree == recipe.degree, np.minimum(most / own.influence, 1) ** _FALL, 0)
+
+
+@np.errstate(all="ignore")
+def _harmless_share(smoother: Smoother, targets: Targets, sites: Integers, nearness: Floats) -> Floats:
+    """In space a bridge does not follow even a plane. So a fit may stray from it by as much as its ends differ."""
+    ends = smoother.at_sites.value[sites]
+    stray = np.abs(smoother.estimate(targets).value - np.vecdot(nearness, ends))
+    return np.minimum(np.ptp(ends, axis=1) / stray, 1)

@@ -14,6 +14,7 @@ from lissom.local.normal_equations import HIGHEST_DEGREE
 from lissom.local.plug_in import FEWEST_SITES, plug_in_bandwidth
 from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows
+from lissom.local.sample import check_lengths
 from lissom.local.search import Curve, Search, corrected_aic
 from lissom.local.smoother import Setting
 
@@ -34,6 +35,7 @@ def choose(rows: Rows, asked: Arguments, candidates: Floats | None = None) -> Ch
         raise InputError(
             f"bandwidth has {len(asked.bandwidth)} entries, but x has {rows.dimension} column(s); give one for each."
         )
+    check_lengths("bandwidth", asked.bandwidth, rows.sample.types)
     if refusal := why_not(asked.bandwidth, rows, asked.degree):
         raise InputError(refusal)
     if asked.degree == "cv":

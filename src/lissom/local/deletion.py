@@ -68,7 +68,7 @@ def _by_one_step(smoother: Smoother) -> Floats:
     pull = smoother.weight * smoother.row_terms.score * rows.spread(smoother.at_sites.influence)
     step = pull / (1 - np.minimum(leverage, _LONGEST_STEP))
     exists = rows.spread(smoother.at_sites.degree) == smoother.recipe.degree
-    fits = np.where(exists, rows.response.bounded(smoother.fitted - step), np.nan)
+    fits = np.where(exists, smoother.fitted - step, np.nan)
     if len(hard := np.flatnonzero(exists & (np.maximum(np.abs(step), leverage) > _LONGEST_STEP))):
         fits[hard] = _without_rows(smoother, hard)
     return fits
@@ -84,7 +84,7 @@ def _without_rows(smoother: Smoother, chosen: Integers) -> Floats:
         rest[:, k] = weight[twins].sum(), weight[twins] @ y[twins]
     targets, entries = smoother.site_targets[sites], np.arange(len(sites))
     targets.remains = Remains(entries, entries + 1, sites, *rest)
-    return _complete(smoother, smoother.sites.estimate_directly(targets, smoother.recipe))
+    return _refit(smoother, smoother.sites, targets, directly=True)
 
 
 def _without_groups(smoother: Smoother, groups: Integers) -> Floats:
@@ -119,12 +119,12 @@ def _of_others(site: Integers, weight: Floats, response: Floats) -> list[Floats]
     return rest
 
 
-def _refit(smoother: Smoother, sites: Sites, targets: Targets) -> Floats:
-    return _complete(smoother, sites.estimate(targets, smoother.recipe))
-
-
-def _complete(smoother: Smoother, fits: Estimates) -> Floats:
-    return np.where(fits.degree == smoother.recipe.degree, smoother.rows.response.bounded(fits.value), np.nan)
+def _refit(smoother: Smoother, sites: Sites, targets: Targets, *, directly: bool = False) -> Floats:
+    recipe = smoother.recipe
+    fits = smoother.tamed(
+        (sites.estimate_directly if directly else sites.estimate)(targets, recipe), sites, targets, recipe
+    )
+    return np.where(fits.degree == recipe.degree, fits.value, np.nan)
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.local.queries import BINOMIAL, GAMMA, GAUSSIAN, POISSON
 
 if TYPE_CHECKING:
@@ -16,6 +16,10 @@ LOSSES = {"gaussian": GAUSSIAN, "binomial": BINOMIAL, "poisson": POISSON, "gamma
 _PULL = 1e-9
 """Counts and proportions move this share of the way to their mean, after which every window has a finite fit."""
 _LOG_RANGE = -np.log(_PULL)
+_SEPARATED = 1e4
+"""Only that pull holds a fit whose variance is so many times that of a typical row."""
+_UNSEEN = 0.1
+"""The events that a separated window is credited with, since its rows prove no outcome impossible."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +47,6 @@ class LeastSquares:
         """A mean deviance that is only rounding error."""
         return float(1e-11 * np.abs(self.y).mean() + 4 * np.spacing(abs(self.level))) ** 2
 
-    def bounded(self, eta: Floats) -> Floats:
-        return eta
-
     def mean(self, eta: Floats) -> Floats:
         return eta + self.level
 
@@ -72,7 +73,8 @@ class Likelihood:
 
         self._family: Family = resolve_family(name)
         self.loss, self.has_known_scale, self.y = LOSSES[name], self._family.known_scale, y
-        centre = float(np.average(y, weights=weight)) or 1 / len(y)
+        self._average = float(np.average(y, weights=weight))
+        centre = self._average or 1 / len(y)
         if self.loss == BINOMIAL:
             centre, self._bounds = 0.5, (-_LOG_RANGE - 1, _LOG_RANGE + 1)
         else:
@@ -105,6 +107,15 @@ class Likelihood:
             return RowTerms(ratio - 1, ratio, 1.0)
         slope = self.mean_slope(eta)
         return RowTerms(self.fitted_y - self.mean(eta), slope, slope)
+
+    def are_separated(self, influence: Floats) -> Booleans:
+        return (self.loss != GAMMA) & (influence * self._average > _SEPARATED)
+
+    def moderated(self, eta: Floats, count: Floats) -> Floats:
+        """The fits of separated windows that have seen `count` trials or units of exposure."""
+        least, most = (_UNSEEN * np.minimum(1 / count, share) for share in (self._average, 1 - self._average))
+        link = self._family.link.link
+        return np.clip(eta, link(least), -link(np.maximum(most, _PULL)) if self.loss == BINOMIAL else np.inf)
 
     def score_limits(self, eta: Floats, count: Floats, z: float) -> tuple[Floats, Floats]:
         """Wilson's (1927) limits for a proportion or a rate that was seen in `count` trials or units of exposure."""

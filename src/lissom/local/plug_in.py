@@ -60,7 +60,8 @@ def _by_the_formula(all_rows: Rows, kernel: str) -> float:
 
 
 def _gaussian_smoother(rows: Rows, degree: int, bandwidth: float) -> Smoother:
-    return Smoother(rows, Setting(degree, "gaussian", max(bandwidth, 1e-9) if bandwidth < 10 else 10.0))
+    """Without noise the bandwidth is 0 or NaN, and without curvature it is infinite."""
+    return Smoother(rows, Setting(degree, "gaussian", float(np.fmax(np.minimum(bandwidth, 10), 1 / len(rows.points)))))
 
 
 def _from_quartics(x: Floats, y: Floats, weight: Floats) -> tuple[float, float]:

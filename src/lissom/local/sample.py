@@ -25,6 +25,10 @@ from lissom.errors import InputError, warn
 MOST_COVARIATES = 3
 
 
+class Days(float):
+    """A length that was given as a duration."""
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """The usable rows, in input order. `kept` marks them among all the input rows.
@@ -93,6 +97,7 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
         raise InputError("All the rows are in one group, so that leaving it out leaves nothing. Leave out groups.")
     names = tuple(columns.values)
     types = tuple(map(columns.type_of, names))
+    check_lengths("gap", distance, types)
     points = points if kept.all() else points[kept]
     return Sample(
         points, responses[kept], amounts[kept], kept, names, y_name, named, types, table_kind(x), codes, distance
@@ -120,10 +125,21 @@ def read_vector(values: Any, name: str, length: int | None = None) -> Floats:
 
 def read_length(length: Any) -> float:
     """A number, or a duration in days. Anything else, and anything too large, is NaN."""
+    if type(length) in (int, float):
+        return float(length) if abs(length) <= LARGEST_VALUE else np.nan
     if np.ndim(length) or isinstance(length, str | bool | np.bool_):
         return np.nan
-    days = float(read_vector([length], "length")[0])
-    return days if days <= LARGEST_VALUE else np.nan
+    column = read_columns({"length": [length]}, ["length"])
+    if not (number := float(_numbers(column["length"], "length")[0])) <= LARGEST_VALUE:
+        return np.nan
+    return Days(number) if column.type_of("length").kind == "durations" else number
+
+
+def check_lengths(name: str, lengths: Any, types: tuple[ColumnType, ...]) -> None:
+    """There is one length for each covariate, or one for all of them."""
+    each = lengths if isinstance(lengths, tuple) else (lengths,) * len(types)
+    if any(isinstance(length, Days) and held.kind == "numbers" for length, held in zip(each, types, strict=True)):
+        raise InputError(f"{name} is a duration, but x holds plain numbers. Give it as a number in the units of x.")
 
 
 def _read_response(y: Any, length: int, family: str) -> tuple[Floats, str]:

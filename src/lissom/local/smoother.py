@@ -8,8 +8,8 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.local.kernels import KERNELS
-from lissom.local.likelihoods import RowTerms
-from lissom.local.queries import Estimates, Recipe, Targets
+from lissom.local.likelihoods import Likelihood, RowTerms
+from lissom.local.queries import GAUSSIAN, Estimates, Recipe, Targets
 from lissom.local.rows import Rows
 from lissom.local.sites import Sites
 
@@ -59,7 +59,8 @@ class Smoother:
         recipe = self.recipe._replace(derivative=derivative, with_variance=noise is not None)
 
         def fit(sites: Sites, targets: Targets) -> Estimates:
-            return (sites if noise is None else sites.with_noise(self.rows.add_up(noise))).estimate(targets, recipe)
+            sites = sites if noise is None else sites.with_noise(self.rows.add_up(noise))
+            return self.tamed(sites.estimate(targets, recipe), sites, targets, recipe)
 
         estimates, retries = fit(self.sites, targets), []
         if self.robustness is not None:  # all its rows may be outliers
@@ -72,7 +73,22 @@ class Smoother:
                 again = fit(self.rows.sites, targets[empty].widened(widening))
                 estimates.put(empty, again._replace(degree=np.full_like(again.degree, -1)))
                 empty = empty[again.degree < 0]
-        return estimates if any(derivative) else estimates._replace(value=self.rows.response.bounded(estimates.value))
+        return estimates
+
+    def tamed(self, fits: Estimates, sites: Sites, targets: Targets, recipe: Recipe) -> Estimates:
+        """A separated window's fit is all but certain. It is moderated, and has the leverage and the variance of a
+        fit whose curvature is the same at every point."""
+        response = self.rows.response
+        if not isinstance(response, Likelihood) or any(recipe.derivative):
+            return fits
+        if len(chosen := np.flatnonzero(response.are_separated(fits.influence))):
+            linear = sites.estimate(targets[chosen], recipe._replace(loss=GAUSSIAN))
+            eta = response.bounded(response.moderated(fits.value[chosen], self.rows.weight_unit / linear.influence))
+            curvature = response.mean_slope(eta)
+            fits.value[chosen], fits.influence[chosen] = eta, linear.influence / curvature
+            if recipe.with_variance:
+                fits.variance[chosen] = linear.variance / curvature**2
+        return fits._replace(value=response.bounded(fits.value))
 
     @cached_property
     def at_sites(self) -> Estimates:
