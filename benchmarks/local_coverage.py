@@ -24,7 +24,13 @@ def draws(rng):
     return {
         "even noise": ("gaussian", x, eta + noise, truth, {}),
         "noise that grows tenfold": ("gaussian", x, eta + noise * 10**x / 3, truth, {}),
-        "25 subjects, `groups`": ("gaussian", x, eta + noise + rng.normal(0, 0.3, 25)[subject], truth, {"groups": subject}),
+        "25 subjects, `groups`": (
+            "gaussian",
+            x,
+            eta + noise + rng.normal(0, 0.3, 25)[subject],
+            truth,
+            {"groups": subject},
+        ),
         "AR(1) noise of 0.7, `gap` of 8 rows": ("gaussian", even, curve(even) + series, truth, {"gap": 8 / (ROWS - 1)}),
         "binomial, 0 or 1": ("binomial", x, rng.binomial(1, expit(2 * eta)), expit(2 * truth), {}),
         "Poisson": ("poisson", x, rng.poisson(np.exp(eta)), np.exp(truth), {}),

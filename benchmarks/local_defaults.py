@@ -13,6 +13,7 @@ from real_tables import cases
 import lissom as ls
 
 TABLES = 300
+_EXACT = 1e-12  # of the variance of y. Errors below this are all rounding
 
 
 def errors(case):
@@ -28,7 +29,9 @@ def errors(case):
             squares = np.sum((test["y"] - np.nan_to_num(model.predict(test), nan=y.mean())) ** 2)
             curve = model.predict(grid)
             swing = np.nanmax(np.maximum(curve - y.max(), y.min() - curve)) / (np.ptp(y) or 1)
-            found.append({"fit": name, "squares": squares, "holes": np.isnan(curve).any(), "swing": swing})
+            found.append(
+                {"fit": name, "squares": squares / case.data["y"].var(), "holes": np.isnan(curve).any(), "swing": swing}
+            )
     return pd.DataFrame(found).groupby("fit").agg({"squares": "sum", "holes": "any", "swing": "max"})
 
 
@@ -36,9 +39,9 @@ def main():
     warnings.simplefilter("ignore", ls.LissomWarning)
     for covariates, count in ((1, TABLES), (2, TABLES // 3)):
         results = pd.concat({case.name: errors(case) for case in cases(count, covariates)}).unstack()
-        ratios = results["squares", "bridged"] / results["squares", "plain"]
+        ratios = (results["squares", "bridged"] + _EXACT) / (results["squares", "plain"] + _EXACT)
         print(f"{count} tables of up to {covariates} covariate(s)")
-        print(f"  bridges lower the error by over 1% in {(ratios < 0.99).sum()}, and raise it so in {(ratios > 1.01).sum()}")
+        print(f"  error over 1% lower with bridges: {(ratios < 0.99).sum()}; higher: {(ratios > 1.01).sum()}")
         print(f"  ratios from {ratios.min():.3g} to {ratios.max():.3g}")
         print("  with holes:", results["holes"].sum().to_dict())
         print("  beyond the responses by over their range:", (results["swing"] > 1).sum().to_dict())
