@@ -73,6 +73,7 @@ def test_terms_with_one_label_stay_apart(rows):
     data = rows.assign(h=np.where(rows.h == "u", "1", "11"), h1=np.where(rows.g == "a", "1", "2"))
     model = ls.GAM("y ~ h + h1 + s(x, by=h) + s(x, by=h1)").fit(data)
     assert list(model.term_edf) == ["s(x):h1", "s(x):h11", "s(x):h11#2", "s(x):h12"]
+    assert ls.GAM("y ~ h + h11").fit(data.assign(h11=rows.z)).coefficient_names[1:] == ["h11", "h11#2"]
     terms = model.predict_terms(data)
     for label in ("s(x):h", "s(x, by=h)"):
         without = terms.drop(columns=["s(x):h1", "s(x):h11"]).sum(axis=1)

@@ -34,4 +34,6 @@ class RowArrays:
 
     def beside(self, columns: Columns) -> Columns:
         self.check_length(columns.n_rows)
+        if taken := columns.values.keys() & self.values.keys():
+            raise InputError(f"The name {min(taken)!r} is needed for values given as an array. Rename that column.")
         return Columns(columns.values | self.values, columns.n_rows, {**columns.types, **self.types})

@@ -5,6 +5,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Smooth
+from lissom.design.labels import distinct_labels
 from lissom.errors import InputError
 from lissom.fitting import Fit
 
@@ -25,7 +26,7 @@ def coefficient_names(fit: Fit) -> list[str]:
             names += [f"{term.label}.{j + 1}" for j in range(len(term.indices))]
         else:
             names += [f"{name}.{term.predictor}" if term.predictor else name for name in term.source.names]
-    return names
+    return distinct_labels(names)
 
 
 def public_coefficients(fit: Fit) -> Floats:
