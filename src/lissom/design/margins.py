@@ -11,10 +11,12 @@ from lissom.bases import BASES, Basis, Request, in_b_splines
 from lissom.bases.adaptive import surface_margins
 from lissom.bases.levels import level_contrasts
 from lissom.bases.mixed_model import separated
+from lissom.bases.standardised import standardised
 from lissom.design.fields import Field, learn_regions, sparse_field
 from lissom.design.limits import check_stretch
 from lissom.design.random_effects import learn_bar
 from lissom.design.shapes import beside_shapes
+from lissom.design.sketches import Moments
 from lissom.design.smooth import Smooth
 from lissom.design.specification import Specification
 from lissom.design.summary import DataSummary
@@ -32,6 +34,8 @@ def learn_smooth(
     if stated.effects:
         return learn_bar(stated, predictor, known, summary)
     label = stated.label.replace("(", f".{predictor}(", 1) if predictor else stated.label
+    if stated.is_ridge and isinstance(moments := summary.variables[name := stated.variables[0].text], Moments):
+        return Smooth(stated, label, (standardised(moments.mean, moments.sd),), ((known[name],),), (), (), None)
     parts: list[Part] = []
     multipliers: tuple[Numeric, ...] = ()
     random: tuple[Categorical, ...] = ()

@@ -10,7 +10,7 @@ from lissom.formula.intervals import Cut
 from lissom.formula.learning import read_scaling
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Object, Text
 
-_TERM_FUNCTIONS = ("s", "te", "ti", "t2", "offset", "strata", "poly", "ns", "bs")
+_TERM_FUNCTIONS = ("s", "te", "ti", "t2", "ridge", "offset", "strata", "poly", "ns", "bs")
 _MISPLACED = {
     **{name: f"{name}() is a term of its own, and cannot be part of an expression." for name in _TERM_FUNCTIONS},
     "cbind": "cbind(successes, failures) can only be the whole response.",

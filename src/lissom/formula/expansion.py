@@ -10,7 +10,7 @@ from operator import and_, or_
 
 from lissom.formula.expressions import Expression, read_expression, read_polynomial, read_spline
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, without_parentheses
-from lissom.formula.smooths import SmoothTerm, read_smooth
+from lissom.formula.smooths import SmoothTerm, read_ridge, read_smooth
 from lissom.formula.strata import Strata, read_strata
 
 MAX_TERMS = 2_000
@@ -93,7 +93,16 @@ class Expansion:
                 for operator, operand in node.links:
                     terms = self._combine(operator, terms, operand, adding, node.position)
                 return terms
-        return [1 << self._bits.setdefault(self._read_variable(node), len(self._bits))]
+            case Call(function="ridge"):
+                return [self._mask(smooth, node) for smooth in read_ridge(node)]
+        variable, is_offset = self._read_variable(node)
+        return [self._mask(variable, node, is_offset=is_offset)]
+
+    def _mask(self, variable: Variable, node: Node, *, is_offset: bool = False) -> int:
+        self.positions.setdefault(variable, node.position)
+        if len(self._bits) > MAX_TERMS:
+            raise _too_many(node)
+        return 1 << self._bits.setdefault((variable, is_offset), len(self._bits))
 
     def _combine(self, operator: str, left: list[int], operand: Node, adding: bool, position: int) -> list[int]:
         if operator in ("|", "||"):
@@ -152,9 +161,6 @@ class Expansion:
                 variable, is_offset = read_expression(node.bind(("object",))["object"], may_be_constant=True), True
             case _:
                 variable = read_expression(node)
-        self.positions.setdefault(variable, node.position)
-        if len(self._bits) > MAX_TERMS:
-            raise _too_many(node)
         return variable, is_offset
 
 

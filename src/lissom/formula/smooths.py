@@ -1,4 +1,4 @@
-"""s(), te(), ti() and t2(), with mgcv's arguments and defaults."""
+"""s(), te(), ti() and t2(), with mgcv's arguments and defaults; and ridge()."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -56,6 +56,7 @@ class SmoothTerm:
     full: bool = False  # in t2(), whether each unpenalised function of a margin has penalties of its own
     orders: tuple[int, ...] | None = None  # in t2(), the components to keep, by how many margins bend in them
     effects: "Formula | None" = None  # what a bar gives each level of its last variable; its text is the bar's
+    is_ridge: bool = False  # a random effect if its one variable is a factor, and otherwise a penalised line
 
     @property
     def has_shape(self) -> bool:
@@ -66,7 +67,7 @@ class SmoothTerm:
         """mgcv's label, without the part for `by`."""
         if self.effects:
             return self.effects.text
-        return f"{self.kind}({','.join(variable.text for variable in self.variables)})"
+        return f"{'ridge' if self.is_ridge else self.kind}({','.join(variable.text for variable in self.variables)})"
 
 
 def read_smooth(call: Call) -> SmoothTerm:
@@ -118,6 +119,14 @@ def read_smooth(call: Call) -> SmoothTerm:
         full="full" in options and read_truth(options["full"], "full"),
         orders=_read_components(options["ord"], count) if "ord" in options else None,
     )
+
+
+def read_ridge(call: Call) -> list[SmoothTerm]:
+    """A term for each argument. They share a smoothing parameter, as if they had one id."""
+    if call.keywords or not call.arguments:
+        raise Mistake("ridge() takes one or more variables and no options, as in ridge(a, log(b), g).", call.position)
+    each, name = [(read_expression(node),) for node in call.arguments], str(call)
+    return [SmoothTerm("s", own, (Margin(own, "re"),), None, (False,), None, name, is_ridge=True) for own in each]
 
 
 def _read_options(call: Call) -> dict[str, Node]:

@@ -159,7 +159,12 @@ def _k_index(term: Term, rows: Observations, residuals: Floats) -> tuple[float, 
     smooth = term.source
     assert isinstance(smooth, Smooth)
     covariates = [v for margin in smooth.covariates for v in margin if isinstance(v, Numeric)]
-    if not covariates or smooth.matrices or len(covariates) < sum(map(len, smooth.covariates)):
+    if (
+        not covariates
+        or smooth.matrices
+        or smooth.stated.is_ridge
+        or len(covariates) < sum(map(len, smooth.covariates))
+    ):
         return np.nan, np.nan
     if (is_lacking := np.any([variable.lacking(rows.variables) for variable in covariates], axis=0)).any():
         rows, residuals = rows.take(~is_lacking), residuals[~is_lacking]

@@ -199,7 +199,8 @@ def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
         _match(record, cast(Field, field).variables, [*stated.variables, *filter(None, [stated.by])])
         return cast(Field, field)
     own_counts = {"re": 0, "ad": len(stated.variables), "sz": None} if stated.kind == "s" else {}
-    margins = record["margins"].entries(own_counts.get(stated.margins[0].basis, len(stated.margins)))
+    is_line = stated.is_ridge and isinstance(known[stated.variables[0].text], Numeric)
+    margins = record["margins"].entries(1 if is_line else own_counts.get(stated.margins[0].basis, len(stated.margins)))
     covariates = tuple(tuple(known[name.text(known)] for name in margin["variables"].entries()) for margin in margins)
     smooth = Smooth(
         stated,
@@ -217,7 +218,8 @@ def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
             stated, smooth.label, (), (), (), smooth.random, None, left.parametric, left.uncentre
         )
     _match(record, smooth.variables, [*stated.variables, *filter(None, [stated.by])])
-    record.require(bool(smooth.random) == (stated.kind == "s" and stated.margins[0].basis in BY_LEVEL), "as stated")
+    is_random = stated.kind == "s" and stated.margins[0].basis in BY_LEVEL and not is_line
+    record.require(bool(smooth.random) == is_random, "as stated")
     return smooth
 
 
