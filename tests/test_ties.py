@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lissom.ties import are_tied, merge_ties
+from lissom.ties import are_tied, merge_ties, ties_are_rare
 
 RNG = np.random.default_rng(0)
 STEPS = RNG.integers(0, 7, 500)
@@ -59,3 +59,9 @@ def test_constant_columns():
     assert are_tied(-1 - 4e-16, -1 + 2e-16)
     assert not are_tied(19_723.5, 19_723.5 + 1e-3 / DAY)
     assert not are_tied(0, 1e-20)
+
+
+def test_a_sample_tells_whether_ties_are_common():
+    steps = RNG.integers(0, 7, 200_000)
+    assert ties_are_rare(np.unique(RNG.normal(size=50_000)))
+    assert not ties_are_rare(np.unique(steps + 1e-15 * RNG.normal(size=len(steps))))

@@ -14,6 +14,7 @@ _DOUBLE_PRECISION = (1e-13, 1e-9)
 _SINGLE_PRECISION = (2e-7, 1e-5)
 _SEPARATION = 12  # powers of two between the widest tie and the narrowest real gap
 _EXPONENT_SHIFT = 52
+_SAMPLED_GAPS = 1024
 _MOST_DECIMALS = 13
 
 
@@ -45,6 +46,14 @@ def find_ties(distinct: Floats) -> Booleans | None:
         if _is_rounding(distinct, tied := exponents <= limit):
             return tied
     return None
+
+
+def ties_are_rare(distinct: Floats) -> bool:
+    """Whether a sample of many sorted, distinct values shows that hardly one gap in a hundred could be a tie."""
+    if (step := len(distinct) // _SAMPLED_GAPS) < 16:
+        return False
+    gaps, mean_gap = distinct[1::step] - distinct[:-1:step], (distinct[-1] - distinct[0]) / len(distinct)
+    return bool(np.mean(gaps < mean_gap / 2**_SEPARATION) < 0.01)
 
 
 def merge_ties(values: Floats, distinct: Floats | None = None) -> Floats:

@@ -12,7 +12,7 @@ from lissom.bases.low_rank import MOST_KNOTS
 from lissom.data import Factor, Order, merge_levels
 from lissom.data.hashes import row_hashes
 from lissom.data.levels import match_levels, without_ties
-from lissom.ties import are_tied, merge_ties
+from lissom.ties import are_tied, merge_ties, ties_are_rare
 
 _MOST_VALUES = 2**20
 _MOST_POINTS = 2**16
@@ -109,6 +109,8 @@ class Distinct:
     def without_ties(self) -> "Distinct":
         """With one point for those that differ only by rounding. Only the total of all parts can show which do."""
         columns = list(self.points.T)
+        if len(columns) == 1 and ties_are_rare(columns[0]):
+            return self  # so few would not move a knot
         merged = [merge_ties(column, column if len(columns) == 1 else None) for column in columns]
         if all(map(is_, merged, columns)):
             return self
