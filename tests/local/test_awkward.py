@@ -117,3 +117,11 @@ def test_an_ambiguous_change_of_type_is_refused(fitted, given):
 def test_a_duration_is_no_distance_between_numbers(options):
     with pytest.raises(ls.InputError, match="duration"):
         ls.LocalPolynomial(bandwidth=options.get("bandwidth")).fit(*wave(50), gap=options.get("gap", 0))
+
+
+def test_a_far_value_is_named_or_held_at_the_end():
+    x, y = wave(100)
+    model = ls.LocalPolynomial(span=0.5).fit({"dose": x}, y)
+    with pytest.warns(ls.DataWarning, match="'dose' lies beyond"):
+        model.predict([0.5, 2.1])
+    assert model.predict_or_nearest([2.1], extrapolate="flat") == pytest.approx(model.fitted_values[x.argmax()])

@@ -55,3 +55,22 @@ def test_the_scores_mark_the_best_and_can_go_into_given_axes():
     assert result.plot(ax) is figure
     np.testing.assert_allclose(drawn(figure).lines[1].get_xydata(), [[result.bandwidth, result.cv_score]])
     assert drawn(ls.LocalPolynomial(span="cv").fit(*wave(50)).plot_cv()).get_xlabel() == "span"
+
+
+def test_the_selectors_side_by_side():
+    x, y = wave(100)
+    chosen = [ls.LocalPolynomial(bandwidth=way).fit(x, y).bandwidth for way in ("cv", "aicc", "plugin")]
+    legend = drawn(ls.LocalPolynomial(bandwidth=0.2).fit(x, y).plot_cv(compare=True)).get_legend()
+    names = ["leave-one-out", "AICc", "plug-in"]
+    assert [text.get_text() for text in legend.texts] == [f"{n}, {h:.4g}" for n, h in zip(names, chosen, strict=True)]
+    ax = drawn(ls.LocalPolynomial(family="gamma").fit(x, np.exp(y), gap=0.01).plot_cv())
+    assert ax.get_ylabel() == "leave-gap-out mean deviance"
+
+
+def test_each_covariate_has_its_own_curve_of_scores():
+    (a, y), b = wave(80), wave(80, 1)[0]
+    model = ls.LocalPolynomial(bandwidth="each").fit({"a": a, "b": b}, y)
+    axes = model.plot_cv().axes
+    assert [ax.get_xlabel() for ax in axes] == ["bandwidth of a", "bandwidth of b"]
+    for ax, bandwidth in zip(axes, model.bandwidth, strict=True):
+        np.testing.assert_allclose(ax.lines[1].get_xydata(), [[bandwidth, model.cv_score]])

@@ -26,6 +26,11 @@ class LocalResults:
         return LocalResults, (self.fit,)
 
     @cached_property
+    def ends(self) -> tuple[Floats, Floats]:
+        """The least and the greatest value of each covariate."""
+        return self.fit.sample.x.min(axis=0), self.fit.sample.x.max(axis=0)
+
+    @cached_property
     def deleted(self) -> Floats:
         return deleted_fits(self.smoother)
 

@@ -165,12 +165,17 @@ class LocalPolynomial:
         covariates. With a family, `scale="link"` gives the logit or the logarithm in place of the mean."""
         targets, orders, known = self._read_request(x, derivative)
         values = self._results.predictions.values(targets, orders, as_mean=self._wants_mean(scale, sum(orders) > 1))
-        _warn_of_gaps(values, orders)
+        self._warn_of_unsupported(targets, values, orders)
         return with_gaps(values, known)
 
-    def predict_or_nearest(self, x: Any) -> Floats:
-        """As `predict`, but where a window is empty it gives the fitted value of the nearest row."""
-        return self._results.predict_or_nearest(read_targets(x, self.state.sample))
+    def predict_or_nearest(self, x: Any, *, extrapolate: Literal["linear", "flat"] = "linear") -> Floats:
+        """As `predict`, but where a window is empty it gives the fitted value of the nearest row. With
+        `extrapolate="flat"`, each covariate is held at the ends of its fitted range."""
+        check_choice("extrapolate", extrapolate, ("linear", "flat"))
+        targets = read_targets(x, self.state.sample)
+        return self._results.predict_or_nearest(
+            np.clip(targets, *self._results.ends) if extrapolate == "flat" else targets
+        )
 
     def interval(
         self,
@@ -195,7 +200,7 @@ class LocalPolynomial:
         targets, orders, known = self._read_request(x, derivative)
         source, noise = self._band_source(level, variance, bias_corrected, sum(orders))
         columns = source.band(targets, orders, level, noise, as_mean=self._wants_mean(scale, bool(orders)))
-        _warn_of_gaps(columns["fit"], orders)
+        self._warn_of_unsupported(targets, columns["fit"], orders)
         if np.isnan(source.bands.scale):
             warn("The fit passes through every row, so the noise is unknown and the limits are NaN. Widen the window.")
         kind = self.state.sample.table_kind if table_kind(x) == "dict" else table_kind(x)
@@ -276,8 +281,16 @@ class LocalPolynomial:
             )
         return scale == "response" or self.family == "gaussian"
 
-
-def _warn_of_gaps(values: Floats, derivative: tuple[int, ...]) -> None:
-    if gaps := np.count_nonzero(np.isnan(values)):
-        cause = "has too few distinct x for this derivative" if any(derivative) else "is empty"
-        warn(f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Use a larger bandwidth or a span.")
+    def _warn_of_unsupported(self, targets: Floats, values: Floats, derivative: tuple[int, ...]) -> None:
+        if gaps := np.count_nonzero(is_missing := np.isnan(values)):
+            cause = "has too few distinct x for this derivative" if any(derivative) else "is empty"
+            warn(
+                f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Widen it, or use a span."
+            )
+        low, high = self._results.ends
+        is_far = (np.abs(targets - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & ~is_missing[:, None]
+        if is_far.any():
+            warn(
+                f"A value of {self.state.sample.x_names[is_far.any(axis=0).argmax()]!r} lies beyond the fitted rows by "
+                "more than their range. Its prediction is an extrapolation, and can be absurd. Check its units."
+            )

@@ -14,8 +14,8 @@ from lissom.sklearn import inputs
 
 
 class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
-    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`, and the `gap` of
-    its `fit`.
+    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`, the `gap` of its
+    `fit`, and the `extrapolate` of its `predict_or_nearest`.
 
     Of more than three columns it keeps, with a warning, the three that predict y best on their own.
 
@@ -35,6 +35,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         robust: bool = False,
         family: Any = "gaussian",
         gap: Any = 0,
+        extrapolate: Literal["linear", "flat"] = "flat",
     ) -> None:
         self.degree = degree
         self.kernel = kernel
@@ -43,6 +44,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         self.robust = robust
         self.family = family
         self.gap = gap
+        self.extrapolate = extrapolate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust, family=self.family)
@@ -62,7 +64,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         """Where the window is empty, the fitted value of the nearest row, so that every fold can be scored."""
         check_is_fitted(self, "model_")
         features = inputs.read_features(self, X, reset=False, used=self.columns_)
-        return self.model_.predict_or_nearest(features.values)
+        return self.model_.predict_or_nearest(features.values, extrapolate=self.extrapolate)
 
 
 def _screened(features: Columns, response: Floats, weights: Floats | None) -> Columns:
