@@ -24,10 +24,10 @@ searching <- function(d) {
   afresh(quote(npregbw(wave ~ a, data = d, regtype = "ll", ckertype = "epanechnikov")), function(found) found$fval)
 }
 
-leave_one_out <- function(d, kernel) {
+leave_one_out <- function(d, kernel, formula = wave ~ a, family = "qgaussian") {
   suppressMessages(library(locfit))
   widths <<- cbind(0, exp(seq(log(0.005), log(0.3), length.out = 30)))
-  call <- bquote(lcvplot(wave ~ a, data = d, deg = 1, kern = .(kernel), alpha = widths, maxk = 5000))
+  call <- bquote(lcvplot(.(formula), data = d, family = .(family), deg = 1, kern = .(kernel), alpha = widths, maxk = 5000))
   afresh(call, function(scores) scores$values / nrow(d))
 }
 

@@ -38,6 +38,7 @@ GROWING = {
     "30 bandwidths",
     "loess",
     "select_smoothing_parameter",
+    "Whittaker smoother",
 }
 SECONDS = 1.0  # of repeats for each contender, which runs at least three times unless that takes over ten seconds
 
@@ -135,6 +136,9 @@ def start_up_rows():
     with tempfile.TemporaryDirectory() as cache:
         yield ["The demo, the very first time", seconds(demo, 1, NUMBA_CACHE_DIR=cache)]
         yield ["The demo, in a new process", seconds(demo, 5, NUMBA_CACHE_DIR=cache)]
+    with tempfile.TemporaryDirectory() as cache:
+        first = "import lissom, numpy; lissom.LocalPolynomial().fit(*numpy.random.default_rng(0).random((2, 500))).edf"
+        yield ["A local fit, the very first time", seconds([sys.executable, "-c", first], 1, NUMBA_CACHE_DIR=cache)]
     data = simulate(1000)
     model, row = ls.GAM(f"y ~ {standard_smooths()}").fit(data), data[:1]
     yield [

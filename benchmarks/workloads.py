@@ -83,24 +83,55 @@ def through_sklearn(data):
     return run
 
 
-def bandwidths(data, candidates=None, kernel=None):
-    x, y = data["a"].to_numpy(), data["wave"].to_numpy()
+def bandwidths(data, candidates=None, kernel=None, response="wave", family="gaussian"):
+    x, y = data["a"].to_numpy(), data[response].to_numpy()
 
     def run():
-        result = ls.select_bandwidth(x, y, candidates, kernel=kernel)
+        result = ls.select_bandwidth(x, y, candidates, kernel=kernel, family=family)
         return lambda: [result.cv_score] if candidates is None else result.scores
 
     return run
 
 
-def loess(data):
-    x, y = data["a"].to_numpy(), data["wave"].to_numpy()
+def loess(data, covariates="a", response="wave"):
+    x, y = data[covariates].to_numpy(), data[response].to_numpy()
 
     def run():
         fitted = ls.LocalPolynomial(2, span=0.3).fit(x, y).fitted_values
         return lambda: fitted[:COMPARED]
 
     return run
+
+
+def whittaker(data):
+    from scipy import sparse
+
+    y = _series(data)
+
+    def run():
+        differences = sparse.diags_array([1.0, -2.0, 1.0], offsets=[0, 1, 2], shape=(len(y) - 2, len(y)))
+        result = ls.select_smoothing_parameter(
+            y, sparse.eye_array(len(y)), differences.T @ differences, criterion="LOO"
+        )
+        return lambda: result["fitted_values"][:COMPARED]
+
+    return run
+
+
+def whittaker_eilers(data):
+    from whittaker_eilers import WhittakerSmoother
+
+    y = _series(data).tolist()
+
+    def run():
+        result = WhittakerSmoother(1, 2, len(y)).smooth_optimal(y, break_serial_correlation=False)
+        return lambda: result.get_optimal().get_smoothed()[:COMPARED]
+
+    return run
+
+
+def _series(data):
+    return np.sin(np.arange(len(data)) / 100) + (data["wave"] - np.sin(8 * data["a"])).to_numpy()
 
 
 def penalized(data):
@@ -337,6 +368,21 @@ WORKLOADS = [
         partial(bandwidths, candidates=BANDWIDTHS / 2.5, kernel="gaussian"),  # locfit's is 2.5 standard deviations
         r={"lcvplot": LCV.format("gauss")},
     ),
+    Workload(
+        "30 bandwidths, local logistic",
+        10**4,
+        1,
+        partial(bandwidths, candidates=BANDWIDTHS, response="hit", family="binomial"),
+        r={"lcvplot": "leave_one_out(d, 'epan', hit ~ a, 'binomial')"},
+    ),
+    Workload(
+        "loess on two covariates",
+        10**4,
+        10,
+        partial(loess, covariates=["a", "c"], response="surface"),
+        r={"loess direct": "smoothed(loess(surface ~ a + c, d, span = 0.3, degree = 2, surface = 'direct'))"},
+    ),
+    Workload("Whittaker smoother", 10**5, 5, whittaker, {"whittaker-eilers": whittaker_eilers}),
     Workload("loess", 10**4, 2, loess, r={"loess": "smoothed(loess(wave ~ a, d, span = 0.3, degree = 2))"}),
     Workload("select_smoothing_parameter", 10**4, 2, penalized, r={"magic": "penalizing(d)"}),
     *(against_bam(f"{family!r} fit", f"{y} ~ {smooths()}", 2, family, r_family) for y, family, r_family in FAMILIES),

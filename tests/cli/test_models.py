@@ -84,13 +84,16 @@ def test_cv_ranks_several_formulas(lissom, frame):
         ("--bandwidth 0.2 --kernel gaussian --degree 2", ["x"], {"bandwidth": 0.2, "kernel": "gaussian", "degree": 2}),
         ("--span cv", ["x"], {"span": "cv"}),
         ("--x z --span 0.5 --robust", ["x", "z"], {"span": 0.5, "robust": True}),
+        ("--bandwidth plugin", ["x"], {"bandwidth": "plugin"}),
+        ("--x z --bandwidth 0.3,2 --degree cv", ["x", "z"], {"bandwidth": [0.3, 2], "degree": "cv"}),
     ],
 )
 def test_smooth(lissom, frame, words, x, options):
     expected = ls.LocalPolynomial(**options).fit(frame[x], frame["y"], frame["w"])
     result = lissom("smooth", "d.csv", "--x", "x", "--y", "y", "--weights", "w", *words.split(), "--json").json
     names = ["bandwidth", "span", "cv_score", "edf"]
-    assert [result[name] for name in names] == pytest.approx([getattr(expected, name) for name in names])
+    for name in names:
+        assert result[name] == pytest.approx(getattr(expected, name))
 
 
 def test_json_has_null_for_what_is_not_finite(lissom):

@@ -66,6 +66,15 @@ def test_a_local_polynomial(lissom, frame):
     assert "only confidence" in lissom("predict", "m", "d.csv", "--interval", "prediction").error
 
 
+@pytest.mark.parametrize(("option", "value"), [("groups", "g"), ("gap", 0.02)])
+def test_local_likelihood_with_dependent_rows(lissom, frame, option, value):
+    lissom("smooth", "d.csv", "-x", "x", "-y", "n", "--family", "poisson", f"--{option}", value, "--save", "m")
+    model = ls.LocalPolynomial(family="poisson").fit(frame["x"], frame["n"], **{option: frame.get(value, value)})
+    expected = model.interval(frame["x"], bias_corrected=True, scale="link")
+    table = lissom("predict", "m", "d.csv", "--interval", "confidence", "--bias-corrected", "--scale", "link").frame
+    np.testing.assert_allclose(table[list(expected)], expected, rtol=1e-6)
+
+
 def test_spreadsheet_formulas_stay_text(lissom, model):
     notes = ["=1+1", "+A1", "-A1", "@SUM(A1)", " \t=1", "-5", 'say "a,b"\nand c']
     pd.DataFrame({"x": 0.5, "g": "a", '=it"s': notes}).to_parquet("new.parquet")

@@ -165,9 +165,17 @@ def test_a_weight_for_all_rows_or_for_each(estimator):
 
 def test_an_empty_window_takes_the_nearest_fitted_value():
     X, y, _ = sample()
-    model, library = LocalPolynomialRegressor().fit(X[:, :1], y), ls.LocalPolynomial().fit(X[:, 0], y)
+    model = LocalPolynomialRegressor(extrapolate="linear").fit(X[:, :1], y)
+    library = ls.LocalPolynomial().fit(X[:, 0], y)
     ends = library.fitted_values[[X[:, 0].argmax(), X[:, 0].argmin()]]
     np.testing.assert_allclose(model.predict([[9], [0.5], [-9]]), [ends[0], library.predict([0.5])[0], ends[1]])
+
+
+def test_local_likelihood_with_groups_is_the_librarys_and_flat_beyond_the_data():
+    (X, y, _), groups = sample(), np.arange(240) % 12
+    model = LocalPolynomialRegressor(span="cv", family="gamma").fit(X[:, :1], np.exp(y), groups=groups)
+    library = ls.LocalPolynomial(span="cv", family="gamma").fit(X[:, 0], np.exp(y), groups=groups)
+    np.testing.assert_allclose(model.predict([[0.5], [9]]), library.predict([0.5, X[:, 0].max()]), rtol=1e-6)
 
 
 def test_of_many_columns_the_informative_ones_are_kept():

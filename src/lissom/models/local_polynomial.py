@@ -284,9 +284,7 @@ class LocalPolynomial:
     def _warn_of_unsupported(self, targets: Floats, values: Floats, derivative: tuple[int, ...]) -> None:
         if gaps := np.count_nonzero(is_missing := np.isnan(values)):
             cause = "has too few distinct x for this derivative" if any(derivative) else "is empty"
-            warn(
-                f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Widen it, or use a span."
-            )
+            warn(f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Widen it, or use a span.")
         low, high = self._results.ends
         is_far = (np.abs(targets - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & ~is_missing[:, None]
         if is_far.any():
