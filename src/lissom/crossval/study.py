@@ -43,12 +43,12 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     candidates = [each.for_data(data, rule.folds) for each in candidates]
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
     needed = {name for model in models for name in set(model.columns) - optional_columns(model)}
-    optional = {name for model in models for name in model.columns} - needed
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
     weights_name = weights if weights is None or isinstance(weights, str) else WEIGHTS
     used = {name: name for model in models for name in model.columns}
     if weights_name is not None:
         used[weights_name] = weights
+    optional = set(used) - needed - {*travelling, weights_name}
     inputs = {name: given for name, given in used.items() if name not in travelling} | travelling
     arrays = {name: given for name, given in inputs.items() if not isinstance(given, str)}
     columns = watched(open_partitions(data, [name for name in inputs if name not in arrays], arrays), progress)

@@ -62,8 +62,7 @@ def observe(
     optional: Collection[str] | None = None,
 ) -> Observations:
     """The rows to fit to. A row is dropped if it lacks any column that is not `optional`, by default for the model."""
-    optional = optional_columns(model) if optional is None else optional
-    optional = optional and set(optional) - {weights, *carry}
+    optional = optional_columns(model) - {weights, *carry} if optional is None else optional
     weight = None if weights is None else _weights(columns[weights], weights)
     columns, open_ends = _with_open_ends(columns, model)
     columns, kept, missing = _complete_rows(

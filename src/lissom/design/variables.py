@@ -139,7 +139,9 @@ class Categorical(_Named):
 
     def _new_level(self, variables: Columns, row: int) -> RowError:
         factor = self._factor(variables)
-        level = (*factor.levels, MISSING_LEVEL)[factor.codes[row]]
+        if self.lacking(variables)[row]:
+            return RowError(f"{self.name!r} is missing or new in some rows, and has no level for them.", row)
+        level = factor.levels[factor.codes[row]]
         known = ", ".join(map(repr, self.levels[:10])) + (", ..." if len(self.levels) > 10 else "")
         message = (
             f"{self.name!r} has the level {level!r}, which the model was not fitted to. Use one of {known}, fit again "
