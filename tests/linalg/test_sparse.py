@@ -72,6 +72,17 @@ def test_a_factor_past_the_limit_is_refused(monkeypatch):
         Elimination(MATRICES["crossed"])
 
 
+def test_crossed_factors_past_the_limit_are_refused_before_their_factor_exists():
+    matrix = two_factors(rng.integers(30_000, size=200_000), rng.integers(15_000, size=200_000))
+    with pytest.raises(InputError, match="second largest factor"):
+        Elimination(matrix)
+
+
+def test_an_entry_whose_mirror_was_dropped_harms_no_other():
+    matrix = sparse.csr_array(MATRICES["lattice"] + sparse.coo_array(([1e-20], ([3], [200])), (324, 324)))
+    assert_allclose(SparseInverse.of(matrix).diagonal(), np.linalg.inv(matrix.toarray()).diagonal())
+
+
 def arrow(tail):
     border = rng.uniform(-0.02, 0.02, (tail.shape[0], 3))
     return Arrow(np.eye(3) + 4 * border.T @ border, border, tail)

@@ -50,12 +50,7 @@ def markov_field(request: Request) -> Basis:
     assert request.counts is not None
     scales = np.sqrt(request.counts.clip(1))
     values, vectors = _smoothest(request, penalty / scales / scales[:, None], scales, size)
-    # The functions are orthogonal over the rows. All but the unpenalised ones are scaled to the same penalty.
-    functions, is_bent = vectors / scales[:, None], values > 0
-    functions[:, is_bent] /= np.sqrt(values[is_bent])
-    squares = np.square(functions).T @ scales**2
-    functions[:, ~is_bent] *= np.sqrt(squares[is_bent].mean() if is_bent.any() else 1.0)
-    return Basis(Lookup(functions), np.eye(size), Spectrum(np.eye(size), is_bent[None] * 1.0), by_values=True)
+    return Basis(Lookup(vectors / scales[:, None]), np.eye(size), Spectrum(np.eye(size), values[None]), by_values=True)
 
 
 def _smoothest(request: Request, penalty: sparse.csr_array, constant: Floats, size: int) -> tuple[Floats, Floats]:

@@ -11,6 +11,7 @@ from lissom.arrays import Floats, Integers
 from lissom.errors import InputError
 from lissom.linalg import sparse_kernels
 from lissom.linalg.factors import sign_probes
+from lissom.linalg.ordering import minimum_degree
 
 MOST_FACTOR_ENTRIES = 100_000_000
 
@@ -34,11 +35,13 @@ class Elimination:
     def __init__(self, matrix: sparse.csr_array) -> None:
         size = matrix.shape[0]
         self.pattern = _with_entries(matrix, np.ones(matrix.nnz, np.float32))
-        self.order, ordered = np.arange(size, dtype=np.int32), self.pattern
+        # Rounding can leave one of two mirrored entries at exactly zero, which SciPy then drops.
+        self.order, ordered = np.arange(size, dtype=np.int32), self.pattern + self.pattern.T
         tree = _tree(ordered, min(_HOPELESS_FILL * matrix.nnz, MOST_FACTOR_ENTRIES))
         if tree is None or not _is_good_order(ordered, tree[1]):
-            self.order = _minimum_degree(self.pattern)
-            ordered = self.pattern[self.order][:, self.order]
+            if (order := minimum_degree(ordered, MOST_FACTOR_ENTRIES)) is None:
+                raise _too_large(size)
+            self.order, ordered = order, ordered[order][:, order]
             tree = _tree(ordered, MOST_FACTOR_ENTRIES)
         if tree is None:
             raise _too_large(size)
@@ -135,16 +138,6 @@ def _is_good_order(pattern: sparse.csr_array, counts: Integers) -> bool:
         return False
     edge = pattern[:cut, cut:]
     return (edge.T @ edge + pattern[cut:, cut:]).nnz >= _HOPELESS_DENSITY * (len(counts) - cut) ** 2
-
-
-def _minimum_degree(pattern: sparse.csr_array) -> Integers:
-    """Liu's (1985) order. SciPy offers it only inside SuperLU, which is told to drop all that it would compute."""
-    from scipy.sparse.linalg import spilu
-
-    dominant = sparse.csc_array(pattern + 1e9 * sparse.eye_array(pattern.shape[0]), dtype=float)
-    options = {"SymmetricMode": True, "DiagPivotThresh": 0.0}
-    places = spilu(dominant, drop_tol=1, fill_factor=1, permc_spec="MMD_AT_PLUS_A", options=options).perm_c
-    return places.argsort().astype(np.int32)
 
 
 def _too_large(size: int) -> InputError:
