@@ -147,6 +147,16 @@ def test_a_region_that_is_held_out_is_predicted_from_its_neighbours(refit, both_
         assert_allclose(held_out.predictions[own], again.predict({"region": ["r03.03"]})[0], atol=1e-8)
 
 
+@pytest.mark.parametrize("refit", ["all", "smoothing", "coefficients"])
+def test_holding_out_a_whole_island_warns_and_leaves_the_other_folds_right(refit, both_forms):
+    data, formula, scores = rows_on(ISLANDS), "y ~ s(region, bs='mrf', xt=list(nb=nb), sp=5)", []
+    folds = np.where(data["region"] == "t", 0, np.arange(500) % 2)
+    for model in both_forms(formula, ISLANDS, data):
+        with pytest.warns(ls.LissomWarning, match="9 held-out rows"):
+            scores.append(ls.cross_validate(model, data, folds=folds, refit=refit).predictions[data["region"] != "t"])
+    assert_allclose(*scores, atol=1e-8)
+
+
 @pytest.mark.parametrize("terms", [FIELD, FIELD.replace("bs=", "k=9, bs="), "(x + land | region)"])
 def test_sql_gives_the_predictions(terms, both_forms):
     data, database = pd.DataFrame(rows_on(ISLANDS)), sqlite3.connect(":memory:")

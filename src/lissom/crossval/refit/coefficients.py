@@ -57,6 +57,8 @@ class RefitCoefficients(Refitter):
         if design.without_aliases(raw_hessian).aliased.sum() > design.aliased.sum():
             return None
         hessian = transform.reduce_matrix(raw_hessian)
+        if not all(map(np.array_equal, design.with_ties(hessian).ties, design.ties)):
+            return None
         training = Expansion(solution.coefficients, 0.0, transform.reduce(raw_gradient), hessian)
         try:
             mode = training.mode(solution.penalty)
@@ -77,6 +79,7 @@ class RefitCoefficients(Refitter):
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
         setup = training_setup(candidate, self._summary, self.design, parts, folds.dropped[fold], sums)
         penalty = self.solution.penalty.plus_diagonal(1.0 * (setup.design.aliased & ~self.design.aliased))
+        penalty = replace(penalty, fields=setup.problem.penalties.at(self.solution.rho).fields)  # with this fold's ties
         problem = replace(setup.problem, penalties=Penalties.held_at(penalty))
         solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
         return FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)
