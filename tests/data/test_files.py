@@ -194,6 +194,7 @@ def test_air_quality_is_read_as_pandas_reads_it():
         ("x,y\ninf,1\n,2\n", [np.inf, nan]),
         ("x,2023,2024\n1,2,3\n", [1]),
         ("x,y\n", []),
+        ('x  place\n1  "Ulm, Donau"\n2  "Halle, Saale"\n', [1, 2]),
         ("sex,x\nMale,1\nTotal,2\nMale,3\nTotal,4\n", [1, 2, 3, 4]),
     ],
 )

@@ -23,7 +23,8 @@ _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
-_ALIGNED_CELL = re.compile(r'"[^"\n]*"(?!\S)|\S+')
+_QUOTED_CELL = re.compile(r'(?<!\S)"[^"\n]*"(?!\S)')
+_ALIGNED_CELL = re.compile(rf"{_QUOTED_CELL.pattern}|\S+")
 
 Record = list[str]
 
@@ -63,9 +64,10 @@ def find_header(head: str, tail: str, source: str) -> Header:
     separator = max(samples, key=lambda separator: _regularity(list(samples[separator].values())))
     if _ONE_COLUMN.fullmatch(head):
         separator = "\t"
-    aligned = _records(_with_tabs("\n".join(head.split("\n", 2 * _SAMPLE_ROWS)[: 2 * _SAMPLE_ROWS])), "\t")
-    if is_aligned := _is_aligned(list(aligned.values()), list(samples["\t"].values())):
-        separator, samples["\t"], tail = "\t", aligned, _with_tabs(tail[-_TAIL:])
+    start = "\n".join(head.split("\n", 2 * _SAMPLE_ROWS)[: 2 * _SAMPLE_ROWS])
+    unquoted = _records(_with_tabs(_QUOTED_CELL.sub("text", start)), "\t")  # a comma within quotes separates nothing
+    if is_aligned := _is_aligned(list(unquoted.values()), list(samples["\t"].values())):
+        separator, samples["\t"], tail = "\t", _records(_with_tabs(start), "\t"), _with_tabs(tail[-_TAIL:])
     if not (records := samples[separator]):
         raise InputError(f"{source} is empty.")
     width = _usual_width(list(records.values()))
