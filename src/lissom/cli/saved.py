@@ -42,7 +42,8 @@ def show(
     """Summarise a saved additive model, with a test and the importance of each term."""
     check_destinations([model], files=[], images=[plot])
     from lissom.cli.sections import term_table
-    from lissom.inference.reports import Section, records
+    from lissom.display import Section
+    from lissom.inference.reports import records
 
     fitted = _load(model)
     summary, terms = fitted.summary(exponentiate, level=level), term_table(fitted)

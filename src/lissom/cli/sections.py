@@ -71,7 +71,7 @@ def _facts(summary: "Summary") -> dict[str, Any]:
 
 
 def _add_effects(page: Page, model: "GAM", level: float) -> None:
-    from lissom.inference.reports import as_text
+    from lissom.display import as_text
     from lissom.plot.effects import MOST_PANELS, response_panels
 
     fit, table = model.state.fit, term_table(model)

@@ -10,6 +10,7 @@ import numpy as np
 from lissom.data.batches import Source
 from lissom.data.columns import Factor
 from lissom.data.libraries import library_of
+from lissom.display import Table
 
 TableKind = str  # "pandas", "polars", "pyarrow" or "dict"
 
@@ -29,7 +30,7 @@ def make_table(columns: Mapping[str, Any], like: TableKind, index_from: Any = No
     """
     arrays = {name: _to_array(values) for name, values in columns.items()}
     if like not in _KIND_OF_LIBRARY.values() or find_spec(like) is None:
-        return arrays
+        return Table(arrays)
     library = import_module(like)
     if like == "pandas":
         return library.DataFrame(arrays, index=_index_for(arrays, index_from))

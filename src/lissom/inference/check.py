@@ -12,12 +12,13 @@ from lissom.backends import DataShard, DataShards, Partitions
 from lissom.data import TableKind, make_table
 from lissom.design import Observations, Smooth, Term
 from lissom.design.variables import Numeric
+from lissom.display import Report, Section, as_text
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.families.responses import recorded
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.hazards import proportionality_advice, proportionality_tests
-from lissom.inference.reports import Report, Section, table_of
+from lissom.inference.reports import table_of
 from lissom.inference.residuals import pattern_residuals
 from lissom.inference.sampling import sample_rows
 from lissom.inference.statistics import Statistics
@@ -62,7 +63,8 @@ class Check(Report):
     def _sections(self) -> list[Section]:
         state = "Converged" if self.converged else "Did not converge"
         search = f"{state} after {self.iterations} steps; the largest gradient is {self.largest_gradient:.2g}."
-        serial = f"{self.autocorrelation:.3f} between successive rows (p = {self.autocorrelation_p_value:.2g})."
+        p_value = as_text("p_value", self.autocorrelation_p_value)
+        serial = f"{self.autocorrelation:.3f} between successive rows (p-value {p_value})."
         basis = [Section("Basis sizes", table=self._basis)] if len(self._basis["term"]) else []
         tests = self._proportionality
         hazards = [Section("Proportional hazards", table=tests)] if tests and len(tests["term"]) else []

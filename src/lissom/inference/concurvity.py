@@ -15,8 +15,9 @@ from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, DataShards, Partitions
 from lissom.data import TableKind, make_table
 from lissom.design import Observations
+from lissom.display import Report, Section
 from lissom.fitting import Fit
-from lissom.inference.reports import Report, Section, table_of
+from lissom.inference.reports import table_of
 from lissom.linalg import Arrow, Inverse, inverse_root, invert, padded, sign_probes
 from lissom.matrices import Gram
 

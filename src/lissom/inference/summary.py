@@ -8,12 +8,13 @@ import numpy as np
 
 from lissom.data import TableKind, make_table
 from lissom.design import Smooth
+from lissom.display import Report, Section
 from lissom.fitting import Fit
 from lissom.inference.coefficients import coefficient_names, public_coefficients
 from lissom.inference.degrees import reference_df, residual_df, term_edf
 from lissom.inference.intervals import Coverage
 from lissom.inference.random_effects import RandomSummary, summarise_random
-from lissom.inference.reports import Report, Section, plain, records, table_of
+from lissom.inference.reports import plain, records, table_of
 from lissom.inference.significance import term_test
 from lissom.inference.statistics import Statistics, information_criteria
 from lissom.inference.variance_components import all_components, curve_components
@@ -110,9 +111,11 @@ class Summary(Report):
         aliased = (f"Aliased with other terms, and held at zero: {', '.join(self.aliased)}",) if self.aliased else ()
         single, several = ("z", "chi-squared") if self.known_scale else ("t", "F")
         exponentiated = ", exponentiated" if self.exponentiated else ""
+        of_logs = ("Each se is that of the estimate's logarithm.",) if self.exponentiated else ()
         tables = [
             Section(
                 f"Parametric coefficients{exponentiated} ({single} tests, {100 * self._level:g}% limits)",
+                of_logs,
                 table=self._tables["parametric"],
             ),
             Section(f"Smooth terms (approximate {several} tests)", table=self._tables["smooth"]),
