@@ -1,4 +1,4 @@
-"""Responses that are not one number give the same fits on every kind of source."""
+"""Responses that are not one number give the same fits on streams and Dask frames."""
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,7 @@ def data():
     return frame[["x", "t"]].assign(grade=grade, kind=np.array(["d", "b", "a", "c"])[grade], **ends)
 
 
+@pytest.mark.parametrize("source_of", ["stream", "scheduler"], indirect=True)
 @pytest.mark.parametrize(("formula", "family", "options"), CASES, ids=[case[1] for case in CASES])
 def test_parts_give_the_fit_of_the_whole(formula, family, options, data, source_of):
     source = source_of([data[:60], data[60:280], data[280:]])

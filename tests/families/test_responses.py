@@ -167,7 +167,8 @@ def test_a_class_that_a_fold_lacks_keeps_its_column(family, rare, refit, rows):
         assert any(f"rules out ('{rare}')" in str(warning.message) for warning in caught)
     assert np.isfinite(result.cv_score)
     others = np.delete(result.predictions[2::2], np.searchsorted([2, 4, 6, 8], rare), axis=1)
-    assert_allclose(others, rest.predictions[1::2], atol=0.02)
+    # Given that it is not the rare one, a row's class is predicted as if that class had never been.
+    assert_allclose(others / others.sum(axis=1, keepdims=True), rest.predictions[1::2], atol=0.02)
 
 
 @pytest.mark.parametrize("family", ["multinomial", "ordinal"])
