@@ -134,3 +134,9 @@ def test_a_relation_keeps_its_order_on_many_threads(query):
     connection.sql("CREATE TABLE t AS SELECT range::DOUBLE AS x FROM range(400000)")
     relation = connection.sql(query)
     assert_array_equal(read_columns(relation, ["x"])["x"], relation.fetchnumpy()["x"])
+
+
+def test_a_polars_that_cannot_stream_is_named(monkeypatch):
+    monkeypatch.delattr(pl.LazyFrame, "collect_batches")
+    with pytest.raises(InputError, match=r"needs Polars 1\.34"):
+        open_source(pl.LazyFrame({"y": [1.0, 2.0]}))

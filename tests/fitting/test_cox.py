@@ -197,3 +197,10 @@ def test_shapes_and_correlated_frailties():
     assert (np.diff(curve) <= 1e-9).all()
     free, independent = (fitted(f"x + z + (1 + z {bar} site)") for bar in ("|", "||"))
     assert independent.criterion - 2 < free.criterion < independent.criterion + 1e-4
+
+
+def test_a_missing_stratum_can_be_one_of_its_own():
+    lacking = DATA.assign(centre=DATA.centre.where(DATA.centre < 3))
+    models = {fitted("z + strata(centre)", lacking, missing="indicator"): lacking, fitted("z + strata(centre)"): DATA}
+    np.testing.assert_allclose(*(model.survival(data, TIMES) for model, data in models.items()))
+    np.testing.assert_allclose(*(ls.cross_validate(model, data, folds="g").cv_scores for model, data in models.items()))

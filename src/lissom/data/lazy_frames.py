@@ -17,6 +17,8 @@ class PolarsSource(Source):
     table_kind = "polars"
 
     def __init__(self, frame: Any) -> None:
+        if not hasattr(frame, "collect_batches"):
+            raise InputError("A LazyFrame needs Polars 1.34 or later. Upgrade Polars, or pass frame.collect().")
         self._frame, self.names = frame, frame.collect_schema().names()
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:

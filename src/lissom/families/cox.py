@@ -1,7 +1,7 @@
 """Cox's (1972) proportional hazards, whose baseline hazard has no form."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lissom.families.jets import Real, weighted
 from lissom.families.links import Link
 from lissom.families.responses import Ends, Intervals
 
-_CERTAIN = 12.0  # a log hazard ratio that only a separated fit reaches
+_CERTAIN = 7.0  # a log relative hazard that shows a fit, if already suspect, to be separated
 
 
 class Cox(Family):
@@ -63,14 +63,14 @@ class Cox(Family):
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
         ends = Ends(*y.T)
-        return weighted(ends.lower * exp(eta[0]) - ends.is_exact * (eta[0] + log_or_zero(ends.lower) + 1.0), w)
+        return weighted(exp(eta[0]) * ends.lower - (eta[0] + log_or_zero(ends.lower) + 1.0) * (1.0 * ends.is_exact), w)
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
         return [np.zeros(len(y))]
 
     def working_weights(
         self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]
-    ) -> dict[tuple[int, int], Floats]:
+    ) -> dict[tuple[int, int], Any]:
         return {(0, 0): weighted(y[:, 0] * np.exp(eta[0]), w)}
 
     def residuals(self, kind: str, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:

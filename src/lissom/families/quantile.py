@@ -100,7 +100,7 @@ class Quantile(Family):
 
     def excess(self, y: Floats, eta: Sequence[Floats]) -> Floats:
         """How many more of the quantiles lie under each response than are expected to."""
-        return sum(level - (y < fit) for level, fit in zip(self.quantile_levels, eta, strict=True))
+        return sum(self.quantile_levels) - np.sum([y < fit for fit in eta], axis=0, dtype=float)
 
     def to_dict(self) -> dict[str, Any]:
         q = list(self.q) if isinstance(self.q, tuple) else self.q

@@ -40,7 +40,8 @@ def fit_rows(
             query_family(setup, solution)
             scale, summary = estimate_scale(setup.problem, solution), setup.summary
             of_distribution = distribution_scale(setup.problem, solution, options)
-            baseline = setup.event_times and Baseline.of(setup.event_times, setup.problem, solution.coefficients)
+            times = setup.event_times
+            baseline = Baseline.of(times, setup.problem, solution.coefficients) if times else None
             passes = setup.summary_passes + setup.shards.passes + series_passes
             layout = setup.design.layout
             model = model.for_rows(summary.response_counts).taught(layout.lessons, layout.indicators)

@@ -62,8 +62,8 @@ def proportionality_tests(fit: Fit, rows: Partitions[Observations]) -> dict[str,
     _, places = np.unique(fit.baseline.times.keys.imag, return_inverse=True)
     shares = (np.bincount(places, sets.events).cumsum() / sets.events.sum())[places]
     # The likelihood takes multipliers of 0 or more, so g is centred afterwards.
-    (g0, h0), (g1, h1), (_, h2) = (likelihood.derivatives(coefficients, sets, shares**power) for power in range(3))
-    mean, (h0, h1, h2) = np.average(shares, weights=sets.events), (each.dense() for each in (h0, h1, h2))
+    (g0, g1, _), hessians = zip(*(likelihood.derivatives(coefficients, sets, shares**k) for k in range(3)), strict=True)
+    mean, (h0, h1, h2) = np.average(shares, weights=sets.events), (each.dense() for each in hessians)
     gradient, mixed, own = g1 - mean * g0, h1 - mean * h0, h2 - 2 * mean * h1 + mean**2 * h0
     variance = own - mixed @ (fit.solution.inverse @ mixed)
     tests = []

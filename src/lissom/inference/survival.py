@@ -1,5 +1,8 @@
 """Survival curves and their bands, from a family's own distribution or from a Cox model's baseline."""
 
+from collections.abc import Sequence
+from functools import partial
+
 import numpy as np
 
 from lissom.arrays import Floats, Integers
@@ -30,7 +33,7 @@ def survival_table(selection: Selection, rows: Observations, times: Floats, cove
     if fit.baseline:
         errors = _errors_with_baseline(selection, rows, fit.baseline, times)
     else:
-        errors = moments_of(selection, rows, _LogHazards(fit.family, times))[1]
+        errors = moments_of(selection, rows, partial(_log_hazards, fit.family, times))[1]
     survival, errors = np.exp(-hazards), np.where((hazards > 0) & (hazards < np.inf), errors, 0.0)
     reach = np.exp(coverage.pointwise(fit) * errors)
     se = np.where(survival > 0, survival * hazards * errors, 0.0)
@@ -61,14 +64,8 @@ def _cumulative_hazards(selection: Selection, rows: Observations, times: Floats)
     return np.exp(np.log(fit.baseline.cumulative[fit.baseline.times.bins(strata[:, None], times)])[places] + eta[0])
 
 
-class _LogHazards:
-    """It pickles, as a closure would not."""
-
-    def __init__(self, family: Family, times: Floats) -> None:
-        self._family, self._times = family, times
-
-    def __call__(self, eta: list[Real], shape: list[Real]) -> list[Real]:
-        return [log(self._family.cumulative_hazard(time, eta, shape)) for time in self._times]
+def _log_hazards(family: Family, times: Floats, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
+    return [log(family.cumulative_hazard(time, eta, shape)) for time in times]
 
 
 def _errors_with_baseline(selection: Selection, rows: Observations, baseline: Baseline, times: Floats) -> Floats:

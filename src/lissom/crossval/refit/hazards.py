@@ -20,10 +20,10 @@ from lissom.crossval.losses import Forecast
 from lissom.crossval.refit.all import RefitAll
 from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.design import Observations
-from lissom.design.sketches import LevelCounts
-from lissom.design.variables import categorical
+from lissom.design.variables import learn_variable
 from lissom.engine.likelihood.partial import cumulated
 from lissom.families.functions import log_or_zero
+from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.hazards.event_times import EventTimes, ends_of
 
 
@@ -51,9 +51,12 @@ class RefitHazards(RefitAll):
     @cached_property
     def _times(self) -> EventTimes:
         """Those of all rows, since a fold may hold a whole stratum."""
-        names = [expression.text for expression in self.model.formulas[0].strata]
-        counts = self.study.rows.sum(_level_counts, names)
-        return EventTimes.of(self.study.rows, tuple(map(categorical, names, counts)))
+        rows, strata = self.study.rows, self.model.formulas[0].strata
+        if not strata:
+            return EventTimes.of(rows, ())
+        summary, _ = summarise_all(rows, self.model)
+        factors: list[Any] = [learn_variable(expression, summary, self.model) for expression in strata]
+        return EventTimes.of(rows, tuple(factors))
 
 
 @np.errstate(all="ignore")
@@ -66,11 +69,6 @@ def _scored(fit: FoldFit, times: EventTimes, training: Floats, test: Floats) -> 
     for_event, for_hazard = np.log(before + added) - saturated, cumulated(growth, times.opens_stratum)
     learned: dict[str, Any] = {name: getattr(fit, name) for name in fit.__dataclass_fields__}
     return HazardFit(**learned, times=times, for_event=for_event, for_hazard=for_hazard)
-
-
-def _level_counts(rows: Observations, names: list[str]) -> tuple[LevelCounts, ...] | None:
-    factors: list[Any] = [rows.variables[name] for name in names]
-    return tuple(map(LevelCounts.of, factors)) if len(rows) else None
 
 
 def _training_and_test_sums(

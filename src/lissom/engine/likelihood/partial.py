@@ -95,7 +95,8 @@ class PartialLikelihood:
         totals, means = self._over_risk_sets(sums.risks), self._over_risk_sets(sums.rows.table())
         totals[(totals == 0) & (sums.events == 0)] = 1.0
         means *= (1 / totals)[:, None]
-        return sums.events @ np.log(totals) - sums.at_events, RiskSets(self.opens_stratum, sums.events, totals, means)
+        loss = float(sums.events @ np.log(totals)) - sums.at_events
+        return loss, RiskSets(self.opens_stratum, sums.events, totals, means)
 
     def derivatives(self, coefficients: Floats, sets: RiskSets, times: Floats | None = None) -> tuple[Floats, Arrow]:
         """The gradient and the Hessian, with each bin's term multiplied by its entry of `times`. It takes one pass."""
@@ -154,8 +155,12 @@ class _Rows(NamedTuple):
 
 def _sums(shard: Shard, raw: Floats, n_bins: int) -> _Sums:
     bins, events, eta, risks = _Rows.of(shard, raw)
-    by_bin = (np.bincount(bins, values, n_bins) for values in (events, risks))
-    return _Sums(events @ eta, *by_bin, BinnedRows.of(shard.matrix.cores[0], bins, risks, n_bins))
+    rows = BinnedRows.of(shard.matrix.cores[0], bins, risks, n_bins)
+    return _Sums(float(events @ eta), _by_bin(bins, events, n_bins), _by_bin(bins, risks, n_bins), rows)
+
+
+def _by_bin(bins: Integers, values: Floats, n_bins: int) -> Floats:
+    return np.bincount(bins, values, n_bins).astype(float, copy=False)
 
 
 @np.errstate(all="ignore")
@@ -167,7 +172,7 @@ def _derivative_sums(shard: Shard, raw: Floats, hazards: Floats, times: Floats |
 
 def _form_sums(shard: Shard, raw: Floats, matrix: RawCovariance, n_bins: int) -> Floats:
     rows = _Rows.of(shard, raw)
-    return np.bincount(rows.bins, rows.risks * shard.matrix.quadratic(matrix)[0, 0], n_bins)
+    return _by_bin(rows.bins, rows.risks * shard.matrix.quadratic(matrix)[0, 0], n_bins)
 
 
 def _third_sums(

@@ -87,7 +87,7 @@ class _Distinct:
         return _Distinct(_distinct(np.concatenate([self.keys, other.keys])))
 
 
-def _distinct_keys(rows: Observations, factors: tuple[Categorical, ...]) -> _Distinct | None:
+def _distinct_keys(rows: Observations, factors: tuple[Categorical, ...]) -> Any:
     if not len(rows):
         return None
     strata, ends = strata_of(rows.variables, factors), ends_of(rows)

@@ -63,4 +63,8 @@ def _opening_pass(shard: DataShard) -> tuple[Any, float, Any]:
     """The unweighted cross-products, the weight of the events, and the sums that centre the smooths."""
     events, matrix = shard.response[:, 1], shard.matrix
     weight = events.sum() if shard.weights is None else events @ shard.weights
-    return matrix.gram({(0, 0): np.ones(len(events))}), weight, shard.layout.centring_sums(shard.rows.variables, matrix)
+    return (
+        matrix.gram({(0, 0): np.ones(len(events))}),
+        float(weight),
+        shard.layout.centring_sums(shard.rows.variables, matrix),
+    )

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.engine import Criterion, Exact, Problem, Shard, Solution, solve
+from lissom.engine import Criterion, Exact, Problem, Shard, Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
+from lissom.engine.solve import solve
 from lissom.errors import FitError
 from lissom.families import Jet, as_jet
 from lissom.fitting.quantiles.loss import SmoothedPinball

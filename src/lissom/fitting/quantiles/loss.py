@@ -7,7 +7,7 @@ loss against the penalties, and so decides the smoothing and the width of the ba
 
 from collections.abc import Sequence
 from statistics import NormalDist
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -82,6 +82,6 @@ class SmoothedPinball(Quantile):
 
     def working_weights(
         self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]
-    ) -> dict[tuple[int, int], Floats]:
+    ) -> dict[tuple[int, int], Any]:
         """The expected curvature, for the first step: few rows lie near enough to a quantile to have any."""
         return {(k, k): weighted(t.density / t.scale / y[:, 2] ** 2, w) for k, t in enumerate(self.tunings)}

@@ -12,11 +12,12 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.design import Layout, Observations
-from lissom.engine import Expansion, MarginalLikelihood, Problem, solve
+from lissom.engine import Expansion, MarginalLikelihood, Problem
 from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.engine.search.objective import Objective
+from lissom.engine.solve import solve
 from lissom.ties import rounding_error
 
 _EDGES = np.linspace(-50, 50, 6401)  # of asinh(residual / unit), so that bins are 1.6% wide at any size
@@ -43,7 +44,8 @@ class Histogram:
     @classmethod
     def of(cls, values: Floats, weights: Floats | None, unit: float) -> Self:
         places = (np.arcsinh(values / unit) - _EDGES[0]) / (_EDGES[1] - _EDGES[0])
-        return cls(unit, np.bincount(places.clip(0, len(_EDGES) - 2).astype(np.intp), weights, len(_EDGES) - 1))
+        bins = places.clip(0, len(_EDGES) - 2).astype(np.intp)
+        return cls(unit, np.bincount(bins, weights, len(_EDGES) - 1).astype(float))
 
     @cached_property
     def points(self) -> tuple[Floats, Floats]:
@@ -121,7 +123,7 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
     """
     transform, gram, penalties = problem.transform, problem.opening.hessian, problem.penalties
     problem = replace(problem, penalties=replace(penalties, fixed=replace(penalties.fixed, inequalities=None)))
-    coefficients = np.zeros(transform.size)
+    coefficients: Floats = np.zeros(transform.size)
     for _ in range(_SCALE_STEPS):
         loss, gradient = problem.shards.sum(_spread_sums, noise)
         mode = _smoothed(problem, Expansion(coefficients, loss, transform.reduce(gradient), gram), scale=None)
@@ -159,7 +161,7 @@ def _huber_sums(shard: DataShard, noise: Noise) -> tuple[float, Floats, Any]:
     weights = _weights(shard) / np.maximum(np.abs(residuals) / _HUBER, 1)
     pulls = weights * residuals * noise.typical
     return (
-        pulls @ residuals * noise.typical / 2,
+        float(pulls @ residuals) * noise.typical / 2,
         -shard.matrix.transpose_times([pulls]),
         shard.matrix.gram({(0, 0): weights}),
     )
