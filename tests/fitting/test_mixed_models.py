@@ -75,6 +75,13 @@ def test_sparse_and_dense_factors_give_one_model(formula, family, monkeypatch):
     assert sparse.aic == pytest.approx(dense.aic, abs=0.05)
 
 
+def test_each_correlated_effect_has_a_panel_of_its_levels():
+    model = ls.GAM("y ~ x + (x | school)").fit(ROWS)
+    effects, panels = model.random_effects(), model.plot("(x | school)").axes
+    for ax, name in zip(panels, ["(Intercept)", "x"], strict=True):
+        assert_allclose(ax.lines[-1].get_xdata(), np.sort(effects["fit"][np.asarray(effects["effect"]) == name]))
+
+
 def test_a_slope_may_have_any_origin_and_units():
     plain = ls.GAM("y ~ x + (x | school)").fit(ROWS)
     moved = ls.GAM("y ~ x + (x | school)").fit(

@@ -30,7 +30,8 @@ class CorrelatedEffects(Smooth):
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        read = (v for term in self.effects for v in (*(slope.variable for slope in term.slopes), *term.factors))
+        read: list[Variable] = [slope.variable for term in self.effects for slope in term.slopes]
+        read += [factor for term in self.effects for factor in term.factors]
         return tuple(dict.fromkeys([*read, *self.random]))
 
     @property

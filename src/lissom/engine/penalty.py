@@ -116,16 +116,22 @@ class Penalties:
     @cached_property
     def penalised(self) -> Booleans:
         penalised = self.diagonals.any(axis=0) | (self.fixed.diagonal() > 0)
-        for part in (*self.blocks, *self.fixed.fields, *(field for _, field in self.fields)):
-            penalised[part.indices] = True
+        for block in self.blocks:
+            penalised[block.indices] = True
+        for field in self._all_fields:
+            penalised[field.indices] = True
         return penalised
 
     @cached_property
     def n_free(self) -> int:
         """The number of unpenalised directions."""
         in_blocks = sum(block.indices.size - len(block.indices) * block.rank for block in self.blocks)
-        in_fields = sum(len(f.indices) - f.rank for f in (*self.fixed.fields, *(field for _, field in self.fields)))
+        in_fields = sum(len(field.indices) - field.rank for field in self._all_fields)
         return int(np.count_nonzero(~self.penalised)) + in_blocks + in_fields
+
+    @property
+    def _all_fields(self) -> list[SparsePenalty]:
+        return [*self.fixed.fields, *(field for _, field in self.fields)]
 
     def at(self, rho: Floats) -> Penalty:
         blocks = [(block.indices, block.matrix(rho[block.parameters])) for block in self.blocks]
@@ -178,8 +184,9 @@ class Slopes:
 
     def of_form(self, left: Floats, right: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of left' S right."""
-        on_blocks = [left[b.indices].T @ right[b.indices] for b, _, _ in self._blocks]
-        return self._contract(left * right, on_blocks, [left[f.indices] @ f.times(right) for _, f in self._fields])
+        on_blocks: list[Floats] = [left[b.indices].T @ right[b.indices] for b, _, _ in self._blocks]
+        on_fields = [float(left[field.indices] @ field.times(right)) for _, field in self._fields]
+        return self._contract(left * right, on_blocks, on_fields)
 
     def of_trace(self, inverse: Inverse) -> tuple[Floats, Floats]:
         """The gradient and Hessian of tr(V S), with V held fixed."""

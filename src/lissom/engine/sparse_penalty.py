@@ -33,7 +33,7 @@ class SparsePenalty:
     def diagonal_of_product(self, inverse: Inverse) -> Floats:
         """At `indices`."""
         products = inverse.entries(*self._places) * self.matrix.data
-        return np.bincount(self.matrix.indices, products, len(self.indices))
+        return np.bincount(self.matrix.indices, products, len(self.indices)).astype(float, copy=False)
 
     @cached_property
     def _places(self) -> tuple[Integers, Integers]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.engine import Projection, Solution
-from lissom.linalg import Inverse
+from lissom.linalg import Inverse, Shifted
 
 _ENTRIES = 20_000_000
 _FEWEST_PAIRS, _MOST_PAIRS = 100, 500
@@ -12,7 +12,7 @@ _RARE = 0.01  # the share of draws that may break a shape before it matters to a
 
 
 def shaped_errors(
-    solution: Solution, covariance: Inverse, scale: float, residual_df: float, intercepts: Integers
+    solution: Solution, covariance: Inverse | Shifted, scale: float, residual_df: float, intercepts: Integers
 ) -> Floats | None:
     """Columns that, added to the coefficients, meet the constraints. None if plain draws nearly always do.
 

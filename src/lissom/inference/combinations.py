@@ -52,7 +52,7 @@ class Combination:
         self._parts, self._fit, self._predictor = parts, parts[0].selection.fit, predictor
         transforms = [part.selection.transform for part in parts]
         self._used = np.flatnonzero(np.any([transform.core.any(axis=0) for transform in transforms], axis=0))
-        within = [[used for group in each.groups for used in group.block.any(axis=0)] for each in transforms]
+        within = [[column.any() for group in each.groups for column in group.block.T] for each in transforms]
         self._is_within = np.array(within, bool).any(axis=0)  # which of the `level_entries` are in use
         self._n_within = int(self._is_within.sum())
 

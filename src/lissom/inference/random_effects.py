@@ -70,7 +70,7 @@ def summarise_random(fit: Fit, level: float) -> RandomSummary:
         notes += _notes(fit, term, np.array(names)[is_zero].tolist(), is_singular)
     if not fit.family.known_scale:
         sd, error = likelihood_scale(fit) ** 0.5, outer_errors(fit, np.zeros((1, len(fit.solution.rho))), 1.0)[0]
-        deviations.append(("scale", "", sd, *(sd * np.exp(z * error / 2 * np.array([-1, 1])))))
+        deviations.append(("scale", "", sd, sd / np.exp(z * error / 2), sd * np.exp(z * error / 2)))
     text = ("term", "effect", "other")
     return RandomSummary(
         table_of(("term", "effect", "sd", "lower", "upper"), deviations, text),
@@ -128,7 +128,7 @@ def _spread(fit: Fit, term: Term) -> Spread:
     covariance = uncentre @ root @ root.T @ uncentre.T
     is_zero = covariance.diagonal() < _NEGLIGIBLE * uncentre**2 @ block.units**2
     rank = np.count_nonzero(np.linalg.svdvals(root / block.units[:, None]) ** 2 > _NEGLIGIBLE)
-    return Spread(covariance, slopes, is_zero, rank < np.count_nonzero(~is_zero))
+    return Spread(covariance, slopes, is_zero, bool(rank < np.count_nonzero(~is_zero)))
 
 
 def _notes(fit: Fit, term: Term, zeros: list[str], is_singular: bool) -> list[str]:

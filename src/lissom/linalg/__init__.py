@@ -10,10 +10,11 @@ from lissom.linalg.factors import (
     sign_probes,
     symmetric_eigen,
 )
-from lissom.linalg.inverse import Inverse, Symmetric, covariance_of, invert
+from lissom.linalg.inverse import Inverse, Symmetric
 from lissom.linalg.patches import Patch, Repeated, block_diagonal, padded
 from lissom.linalg.shifted import Shifted
 from lissom.linalg.sparse_inverse import SparseInverse
+from lissom.linalg.split import covariance_of, invert
 
 __all__ = [
     "Arrow",

@@ -99,7 +99,7 @@ def _rank(starts: Integers, lists: Integers, states: Integers, most: int, ranks:
 
 @numba.njit(inline="always")
 def _hash(node: int) -> int:
-    scattered = (np.int64(node) + 1) * _SCATTER
+    scattered = (numba.int64(node) + 1) * _SCATTER
     return (scattered ^ (scattered >> 31)) * _SCATTER
 
 

@@ -17,9 +17,12 @@ class Patch(NamedTuple):
     support: Integers
     matrix: Any
 
+    def rows_of(self, whole: Floats) -> Floats:
+        return whole.take(self.support, axis=0)
+
     def times(self, right: Floats) -> Floats:
         """The rows `support` of the product."""
-        return self.matrix @ right.take(self.support, axis=0)
+        return self.matrix @ self.rows_of(right)
 
 
 @dataclass(frozen=True, slots=True)

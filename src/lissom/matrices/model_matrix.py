@@ -73,8 +73,8 @@ class ModelMatrix:
             return Gram(core)
         blocks = []
         for group in self.groups:
-            within, weight = group.within, _between(weights, group.predictor, group.predictor)
-            own = group.runs.cross(np.zeros(len(self)) if weight is None else weight, within)
+            within, pair = group.within, (group.predictor, group.predictor)
+            own = group.runs.cross(weights[pair] if pair in weights else np.zeros(len(self)), within)
             blocks.append(own.reshape(-1, within.n_columns, within.n_columns))
         links = self._links(self, weights, list(combinations(range(len(self.groups)), 2)))
         return Gram(core, self._borders(self, weights), tuple(blocks), links)
@@ -85,7 +85,7 @@ class ModelMatrix:
         borders = map(np.add, self._borders(other, pairs), other._borders(self, pairs))
         widths = [RUN * runs.starts.shape[1] for _, runs in self.groups]
         blocks = (np.zeros((g.runs.n_columns // w, w, w)) for g, w in zip(self.groups, widths, strict=True))
-        links = self._links(other, pairs, list(product(range(len(self.groups)), repeat=2)))
+        links = self._links(other, pairs, list(product(each := range(len(self.groups)), each)))
         return Gram(core + core.T, tuple(borders), tuple(blocks), links)
 
     def quadratic(self, matrix: RawCovariance, pairs: Sequence[tuple[int, int]] = ((0, 0),)) -> Pairs:
