@@ -21,6 +21,7 @@ _PUBLIC = {
     "models.bandwidth": "BandwidthResult select_bandwidth",
     "models.penalized": "gcv_score select_smoothing_parameter",
     "loading": "load",
+    "selection": "Auto auto",
     "crossval": "CVResult Conformal compare conformal cross_validate drop_each_term plot_comparison",
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names.split()}

@@ -15,6 +15,7 @@ from lissom.absent import describe_absent
 _MOST_LISTED = 60
 _PACKAGE = str(Path(__file__).parent)
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
+_is_quiet = ContextVar("is_quiet", default=False)
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
@@ -60,6 +61,8 @@ class ConvergenceWarning(LissomWarning):
 
 def warn(message: str, category: type[LissomWarning] = DataWarning) -> None:
     """Warn at the caller's line, however deep in lissom the cause lies."""
+    if _is_quiet.get():
+        return
     if category is ConvergenceWarning and (held := _held.get()) is not None:
         held.append(message)
         return
@@ -81,6 +84,16 @@ def each_warning_once() -> Iterator[None]:
         yield
     finally:
         _given.reset(token)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For fits that are only tried out. Other threads' warnings are left alone."""
+    token = _is_quiet.set(True)
+    try:
+        yield
+    finally:
+        _is_quiet.reset(token)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from functools import partial
 from inspect import signature
@@ -17,22 +17,24 @@ from lissom.errors import InputError, unknown_name
 if TYPE_CHECKING:
     from lissom.families import Family
     from lissom.models.gam import GAM
+    from lissom.selection import Auto
 
 _model = partial(Option, rich_help_panel="Model")
+_OF_A_SEARCH = ("family", "link", "parameter", "weights")
 
 
 @dataclass(frozen=True)
 class ModelOptions:
     family: Annotated[
-        str,
+        str | None,
         _model(
             metavar="NAME",
-            help="gaussian, binomial, poisson, gamma, inverse_gaussian, quasi_binomial, quasi_poisson, tweedie, "
-            "negative_binomial, beta, scaled_t, gaussian_location_scale, gamma_location_scale, ordinal, multinomial, "
-            "hurdle_poisson, zero_inflated_poisson, zero_inflated_negative_binomial, censored_normal, "
+            help="gaussian (the default), binomial, poisson, gamma, inverse_gaussian, quasi_binomial, quasi_poisson, "
+            "tweedie, negative_binomial, beta, scaled_t, gaussian_location_scale, gamma_location_scale, ordinal, "
+            "multinomial, hurdle_poisson, zero_inflated_poisson, zero_inflated_negative_binomial, censored_normal, "
             "censored_logistic, weibull, gev or sinh_arcsinh.",
         ),
-    ] = "gaussian"
+    ] = None
     link: Annotated[
         str | None, _model(metavar="NAME", help="identity, log, logit, probit, cloglog, inverse or sqrt.")
     ] = None
@@ -89,6 +91,16 @@ class ModelOptions:
         given = _assignments(self.knots, "--knots", "month=0.5,12.5")
         knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
         return GAM(formulas, family, knots=knots or None, objects=_read_objects(self.objects) if self.objects else None)
+
+    def search(self, target: str, **arguments: Any) -> "Auto":
+        """Without --family, it chooses the family too."""
+        from lissom.selection import Auto
+
+        for field in fields(self):
+            if field.name not in _OF_A_SEARCH and getattr(self, field.name) != field.default:
+                raise InputError(f"--target chooses the fit's options. Leave out --{field.name.replace('_', '-')}.")
+        family = self._family() if self.family or self.link or self.parameter else None
+        return Auto(target, family=family, weights=self.weights, **arguments)
 
     def fit_arguments(self, progress: bool | None) -> dict[str, Any]:
         """Each option that is named like one of `GAM.fit`."""

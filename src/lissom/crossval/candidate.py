@@ -1,9 +1,13 @@
 """A model to be cross-validated, with the options that it is fitted by."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
+from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.metrics import Metric, choose_metric, default_metric, scores_a_mean
+from lissom.data import Columns
 from lissom.design import Specification
 from lissom.errors import InputError, unknown_name
 from lissom.families import resolve_family
@@ -15,6 +19,18 @@ from lissom.models.local_polynomial import LocalPolynomial
 
 OF_THE_MODEL = ("family", "knots", "objects")
 _OPTIONS = (*OF_THE_MODEL, "weights", *(field.name for field in fields(Options)))
+
+
+class Chooser(ABC):
+    """A model that chooses its own formula."""
+
+    @abstractmethod
+    def candidate(self, data: Any, rule: FoldRule, options: Mapping[str, Any]) -> "Candidate":
+        """With a formula that lists the columns to choose from, and the chooser for the folds as its estimator."""
+
+    @abstractmethod
+    def fit_fold(self, columns: Columns, target: str, weights: Any) -> GAM:
+        """The model that it chooses for one fold's training rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +92,15 @@ class Candidate:
         return replace(self, model=specify(self.model, self.options, data, [self.weights, folds]))
 
     @property
+    def predicts_only_means(self) -> bool:
+        if isinstance(self.estimator, Chooser):
+            return isinstance(self.model.family.response, Classes)
+        return self.estimator is not None
+
+    @property
     def label(self) -> str:
+        if isinstance(self.estimator, Chooser):
+            return f"{type(self.estimator).__name__}: {self.model.response_label}"
         formulas = "; ".join(self.model.texts)
         return formulas if self.estimator is None else f"{type(self.estimator).__name__}: {formulas}"
 
@@ -84,7 +108,7 @@ class Candidate:
 def metric_for(candidate: Candidate, given: Any, **options: Any) -> Metric:
     """An estimator predicts a mean alone, which does not settle the distribution of every family."""
     family = candidate.model.family
-    if candidate.estimator is None:
+    if not candidate.predicts_only_means:
         return choose_metric(given, family, **options)
     metric = choose_metric(
         given or ("mse" if not scores_a_mean(default_metric(family), family) else None), family, **options
@@ -98,6 +122,8 @@ def metric_for(candidate: Candidate, given: Any, **options: Any) -> Metric:
 
 
 def is_estimator_pair(source: Any) -> bool:
+    if isinstance(source, Chooser):
+        raise InputError(f"{type(source).__name__} has no one formula. Pass the model that ls.auto returns.")
     if hasattr(source, "fit") and not isinstance(source, GAM):
         raise InputError(
             f"Give a {type(source).__name__} with the columns to fit it to, as in (estimator, 'y ~ a + b')."

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lissom.crossval.candidate import OF_THE_MODEL, Candidate, is_estimator_pair, metric_for
+from lissom.crossval.candidate import OF_THE_MODEL, Candidate, Chooser, is_estimator_pair, metric_for
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.metrics import METRICS, Metric, has_fixed_deviance
@@ -39,16 +39,16 @@ def compare(
 ) -> Any:
     """Rank models by cross-validation on the same folds, with the options of `cross_validate`.
 
-    `models` maps names to formulas, GAMs or pairs of an estimator and a formula, or else lists formulas. `family` and
-    `knots` apply to the formulas, as a GAM has its own. The table has the best model first. `difference` and
-    `difference_se` pair each model's folds with the best's, and `within_one_se` says whether its score lies within
-    the best score's standard error.
+    `models` maps names to formulas, GAMs, `Auto` or pairs of an estimator and a formula, or else lists formulas.
+    `family` and `knots` apply to the formulas, as a GAM has its own. The table has the best model first.
+    `difference` and `difference_se` pair each model's folds with the best's, and `within_one_se` says whether its
+    score lies within the best score's standard error.
 
     Example:
         >>> compare({"line": "y ~ x", "curve": "y ~ s(x)", "forest": (RandomForestRegressor(), "y ~ x")}, data)
     """
     rule = FoldRule.taken_from(options)
-    return _ranked(_candidates(models, options), data, rule, metric, greater_is_better, refit, progress)
+    return _ranked(_candidates(models, options, data, rule), data, rule, metric, greater_is_better, refit, progress)
 
 
 def drop_each_term(
@@ -151,14 +151,18 @@ def plot_comparison(table: Any, ax: "Axes | None" = None) -> "Figure":
     return plot_ranking(list(names), scores, errors, paired, str(metric[0]), ax, greater_is_better=bool(rises))
 
 
-def _candidates(models: Any, options: dict[str, Any]) -> dict[str, Candidate]:
+def _candidates(models: Any, options: dict[str, Any], data: Any, rule: FoldRule) -> dict[str, Candidate]:
     if isinstance(models, list | tuple) and all(isinstance(model, str) for model in models):
         models = {formula: formula for formula in models}
     if not isinstance(models, Mapping) or not models:
         raise InputError("compare takes names and models, as in {'line': 'y ~ x', 'curve': 'y ~ s(x)'}.")
     own = {name: value for name, value in options.items() if name not in OF_THE_MODEL}
-    pairs = [name for name, model in models.items() if is_estimator_pair(model)]
-    gams = {n: Candidate.of(m, **(own if isinstance(m, GAM) else options)) for n, m in models.items() if n not in pairs}
+    gams = {}
+    for name, source in models.items():
+        if isinstance(source, Chooser):  # which has no use for the options of the other models' fits
+            gams[name] = source.candidate(data, rule, {key: options.get(key) for key in ("family", "weights")})
+        elif not is_estimator_pair(source):
+            gams[name] = Candidate.of(source, **(own if isinstance(source, GAM) else options))
     # An estimator is scored as the first GAM is.
     rival = next(iter(gams.values()), None)
     shared = {"family": rival.model.family, "weights": rival.weights} if rival else options
@@ -218,10 +222,10 @@ def _default_for(candidates: list[Candidate], *, is_mixed: bool) -> str:
     if is_mixed and any(family.predicts_risk for family in families):
         return "concordance"
     if is_mixed and (
-        not any(each.estimator is not None for each in candidates) or not families[0].response.is_one_number
+        not any(each.predicts_only_means for each in candidates) or not families[0].response.is_one_number
     ):
         return "log_score"
-    return "mse" if is_mixed else metric_for(max(candidates, key=lambda each: each.estimator is not None), None).name
+    return "mse" if is_mixed else metric_for(max(candidates, key=lambda each: each.predicts_only_means), None).name
 
 
 def _distribution(family: Family) -> str:

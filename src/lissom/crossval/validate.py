@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lissom.crossval.candidate import Candidate, metric_for
+from lissom.crossval.candidate import Candidate, Chooser, metric_for
 from lissom.crossval.evaluation import Evaluation, check_refit
 from lissom.crossval.folds.rule import FoldRule
 from lissom.crossval.result import CVResult
@@ -37,6 +37,7 @@ def cross_validate(
     Args:
         formula: A formula, or a GAM, which brings its family, knots and, if fitted, its fit options. Or a
             pair such as `(RandomForestRegressor(), "y ~ a + b")`, with a scikit-learn estimator or a LocalPolynomial.
+            Or `Auto(target)`, which chooses a formula in each fold.
         data: A table or a lazy source.
         n_folds: From 2 to the number of usable rows (or groups); "loo" leaves one out at a time.
         method: As for `GAM.fit`, like `select` and `fit_options`. By default a fitted GAM's, or else "REML".
@@ -58,9 +59,11 @@ def cross_validate(
         >>> cross_validate("log(Ozone) ~ s(Wind)", "examples/airquality.csv", seed=0).interval()
     """
     check_refit(refit)
-    candidate = Candidate.of(formula, family=family, method=method, select=select, **fit_options)
-    loss = metric_for(candidate, metric, greater_is_better=greater_is_better)
     rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats, coordinates)
+    options = {"family": family, "method": method, "select": select, **fit_options}
+    is_chooser = isinstance(formula, Chooser)
+    candidate = formula.candidate(data, rule, options) if is_chooser else Candidate.of(formula, **options)
+    loss = metric_for(candidate, metric, greater_is_better=greater_is_better)
     with Progress("Cross-validating", show=progress) as bar:
         [study] = open_studies([candidate], data, rule, bar)
         return Evaluation(study, loss, refit, bar).run()

@@ -19,6 +19,12 @@ _SHAPED_BASES = ("bs", "ps", "cr", "cs")
 _IN_MGCV = {"m+": "increasing", "m-": "decreasing", "c+": "convex", "c-": "concave"}
 
 
+def under_link(shape: str, link: str) -> str:
+    """The shape that a predictor needs for the mean to rise or fall. Only the inverse link turns it round."""
+    reverses = {"increasing": "decreasing", "decreasing": "increasing"}
+    return reverses.get(shape, shape) if link == "inverse" else shape
+
+
 def read_shapes(shape: Node | None, xt: Node | None, bases: list[str | None]) -> list[tuple[str, ...]]:
     """Each margin's shapes. mgcv gives them in `xt`, for the margins whose basis is "sc"."""
     shapes = _by_margin(shape, "shape", len(bases))

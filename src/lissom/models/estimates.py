@@ -7,12 +7,14 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import Partitions
+from lissom.data import make_table
 from lissom.design import Observations, Specification
 from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import Fit
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.inference import coefficients, degrees, residuals
+from lissom.inference.steps import as_columns
 from lissom.inference.whitening import whitened_residuals
 from lissom.models.fitted import Fitted, Labels
 from lissom.models.habits import with_pointers
@@ -66,6 +68,11 @@ class Estimates:
         return {field.name: getattr(options, field.name) for field in fields(options)} | {
             "weights": self._fitted.weights
         }
+
+    @property
+    def selection(self) -> Any:
+        """For a model from `auto`, a table of what was tried, its loss on rows left out, and its gain. Else None."""
+        return make_table(as_columns(steps), self._state.table_kind) if (steps := self._state.steps) else None
 
     @property
     def terms(self) -> list[str]:

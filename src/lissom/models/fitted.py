@@ -6,18 +6,21 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
+from lissom.arrays import Floats
 from lissom.backends import InMemory, Partitions, open_partitions
 from lissom.blas import single_threaded_blas
-from lissom.data import Column, TableKind, column_names, concatenate, make_table
+from lissom.data import Column, Columns, TableKind, column_names, concatenate, make_table
 from lissom.design import Observations
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
-from lissom.fitting import Fit, Inputs, Selection
+from lissom.fitting import Fit, Inputs, Selection, evaluate
 from lissom.inference.arguments import check_choice
 from lissom.inference.contributions import Profile, profile_rows
 from lissom.inference.labels import as_shown
 from lissom.inference.posterior import unconditional_fit
 from lissom.inference.sampling import sample_rows
 from lissom.inference.statistics import Statistics, information_criteria, measure
+from lissom.inference.steps import Step
 from lissom.models.prediction import Prediction, as_table, suggesting_exclude
 from lissom.models.row_weights import RowWeights
 
@@ -37,6 +40,7 @@ class Fitted:
     table_kind: TableKind
     measured: Statistics | None = None
     inputs: Inputs | None = None  # the columns that `rows` come from
+    steps: tuple[Step, ...] = ()  # by which its formula was chosen
 
     def __post_init__(self) -> None:
         self.whole = self._latest = Selection.excluding(self.fit)
@@ -52,14 +56,14 @@ class Fitted:
         """From what `document` gave."""
         from lissom.storage import read_gam
 
-        fit, statistics, table_kind, weights_column = read_gam(document)
-        return cls(fit, None, weights_column, table_kind, statistics)
+        fit, statistics, table_kind, weights_column, steps = read_gam(document)
+        return cls(fit, None, weights_column, table_kind, statistics, steps=steps)
 
     def document(self) -> dict[str, Any]:
         """What a model file holds of it."""
         from lissom.storage import write_gam
 
-        return write_gam(self.fit, self.all_statistics, self.table_kind, self.weights)
+        return write_gam(self.fit, self.all_statistics, self.table_kind, self.weights, self.steps)
 
     @property
     def statistics(self) -> Statistics:
@@ -142,6 +146,12 @@ class Fitted:
             offsets = selection.read(concatenate(list(inputs.usable().map(copy)))).offsets
         result = function(selection, replace(rows, offsets=offsets, kept=inputs.kept()))
         return make_table(result, self.table_kind) if isinstance(result, dict) else result
+
+    def predictors(self, columns: Columns) -> list[Floats]:
+        """For a scorer, which cannot take NaN. So a row in an empty cell is predicted too, with a warning."""
+        selection = self.whole.for_new_rows
+        selection = replace(selection, fills_gaps=True) if selection.fit.design.gaps else selection
+        return evaluate(selection.fit, selection.observe(columns), linear_predictors, selection.raw_coefficients)
 
     def observed(self, data: Any) -> Partitions[Observations]:
         """New rows for a pass, with the weights in the fit's own column if they have it."""

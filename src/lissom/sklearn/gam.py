@@ -16,15 +16,14 @@ from sklearn.utils.validation import check_is_fitted
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.crossval.ranking import concordance
 from lissom.data import Column, Columns, Factor, to_column
-from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import ConvergenceWarning, InputError, holding_convergence_warnings, warn
 from lissom.families import Family, Multinomial, Ordinal, resolve_family, value_of
 from lissom.families.classes import ClassFamily
 from lissom.families.responses import Intervals, Part
-from lissom.fitting import evaluate
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.formula.dot import DOT
 from lissom.models.gam import GAM
+from lissom.selection.automatic import Auto, Choice, can_search
 from lissom.sklearn import formulas, inputs, monotonic
 
 
@@ -45,6 +44,8 @@ class _Additive(BaseEstimator):
         objects: Mapping[str, Any] | None = None,
         correlation: AR1 | None = None,
         monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
+        interactions: Any = "auto",
+        random_state: Any = 0,
     ) -> None:
         self.formula = formula
         self.family = family
@@ -59,6 +60,8 @@ class _Additive(BaseEstimator):
         self.knots = knots
         self.objects = objects
         self.monotonic_cst = monotonic_cst
+        self.interactions = interactions
+        self.random_state = random_state
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -85,16 +88,36 @@ class _Additive(BaseEstimator):
         self.formula_ = texts[0] if len(texts) == 1 else texts
         return features
 
-    def _fit_gam(self, features: Columns, response: Column, family: Any, weights: Floats | None) -> GAM:
-        columns = [response] if len(self._response) == 1 else list(np.asarray(response).T.copy())
-        data = Columns(
-            features.values | dict(zip(self._response, columns, strict=True)), features.n_rows, features.types
+    def _searches(self, family: Family) -> bool:
+        """Whether nothing is asked of the formula or its smoothing, so that `auto` may choose them."""
+        is_open = all(given is None for given in (self.formula, self.k, self.knots, self.correlation))
+        is_usual = (self.basis, self.method, self.select, self.gamma) == ("tp", "REML", False, 1)
+        return is_open and is_usual and can_search(family) and not family.other_links
+
+    def _choose(self, features: Columns, response: Column, family: Family, weights: Floats | None) -> Choice:
+        """The model to fit, with the shapes of `monotonic_cst`."""
+        shapes = monotonic.read_constraints(self.monotonic_cst, inputs.feature_names(self), features, family)
+        if not self._searches(family):
+            formula = monotonic.constrained(self.formula_, shapes, family, self.objects) if shapes else self.formula_
+            return Choice(formula, family, self.gamma, ())
+        search = Auto(
+            self._response[0],
+            family=None if self.family is None and isinstance(family, Multinomial) else family,
+            shapes=shapes,
+            interactions=self.interactions,
+            weights=weights,
+            seed=self.random_state,
         )
-        if shapes := monotonic.read_constraints(self.monotonic_cst, inputs.feature_names(self), features, family):
-            self.formula_ = monotonic.constrained(self.formula_, shapes, family, self.objects)
-        model = GAM(self.formula_, family, knots=self.knots, objects=self.objects)
-        return model.fit(
-            data,
+        return search.choose(self._joined(features, response), progress=False)
+
+    def _joined(self, features: Columns, response: Column) -> Columns:
+        columns = [response] if len(self._response) == 1 else list(np.asarray(response).T.copy())
+        return replace(features, values=features.values | dict(zip(self._response, columns, strict=True)))
+
+    def _fit_gam(self, features: Columns, response: Column, choice: Choice, weights: Floats | None) -> GAM:
+        self.formula_ = choice.formula
+        model = GAM(choice.formula, choice.family, knots=self.knots, objects=self.objects).fit(
+            self._joined(features, response),
             method=self.method,
             select=self.select,
             gamma=self.gamma,
@@ -104,6 +127,7 @@ class _Additive(BaseEstimator):
             weights=weights,
             progress=False,
         )
+        return choice.noted_on(model)
 
     def _read_new(self, X: Any, fitted: str) -> Columns:
         check_is_fitted(self, fitted)
@@ -114,8 +138,9 @@ class GAMRegressor(RegressorMixin, _Additive):
     """A generalized additive model of a numeric y.
 
     Args:
-        formula: such as "s(age) + s(income, k=20) + region". An array's columns are x0, x1, ... By default each
-            numeric column gets a smooth, and each text or categorical column a random effect.
+        formula: such as "s(age) + s(income, k=20) + region". An array's columns are x0, x1, ... By default
+            `lissom.auto` chooses it. If you set `k`, `basis` or an option of the smoothing instead, each numeric column
+            gets a smooth, and each text or categorical column a random effect.
         family: a lissom family or its name. The default is Gaussian. For a censored family, y has two columns: the
             time and the event, or the arguments of the formula's `Surv(...)`.
         method, select, gamma, knots, objects, correlation: as for `lissom.GAM`.
@@ -124,6 +149,7 @@ class GAMRegressor(RegressorMixin, _Additive):
         k, basis: the size and kind of the default formula's smooths.
         monotonic_cst: 1 where the prediction must rise with a column, -1 where it must fall, and otherwise 0: a dict
             by name, or a list with an entry for each column.
+        interactions, random_state: the `interactions` and `seed` of `lissom.auto`.
 
     Attributes:
         model_: the fitted `lissom.GAM`, for summaries, intervals and plots.
@@ -140,13 +166,14 @@ class GAMRegressor(RegressorMixin, _Additive):
             X, 1 if family.quantile_levels else min(family.n_predictors, 2), is_censored=is_censored
         )
         response = (inputs.read_censored_target if is_censored else inputs.read_numeric_target)(y, features.n_rows)
-        self.model_ = self._fit_gam(features, response, family, inputs.read_weights(sample_weight, features.n_rows))
+        weights = inputs.read_weights(sample_weight, features.n_rows)
+        self.model_ = self._fit_gam(features, response, self._choose(features, response, family, weights), weights)
         return self
 
     def predict(self, X: Any) -> Floats:
         """The mean of y."""
         features = self._read_new(X, "model_")
-        return self.model_.family.mean(_predictors(self.model_, features))
+        return self.model_.family.mean(self.model_.state.predictors(features))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R-squared; for quantiles, the share of pinball loss explained; for a censored y, Harrell's concordance."""
@@ -167,7 +194,7 @@ class GAMRegressor(RegressorMixin, _Additive):
 
 
 class GAMClassifier(ClassifierMixin, _Additive):
-    """Additive logistic regression, which for more than two classes is multinomial.
+    """Additive logistic regression, which for more than two classes is multinomial, or ordinal if `auto` prefers.
 
     The arguments are those of `GAMRegressor`. `family` may be binomial, multinomial or ordinal; an ordinal y holds
     numbers, or is a categorical in its declared order.
@@ -192,17 +219,18 @@ class GAMClassifier(ClassifierMixin, _Additive):
             raise InputError(f"y holds one class or none ({classes.tolist()}), but a classifier needs two or more.")
         family = resolve_family(self.family or ("binomial" if len(classes) == 2 else "multinomial"))
         response = _class_response(family, classes, codes, y)
+        choice = self._choose(features, response, family, weights)
         with holding_convergence_warnings() as troubles:
-            model = self._fit_gam(features, response, family, weights)
+            model = self._fit_gam(features, response, choice, weights)
         remedy = ""
-        if model._fit.solution.diverging and not isinstance(family, Ordinal):
+        if model._fit.solution.diverging and not isinstance(choice.family, Ordinal):
             # A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong.
             remedy = " It was refitted to softened labels, so its probabilities are usable."
             if isinstance(family, Multinomial):
-                model = self._fit_gam(features, response, Multinomial(softened=True), weights)
+                model = self._fit_gam(features, response, choice._replace(family=Multinomial(softened=True)), weights)
             else:
                 weights = np.ones(features.n_rows) if weights is None else weights
-                model = self._fit_gam(features, _softened(codes == 1, weights), family, weights)
+                model = self._fit_gam(features, _softened(codes == 1, weights), choice, weights)
         for trouble in troubles:
             warn(f"{trouble}{remedy}", ConvergenceWarning)
         self.classes_, self.model_, self.models_ = classes, model, [model]
@@ -216,7 +244,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
 
     def predict_log_proba(self, X: Any) -> Floats:
         features = self._read_new(X, "model_")
-        family, eta = self.model_.family, _predictors(self.model_, features)
+        family, eta = self.model_.family, self.model_.state.predictors(features)
         if not isinstance(family, ClassFamily):
             return np.column_stack([-value_of(family.link.hazard(eta[0])), value_of(family.link.log_mean(eta[0]))])
         logs = dict(zip(family.classes, family.log_probabilities(eta, family.shape), strict=True))
@@ -245,13 +273,6 @@ def _class_response(family: Family, classes: NDArray[Any], codes: Integers, y: A
         raise InputError("y is text, which does not say how its classes are ordered. Make it an ordered categorical.")
     ranked = np.argsort(given.codes[np.unique(codes, return_index=True)[1]])
     return Factor(ranked.argsort()[codes].astype(np.int32), tuple(factor.levels[k] for k in ranked), "declared")
-
-
-def _predictors(model: GAM, features: Columns) -> list[Floats]:
-    """Scorers and pipelines cannot take NaN, so a row in an empty cell gets a prediction, with a warning."""
-    selection = model._state.whole.for_new_rows
-    selection = replace(selection, fills_gaps=True) if selection.fit.design.gaps else selection
-    return evaluate(selection.fit, selection.observe(features), linear_predictors, selection.raw_coefficients)
 
 
 def _softened(is_member: Booleans, weights: Floats) -> Floats:

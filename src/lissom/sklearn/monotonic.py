@@ -10,6 +10,7 @@ from lissom.families import Family, Multinomial
 from lissom.formula import parse_formula
 from lissom.formula.nodes import Call, Chain, Name, Node, Number, Text
 from lissom.formula.parser import parse_sides
+from lissom.formula.shapes import under_link
 
 _SHAPE_OF = {1: "increasing", -1: "decreasing"}
 _RISING = ("log", "log2", "log10", "log1p", "sqrt", "exp", "scale", "as.numeric", "I")
@@ -47,9 +48,7 @@ def constrained(
             f"The mean of the {family.name} family depends on all its formulas, so monotonic_cst needs {min(shared)!r} "
             "in the first alone."
         )
-    if family.link.name == "inverse":
-        shapes = {name: _SHAPE_OF[-1 if shape == "increasing" else 1] for name, shape in shapes.items()}
-    first = _with_shapes(first, shapes, objects)
+    first = _with_shapes(first, {name: under_link(shape, family.link.name) for name, shape in shapes.items()}, objects)
     return [first, *later] if later else first
 
 

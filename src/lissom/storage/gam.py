@@ -11,6 +11,7 @@ from lissom.fitting.dependence.ar1 import AR1, Serial
 from lissom.inference import Statistics
 from lissom.inference.contributions import Profile
 from lissom.inference.dispersion import CountFit
+from lissom.inference.steps import Step
 from lissom.storage.baseline import read_baseline, write_baseline
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import read_covariance, term_order, write_covariance
@@ -25,9 +26,12 @@ class SavedGAM(NamedTuple):
     statistics: Statistics
     table_kind: TableKind
     weights_column: str | None
+    steps: tuple[Step, ...]
 
 
-def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None) -> dict[str, Any]:
+def write_gam(
+    fit: Fit, statistics: Statistics, table_kind: TableKind, weights: Any = None, steps: tuple[Step, ...] = ()
+) -> dict[str, Any]:
     """`weights` are kept only if they name a column: an array would be a value for each row."""
     order = term_order(fit.design)
     return {
@@ -55,6 +59,7 @@ def write_gam(fit: Fit, statistics: Statistics, table_kind: TableKind, weights: 
             "counts": {name: result(value) for name, value in statistics.counts._asdict().items()},
             "profile": statistics.profile and statistics.profile._asdict(),
         },
+        "selection": [_write_step(step) for step in steps] or None,
         "table_library": table_kind,
     }
 
@@ -92,7 +97,17 @@ def read_gam(document: Record) -> SavedGAM:
         profile=_read_profile(measures["profile"], fit) if measures["profile"] else None,
     )
     weights = document["options"]["weights_column"]
-    return SavedGAM(fit, statistics, document["table_library"].text(), weights.text() if weights else None)
+    steps = tuple(map(_read_step, document["selection"].entries())) if document["selection"] else ()
+    return SavedGAM(fit, statistics, document["table_library"].text(), weights.text() if weights else None, steps)
+
+
+def _write_step(step: Step) -> dict[str, Any]:
+    return step._asdict() | {"loss": result(step.loss), "gain": result(step.gain), "edf": result(step.edf)}
+
+
+def _read_step(record: Record) -> Step:
+    loss, gain, edf = (record[name].result() for name in ("loss", "gain", "edf"))
+    return Step(record["action"].text(), record["change"].text(), loss, gain, edf, record["kept"].flag())
 
 
 def _read_profile(record: Record, fit: Fit) -> Profile:

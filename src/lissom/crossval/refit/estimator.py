@@ -1,4 +1,4 @@
-"""A candidate that is no GAM: a scikit-learn estimator or a local polynomial, fitted afresh to each fold."""
+"""A candidate with no GAM of its own: an estimator, a local polynomial or a chooser, fitted afresh to each fold."""
 
 from collections.abc import Iterator
 from copy import deepcopy
@@ -9,9 +9,11 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import InMemory, Partitions
+from lissom.crossval.candidate import Chooser
 from lissom.crossval.folds.plan import Round
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.losses import Forecast
+from lissom.crossval.refit.chosen import ChosenFit
 from lissom.crossval.study import Study
 from lissom.data import Column, Columns, Factor, read_columns
 from lissom.design import Observations, Specification, observe_covariates
@@ -28,9 +30,14 @@ class RefitEstimator:
             raise InputError("Only a GAM can be fitted to data larger than memory. Give the estimator a sample.")
         self._estimator, self._model = study.candidate.estimator, study.candidate.model
 
-    def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator["EstimatorFit"]:
+    def fits(
+        self, parts: Partitions[SortedRows], folds: Round, chosen: Integers
+    ) -> Iterator["EstimatorFit | ChosenFit"]:
         for fold in chosen.tolist():
-            yield self.fit(parts.sum(SortedRows.without, *folds.dropped[fold].tolist()))
+            rows, estimator = parts.sum(SortedRows.without, *folds.dropped[fold].tolist()), self._estimator
+            yield (
+                ChosenFit.of(estimator, rows, self._model.family) if isinstance(estimator, Chooser) else self.fit(rows)
+            )
 
     def fit(self, rows: Observations) -> "EstimatorFit":
         y, w = np.asarray(rows.response), rows.weights

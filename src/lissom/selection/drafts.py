@@ -1,0 +1,111 @@
+"""A model under consideration: which features have terms, of what size, and the formula that says so."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Self
+
+from lissom.families import Family, Multinomial
+from lissom.formula.nodes import Text
+from lissom.selection.features import Feature
+
+Key = tuple[Feature, ...]  # the one or two features of a term
+
+SHARED = 0  # the size of a feature that has no term of its own, but a place in the shared ridge
+_CURVE_SIZES = (10, 20, 40, 80)
+_PAIR_SIZES = (5, 8, 12)
+_DENSE_LEVELS = 100  # further levels of a factor are sparse, and cost little
+CURVE = 's({x}, bs="cr"{k}{id})'
+SURFACE = 'ti({x}, {z}, bs="cs"{k}{id})'
+CURVES = 's({x}, {z}, bs="fs", xt="cr"{k}{id})'
+
+
+@dataclass(frozen=True)
+class Draft:
+    """`sizes` holds each term's k. Terms of one feature use its tamed form if `is_tamed`, and pairs always do."""
+
+    response: str
+    family: Family
+    sizes: Mapping[Key, int]
+    is_tamed: bool = False
+    gamma: float = 1.0
+
+    def resized(self, sizes: Mapping[Key, int]) -> Self:
+        return replace(self, sizes={**self.sizes, **sizes})
+
+    def without(self, keys: list[Key]) -> Self:
+        return replace(self, sizes={key: size for key, size in self.sizes.items() if key not in keys})
+
+    @property
+    def shared(self) -> list[Key]:
+        return [key for key, size in self.sizes.items() if size == SHARED]
+
+    @property
+    def own(self) -> list[Key]:
+        return sorted((key for key, size in self.sizes.items() if size != SHARED), key=len)
+
+    @property
+    def formula(self) -> str:
+        """Its smooths are those of `own` and then those of `shared`."""
+        is_linked = isinstance(self.family, Multinomial)  # so that smoothing parameters do not multiply with classes
+        terms = [self.term(key, f", id={j}" * is_linked) for j, key in enumerate(self.own, 1)]
+        if shared := [self._variable(feature) for (feature,) in self.shared]:
+            terms.append(f"ridge({', '.join(shared)})")
+        return f"{self.response} ~ {' + '.join(terms) or 1}"
+
+    def term(self, key: Key, link: str = "") -> str:
+        size = self.sizes[key]
+        if len(key) == 2:
+            return _pair(key, size, link)
+        [feature], x = key, self._variable(key[0])
+        if feature.shapes:
+            return f"s({x}{_k(key, size, 10)}, shape={_shapes(feature)})"
+        if size == SHARED or not (feature.is_factor or feature.can_bend):
+            return f"ridge({x})"
+        return f's({x}, bs="re"{link})' if feature.is_factor else CURVE.format(x=x, k=_k(key, size, 10), id=link)
+
+    def _variable(self, feature: Feature) -> str:
+        return feature.tamed if self.is_tamed else feature.text
+
+
+def next_size(key: Key, size: int) -> int | None:
+    """The size to try after this one, unless the term can grow no further."""
+    if size != SHARED and not any(feature.can_bend and feature.size > size for feature in key):
+        return None
+    if len(key) == 2 and any(f.shapes for f in key) and (size != SHARED or any(f.is_factor for f in key)):
+        return None  # a shape takes many constraints on a surface, and cannot be given to a random effect
+    return next((each for each in (_CURVE_SIZES if len(key) == 1 else _PAIR_SIZES) if each > size), None)
+
+
+def width(key: Key, size: int) -> int:
+    """About how many coefficients the term has in each predictor."""
+    if len(key) == 1 and key[0].is_factor:
+        return min(key[0].size, _DENSE_LEVELS)
+    return prod(feature.size if feature.is_factor else min(feature.size, max(size, 1)) for feature in key)
+
+
+def _pair(key: Key, size: int, link: str) -> str:
+    first, second = sorted(key, key=lambda feature: (feature.is_factor, not feature.can_bend))
+    if first.shapes or second.shapes:
+        return f"te({first.tamed}, {second.tamed}, shape=list({_shapes(first)}, {_shapes(second)}))"
+    if second.can_bend:
+        return SURFACE.format(x=first.tamed, z=second.tamed, k=_k((first, second), size, 5), id=link)
+    if first.can_bend:
+        return CURVES.format(x=first.tamed, z=_as_factor(second), k=_k((first,), size, 10), id=link)
+    return f's({_as_factor(first)}, {_as_factor(second)}, bs="re"{link})'
+
+
+def _as_factor(feature: Feature) -> str:
+    return feature.text if feature.is_factor else f"factor({feature.text})"
+
+
+def _k(key: Key, size: int, default: int) -> str:
+    sizes = [min(size, feature.size) for feature in key]
+    if sizes == [min(default, feature.size) for feature in key]:
+        return ""
+    return f", k={sizes[0]}" if len(set(sizes)) == 1 else f", k=c({sizes[0]}, {sizes[1]})"
+
+
+def _shapes(feature: Feature) -> str:
+    names = [str(Text(0, shape)) for shape in feature.shapes or ("none",)]
+    return names[0] if len(names) == 1 else f"c({', '.join(names)})"
