@@ -147,8 +147,8 @@ def test_separated_classes_get_probabilities_that_score_well():
 
 def test_a_separated_class_has_the_odds_of_the_rule_of_succession():
     X, y = np.repeat([[0.0], [1.0]], [8, 18], axis=0), np.repeat(["a", "b"], [8, 18])
-    with pytest.warns(ls.ConvergenceWarning, match="Separation.* by .*x0") as caught:
-        model = GAMClassifier().fit(np.r_[X, [[1.0]]], np.r_[y, ["a"]], np.r_[np.ones(26), 0])
+    with pytest.warns(ls.ConvergenceWarning, match="Separation.* by x0") as caught:
+        model = GAMClassifier("x0").fit(np.r_[X, [[1.0]]], np.r_[y, ["a"]], np.r_[np.ones(26), 0])
     assert len(caught) == 1
     np.testing.assert_allclose(model.predict_proba([[0], [1]])[:, 1], [1 / 10, 19 / 20], rtol=1e-6)
 
