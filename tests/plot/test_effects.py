@@ -60,6 +60,12 @@ def test_counts_get_residuals_only_on_request(data):
     assert ax.get_ylabel() == "effect on log(count)"
 
 
+def test_so_does_the_location_of_a_skewed_family(data):
+    model = ls.GAM("y ~ s(x)", "sinh_arcsinh").fit(data)
+    assert dots(model.plot().axes[0]) == []
+    assert len(dots(model.plot(residuals=True).axes[0])[0]) > 390
+
+
 def test_each_level_of_by_has_a_panel_with_its_own_rows(data):
     figure = ls.GAM("y ~ s(x, by=g) + g").fit(data).plot("s(x):g")
     assert len(figure.axes) == 3

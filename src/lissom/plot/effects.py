@@ -62,8 +62,8 @@ def plot_effects(
     Args:
         terms: Labels; by default every term but the intercept.
         kind: Of the bands, "confidence" or "simultaneous", with coverage `level`.
-        residuals: Whether curves get partial residuals. By default they do, for a continuous, uncensored response,
-            but only True stretches the axis to hold them.
+        residuals: Whether curves get partial residuals. By default they do, for the mean of a continuous, uncensored
+            response, but only True stretches the axis to hold them.
         rug: Whether to mark where the rows lie.
         same_scale: Whether the smooth curves of a predictor share their vertical range.
         overlay: Whether the curves of a `by` factor's levels share one panel.

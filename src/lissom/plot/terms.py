@@ -77,7 +77,9 @@ class TermView:
         is_plain = not (
             self.factors or self.multipliers or self.term.predictor or (self.smooth and self.smooth.matrices)
         )
-        return is_plain and (family.response == Response() and not family.discrete if asked is None else asked)
+        # The working residuals of a skewed family's location lean against its skew, which would mislead.
+        is_continuous = family.response == Response() and not family.discrete and family.mean_follows_link
+        return is_plain and (is_continuous if asked is None else asked)
 
     @property
     def factor_label(self) -> str:
