@@ -32,7 +32,7 @@ class ModelOptions:
             help="gaussian (the default), binomial, poisson, gamma, inverse_gaussian, quasi_binomial, quasi_poisson, "
             "tweedie, negative_binomial, beta, scaled_t, gaussian_location_scale, gamma_location_scale, ordinal, "
             "multinomial, hurdle_poisson, zero_inflated_poisson, zero_inflated_negative_binomial, censored_normal, "
-            "censored_logistic, weibull, gev or sinh_arcsinh.",
+            "censored_logistic, weibull, cox, quantile, gev or sinh_arcsinh.",
         ),
     ] = None
     link: Annotated[
