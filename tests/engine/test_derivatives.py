@@ -5,6 +5,7 @@ import pytest
 from simulated import sample
 
 import lissom as ls
+from lissom.blas import single_threaded_blas
 from lissom.design import Specification
 from lissom.engine import solve
 from lissom.engine.criteria.path import PenaltyPath
@@ -66,6 +67,13 @@ def objective_at(response, family, terms, options):
 def coefficients_settle_fully(monkeypatch):
     """Differences magnify what is left of the coefficients' error."""
     monkeypatch.setattr("lissom.engine.likelihood.modes._STEP_TOLERANCE", 1e-11)
+
+
+@pytest.fixture(autouse=True)
+def blas_keeps_to_one_thread():
+    """As it does in a fit."""
+    with single_threaded_blas():
+        yield
 
 
 def differences(objective, at, part):

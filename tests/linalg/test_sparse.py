@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from lissom.blas import single_threaded_blas
 from lissom.errors import InputError
 from lissom.linalg import Arrow, Elimination, NotPositiveDefinite, SparseInverse, invert
 from lissom.linalg.sparse_inverse import Sandwich
@@ -38,6 +39,7 @@ MATRICES = {
 
 
 @pytest.mark.parametrize("matrix", MATRICES.values(), ids=MATRICES)
+@single_threaded_blas()
 def test_products_and_entries(matrix):
     inverse, expected = SparseInverse.of(matrix), np.linalg.inv(matrix.toarray())
     each, root = np.arange(len(expected)), inverse.root_times(np.eye(len(expected)))

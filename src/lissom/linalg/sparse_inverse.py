@@ -120,6 +120,16 @@ class SparseInverse(Selected):
     def on_pattern(self) -> Floats:
         return self._selected[1][self.elimination.slots]
 
+    def _solve_for(self, rows: Integers, columns: Integers) -> Floats:
+        """A new pair of crossed levels needs no solve: its entry follows from those of the larger factor's partners."""
+        plan, entries = self.elimination, np.empty(len(rows))
+        early, late = np.sort([plan.places[rows], plan.places[columns]], axis=0)
+        known = self._selected[1]
+        sparse_kernels.select_beside(plan.starts, plan.rows, plan.cut, self._values, known, early, late, entries)
+        if (is_left := np.isnan(entries)).any():
+            entries[is_left] = super()._solve_for(rows[is_left], columns[is_left])
+        return entries
+
     @property
     def _dense(self) -> Floats:
         return self.elimination.dense_part(self._values)

@@ -173,6 +173,29 @@ def select(starts: Integers, rows: Integers, firsts: Integers, values: Floats, o
 
 
 @kernel
+def select_beside(
+    starts: Integers,
+    rows: Integers,
+    cut: int,
+    values: Floats,
+    known: Floats,
+    early: Integers,
+    late: Integers,
+    out: Floats,
+) -> None:
+    """One more step of `select`, for entries outside the pattern. NaN where that needs others which are not `known`."""
+    for i in range(len(out)):
+        out[i] = 0
+        for at in range(starts[early[i]] + 1, starts[early[i] + 1]):
+            row, column = max(rows[at], late[i]), min(rows[at], late[i])
+            found = _find(starts, rows, cut, row, column, starts[column])
+            if column < cut and rows[found] != row:
+                out[i] = np.nan
+                break
+            out[i] -= values[at] * known[found]
+
+
+@kernel
 def forward(starts: Integers, rows: Integers, cut: int, values: Floats, order: Integers, right: Floats) -> None:
     """Solves with the sparse columns of L D, in place. Row `order[j]` of `right` belongs to column j."""
     width = right.shape[1]

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lissom.blas import single_threaded_blas
 from lissom.design import Design
 from lissom.engine import Penalty, Solution
 from lissom.families import Family
@@ -71,6 +72,7 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
     )
 
 
+@single_threaded_blas()
 def _invert(record: Record, information: Arrow, penalty: Penalty) -> Inverse:
     """The covariance at unit scale. A file leaves it out, since it follows from the rest and may not be sparse."""
     try:
