@@ -157,6 +157,16 @@ def test_holding_out_a_whole_island_warns_and_leaves_the_other_folds_right(refit
     assert_allclose(*scores, atol=1e-8)
 
 
+def test_a_stream_gives_the_fit_in_memory(both_forms, monkeypatch, tmp_path):
+    data, formula = pd.DataFrame(rows_on(NB)).sort_values("region"), f"y ~ {FIELD} + (x | count) + (1 | land:count)"
+    data.to_parquet(tmp_path / "rows.parquet")
+    _, in_memory = both_forms(formula, NB, data)
+    monkeypatch.setattr("lissom.backends.sources.MOST_VALUES_IN_MEMORY", 0)
+    monkeypatch.setattr("lissom.backends.stream.BATCH_ROWS", 120)
+    streamed = ls.GAM(formula, objects={"nb": NB}).fit(tmp_path / "rows.parquet")
+    assert_allclose(streamed.interval(data)["upper"], in_memory.interval(data)["upper"], atol=1e-5)
+
+
 @pytest.mark.parametrize("terms", [FIELD, FIELD.replace("bs=", "k=9, bs="), "(x + land | region)"])
 def test_sql_gives_the_predictions(terms, both_forms):
     data, database = pd.DataFrame(rows_on(ISLANDS)), sqlite3.connect(":memory:")
