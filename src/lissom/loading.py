@@ -16,7 +16,11 @@ if TYPE_CHECKING:
 
 @np.errstate(all="ignore")
 def load(path: str | os.PathLike[str]) -> "GAM | LocalPolynomial | Conformal":
-    """The model that `save` wrote. Nothing in the file is run as code, and a damaged file raises InputError."""
+    """The model that `save` wrote at `path`. Nothing in the file is run as code, and a damaged one raises InputError.
+
+    Example:
+        ls.load("model.lissom").predict(new)
+    """
     with open_model(path) as document:
         kind = document["kind"].text(["gam", "local_polynomial", "conformal"])
         if kind == "gam":

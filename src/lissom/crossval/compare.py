@@ -40,12 +40,13 @@ def compare(
     """Rank models by cross-validation on the same folds, with the options of `cross_validate`.
 
     `models` maps names to formulas, GAMs, `Auto` or pairs of an estimator and a formula, or else lists formulas.
-    `family` and `knots` apply to the formulas, as a GAM has its own. The table has the best model first.
-    `difference` and `difference_se` pair each model's folds with the best's, and `within_one_se` says whether its
-    score lies within the best score's standard error.
+    `family` and `knots` apply to the formulas, as a GAM has its own. The table has the best model first. `difference`
+    and `difference_se` pair each model's folds with the best's, and `within_one_se` says whether its score lies within
+    the best score's standard error. `data`, `metric`, `greater_is_better`, `refit` and `progress` are as for
+    `cross_validate` too.
 
     Example:
-        >>> compare({"line": "y ~ x", "curve": "y ~ s(x)", "forest": (RandomForestRegressor(), "y ~ x")}, data)
+        ls.compare({"line": "y ~ x", "curve": "y ~ s(x)", "forest": (RandomForestRegressor(), "y ~ x")}, data)
     """
     rule = FoldRule.taken_from(options)
     return _ranked(_candidates(models, options, data, rule), data, rule, metric, greater_is_better, refit, progress)
@@ -63,10 +64,11 @@ def drop_each_term(
 ) -> Any:
     """`compare`'s table for a formula or GAM, named "(none)", and for it without each term, named by that term.
 
-    The terms that matter most come last. All are scored on the rows that the whole model can use.
+    The terms that matter most come last. All are scored on the rows that the whole model can use. `data`, `metric`,
+    `greater_is_better`, `refit`, `progress` and other `options` are as for `cross_validate`.
 
     Example:
-        >>> drop_each_term("log(Ozone) ~ s(Wind) + s(Temp) + Day", "examples/airquality.csv", seed=0)
+        ls.drop_each_term("log(Ozone) ~ s(Wind) + s(Temp) + Day", "examples/airquality.csv", seed=0)
     """
     rule = FoldRule.taken_from(options)
     whole = Candidate.of(model, **options).for_data(data, rule.folds)
@@ -138,7 +140,13 @@ def _ranked(
 
 
 def plot_comparison(table: Any, ax: "Axes | None" = None) -> "Figure":
-    """The table that `compare` returns: each model's score and standard error, against the one-standard-error line."""
+    """The table that `compare` returns: each model's score and standard error, against the one-standard-error line.
+
+    `ax` is your own axes.
+
+    Example:
+        ls.plot_comparison(ls.compare(["y ~ x", "y ~ s(x)"], data))
+    """
     from lissom.plot.crossval import plot_ranking
 
     try:

@@ -42,7 +42,13 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Conformal:
-    """Prediction intervals that assume only that new rows (or groups) are exchangeable with the data's."""
+    """Prediction intervals that assume only that new rows (or groups) are exchangeable with the data's.
+
+    `conformal` makes them, to cover the share `level` of new responses.
+
+    Example:
+        band = ls.conformal("y ~ s(x)", data, level=0.9, seed=0)
+    """
 
     level: float
     _whole: Fitted | EstimatorFit  # on all rows
@@ -51,7 +57,11 @@ class Conformal:
     _noise: Noise | None
 
     def interval(self, data: Any) -> Any:
-        """A table with `lower` and `upper`, and the `fit` of the model on all rows."""
+        """A table with `lower` and `upper` for each row of `data`, and the `fit` of the model on all rows.
+
+        Example:
+            band.interval(new)
+        """
         rows, family = self._reader.observe(data), self._fits[0].family
         limits, step = np.empty((2, len(rows))), min(max(_ENTRIES_AT_ONCE // len(self._fits), 1), 10_000)
         with single_threaded_blas(), np.errstate(all="ignore"):
@@ -66,11 +76,19 @@ class Conformal:
         return make_table({name: rows.aligned(values) for name, values in table.items()}, table_kind(data), data)
 
     def input_columns(self) -> list[str]:
-        """The columns that `interval` reads."""
+        """The columns that `interval` reads.
+
+        Example:
+            new[band.input_columns()]
+        """
         return self._reader.columns
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `lissom.load`. It holds each fold's fit, and the size of each held-out error."""
+        """Write a file for `lissom.load` at `path`. It holds each fold's fit, and the size of each held-out error.
+
+        Example:
+            band.save("band.lissom")
+        """
         if isinstance(self._whole, EstimatorFit):
             raise InputError("A model file holds no code, so only the intervals of a GAM can be saved. Use pickle.")
         save_conformal(path, self.level, self._whole, self._fits, self._errors, self._noise)
@@ -135,11 +153,12 @@ def conformal(
 ) -> Conformal:
     """CV+ intervals (jackknife+ for n_folds="loo"), whose width follows the noise.
 
-    `model` and the options are those of `cross_validate`. `level` is the share of new responses to cover.
+    `level` is the share of new responses to cover. `model`, `data`, `refit`, `progress` and the other options are
+    those of `cross_validate`.
 
     Example:
-        >>> band = conformal("Ozone ~ s(Temp)", "examples/airquality.csv", level=0.9, seed=0)
-        >>> band.interval({"Temp": [65.0, 90.0]})
+        band = ls.conformal("Ozone ~ s(Temp)", "examples/airquality.csv", level=0.9, seed=0)
+        band.interval({"Temp": [65.0, 90.0]})
     """
     check_level(level)
     check_refit(refit)

@@ -30,7 +30,19 @@ class HeldOut(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CVResult:
-    """Scores on held-out rows. With repeats, `cv_scores` runs through each repeat's folds in turn."""
+    """Scores on held-out rows, as `cross_validate` returns them.
+
+    Attributes:
+        cv_scores, fold_sizes: Each fold's score and its number of test rows, through each repeat in turn.
+        cv_score, cv_se: The mean of the scores, and its rough standard error.
+        metric, greater_is_better: What was scored, and which way it runs.
+        formula, n_obs, n_folds, repeats, refit: What was run.
+        exact: False if the folds were fitted by one Newton step.
+
+    Example:
+        result = ls.cross_validate("y ~ s(x)", data, seed=0)
+        print(result.cv_score, result.interval())
+    """
 
     cv_scores: Floats
     fold_sizes: Integers
@@ -68,8 +80,12 @@ class CVResult:
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """`(lower, upper)` for the score on new rows of the model that is fitted to all rows.
 
-        Random and stratified folds give it from the rows' own losses. Other folds, and metrics of a whole fold such
-        as "auc", give it from the spread of the folds, so that it needs five or more to be of use.
+        Random and stratified folds give it from the rows' own losses. Other folds, and metrics of a whole fold such as
+        "auc", give it from the spread of the folds, so that it needs five or more to be of use. `level` is the coverage
+        of the limits.
+
+        Example:
+            lower, upper = result.interval(0.9)
         """
         check_level(level)
         lower, upper = np.clip(self._uncertainty.interval(self.cv_score, level), *self._bounds)
@@ -79,11 +95,18 @@ class CVResult:
         """A table of the mean `predicted` and `observed` value, with 95% limits, in bins of held-out predictions.
 
         Each `class` has bins of its own. For each `quantile`, `observed` is the share of responses at or below it.
+
+        Example:
+            result.calibration(bins=5)
         """
         return make_table(self._calibration(bins), self._table_kind)
 
     def plot_calibration(self, bins: int | None = None, ax: "Axes | None" = None) -> "Figure":
-        """The table of `calibration`, against the line that it should follow."""
+        """A figure of `calibration` in so many `bins`, against the line that it should follow, on `ax` if you give one.
+
+        Example:
+            result.plot_calibration(bins=5)
+        """
         from lissom.plot.crossval import plot_calibration
 
         return plot_calibration(self._calibration(bins), self.formula, ax)
@@ -94,13 +117,21 @@ class CVResult:
         return calibration_table(y[known], None if w is None else w[known], predictions[known], self._family, bins)
 
     def to_dict(self) -> dict[str, Any]:
-        """Everything but the per-row results, as plain Python values."""
+        """Everything but the per-row results, as plain Python values.
+
+        Example:
+            json.dumps(result.to_dict())
+        """
         names = ("formula", "metric", "cv_score", "cv_se", "n_folds", "repeats", "n_obs", "refit", "exact")
         by_fold = {"cv_scores": self.cv_scores.tolist(), "fold_sizes": self.fold_sizes.tolist()}
         return {name: getattr(self, name) for name in (*names, "greater_is_better")} | by_fold
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """Each fold's loss, around their mean and its standard error."""
+        """A figure of each fold's loss, around their mean and its standard error, on `ax` if you give one.
+
+        Example:
+            result.plot().savefig("folds.png")
+        """
         from lissom.plot.crossval import plot_scores
 
         return plot_scores(self.cv_scores, self.cv_score, self.cv_se, self.metric, self.formula, ax)

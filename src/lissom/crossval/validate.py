@@ -54,9 +54,10 @@ def cross_validate(
         coordinates: The columns that place the rows, for spatial folds.
         repeats: How many times random folds are drawn.
         refit: What each fold learns anew: "all", "smoothing" (not the basis) or "coefficients" (those alone).
+        progress: Whether to show a bar. By default it shows after a second, in a terminal or notebook.
 
     Example:
-        >>> cross_validate("log(Ozone) ~ s(Wind)", "examples/airquality.csv", seed=0).interval()
+        ls.cross_validate("log(Ozone) ~ s(Wind)", "examples/airquality.csv", seed=0).interval()
     """
     check_refit(refit)
     rule = FoldRule(n_folds, seed, folds, groups, order, gap, repeats, coordinates)

@@ -49,8 +49,8 @@ def open_file(path: str | os.PathLike[str], na_values: Any = ()) -> Source:
         na_values: the texts or numbers that stand for a missing value, or a dict of them by column.
 
     Example:
-        >>> data = lissom.open_file("temperatures.txt", na_values=["***", -99.99])
-        >>> lissom.GAM("anomaly ~ s(year)").fit(data)
+        data = ls.open_file("temperatures.txt", na_values=["***", -99.99])
+        ls.GAM("anomaly ~ s(year)").fit(data)
     """
     from lissom.data.files import FileSource  # it imports DuckDB
 

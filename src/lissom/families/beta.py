@@ -14,7 +14,13 @@ from lissom.families.shapes import ShapeParameter
 
 
 class Beta(Family):
-    """A beta response with variance mu (1 - mu) / (1 + phi). `phi=None` estimates it. A weight counts rows."""
+    """A beta response with variance mu (1 - mu) / (1 + phi). `phi=None` estimates it. A weight counts rows.
+
+    `link` is "logit" by default, or "probit" or "cloglog".
+
+    Example:
+        ls.GAM("share ~ s(income)", ls.Beta())
+    """
 
     name = "beta"
     aliases = ("betar",)

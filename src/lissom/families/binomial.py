@@ -16,7 +16,13 @@ from lissom.families.supports import BOUNDARY
 
 
 class Binomial(ExponentialFamily):
-    """The proportion of successes in as many trials as the weight."""
+    """The proportion of successes in as many trials as the weight.
+
+    `link` is "logit" by default, or "probit", "cloglog", "log" or "identity".
+
+    Example:
+        ls.GAM("cbind(cured, ill) ~ s(dose)", ls.Binomial(link="probit"))
+    """
 
     name = "binomial"
     link_names = (*PROBABILITY_LINKS, "log", "identity")

@@ -13,7 +13,13 @@ from lissom.families.supports import PositiveFamily
 
 
 class Gamma(PositiveFamily, ExponentialFamily):
-    """A gamma response with variance scale * mu^2 / weight."""
+    """A gamma response with variance scale * mu^2 / weight.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("cost ~ s(age)", ls.Gamma())
+    """
 
     name = "gamma"
     canonical_link = "inverse"

@@ -13,7 +13,13 @@ from lissom.families.supports import UnboundedFamily
 
 
 class Gaussian(UnboundedFamily, ExponentialFamily):
-    """A normal response with variance scale / weight."""
+    """A normal response with variance scale / weight.
+
+    `link` is "identity" by default, or "log", "logit", "probit", "cloglog", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("y ~ s(x)", ls.Gaussian(link="log"))
+    """
 
     name = "gaussian"
     aliases = ("normal",)

@@ -13,7 +13,13 @@ from lissom.families.supports import PositiveFamily
 
 
 class InverseGaussian(PositiveFamily, ExponentialFamily):
-    """An inverse Gaussian response with variance scale * mu^3 / weight."""
+    """An inverse Gaussian response with variance scale * mu^3 / weight.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("cost ~ s(age)", ls.InverseGaussian())
+    """
 
     name = "inverse_gaussian"
 

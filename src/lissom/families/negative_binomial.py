@@ -15,7 +15,13 @@ from lissom.families.supports import NonNegativeFamily
 
 
 class NegativeBinomial(NonNegativeFamily):
-    """Counts with variance mu + mu^2 / theta. `theta=None` estimates it. A weight counts rows."""
+    """Counts with variance mu + mu^2 / theta. `theta=None` estimates it. A weight counts rows.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("visits ~ s(age)", ls.NegativeBinomial())
+    """
 
     name = "negative_binomial"
     aliases = ("nb", "negbin")

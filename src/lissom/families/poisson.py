@@ -13,7 +13,13 @@ from lissom.families.supports import NonNegativeFamily
 
 
 class Poisson(NonNegativeFamily, ExponentialFamily):
-    """Counts. With weights the response is a rate: y times the weight is a Poisson count."""
+    """Counts. With weights the response is a rate: y times the weight is a Poisson count.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("claims ~ s(age) + offset(log(years))", ls.Poisson())
+    """
 
     name = "poisson"
     canonical_link = "log"

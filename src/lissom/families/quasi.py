@@ -21,12 +21,24 @@ class Quasi(ExponentialFamily):
 
 
 class QuasiPoisson(Quasi, Poisson):
-    """Counts or rates with variance scale * mu / weight."""
+    """Counts or rates with variance scale * mu / weight.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("visits ~ s(age)", ls.QuasiPoisson())
+    """
 
     name = "quasi_poisson"
 
 
 class QuasiBinomial(Quasi, Binomial):
-    """Proportions with variance scale * mu (1 - mu) / weight."""
+    """Proportions with variance scale * mu (1 - mu) / weight.
+
+    `link` is "logit" by default, or "probit", "cloglog", "log" or "identity".
+
+    Example:
+        ls.GAM("share ~ s(income)", ls.QuasiBinomial())
+    """
 
     name = "quasi_binomial"

@@ -14,7 +14,13 @@ from lissom.families.supports import UnboundedFamily
 
 
 class ScaledT(UnboundedFamily):
-    """(y - mu) / sigma follows Student's t. `None` estimates a parameter, df at 3 or more. A weight counts rows."""
+    """(y - mu) / sigma follows Student's t. `None` estimates a parameter, df at 3 or more. A weight counts rows.
+
+    `link` is "identity" by default, or "log", "logit", "probit", "cloglog", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM("y ~ s(x)", ls.ScaledT(df=4))
+    """
 
     name = "scaled_t"
     aliases = ("scat",)

@@ -70,7 +70,8 @@ class Analysis(Estimates):
     ) -> Any:
         """The mean prediction with the columns of `a` set, less that with `b`, or with `ratio` over it.
 
-        The other arguments and the table are those of `average_prediction`. An empty dict leaves the rows as they are.
+        An empty dict leaves the rows as they are. `data`, `at`, `by`, `exclude`, `level`, `weights`, `unconditional`
+        and the table are those of `average_prediction`.
 
         Example:
             model.contrast({"smoker": "yes"}, {"smoker": "no"}, ratio=True)  # a risk ratio
@@ -95,7 +96,8 @@ class Analysis(Estimates):
     ) -> Any:
         """The mean derivative of the prediction in a numeric column: its average marginal effect. For dates, per day.
 
-        The other arguments and the table are those of `average_prediction`.
+        `data`, `at`, `by`, `exclude`, `level`, `weights`, `unconditional` and the table are those of
+        `average_prediction`.
 
         Example:
             model.average_slope("income", by="region")
@@ -110,7 +112,8 @@ class Analysis(Estimates):
         """Draws of each row's mean from the posterior of the coefficients: an array of rows by `n`.
 
         For classes it is rows by classes by `n`. A column is one draw for all rows, so any function of it, such as a
-        total or the place of a peak, is a draw of that.
+        total or the place of a peak, is a draw of that. `data`, `exclude` and `unconditional` are as for `interval`,
+        and `seed` fixes the draws.
 
         Example:
             np.quantile(model.posterior(grid, 5000, seed=0).max(axis=0), [0.025, 0.975])  # the height of the peak
@@ -123,6 +126,9 @@ class Analysis(Estimates):
         """A table of `term`, `df`, `statistic` and `p_value`, with one row for each term, and so for a whole factor.
 
         Each term is tested with all the others in the model. The statistics are of the kind that `summary` names.
+
+        Example:
+            model.anova()["p_value"]
         """
         from lissom.inference.anova import term_table
 
@@ -131,7 +137,8 @@ class Analysis(Estimates):
     def explain(self, data: Any = None) -> Any:
         """A table of `baseline`, and of how far each term and the offset move each row from it.
 
-        The baseline is the mean linear predictor of the fitted rows, and a row's columns add up to its own.
+        The baseline is the mean linear predictor of the fitted rows, and a row's columns add up to its own. `data` is
+        as for `predict`.
 
         Example:
             model.explain(applicants).iloc[0].drop("baseline").sort_values()
@@ -139,7 +146,11 @@ class Analysis(Estimates):
         return self._state.predict(partial(contributions.explanations, profile=self._state.profile), data)
 
     def importance(self) -> Any:
-        """A table of each `term` and its `importance`, the standard deviation of its contribution; largest first."""
+        """A table of each `term` and its `importance`, the standard deviation of its contribution; largest first.
+
+        Example:
+            model.importance()["term"][:3]
+        """
         return make_table(contributions.importance_table(self._fit, self._state.profile), self._state.table_kind)
 
     @single_threaded_blas()
@@ -190,7 +201,11 @@ class Analysis(Estimates):
 
         The options are `kind`, `level`, `seed`, `residuals`, `rug`, `same_scale`, `overlay`, `too_far`, `n`, `columns`
         and `ax`; `lissom.plot.effects.plot_effects` explains them. With `scale="response"`, each of the terms' columns
-        has a panel of `plot_predictions`, and the options are `level`, `rug`, `n`, `columns` and `ax`.
+        has a panel of `plot_predictions`, and the options are `level`, `rug`, `n`, `columns` and `ax`. With
+        `unconditional`, bands allow for the uncertainty in the smoothing parameters.
+
+        Example:
+            model.plot("s(x)", kind="simultaneous").savefig("effect.png")
         """
         from lissom.plot.effects import plot_effects, response_panels
         from lissom.plot.predictions import plot_predictions
@@ -222,6 +237,7 @@ class Analysis(Estimates):
         """A figure of `average_prediction` along a column, or along each of several, with the groups of `by` overlaid.
 
         It averages over a sample of at most 5,000 rows. The options are `n`, `rug`, `columns` and `ax`, as for `plot`.
+        `data`, `at`, `exclude`, `level`, `weights` and `unconditional` are as for `average_prediction`.
 
         Example:
             model.plot_predictions("age", by="sex")
@@ -245,6 +261,8 @@ class Analysis(Estimates):
         ax: "Axes | None" = None,
     ) -> "Figure":
         """A figure of a curve's `derivative`, which marks where its band excludes zero: the periods of change.
+
+        `label`, `kind`, `level`, `seed`, `n` and `unconditional` are as for `derivative`. `ax` is your own axes.
 
         Example:
             model.plot_derivative("s(year)")

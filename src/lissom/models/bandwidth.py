@@ -22,6 +22,9 @@ class BandwidthResult:
 
     A score is inf where some deleted fit does not exist. `degree` is the one that was used, and `score_name`
     says what the scores are.
+
+    Example:
+        ls.select_bandwidth(x, y).scores
     """
 
     bandwidth: float
@@ -33,7 +36,11 @@ class BandwidthResult:
     score_name: str = field(repr=False)
 
     def plot(self, ax: "Axes | None" = None) -> "Figure":
-        """The score against the bandwidth."""
+        """A figure of the score against the bandwidth, on `ax` if you give one.
+
+        Example:
+            ls.select_bandwidth(x, y).plot()
+        """
         from lissom.plot.local import plot_scores
 
         curve = Curve(self.candidates, self.scores, self.candidates.tolist().index(self.bandwidth))
@@ -55,10 +62,10 @@ def select_bandwidth(
     """The bandwidth whose deleted fits have the least mean deviance. Of equal scores the larger bandwidth wins.
 
     Without `candidates`, the search runs from just above the smallest usable bandwidth to twice the range of x.
-    The other arguments are those of `LocalPolynomial` and its `fit`.
+    `degree`, `kernel` and `family` are as for `LocalPolynomial`; `y`, `weights`, `groups` and `gap` as for its `fit`.
 
     Example:
-        >>> select_bandwidth(day, level, gap=5).bandwidth
+        ls.select_bandwidth(day, level, gap=5).bandwidth
     """
     asked = Arguments.read(degree, kernel, bandwidth="cv", span=None, robust=False, family=family)
     bandwidths = None if candidates is None else read_candidates(candidates)

@@ -83,6 +83,9 @@ class Estimates:
         """The columns that a prediction without the terms `exclude` reads.
 
         Given a table or source `weights_in`, also those of its columns that give a new response its trials or weight.
+
+        Example:
+            model.input_columns(exclude="s(x)")
         """
         weights = None if weights_in is None else self._state.weights_in(weights_in)
         return list(dict.fromkeys([*self._state.without(exclude).columns, *(weights.columns if weights else ())]))
@@ -101,6 +104,7 @@ class Estimates:
 
     @property
     def coefficient_names(self) -> list[str]:
+        """The name of each coefficient."""
         return coefficients.coefficient_names(self._fit)
 
     @property
@@ -136,6 +140,7 @@ class Estimates:
 
     @property
     def deviance(self) -> float:
+        """The weighted deviance of the fitted rows."""
         return self._state.statistics.deviance
 
     @property
@@ -165,6 +170,7 @@ class Estimates:
 
     @property
     def converged(self) -> bool:
+        """Whether the search for smoothing parameters reached a minimum."""
         return self._fit.solution.converged
 
     @property
@@ -198,12 +204,21 @@ class Estimates:
 
         A Cox model has "martingale" ones, and "schoenfeld" ones, which are an array of rows by coefficients.
         With AR(1) errors, "whitened" ones have their correlation taken out.
+
+        Example:
+            model.residuals("quantile", seed=0)
         """
         if isinstance(kind, str) and kind == "whitened":
             return whitened_residuals(self._fit, self._state.rows_for("residuals()"))
         return residuals.all_residuals(self._fit, self._state.rows_for("residuals()"), kind, seed)
 
     def partial_residuals(self, label: str) -> Any:
-        """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one."""
+        """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one.
+
+        `label` is one of `terms`.
+
+        Example:
+            model.partial_residuals("s(x)")
+        """
         terms, rows = self._fit.design.terms_labelled(label), self._state.rows_for("partial_residuals()")
         return self._state.table(residuals.partial_residuals(self._fit, rows, terms))

@@ -38,9 +38,15 @@ if TYPE_CHECKING:
 class GAM(Analysis):
     """A generalized additive model, written in mgcv's formula language.
 
-    `formula` is text such as "y ~ s(x) + g", or a list, with one for each linear predictor. `family` is a family or its
-    name, Gaussian by default. `knots` maps a column to its knots, or for a cyclic basis to its two ends. `objects`
-    maps names in the formula to values that are not columns, as in `GAM("y ~ s(x, k=k)", objects={"k": 20})`.
+    Args:
+        formula: Text such as "y ~ s(x) + g", or a list, with one for each linear predictor.
+        family: A family or its name. By default it is Gaussian.
+        knots: The knots of each column that needs its own, or for a cyclic basis its two ends.
+        objects: Values for names in the formula that are not columns, such as {"size": 20} for `s(x, k=size)`.
+
+    Example:
+        model = ls.GAM("y ~ s(x) + s(z, by=g) + g", "poisson").fit(data)
+        print(model.summary())
     """
 
     def __init__(
@@ -67,15 +73,23 @@ class GAM(Analysis):
         missing: str = "drop",
         progress: bool | None = None,
     ) -> Self:
-        """Fit to a table, a file or a lazy frame, and return the model itself.
+        """Fit the model, and return it.
 
-        `method` chooses the smoothing parameters: "REML", "GCV", "ML" or "NCV". `select` lets whole terms vanish.
-        `weights` is a column's name or an array. A `gamma` above 1 gives smoother fits. With NCV, `neighbours` leaves
-        out with each row those within a distance in some columns, ("t", 4) or (["east", "north"], 0.5); or in its
-        group, "site"; or both, ("t", 4, "site").
-        With `extrapolate="flat"`, predictions hold each number at the ends of its fitted range.
-        `correlation=AR1("t")` gives a Gaussian model errors that are correlated along a column.
-        With `missing="indicator"`, rows that lack a covariate are fitted and predicted instead of dropped.
+        Args:
+            data: A dict of arrays, a frame, a path or a lazy source.
+            method: What chooses the smoothing parameters: "REML", "GCV", "ML" or "NCV".
+            select: Whether whole terms may vanish.
+            weights: A column's name, or an array.
+            gamma: Above 1, it gives smoother fits.
+            neighbours: The rows that NCV leaves out with each row: those within a distance, ("t", 4) or
+                (["east", "north"], 0.5); those in its group, "site"; or both, ("t", 4, "site").
+            extrapolate: With "flat", predictions hold each number at the ends of its fitted range.
+            correlation: An `AR1`, for Gaussian errors that are correlated along a column.
+            missing: With "indicator", rows that lack a covariate are fitted and predicted instead of dropped.
+            progress: Whether to show a bar. By default it shows after a second, in a terminal or notebook.
+
+        Example:
+            ls.GAM("y ~ s(x) + s(z)").fit(data, select=True)
         """
         options = Options.of(self._model.family, method, select, gamma, neighbours, extrapolate, correlation, missing)
         with Progress("Fitting: passes over the data", show=progress) as bar:
@@ -92,13 +106,16 @@ class GAM(Analysis):
     def predict(
         self, data: Any = None, *, scale: str = "response", exclude: Labels = (), unknown: str = "error"
     ) -> Floats:
-        """The mean of each row, or with `scale="link"` its (first) linear predictor. NaN where an input is missing.
+        """The mean of each row, or NaN where an input is missing. For classes, probabilities: rows by `classes`.
 
-        `data` is a table, a lazy source, a list of records or one row; by default, the rows that were fitted.
-        For classes it gives their probabilities, as an array of rows by `classes`.
+        Args:
+            data: A table, a lazy source, a list of records or one row. By default, the rows that were fitted.
+            scale: "response", or "link" for the first linear predictor.
+            exclude: Terms to leave out, by label, or "offset". Columns that only they use need not be there.
+            unknown: A new level of a fixed factor is an "error", or takes the "average" of the known levels.
 
-        `exclude` lists terms to leave out, by label, or "offset". Columns that only they use need not be there.
-        A new level of a fixed factor is an error, or with `unknown="average"` takes the average of the known levels.
+        Example:
+            model.predict(new, exclude="s(x)")
         """
         check_choice("scale", scale, SCALES)
         selection = self._state.without(exclude, unknown=unknown)
@@ -117,14 +134,20 @@ class GAM(Analysis):
         unconditional: bool = False,
         unknown: str = "error",
     ) -> Any:
-        """A table of `fit`, `se`, `lower` and `upper` for each row.
+        """A table of `fit`, `se`, `lower` and `upper` for each row; for classes, for each row and `class`.
 
-        A "confidence" interval covers one row's mean, a "simultaneous" one the means of all rows at once, and a
-        "prediction" interval a new response, whose trials, exposure or precision `weights` gives. By default
-        they come from the columns that gave them in the fit, if `data` has those, and are otherwise 1.
+        Args:
+            data, scale, exclude, unknown: As for `predict`.
+            kind: "confidence" covers one row's mean, "simultaneous" the means of all rows at once, and "prediction" a
+                new response.
+            level: The coverage of the limits.
+            seed: Of the draws behind a simultaneous band.
+            weights: The trials, exposure or precision of a new response. By default they come from the columns that
+                gave them in the fit, if `data` has those, and are otherwise 1.
+            unconditional: Whether to allow for the uncertainty in the smoothing parameters.
 
-        `unconditional` allows for the uncertainty in the smoothing parameters, here and wherever a band is made.
-        For classes the table has a row for each input row and `class`.
+        Example:
+            model.interval(new, kind="prediction", level=0.9)
         """
         check_choice("scale", scale, SCALES)
         function = partial(interval_table, coverage=Coverage(kind, level, seed), scale=scale)
@@ -139,35 +162,67 @@ class GAM(Analysis):
         )
 
     def predict_parameters(self, data: Any = None) -> Any:
-        """A table of each parameter of the response's distribution: `mu`, and others such as `sigma` or `theta`."""
+        """A table of each parameter of the response's distribution: `mu`, and others such as `sigma` or `theta`.
+
+        `data` is as for `predict`.
+
+        Example:
+            model.predict_parameters(new)["mu"]
+        """
         return self._state.predict(responses.predicted_parameters, data)
 
     def predict_terms(self, data: Any = None) -> Any:
-        """A table of what each term, the intercept and the offset add to their linear predictor."""
+        """A table of what each term, the intercept and the offset add to their linear predictor.
+
+        `data` is as for `predict`.
+
+        Example:
+            model.predict_terms(new)["s(x)"]
+        """
         return self._state.predict(responses.predicted_terms, data)
 
     def design_matrix(self, data: Any = None) -> Floats:
-        """The matrix that multiplies `coefficients` to give the linear predictor, less its offset."""
+        """The matrix that multiplies `coefficients` to give the linear predictor, less its offset.
+
+        `data` is as for `predict`.
+
+        Example:
+            model.design_matrix(new) @ model.coefficients
+        """
         return self._state.predict(lambda whole, rows: coefficients.design_matrix(whole.fit, rows), data, at_once=True)
 
     def simulate(self, data: Any = None, n: int = 1, seed: Any = None, *, weights: Any = None) -> Floats:
-        """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns."""
+        """Draws of the response from the fitted distribution: a row for each row of `data`, and `n` columns.
+
+        `seed` fixes the draws, and `weights` are as for `interval`.
+
+        Example:
+            model.simulate(new, n=1000, seed=0).sum(axis=0)  # draws of the total
+        """
         function = partial(responses.simulated_responses, n=n, seed=seed)
         return self._state.predict(function, data, weights=weights, is_weighted=True, at_once=True)
 
     def quantiles(self, data: Any, q: Any, *, exclude: Labels = (), weights: Any = None) -> Floats:
-        """Quantiles of the fitted distribution: an array of rows by `q`, such as `quantiles(data, [0.1, 0.5, 0.9])`.
+        """Quantiles of the fitted distribution: an array of rows by `q`.
 
-        They take the fit as known; a "prediction" `interval` allows for its uncertainty. `weights` are as there.
+        They take the fit as known; a "prediction" `interval` allows for its uncertainty. `data`, `exclude` and
+        `weights` are as there.
+
+        Example:
+            model.quantiles(new, [0.1, 0.5, 0.9])
         """
         find = survival.survival_quantiles if self._fit.baseline else responses.predicted_quantiles
         function = partial(find, q=read_numbers("q", q, "q=[0.1, 0.5, 0.9]", 0, 1))
         return self._state.predict(function, data, self._state.for_curves(exclude), weights=weights, is_weighted=True)
 
     def survival(self, data: Any, times: Any, *, exclude: Labels = ()) -> Floats:
-        """The probability of outlasting each time: an array of rows by `times`, such as `survival(data, [30, 365])`.
+        """The probability of outlasting each time: an array of rows by `times`.
 
-        Times are in the units of the response, so a model of `Surv(log(days), died)` takes their logarithms.
+        Times are in the units of the response, so a model of `Surv(log(days), died)` takes their logarithms. `data`
+        and `exclude` are as for `predict`.
+
+        Example:
+            ls.GAM("Surv(days, died) ~ s(x)", "cox").fit(data).survival(new, [30, 365])
         """
         function = partial(survival.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
         return self._state.predict(function, data, self._state.for_curves(exclude))
@@ -177,7 +232,11 @@ class GAM(Analysis):
     ) -> Any:
         """`survival` with pointwise bands: a table of `time`, `fit`, `se`, `lower` and `upper`.
 
-        It has a row for each input row and time, as in `survival_interval(patients, [30, 365], level=0.9)`.
+        It has a row for each row of `data` and each of `times`. `level`, `exclude` and `unconditional` are as for
+        `interval`.
+
+        Example:
+            ls.GAM("Surv(days, died) ~ s(x)", "cox").fit(data).survival_interval(new, [30, 365])
         """
         times = read_numbers("times", times, "times=[30, 365]")
         function = partial(survival.survival_table, times=times, coverage=Coverage(level=level))
@@ -201,10 +260,18 @@ class GAM(Analysis):
     ) -> Any:
         """A table of a term's variables with `fit`, `se`, `lower` and `upper`, on the scale of its predictor.
 
-        The rows are a grid of `n` points along each numeric variable. `at` gives other points: an array for the
-        first variable, in the data's own units, or a table. Variables that it lacks stay on the grid.
-        `reference` is a value of the first variable, or a dict of values, to measure the effect from. A smooth of
-        matrices is given lag by lag; with `summed`, it is the effect of holding a value over all lags.
+        Args:
+            label: One of `terms`. "s(x):g" stands for all levels of g.
+            at: Points in place of the grid: an array for the first variable, in the data's own units, or a table.
+                Variables that it lacks stay on the grid.
+            kind: "confidence" for a pointwise band, or "simultaneous".
+            level, seed, unconditional: As for `interval`.
+            n: The grid's points along each numeric variable.
+            reference: A value of the first variable, or a dict of values, to measure the effect from.
+            summed: For a smooth of matrices, whether to give the effect of a value at all lags, not lag by lag.
+
+        Example:
+            model.effect("s(x)", at=[0.2, 0.8], reference=0.5)
         """
         fit, terms = self._state.fit_for(unconditional=unconditional), self._fit.design.terms_labelled(label)
         effect = partial(effects.effect_table, fit, at=at, kind=kind, level=level, seed=seed, n=n, summed=summed)
@@ -219,7 +286,7 @@ class GAM(Analysis):
             level: The coverage of `lower` and `upper`.
 
         Example:
-            GAM("y ~ x + (1 + x | g)").fit(data).random_effects()
+            ls.GAM("y ~ x + (1 + x | g)").fit(data).random_effects()
         """
         from lissom.inference.random_effects import level_effects, random_terms
 
@@ -239,7 +306,15 @@ class GAM(Analysis):
         unconditional: bool = False,
         variable: str | None = None,
     ) -> Any:
-        """As `effect`, for the term's slope in `variable` (by default its first). For dates it is per day."""
+        """As `effect`, for the term's slope. For dates it is per day.
+
+        Args:
+            label, at, kind, level, seed, n, unconditional: As for `effect`, but the band is simultaneous by default.
+            variable: The one that the slope is in. By default, the term's first.
+
+        Example:
+            model.derivative("s(x)")["lower"] > 0  # where it surely rises
+        """
         terms, coverage = self._fit.design.terms_labelled(label), Coverage(kind, level, seed)
         fit = self._state.fit_for(unconditional=unconditional)
         tables = (effects.derivative_table(fit, term, at, coverage, n, variable) for term in terms)
@@ -259,7 +334,15 @@ class GAM(Analysis):
         unconditional: bool = False,
         group_means: bool = False,
     ) -> Any:
-        """As `effect`, for one term less another. `group_means` adds the main effect of their `by` factor."""
+        """As `effect`, for the term `label_a` less the term `label_b`.
+
+        Args:
+            at, kind, level, seed, n, unconditional: As for `effect`, but the band is simultaneous by default.
+            group_means: Whether to add the main effect of the terms' `by` factor.
+
+        Example:
+            model.difference("s(z):gb", "s(z):ga", group_means=True)
+        """
         first, second = self._fit.design.term(label_a), self._fit.design.term(label_b)
         fit, coverage = self._state.fit_for(unconditional=unconditional), Coverage(kind, level, seed)
         return self._state.table(effects.difference_table(fit, first, second, at, coverage, n, group_means))
@@ -271,6 +354,9 @@ class GAM(Analysis):
         """Estimates, tests and measures of fit. It prints as text, and shows as HTML in a notebook.
 
         With `exponentiate`, parametric estimates and their limits at `level` are odds, rate or hazard ratios.
+
+        Example:
+            model.summary(exponentiate=True).parametric
         """
         from lissom.inference.summary import summarise_fit
 
@@ -279,7 +365,13 @@ class GAM(Analysis):
 
     @single_threaded_blas()
     def check(self, seed: Any = None) -> "Check":
-        """Whether the fit converged, whether to raise any k, and whether the residuals suit the model."""
+        """Whether the fit converged, whether to raise any k, and whether the residuals suit the model.
+
+        `seed` picks the sample of rows, where there are too many to check them all.
+
+        Example:
+            model.check().advice
+        """
         from lissom.inference.check import check_fit
 
         state = self._state
@@ -287,19 +379,32 @@ class GAM(Analysis):
 
     @single_threaded_blas()
     def concurvity(self, *, pairwise: bool = False) -> "Concurvity":
-        """How much of each term the others could mimic, from 0 to 1: all together, or `pairwise`."""
+        """How much of each term the others could mimic, from 0 to 1: all together, or `pairwise`.
+
+        Example:
+            print(model.concurvity(pairwise=True))
+        """
         from lissom.inference.concurvity import concurvity_of
 
         return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
 
     def plot_diagnostics(self, seed: int = 0) -> "Figure":
-        """A figure of the residuals."""
+        """A figure of the residuals. `seed` randomises those of counts, and picks the sample where rows are many.
+
+        Example:
+            model.plot_diagnostics().savefig("residuals.png")
+        """
         from lissom.plot.diagnostics import plot_diagnostics
 
         return plot_diagnostics(self._fit, self._state.rows_for("plot_diagnostics()"), seed)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `lissom.load`. It holds no responses and no results for single rows."""
+        """Write a file for `lissom.load` at `path`. It holds no results for single rows, and no responses but a Cox
+        model's event times.
+
+        Example:
+            model.save("model.lissom")
+        """
         from lissom.storage import write_model
 
         write_model(path, "gam", self._state.document())

@@ -44,8 +44,8 @@ class LocalPolynomial:
         family: "gaussian" for least squares, or "binomial", "poisson" or "gamma" for local likelihood.
 
     Example:
-        >>> model = LocalPolynomial(family="binomial").fit(dose, survived)
-        >>> model.interval([0.5, 1.0])
+        model = ls.LocalPolynomial(family="binomial").fit(dose, survived)
+        model.interval([0.5, 1.0])
     """
 
     def __init__(
@@ -70,6 +70,9 @@ class LocalPolynomial:
             weights: inverse variances; for the binomial family trials, and for the Poisson exposures.
             groups: a label for each row. A row's deleted fit then leaves out its group, and bands are clustered.
             gap: the same for all the rows within this distance of it in x, as a time series needs.
+
+        Example:
+            ls.LocalPolynomial().fit(x, y).bandwidth
         """
         asked = self._asked
         sample = read_sample(x, y, weights, asked.family, groups, gap)
@@ -89,21 +92,28 @@ class LocalPolynomial:
         return model._holding(state)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a file for `lissom.load`. It holds the rows, since a local fit is computed from them."""
+        """Write a file for `lissom.load` at `path`. It holds the rows, since a local fit is computed from them.
+
+        Example:
+            local.save("curve.lissom")
+        """
         from lissom.storage import save_local
 
         save_local(path, self._asked, self.state)
 
     @property
     def state(self) -> LocalFit:
+        """All that the fit gave, as one value whose contents may change between releases."""
         return self._results.fit
 
     @property
     def family(self) -> str:
+        """The name of the response's family."""
         return self._asked.family
 
     @property
     def robust(self) -> bool:
+        """Whether rows with large residuals get less weight."""
         return self._asked.robust
 
     @property
@@ -113,6 +123,7 @@ class LocalPolynomial:
 
     @property
     def kernel(self) -> str:
+        """The name of the kernel."""
         return self._setting.kernel
 
     @property
@@ -124,10 +135,12 @@ class LocalPolynomial:
 
     @property
     def span(self) -> float | None:
+        """The share of the rows that each window holds, and None if a bandwidth is used."""
         return self._setting.span
 
     @property
     def n_obs(self) -> int:
+        """The number of rows that were used."""
         return len(self.state.sample.y)
 
     @property
@@ -148,6 +161,7 @@ class LocalPolynomial:
 
     @property
     def leverage(self) -> Floats:
+        """The weight of each row in its own fitted value."""
         return self._results.by_input_row(self._results.smoother.leverage)
 
     @property
@@ -157,20 +171,30 @@ class LocalPolynomial:
 
     @property
     def robustness_weights(self) -> Floats:
+        """What a robust fit multiplied each row's weight by."""
         robustness = self.state.robustness
         return with_gaps(np.ones(self.n_obs) if robustness is None else robustness, self.state.sample.kept)
 
     def predict(self, x: Any, derivative: Derivative = 0, *, scale: Scale = "response") -> Floats:
         """The fit at x, or a derivative of the local polynomial there: (1, 0) is the slope in the first of two
-        covariates. With a family, `scale="link"` gives the logit or the logarithm in place of the mean."""
+        covariates. With a family, `scale="link"` gives the logit or the logarithm in place of the mean.
+
+        Example:
+            local.predict([0.2, 0.8], derivative=1)
+        """
         targets, orders, known = self._read_request(x, derivative)
         values = self._results.predictions.values(targets, orders, as_mean=self._wants_mean(scale, sum(orders) > 1))
         self._warn_of_unsupported(targets, values, orders)
         return with_gaps(values, known)
 
     def predict_or_nearest(self, x: Any, *, extrapolate: Literal["linear", "flat"] = "linear") -> Floats:
-        """As `predict`, but where a window is empty it gives the fitted value of the nearest row. With
-        `extrapolate="flat"`, each covariate is held at the ends of its fitted range."""
+        """As `predict` at x, but where a window is empty it gives the fitted value of the nearest row.
+
+        With `extrapolate="flat"`, each covariate is held at the ends of its fitted range.
+
+        Example:
+            local.predict_or_nearest([-100.0, 0.5])
+        """
         check_choice("extrapolate", extrapolate, ("linear", "flat"))
         targets = read_targets(x, self.state.sample)
         return self._results.predict_or_nearest(
@@ -196,6 +220,9 @@ class LocalPolynomial:
                 "constant" takes the rows to be independent and equally noisy.
             bias_corrected: whether to correct `fit` for smoothing bias, and allow for that in `se`. This band covers
                 at peaks too, and is wider.
+
+        Example:
+            local.interval([0.2, 0.8], bias_corrected=True)
         """
         targets, orders, known = self._read_request(x, derivative)
         source, noise = self._band_source(level, variance, bias_corrected, sum(orders))
@@ -214,7 +241,13 @@ class LocalPolynomial:
         bias_corrected: bool = False,
         ax: "Axes | None" = None,
     ) -> "Figure":
-        """The rows, the fit and the band of `interval`. Two covariates give a surface, and three give slices."""
+        """The rows, the fit and the band of `interval`. Two covariates give a surface, and three give slices.
+
+        `level`, `variance` and `bias_corrected` are as for `interval`. `ax` is your own axes.
+
+        Example:
+            local.plot().savefig("fit.png")
+        """
         from lissom.plot import local
 
         source, noise = self._band_source(level, variance, bias_corrected, 0)
@@ -227,7 +260,11 @@ class LocalPolynomial:
     def plot_cv(self, ax: "Axes | None" = None, *, compare: bool = False) -> "Figure":
         """The scores from which the window was chosen, with a panel for each covariate that has its own bandwidth.
 
-        With `compare`, leave-one-out, AICc and the plug-in rule are shown side by side, as far as they apply.
+        With `compare`, leave-one-out, AICc and the plug-in rule are shown side by side, as far as they apply. `ax` is
+        your own axes.
+
+        Example:
+            local.plot_cv(compare=True)
         """
         from lissom.plot.local import plot_scores
 

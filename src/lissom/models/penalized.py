@@ -17,11 +17,11 @@ from lissom.penalized.solving import choose, fit_at
 def gcv_score(y: Any, X: Any, S: Any, lambda_: Any, weights: Any = None) -> float:
     """m RSS / (m - edf)^2 at these smoothing parameters, or inf where edf reaches m, the rows of positive weight.
 
-    `lambda_` is one number, or one for each of a list of penalties. The other arguments are those of
+    `lambda_` is one number, or one for each of a list of penalties. `y`, `X`, `S` and `weights` are those of
     `select_smoothing_parameter`.
 
     Example:
-        >>> gcv_score(y, X, [S_rows, S_columns], [10.0, 0.1])
+        ls.gcv_score(y, X, [S_rows, S_columns], [10.0, 0.1])
     """
     with single_threaded_blas():
         problem = read_problem(y, X, S, weights)
@@ -56,7 +56,7 @@ def select_smoothing_parameter(
         `coefficients`, and for each row `fitted_values`, `standard_errors` and `leverage`.
 
     Example:
-        >>> select_smoothing_parameter(y, X, D.T @ D, criterion="REML")["fitted_values"]
+        ls.select_smoothing_parameter(y, X, D.T @ D, criterion="REML")["fitted_values"]
     """
     if (refinement := str(method).lower()) not in REFINEMENTS:
         advice = f" For that criterion, pass criterion={method!r}." if str(method).upper() in CRITERIA else ""

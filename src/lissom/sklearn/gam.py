@@ -154,9 +154,17 @@ class GAMRegressor(RegressorMixin, _Additive):
     Attributes:
         model_: the fitted `lissom.GAM`, for summaries, intervals and plots.
         formula_: the formula that was fitted.
+
+    Example:
+        GAMRegressor("s(x) + g", family="poisson").fit(X, y).model_.summary()
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a frame or array X and a response y. `sample_weight` means what `weights` does to the family.
+
+        Example:
+            GAMRegressor().fit(X, y)
+        """
         family = resolve_family(self.family)
         if isinstance(family, ClassFamily):
             raise InputError(f"The {family.name} family predicts classes, so it needs GAMClassifier.")
@@ -171,12 +179,22 @@ class GAMRegressor(RegressorMixin, _Additive):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """The mean of y."""
+        """The mean of y for each row of X.
+
+        Example:
+            regressor.predict(X)
+        """
         features = self._read_new(X, "model_")
         return self.model_.family.mean(self.model_.state.predictors(features))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R-squared; for quantiles, the share of pinball loss explained; for a censored y, Harrell's concordance."""
+        """R-squared; for quantiles, the share of pinball loss explained; for a censored y, Harrell's concordance.
+
+        It is found on the rows of X and y, weighted by `sample_weight`.
+
+        Example:
+            regressor.score(X, y)
+        """
         check_is_fitted(self, "model_")
         if levels := self.model_.family.quantile_levels:
             pairs = zip(levels, self.predict(X).reshape(-1, len(levels)).T, strict=True)
@@ -196,16 +214,26 @@ class GAMRegressor(RegressorMixin, _Additive):
 class GAMClassifier(ClassifierMixin, _Additive):
     """Additive logistic regression, which for more than two classes is multinomial, or ordinal if `auto` prefers.
 
-    The arguments are those of `GAMRegressor`. `family` may be binomial, multinomial or ordinal; an ordinal y holds
-    numbers, or is a categorical in its declared order.
+    Args:
+        formula, method, select, gamma, extrapolate, missing, k, basis, knots, objects, correlation, monotonic_cst: as
+            for `GAMRegressor`.
+        family: binomial, multinomial or ordinal. An ordinal y holds numbers, or is a categorical in its declared order.
 
     Attributes:
         classes_: the sorted labels.
         model_: the fitted `lissom.GAM`; with two classes, of the second. `models_` is a list of it.
         formula_: the formula that was fitted.
+
+    Example:
+        GAMClassifier(monotonic_cst={"x": 1}).fit(X, labels).predict_proba(X)
     """
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to a frame or array X and the labels y. A `sample_weight` counts trials.
+
+        Example:
+            GAMClassifier().fit(X, labels)
+        """
         features = self._read_training(X)
         labels, weights = inputs.read_target(y, features.n_rows), inputs.read_weights(sample_weight, features.n_rows)
         if labels.dtype.kind not in "biuU":
@@ -237,12 +265,21 @@ class GAMClassifier(ClassifierMixin, _Additive):
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        """The log odds of each class against the rest; with two classes, of the second alone."""
+        """For each row of X, the log odds of each class against the rest; with two classes, of the second alone.
+
+        Example:
+            classifier.decision_function(X)
+        """
         logs = self.predict_log_proba(X)
         odds = [logs[:, k] - logsumexp(np.delete(logs, k, axis=1), axis=1) for k in range(len(self.classes_))]
         return odds[1] if len(odds) == 2 else np.column_stack(odds)
 
     def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithm of `predict_proba` for X, which stays accurate where a probability is tiny.
+
+        Example:
+            classifier.predict_log_proba(X)
+        """
         features = self._read_new(X, "model_")
         family, eta = self.model_.family, self.model_.state.predictors(features)
         if not isinstance(family, ClassFamily):
@@ -252,10 +289,19 @@ class GAMClassifier(ClassifierMixin, _Additive):
         return np.column_stack([value_of(logs.get(str(label), absent)) for label in self.classes_])
 
     def predict_proba(self, X: Any) -> Floats:
-        """A column for each of `classes_`. Each row sums to one."""
+        """A row for each row of X, which sums to one, and a column for each of `classes_`.
+
+        Example:
+            classifier.predict_proba(X)[:, 1]
+        """
         return np.exp(self.predict_log_proba(X))
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class for each row of X.
+
+        Example:
+            classifier.predict(X)
+        """
         likeliest = self.predict_log_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
 

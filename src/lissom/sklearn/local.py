@@ -14,16 +14,23 @@ from lissom.sklearn import inputs
 
 
 class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
-    """Local polynomial regression or loess. The arguments are those of `lissom.LocalPolynomial`, the `gap` of its
-    `fit`, and the `extrapolate` of its `predict_or_nearest`.
+    """Local polynomial regression or loess.
 
     Of more than three columns it keeps, with a warning, the three that predict y best on their own.
+
+    Args:
+        degree, kernel, bandwidth, span, robust, family: as for `lissom.LocalPolynomial`.
+        gap: as for its `fit`.
+        extrapolate: as for its `predict_or_nearest`.
 
     Attributes:
         model_: the fitted `lissom.LocalPolynomial`.
         columns_: the names of the columns that it uses.
         bandwidth_, span_: the window. One of them is None.
         degree_: the degree that was used.
+
+    Example:
+        LocalPolynomialRegressor(span=0.5).fit(X[["x"]], y).predict(X[["x"]])
     """
 
     def __init__(
@@ -47,6 +54,11 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         self.extrapolate = extrapolate
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Fit to a frame or array X and a response y. `sample_weight` and `groups` are as for `LocalPolynomial.fit`.
+
+        Example:
+            LocalPolynomialRegressor().fit(X[["x"]], y).bandwidth_
+        """
         model = LocalPolynomial(self.degree, self.kernel, self.bandwidth, self.span, self.robust, family=self.family)
         features = inputs.read_features(self, X, reset=True)
         response = inputs.read_numeric_target(y, features.n_rows)
@@ -61,7 +73,11 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> Floats:
-        """Where the window is empty, the fitted value of the nearest row, so that every fold can be scored."""
+        """The fit at X. An empty window gives the fitted value of the nearest row, so that every fold can be scored.
+
+        Example:
+            LocalPolynomialRegressor().fit(X[["x"]], y).predict(X[["x"]])
+        """
         check_is_fitted(self, "model_")
         features = inputs.read_features(self, X, reset=False, used=self.columns_)
         return self.model_.predict_or_nearest(features.values, extrapolate=self.extrapolate)

@@ -27,7 +27,7 @@ class AR1:
         rho: Between -1 and 1. By default it is estimated, and `model.correlation.rho` holds it.
 
     Example:
-        >>> GAM("y ~ s(day)").fit(data, correlation=AR1("day", groups="site")).correlation.rho
+        ls.GAM("y ~ s(day)").fit(data, correlation=ls.AR1("day", groups="site")).correlation.rho
     """
 
     order: str
