@@ -35,7 +35,8 @@ def test_a_loaded_model_is_the_saved_one(name, tmp_path):
     assert (tmp_path / "again").read_bytes() == (tmp_path / "model.lissom").read_bytes()
     if name in GAMS:
         assert str(loaded.summary()) == str(model.summary())
-        np.testing.assert_allclose(loaded.covariance, model.covariance, rtol=1e-11)  # it is inverted anew
+        sizes = np.sqrt(model.covariance.diagonal())  # it is inverted anew, so small correlations differ by rounding
+        assert (np.abs(loaded.covariance - model.covariance) <= 1e-11 * np.outer(sizes, sizes)).all()
         assert (loaded.family, loaded._fit.options) == (model.family, model._fit.options)
 
 
