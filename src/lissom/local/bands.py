@@ -81,7 +81,8 @@ class Bands:
         smoother, unit = self._smoother, self._rows.weight_unit
         chosen = np.flatnonzero(smoother.estimate(targets).influence > _VAGUE * unit)
         recipe = smoother.recipe._replace(loss=GAUSSIAN, with_variance=True)
-        return chosen, unit / smoother.sites.estimate(targets[chosen], recipe).variance
+        counts = unit / smoother.sites.estimate(targets[chosen], recipe).variance
+        return chosen[counts > 0], counts[counts > 0]
 
     def _effective_rows(self, targets: Targets) -> Floats:
         """How many rows would have a mean as precise as the fit, if all were as noisy as each other."""
@@ -121,8 +122,8 @@ class Bands:
         )
         clusters = self._blocks() if rows.groups is None else rows.groups[None]
         places = np.tile(rows.site_of_row, len(clusters)), clusters.ravel()
-        by_cluster = (csr_array((np.tile(values, len(clusters)), places)) for values in (scores, self._information))
-        return *by_cluster, len(clusters)
+        summed, sizes = (csr_array((np.tile(each, len(clusters)), places)) for each in (scores, self._information))
+        return summed, sizes, len(clusters)
 
     def _blocks(self) -> Integers:
         """Blocks of x on several shifted grids, which together weigh pairs of rows much as Newey and West (1987) do."""

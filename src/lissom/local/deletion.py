@@ -1,6 +1,7 @@
 """Each row's fit without itself, its group or its neighbours in x, and the score of those fits."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -100,23 +101,19 @@ def _without_groups(smoother: Smoother, groups: Integers) -> Floats:
         fits[own] = _refit(smoother, rows.merge(smoother.weight * (groups != large)), smoother.site_targets[site[own]])
     if len(small := np.flatnonzero(~is_large[group])):
         small = small[site[small].argsort(kind="stable")]
-        amounts = (
-            np.bincount(cell_of_row, part) for part in (smoother.weight, smoother.weight * rows.response.fitted_y)
-        )
+        weight, y = smoother.weight, rows.response.fitted_y
+        rest = (_of_others(site, np.bincount(cell_of_row, amount)) for amount in (weight, weight * y))
         targets = smoother.site_targets[site[small]]
-        targets.remains = Remains(bounds[group[small]], bounds[group[small] + 1], site, *_of_others(site, *amounts))
+        targets.remains = Remains(bounds[group[small]], bounds[group[small] + 1], site, *rest)
         fits[small] = _refit(smoother, smoother.sites, targets)
     return fits[cell_of_row]
 
 
-def _of_others(site: Integers, weight: Floats, response: Floats) -> list[Floats]:
-    """For each cell, the amounts of the other cells at its site. A cell that holds most of them is never subtracted."""
-    rest = []
-    for amount in (weight, response):
-        is_most = np.abs(amount) > 0.75 * np.bincount(site, np.abs(amount))[site]
-        lesser, most = np.bincount(site, amount * ~is_most)[site], np.bincount(site, amount * is_most)[site]
-        rest.append(np.where(is_most, lesser, (lesser - amount) + most))
-    return rest
+def _of_others(site: Integers, amount: Any) -> Floats:
+    """For each cell, the amount in the other cells of its site. A cell that holds most of it is never subtracted."""
+    is_most = np.abs(amount) > 0.75 * np.bincount(site, np.abs(amount))[site]
+    lesser, most = np.bincount(site, amount * ~is_most)[site], np.bincount(site, amount * is_most)[site]
+    return np.where(is_most, lesser, (lesser - amount) + most)
 
 
 def _refit(smoother: Smoother, sites: Sites, targets: Targets, *, directly: bool = False) -> Floats:

@@ -67,7 +67,7 @@ def _gaussian_smoother(rows: Rows, degree: int, bandwidth: float) -> Smoother:
 def _from_quartics(x: Floats, y: Floats, weight: Floats) -> tuple[float, float]:
     """The noise variance and the mean of m'' m'''', from the number of blocks that has the least Mallows's Cp."""
     counts = np.arange(1, min(max(len(x) // _ROWS_PER_BLOCK, 1), _MOST_BLOCKS) + 1)
-    squares, products = np.transpose([_blocked(x, y, weight, count) for count in counts])
+    squares, products = np.transpose([_blocked(x, y, weight, count) for count in counts.tolist()])
     noises = squares / (len(x) - 5 * counts)
     best = np.argmin(squares / noises[-1] + 10 * counts)
     return noises[best], products[best] / weight.sum()
@@ -77,7 +77,7 @@ def _blocked(x: Floats, y: Floats, weight: Floats, count: int) -> tuple[float, f
     squares = products = 0.0
     for block in np.split(np.arange(len(x)), np.arange(1, count) * (len(x) // count)):
         at, values, weights = x[block], y[block], weight[block]
-        degree = min(4, np.count_nonzero(np.diff(at)))
+        degree = min(4, int(np.count_nonzero(np.diff(at))))
         quartic, _ = Legendre.fit(at, values, degree, domain=[at[0], at[-1] + (degree == 0)], w=weights**0.5, full=True)
         squares += weights @ (values - quartic(at)) ** 2
         products += weights @ (quartic.deriv(2)(at) * quartic.deriv(4)(at))

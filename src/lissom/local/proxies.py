@@ -5,7 +5,7 @@ below POINTS has the same sum over both. That is exact for the polynomial kernel
 variance of a cubic under tricube weights), and good to rounding for the Gaussian over a narrow run.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
@@ -72,8 +72,8 @@ def gather_run(
     run: tuple[int, int],
     widest: float,
     window: Floats,
-    count: int,
-) -> int:
+    count: Any,
+) -> Any:
     """Add points that stand for a run of sites to the `count` in `window`, using no node wider than `widest`.
 
     Returns the new count, which is over the window's size if they do not fit.

@@ -3,7 +3,7 @@
 import copy
 import math
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class Rows:
     def __init__(self, sample: Sample, family: str = "gaussian") -> None:
         self.sample, self.dimension = sample, sample.x.shape[1]
         x, weights = sample.x, sample.weights
+        self.scales: Floats
         if self.dimension == 1:
             self._origin, self.scales = np.zeros(1), np.ones(1)
             self.order, self.x = self.arrange(x)
@@ -83,7 +84,7 @@ class Rows:
     def add_up(self, by_row: Floats) -> Floats:
         return np.add.reduceat(by_row, self.bounds[:-1]) if self._has_ties else by_row
 
-    def spread(self, by_site: Floats) -> Floats:
+    def spread(self, by_site: Floats | Integers) -> Any:
         """Each row's entry of an array that has one for each site."""
         return np.repeat(by_site, np.diff(self.bounds)) if self._has_ties else by_site
 

@@ -109,8 +109,8 @@ def _check_values(values: Any, name: str) -> None:
 
 def read_smoothing(given: Any, name: str, count: int, *, may_be_infinite: bool = False) -> Floats:
     """One number for all of `count` penalties, or one for each."""
-    values = given.ravel().tolist() if isinstance(given, np.ndarray) else [given] if np.isscalar(given) else given
-    values = list(values) if isinstance(values, Iterable) else [values]
+    given = given.tolist() if isinstance(given, np.ndarray) else given
+    values: list[Any] = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     if len(values) not in (1, count):
         raise InputError(f"{name} has {len(values)} entries, but S has {count}; give one number, or one for each.")
     for value in values:

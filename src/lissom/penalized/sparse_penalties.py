@@ -1,5 +1,6 @@
 """Least squares with sparse X and sparse penalties. Each set of lambdas costs one sparse factorisation of X'WX + S."""
 
+import operator
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -58,8 +59,10 @@ class SparsePenalties:
 
         # Where neither rows nor penalties see a direction, one of its coefficients is held at 0. No fit changes.
         balanced = self.hessian + self._balance @ self.entries
-        checks = [partial(self.factor, self.with_ridge(entries, ROUNDING_SHARE)) for entries in self.entries]
-        self.unseen, *_ = map_threads(lambda task: task(), [partial(self.dependent_columns, balanced), *checks])
+        # A penalty that cannot be factorised under a small ridge is not semi-definite.
+        tasks: list[Callable[[], Any]] = [partial(self.dependent_columns, balanced)]
+        tasks += [partial(self.factor, self.with_ridge(entries, ROUNDING_SHARE)) for entries in self.entries]
+        self.unseen, *_ = map_threads(operator.call, tasks)
         self.pins = np.zeros(len(curvatures))
         self.pins[self.unseen] = np.where(own := balanced[self.diagonal[self.unseen]], own, 1.0)
 
@@ -80,10 +83,12 @@ class SparsePenalties:
             except NotPositiveDefinite:
                 return np.inf
 
+        def along(j: int, value: float) -> float:
+            return score(np.where(np.arange(len(best)) == j, value, best))
+
         best = np.clip(self._balance, low, high)
         for j in [0] if len(best) == 1 else 2 * list(range(len(best))):
-            is_j = np.arange(len(best)) == j
-            best[j] = self._scan(lambda at, is_j=is_j: score(np.where(is_j, at, best)), low[j], high[j])  # type: ignore[misc]
+            best[j] = self._scan(partial(along, j), low[j], high[j])
         if len(best) == 1 or not 0 < score(best) < np.inf:
             return best
         from scipy.optimize import minimize
@@ -221,7 +226,7 @@ class _Totals:
     @property
     def penalised_squares(self) -> float:
         forms = [max(penalty.form(self.coefficients), 0) for penalty in self._fits.differenced]
-        return self.squares + self.smoothing @ forms
+        return self.squares + float(self.smoothing @ forms)
 
     @cached_property
     def edf(self) -> float:
@@ -263,5 +268,5 @@ def _log_volume(held: SparseInverse, columns: Integers) -> float:
     if not 0 < len(columns) * len(held) <= _MOST_NULL_ENTRIES:
         return 0.0
     directions = held @ padded(np.eye(len(columns)), columns, len(held))
-    lengths = np.abs(np.linalg.qr(directions, mode="r").diagonal())
+    lengths = np.abs(np.diagonal(np.linalg.qr(directions, mode="r")))
     return 2 * float(np.log(lengths).sum() - np.linalg.slogdet(directions[columns])[1])
