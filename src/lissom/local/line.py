@@ -39,6 +39,8 @@ class Line(Sites):
     def estimate(self, targets: Targets, recipe: Recipe) -> Estimates:
         if not _has_moments(targets, recipe):
             return self.estimate_directly(targets, recipe)
+        if 0 < len(targets) < _CHUNK // 2:
+            return next(self.stream(targets, recipe))
         estimates = Estimates.empty(len(targets))
 
         def fill(share: tuple[int, int]) -> None:
@@ -47,7 +49,7 @@ class Line(Sites):
                 estimates.put(slice(start, start + len(part.value)), part)
                 start += len(part.value)
 
-        shares = 1 if len(targets) < _CHUNK // 2 else 2 if len(targets) < 20 * _CHUNK else _MOST_SHARES
+        shares = 2 if len(targets) < 20 * _CHUNK else _MOST_SHARES
         list(map_threads(fill, pairwise(len(targets) * share // shares for share in range(shares + 1))))
         return estimates
 

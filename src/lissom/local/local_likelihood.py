@@ -24,6 +24,7 @@ _WEIGHT, _RESPONSE, _ETA, _SCORE, _CURVATURE, _BASIS = range(6)
 _CONVERGED = 1e-5
 """The root mean square of a step in the predictor. The error that is left after the step is its square."""
 _MOST_STEPS = 200
+_PATIENCE = 25
 _SMALLEST_PIVOT = 1e-11
 _GENTLE = 6.0
 """Proxies sum the mean to ten digits over a run in which the predictor changes by no more than this."""
@@ -110,13 +111,17 @@ def _fit_windows(
                 coefficients, step[:] = coefficients[:size], 0
                 _newton_step(work, count, loss, coefficients, factor, step)
         fits.sizes[j] = size
-        for _ in range(_MOST_STEPS if size else 0):
-            if not _are_proxies_exact(windows, j, work, loss, factor[0, 0]):
-                windows.counts[j] = -1
+        for steps in range(1, _MOST_STEPS + 1 if size else 0):
+            change = _largest_change(step, degrees, extent)
+            is_last = _advance(work, count, loss, change, coefficients, factor, step)
+            if not is_last:
+                _newton_step(work, count, loss, coefficients, factor, step)
+            # A logistic fit may pass through slopes that are too steep for nodes on which it ends up flat.
+            is_due = is_last or loss != BINOMIAL or steps % _PATIENCE == 0
+            if is_due and not _are_proxies_exact(windows, j, work, loss, factor[0, 0]):
+                windows.counts[j], is_last = -1, True
+            if is_last:
                 break
-            if _advance(work, count, loss, _largest_change(step, degrees, extent), coefficients, factor, step):
-                break
-            _newton_step(work, count, loss, coefficients, factor, step)
 
 
 @kernel

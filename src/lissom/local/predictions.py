@@ -43,6 +43,7 @@ class Predictions:
         targets, response = self._smoother.targets(points), self._rows.response
         fit, variances, freedom = self._spread(targets, derivative, variance)
         fit, se = fit / self._unit(derivative), np.sqrt(np.maximum(variances, 0)) / self._unit(derivative)
+        freedom = freedom[:1] if variance == "constant" else freedom  # quantiles are slow
         margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
         lower, upper = fit - margin, fit + margin
         if not derivative and isinstance(response, Likelihood) and response.loss in (BINOMIAL, POISSON):

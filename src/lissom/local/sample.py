@@ -178,8 +178,9 @@ def _covariates(x: Any) -> tuple[Columns, bool]:
 
 
 def _is_frame(data: Any) -> bool:
-    has_columns = hasattr(type(data), "columns") or bool(getattr(getattr(data, "dtype", None), "names", None))
-    return isinstance(data, Mapping) or has_columns or (is_lazy(data) and not isinstance(data, str))
+    if isinstance(data, np.ndarray):
+        return bool(data.dtype.names)
+    return isinstance(data, Mapping) or hasattr(type(data), "columns") or (is_lazy(data) and not isinstance(data, str))
 
 
 def _name_of(values: Any) -> str | None:
