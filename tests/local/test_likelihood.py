@@ -100,10 +100,10 @@ def test_two_covariates(family, degree):
 
 
 @pytest.mark.parametrize("window", [{}, {"bandwidth": 0.1}, {"span": 0.3, "degree": 2}, {"bandwidth": 5, "degree": 3}])
-@pytest.mark.parametrize("n", [60, 500])
-def test_separated_windows_have_finite_fits_and_useful_bands(window, n):
+@pytest.mark.parametrize(("n", "options"), [(60, {}), (500, {}), (100, {"groups": np.arange(100) % 10})])
+def test_separated_windows_have_finite_fits_and_useful_bands(window, n, options):
     x = np.linspace(0, 1, n)
-    model = ls.LocalPolynomial(family="binomial", **window).fit(x, x > 0.5)
+    model = ls.LocalPolynomial(family="binomial", **window).fit(x, x > 0.5, **options)
     table = model.interval([0.1, 0.3, 0.7, 0.9])
     assert model.fitted_values.min() > 0
     assert model.fitted_values.max() < 1

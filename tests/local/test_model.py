@@ -59,7 +59,7 @@ def test_bands_cover(options):
 def test_tied_x_under_a_span():
     x, y = np.repeat([1.0, 2, 3], 10), np.arange(30.0)
     model = ls.LocalPolynomial(2, span=0.3).fit(x, y)
-    np.testing.assert_allclose(model.predict([1, 1.2, 1.5, 3, 9]), [4.5, 4.5, 9.5, 24.5, 24.5])
+    np.testing.assert_allclose(model.predict([1, 1.2, 1.5, 3, 4.5]), [4.5, 4.5, 9.5, 24.5, 24.5])
     assert np.isfinite(model.interval([1, 1.2])["se"]).all()
     with pytest.warns(ls.DataWarning, match="too few distinct x"):
         assert np.isnan(model.predict([1], derivative=1)).all()

@@ -94,6 +94,7 @@ class Bands:
         own = self._scores**2 / np.maximum(self._row_freedom, _LEAST_FREEDOM)
         return np.where(self._row_freedom > _LEAST_FREEDOM, own, self.scale * self._information)
 
+    @np.errstate(all="ignore")  # in empty and separated windows
     def _clustered(self, targets: Targets, derivative: tuple[int, ...]) -> Spread:
         """With the scores of the deleted fits, this is close to the jackknife over clusters. Its degrees of freedom
         are Satterthwaite's, if the rows of a cluster moved as one."""
@@ -107,8 +108,7 @@ class Bands:
             weights = csr_array((shares.ravel(), sites.ravel(), starts), (len(chosen), scores.shape[0]))
             variance[chosen] = ((weights @ scores) ** 2).sum(axis=1) / copies
             squares = (weights @ sizes) ** 2
-            with np.errstate(invalid="ignore"):  # in an empty window
-                freedom[chosen] = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1) / copies
+            freedom[chosen] = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1) / copies
         return Spread(self._smoother.estimate(targets, derivative).value, variance, freedom)
 
     @cached_property

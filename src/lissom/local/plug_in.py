@@ -79,6 +79,6 @@ def _blocked(x: Floats, y: Floats, weight: Floats, count: int) -> tuple[float, f
         at, values, weights = x[block], y[block], weight[block]
         degree = min(4, int(np.count_nonzero(np.diff(at))))
         quartic, _ = Legendre.fit(at, values, degree, domain=[at[0], at[-1] + (degree == 0)], w=weights**0.5, full=True)
-        squares += weights @ (values - quartic(at)) ** 2
-        products += weights @ (quartic.deriv(2)(at) * quartic.deriv(4)(at))
+        squares += float(weights @ (values - quartic(at)) ** 2)
+        products += float(weights @ (quartic.deriv(2)(at) * quartic.deriv(4)(at)))
     return squares, products

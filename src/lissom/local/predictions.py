@@ -46,11 +46,13 @@ class Predictions:
         freedom = freedom[:1] if variance == "constant" else freedom  # quantiles are slow
         margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
         lower, upper = fit - margin, fit + margin
+        chosen, z = np.empty(0, np.intp), ndtri((1 + level) / 2)
         if not derivative and isinstance(response, Likelihood) and response.loss in (BINOMIAL, POISSON):
             chosen, counts = self.bands.without_events(targets)
-            lower[chosen], upper[chosen] = response.score_limits(fit[chosen], counts, ndtri((1 + level) / 2))
+            lower[chosen], upper[chosen] = response.score_limits(fit[chosen], counts, z)
         if as_mean and not derivative:
             se, (fit, lower, upper) = se * response.mean_slope(fit), map(response.mean, (fit, lower, upper))
+        se[chosen] = (upper[chosen] - lower[chosen]) / (2 * z)  # score limits have no standard error of their own
         columns = {"fit": fit, "se": se, "lower": lower, "upper": upper}
         return {name: unsort(values, order) for name, values in columns.items()}
 

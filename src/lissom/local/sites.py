@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Self
 
+import numpy as np
+
 from lissom.arrays import Floats, Integers
 from lissom.local.local_likelihood import fit_likelihood
 from lissom.local.pivoted_fit import fit_least_squares
@@ -69,6 +71,7 @@ class Sites(ABC):
         """The windows of neighbouring targets, in a share for each thread's task. Each batch must be fitted before
         the next is taken. `may_condense` lets proxies stand for runs of sites."""
 
+    @np.errstate(all="ignore")  # in a separated window, whose variance is replaced
     def _variance(self, windows: Windows, shares: Floats) -> Floats:
         return (self._noise_of(windows.sources) * shares**2).sum(axis=1)
 
