@@ -40,3 +40,10 @@ def test_its_terms_are_saved_checked_and_shown(tmp_path):
 def test_mistakes_are_named(terms):
     with pytest.raises(ls.FormulaError, match="ridge"):
         ls.GAM(f"y ~ {terms}")
+
+
+def test_its_variables_may_also_be_smoothed():
+    data = table()
+    both = ls.GAM("y ~ ridge(x0, x1) + ti(x0, x1, k=3)").fit(data)
+    copied = ls.GAM("y ~ ridge(x0, x1) + ti(a, b, k=3)").fit(data.assign(a=data["x0"], b=data["x1"]))
+    np.testing.assert_allclose(both.fitted_values, copied.fitted_values, atol=1e-6)

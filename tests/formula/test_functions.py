@@ -117,6 +117,7 @@ def test_an_estimator_takes_a_dot():
         ("y ~ cut(x, c(1, 2))", "undefined where x = "),
         ("y ~ bs(x, df=2)", "df must be a whole number from 3"),
         ("y ~ ns(x, knots=1e6)", "between the boundary knots"),
+        ("y ~ scale(x, scale=0)", "cannot divide by 0"),
         ("y ~ scale(g)", "must be numeric"),
     ],
 )

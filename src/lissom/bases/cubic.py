@@ -1,6 +1,7 @@
 """Cubic regression splines, whose coefficients are their values at the knots (Wood 2017, sections 5.3.1 and 5.3.2)."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.linalg import lapack
@@ -14,6 +15,7 @@ from lissom.linalg.factors import checked
 _MOST_SHARED_KNOTS = 120
 _FEWEST_ROWS_PER_KNOT = 50
 _NARROWEST_GAP = 1e-4  # between knots, as a share of their range
+_RESOLUTION = 1e-15  # of knots, which are measured from the first
 
 
 def cubic(request: Request) -> Basis:
@@ -22,7 +24,7 @@ def cubic(request: Request) -> Basis:
         size = request.size(default=10, least=3)
         if size < 3:
             return straight_line(request.values)
-        knots = _quantiles(request.values, size)
+        knots = _place_knots(request, request.values, size)
     return _natural_spline(knots)
 
 
@@ -37,7 +39,7 @@ def cyclic_cubic(request: Request) -> Basis:
         if len(request.values) < 2:
             return straight_line(request.values)
         values = np.union1d(request.values, request.period())
-        knots = _quantiles(values, max(request.size(default=10, least=4, most=len(values)), 4))
+        knots = _place_knots(request, values, max(request.size(default=10, least=4, most=len(values)), 4))
     size, period = len(knots) - 1, knots[-1] - knots[0]
     columns = b_splines(np.concatenate([knots[-4:-1] - period, knots, knots[1:4] + period]), 3, cyclic=True)
     conditions, root = _conditions(columns)
@@ -78,11 +80,18 @@ def _given_knots(request: Request, least: int) -> Floats | None:
     return knots
 
 
-def _quantiles(distinct: Floats, size: int) -> Floats:
-    """Evenly spaced ones of sorted values. For so few, plain Python is quicker than np.quantile."""
+def _place_knots(request: Request, distinct: Floats, size: int) -> Floats:
+    """At even quantiles of sorted values. For so few, plain Python is quicker than np.quantile."""
     steps, value = size - 1, distinct.item
     places = [divmod(j * (len(distinct) - 1), steps) for j in range(size)]
-    return np.array([value(i) + rest / steps * (value(i + 1) - value(i)) if rest else value(i) for i, rest in places])
+    knots = [value(i) + rest / steps * (value(i + 1) - value(i)) if rest else value(i) for i, rest in places]
+    for low, high in pairwise(knots):
+        if high - low < _RESOLUTION * (high - knots[0]):
+            raise request.error(
+                f"beside its value {knots[0]:g}, a spline cannot tell {low:g} from {high:g}. If that value is a code "
+                "for missing, mark it so; otherwise transform the variable"
+            )
+    return np.array(knots)
 
 
 def _conditions(columns: Piecewise) -> tuple[Floats, Floats]:

@@ -112,7 +112,7 @@ def summarise(
     margins = {names for s in smooths for margin in s.margins if (names := numeric_names(margin, columns.values, gaps))}
     # The distinct values say all that is needed of a variable that is only ever smoothed alone.
     parametric = {variable.text for formula in model.formulas for term in formula.terms for variable in term.variables}
-    parametric |= {variable.text for smooth in smooths if smooth.effects for variable in smooth.variables}
+    parametric |= {variable.text for s in smooths if s.effects or s.is_ridge for variable in s.variables}
     described = [v for v in model.variables if model.keeps_missing or v.text in parametric or (v.text,) not in margins]
     matrices = {name: LagRanges.of(name, column) for name, column in columns.values.items() if is_matrix(column)}
     for name in parametric & matrices.keys():

@@ -19,6 +19,7 @@ from lissom.engine.search.objective import Objective
 from lissom.engine.search.restarts import best_minimum
 from lissom.engine.search.warm_start import warm_start
 from lissom.errors import FitError
+from lissom.families import Family
 from lissom.linalg import NotPositiveDefinite, invert
 
 _LEAST_SHARE_LEFT = 1e-6  # of a sum of squares, after which the rest is recomputed from the rows
@@ -43,10 +44,19 @@ def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -
             return _solve_near_edge(problem, problem.soften, criterion, first, middle)
         return _solve_steadily(problem, criterion, first, start, middle)
     except (NoMode, NotPositiveDefinite):
-        raise FitError(
-            f"No valid fit was found for the {problem.family.name} family with the {problem.family.link.name} link. "
-            "Try the family's default link, a smaller model, or look for extreme values in the data."
-        ) from None
+        raise FitError(_describe_failure(problem.family)) from None
+
+
+def _describe_failure(family: Family) -> str:
+    advice = "Try a smaller model, or look for extreme values in the data."
+    if family.link.name != family.link_names[0]:
+        advice = f"Its default link, {family.link_names[0]}, is steadier."
+    elif family.models_spread:
+        advice = (
+            "Its likelihood has no maximum if the spread can shrink to zero, as where many responses are tied or the "
+            "terms fit some exactly. Try fewer terms, or a family with fewer parameters."
+        )
+    return f"No valid fit was found for the {family.name} family with the {family.link.name} link. {advice}"
 
 
 def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode, middle: Floats) -> Solution:

@@ -31,6 +31,7 @@ class Family(Distribution, ABC):
     has_density: ClassVar[bool] = True
     default_metric: ClassVar[str | None] = None  # of cross-validation, where neither deviance nor log score suits
     predicts_risk: ClassVar[bool] = False  # whether a higher prediction means a lower response, as a hazard does
+    models_spread: ClassVar[bool] = False  # whether a predictor sets it, so that it can shrink to nothing at some rows
     residual_kinds: ClassVar[tuple[str, ...]] = ("deviance", "pearson", "response", "quantile", "working")
 
     # What a family defines

@@ -22,6 +22,7 @@ class LocationScale(Family):
     """An exponential family with a scale for each row: log scale = `scale_power` * eta[1]. A weight counts rows."""
 
     known_scale = True
+    models_spread = True
     other_links = (LINKS["log"],)
     location_family: ClassVar[type[ExponentialFamily]]
     scale_power: ClassVar[float]

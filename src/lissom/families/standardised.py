@@ -28,6 +28,7 @@ class Standardised(UnboundedFamily):
 
     link_names = ("identity", "log")
     known_scale = True
+    models_spread = True
     default_metric = "crps"  # a held-out row past an end of the support has an infinite log score
     plain_forms: ClassVar[tuple[float, ...]]  # at which every response is possible
     form_ranges: ClassVar[tuple[tuple[float, float], ...]]  # inside them, the forms are left to the likelihood

@@ -7,7 +7,7 @@ from lissom.arrays import Floats
 from lissom.formula.functions import SIGNATURES
 from lissom.formula.intervals import Cut
 from lissom.formula.literals import read_truth, read_vector
-from lissom.formula.nodes import Call, Chain, Name, Node, Prefix, Truth, walk
+from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Prefix, Truth, walk
 
 # What a call is taught of its argument: the least value, the greatest, the mean, the variance and the count.
 LESSON_SIZE = 5
@@ -51,7 +51,12 @@ def _learns(call: Call) -> bool:
 def read_scaling(arguments: dict[str, Node]) -> list[bool | float]:
     """What scale() subtracts and divides by: each a number, or whether to learn it."""
     given = [(arguments.get(name, Truth(0, True)), name) for name in ("center", "scale")]
-    return [read_truth(*each) if isinstance(each[0], Truth | Name) else read_vector(*each)[0] for each in given]
+    centre, divisor = (
+        read_truth(*each) if isinstance(each[0], Truth | Name) else read_vector(*each)[0] for each in given
+    )
+    if divisor is not False and divisor == 0:
+        raise Mistake("scale() cannot divide by 0. To leave the units alone, write scale=FALSE.", given[1][0].position)
+    return [centre, divisor]
 
 
 def scaled(values: Floats, arguments: dict[str, Node], lesson: Lesson) -> Floats:

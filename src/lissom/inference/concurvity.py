@@ -22,6 +22,7 @@ from lissom.linalg import Arrow, Inverse, inverse_root, invert, padded, sign_pro
 from lissom.matrices import Gram
 
 _RIDGE = 1e-10  # a share of each column's sum of squares, which lets the columns be dependent
+_ROUNDING = 1e-13  # a share of that sum before its raw columns cancel, which may leave little but rounding
 _MOST_FOR_EIGENVALUES = 400  # coefficients of a term
 _PROBES = 48
 _MEASURES = ("worst", "observed", "estimate")
@@ -53,16 +54,20 @@ class Concurvity(Report):
 @np.errstate(all="ignore")
 def concurvity_of(fit: Fit, rows: Partitions[Observations], pairwise: bool, table_kind: TableKind) -> Concurvity:
     design = fit.design
-    gram = design.transform.reduce_matrix(DataShards(rows, design.layout).sum(_gram))
+    raw = DataShards(rows, design.layout).sum(_gram)
+    gram, core = design.transform.reduce_matrix(raw), design.transform.core
+    ridge = _RIDGE * gram.diagonal()
+    ridge[: core.shape[1]] += _ROUNDING * raw.core.diagonal() @ core**2
+    ridged = gram.plus_diagonal(np.where(ridge > 0, ridge, 1.0))
     groups = {"parametric": np.arange(len(design.uncentre))} | {t.label: t.indices for t in design.smooth_terms}
     groups = {label: kept for label, indices in groups.items() if len(kept := indices[~design.aliased[indices]])}
     table: list[tuple[Any, ...]] = []
     for label, own in groups.items():
         others, b = {name: indices for name, indices in groups.items() if name != label}, fit.solution.coefficients[own]
         if pairwise:
-            table += [(label, name, *_measures(gram, own, indices, b)) for name, indices in others.items()]
+            table += [(label, name, *_measures(gram, ridged, own, indices, b)) for name, indices in others.items()]
         else:
-            table.append((label, *_measures(gram, own, np.concatenate([own[:0], *others.values()]), b)))
+            table.append((label, *_measures(gram, ridged, own, np.concatenate([own[:0], *others.values()]), b)))
     names = ("term", "other") if pairwise else ("term",)
     return Concurvity(table_of((*names, *_MEASURES), table, names), table_kind)
 
@@ -73,9 +78,7 @@ def _gram(shard: DataShard) -> Gram:
     return shard.matrix.gram({(j, k): ones for k in range(count) for j in range(k + 1)})
 
 
-def _measures(gram: Arrow, own: Integers, others: Integers, b: Floats) -> Floats:
-    sizes = gram.diagonal()
-    ridged = gram.plus_diagonal(np.where(sizes > 0, _RIDGE * sizes, 1.0))
+def _measures(gram: Arrow, ridged: Arrow, own: Integers, others: Integers, b: Floats) -> Floats:
     projector = invert(ridged, np.isin(np.arange(len(gram)), others))[0]
     if len(own) > _MOST_FOR_EIGENVALUES:
         worst, observed, trace = _wide_measures(gram, ridged, projector, own, b)
@@ -84,7 +87,7 @@ def _measures(gram: Arrow, own: Integers, others: Integers, b: Floats) -> Floats
         explained, whitened = columns.T @ (projector @ columns), columns @ whiten
         worst = np.linalg.eigvalsh(whitened.T @ (projector @ whitened))[-1]
         observed, trace = float(b @ explained @ b / (b @ columns[own] @ b)), explained.trace()
-    return np.clip([worst, observed, trace / sizes[own].sum()], 0, 1)
+    return np.clip([worst, observed, trace / gram.diagonal()[own].sum()], 0, 1)
 
 
 def _wide_measures(gram: Arrow, ridged: Arrow, projector: Inverse, own: Integers, b: Floats) -> tuple[float, ...]:

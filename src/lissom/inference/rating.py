@@ -94,7 +94,8 @@ def rating_table(
         parts.insert(0, ([BASE], [""], [base @ fit.solution.coefficients], [se], [all_cells[0].sums[:, 0].sum()]))
     labels, levels, effects, se, weights = map(np.concatenate, zip(*parts, strict=True))
     reach = coverage.pointwise(fit) * se
-    ratios = {"relativity": np.exp(effects), "lower": np.exp(effects - reach), "upper": np.exp(effects + reach)}
+    with np.errstate(over="ignore"):  # a separated level has no upper limit
+        ratios = {"relativity": np.exp(effects), "lower": np.exp(effects - reach), "upper": np.exp(effects + reach)}
     return {"term": labels.astype(object), "level": levels.astype(object), **ratios, "weight": weights}
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from lissom.data import number_label
 from lissom.data.columns import BOOLEAN_LEVELS
 from lissom.data.times import DATES, NUMBERS, ColumnType, in_days, parse_time
-from lissom.design.variables import MISSING_LEVEL, Categorical, Variable
+from lissom.design.variables import MISSING_LEVEL, Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import Expression
 from lissom.formula.evaluation import read_levels
@@ -80,6 +80,8 @@ class Translator:
     def variable(self, expression: Expression, variable: Variable) -> str:
         """NULL where a column is, unless the expression asks is.na() about that column."""
         tree = expression.tree
+        if isinstance(variable, Numeric) and variable.lags:
+            raise InputError(f"{variable.name} is a matrix, so it cannot be written in SQL. Exclude its terms.")
         value = self.levels(tree, _stated_levels(variable)) if isinstance(variable, Categorical) else self.number(tree)
         needed = [name for name in expression.columns if name not in expression.guarded and name not in CONSTANTS]
         return value if expression.is_column else syntax.case(((f"{column(n)} IS NULL", "NULL") for n in needed), value)

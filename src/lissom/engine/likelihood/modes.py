@@ -14,6 +14,7 @@ from lissom.linalg import NotPositiveDefinite
 
 _MOST_STEPS = 60
 _MOST_HALVINGS = 25
+_GENTLE_HALVINGS = 8
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
 _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
 _CLOSE = 0.1  # a decrement in units of log likelihood
@@ -112,11 +113,13 @@ class ModeFinder:
 
     def _backtrack(self, trial: Expansion, origin: Floats, penalty: Penalty, before: float) -> Expansion:
         noise = 1e-9 * (abs(before) + self.likelihood.n_rows * (self.likelihood.scale or 0))
-        for _ in range(_MOST_HALVINGS):
+        for count in range(_MOST_HALVINGS):
             after = trial.penalised_loss(penalty)
             if np.isfinite(after) and after <= before + noise:
                 return trial
-            trial = self.expand(origin + share_to_keep(before, after) * (trial.at - origin), trial.shape)
+            # From where the loss is straight, as far out in a tail, the step may be too long by a factor of 1e10.
+            share = share_to_keep(before, after) if count < _GENTLE_HALVINGS else 0.1
+            trial = self.expand(origin + share * (trial.at - origin), trial.shape)
         raise NoMode
 
 
