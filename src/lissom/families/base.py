@@ -22,7 +22,13 @@ from lissom.families.responses import Response, recorded
 
 
 class Family(Distribution, ABC):
-    """A loss in one or more linear predictors, and for most a distribution. Immutable, and compared by value."""
+    """A loss in one or more linear predictors, and for most a distribution. Immutable, and compared by value.
+
+    `link` names the link of the first predictor. Each subclass lists those that it takes.
+
+    Example:
+        ls.GAM("y ~ s(x)", ls.Poisson(link="sqrt")).family.link
+    """
 
     aliases: ClassVar[tuple[str, ...]] = ()  # other names, such as mgcv's
     response: ClassVar[Response] = Response()

@@ -81,7 +81,13 @@ class LocationScale(Family):
 
 
 class GaussianLocationScale(LocationScale, UnboundedFamily):
-    """A normal response. The second formula models the logarithm of its standard deviation, sigma."""
+    """A normal response. The second formula models the logarithm of its standard deviation, sigma.
+
+    `link` is "identity" by default, or "log", "logit", "probit", "cloglog", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM(["y ~ s(x)", "~ s(x)"], ls.GaussianLocationScale())
+    """
 
     name = "gaussian_location_scale"
     aliases = ("gaulss",)
@@ -97,7 +103,13 @@ class GaussianLocationScale(LocationScale, UnboundedFamily):
 
 
 class GammaLocationScale(LocationScale, PositiveFamily):
-    """A gamma response with variance scale * mu^2. The second formula models the logarithm of the scale."""
+    """A gamma response with variance scale * mu^2. The second formula models the logarithm of the scale.
+
+    `link` is "log" by default, or "identity", "inverse" or "sqrt".
+
+    Example:
+        ls.GAM(["cost ~ s(age)", "~ region"], ls.GammaLocationScale())
+    """
 
     name = "gamma_location_scale"
     aliases = ("gammals",)
