@@ -11,11 +11,10 @@ from mgcv_runner import fit_lissom
 STORED = json.loads(Path(__file__).with_name("awkward.json").read_text())
 
 
-def test_nearly_all_awkward_models_reach_a_criterion_as_good_as_mgcv():
+def test_awkward_models_reach_a_criterion_as_good_as_mgcv():
     verdicts = {seed: outcome(*random_model(seed), STORED[seed]) for seed in SAMPLE}
     counts = Counter(verdicts.values())
-    assert counts["worse"] <= 1  # more restarts would find these minima, but predict no better
-    assert counts["refused"] == counts["non-convergence reported"] == 0
+    assert counts["worse"] == counts["refused"] == counts["non-convergence reported"] == 0
     assert counts["equal"] >= 80
 
 

@@ -20,7 +20,6 @@ from lissom.linalg import NotPositiveDefinite
 _MOST_RESTARTS = 10
 _MOST_PARAMETERS = 12  # each has a scan of its own, and with more, no one of them matters enough to pay for that
 _GAIN = 5e-3  # in units of log likelihood; minima that differ by less are as good as each other
-_PRICE_OF_EDF = 0.1  # of two marginal likelihoods that all but tie, the smoother fit stays
 _WITHIN_REACH = 4.0  # a start this far above the best may still win, once the other parameters adapt to it
 _DECISIVE = 0.8  # the curvature of a marginal likelihood above which a term's minimum is its only one that matters
 _EVEN_RANGE = 57.0  # of rho, unless a long tail puts the penalty on very different scales, each with its own valley
@@ -90,8 +89,7 @@ def _is_better(objective: Objective, other: Minimum[Trial], found: Minimum[Trial
     gain = found.score.value - other.score.value
     # On a quadratic only rounding can stall a descent, and a far lower value is then still the better fit.
     is_sound = other.converged or not found.converged or (objective.is_quadratic and gain > _WITHIN_REACH)
-    price = _PRICE_OF_EDF * (mode.edf.sum() - found.detail.mode.edf.sum()) * (not objective.criterion.pilot.rugged)
-    if gain < max(price, 1e-5) or not is_sound:
+    if gain < 1e-5 or not is_sound:
         return False
     if mode.edf.sum() > 0.9 * likelihood.n_rows or objective.modes.separates(mode):
         return False
