@@ -44,9 +44,13 @@ def main():
     parser.add_argument("--method", default="REML")
     options = parser.parse_args()
     warnings.simplefilter("ignore", ls.LissomWarning)
-    (losses, seconds), (plain_losses, plain_seconds) = np.transpose(
-        [compare(case, options.method) for case in cases(options.tables)], (1, 2, 0)
-    )
+    results = []
+    for case in cases(options.tables):
+        try:
+            results.append(compare(case, options.method))
+        except ls.InputError as error:
+            print(f"{case.name} was refused: {error}")
+    (losses, seconds), (plain_losses, plain_seconds) = np.transpose(results, (1, 2, 0))
     ratios = (losses / plain_losses)[plain_losses > 0]
     print(f"With restarts, of {len(ratios)} tables:")
     print(f"  held-out deviance is 1% lower in {np.sum(ratios < 0.99)}, and over 1% higher in {np.sum(ratios > 1.01)}")
