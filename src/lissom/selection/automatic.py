@@ -56,10 +56,11 @@ def auto(
         groups: A column or an array. The model is chosen to predict new groups, and does not use that column.
         order: A column or an array of times. The model is chosen to predict later rows from earlier ones.
         seed: Of the sample that a large table is searched on. The chosen model is fitted to all rows.
+        progress: Whether to show a bar. By default it appears in a terminal or notebook, after a second.
 
     Example:
-        >>> model = auto("examples/airquality.csv", "log(Ozone)")
-        >>> print(model.formula)
+        model = auto("examples/airquality.csv", "log(Ozone)")
+        print(model.formula)
     """
     chooser = Auto(
         target,
@@ -89,10 +90,11 @@ class Choice(NamedTuple):
 class Auto(Chooser):
     """The search of `auto`, with its arguments, as a candidate for `cross_validate` and `compare`.
 
-    Each fold makes the whole choice again from its training rows, so the score is honest.
+    Each fold makes the whole choice again from its training rows, so the score is honest. `target`, `family`,
+    `exclude`, `shapes`, `interactions`, `weights`, `groups`, `order` and `seed` are as for `auto`.
 
     Example:
-        >>> cross_validate(Auto("log(Ozone)", exclude=["Day"]), "examples/airquality.csv", n_folds=5, seed=0)
+        cross_validate(Auto("log(Ozone)", exclude=["Day"]), "examples/airquality.csv", n_folds=5, seed=0)
     """
 
     target: str
@@ -114,13 +116,14 @@ class Auto(Chooser):
         object.__setattr__(self, "exclude", (self.exclude,) if isinstance(self.exclude, str) else tuple(self.exclude))
 
     def fit(self, data: Any, *, progress: bool | None = None) -> GAM:
-        """What `auto` returns."""
+        """What `auto` returns for `data`, with its `progress`."""
         data = open_source(data) if is_lazy(data) and not is_dask(data) else data
         choice = self.choose(data, progress=progress)
         options = FIT_OPTIONS | {"weights": self.weights, "gamma": choice.gamma, "progress": progress}
         return choice.noted_on(GAM(choice.formula, choice.family).fit(data, **options))
 
     def choose(self, data: Any, *, progress: bool | None = None) -> Choice:
+        """The search of `data` alone, with its `progress`, without the final fit."""
         response, names = self._columns(data)
         interactions = _read_interactions(self.interactions, names)
         sample = self._sample(data, response, names)
@@ -137,7 +140,7 @@ class Auto(Chooser):
         return Choice(draft.formula, draft.family, draft.gamma, (*left_out, *search.steps))
 
     def candidate(self, data: Any, rule: FoldRule, options: Mapping[str, Any]) -> Candidate:
-        """It follows the family and weights of the cross-validation, and its columns of groups and order."""
+        """For `data`, with the family and weights among `options`, and the `rule`'s columns of groups and order."""
         options = {name: value for name, value in options.items() if value is not None}
         for name in sorted(options.keys() - {"family", "weights"}):
             raise InputError(f"Auto chooses its own fit options. Leave out {name}.")
@@ -158,6 +161,7 @@ class Auto(Chooser):
         return Candidate(model, Options(missing="indicator"), chooser.weights, in_folds)
 
     def fit_fold(self, columns: Columns, target: str, weights: Any) -> GAM:
+        """The model of `target` that it chooses from one fold's `columns` and `weights`."""
         return replace(self, target=target, weights=weights).fit(columns, progress=False)
 
     def _columns(self, data: Any) -> tuple[ResponseTerm, list[str]]:

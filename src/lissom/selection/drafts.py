@@ -13,21 +13,24 @@ Key = tuple[Feature, ...]  # the one or two features of a term
 
 SHARED = 0  # the size of a feature that has no term of its own, but a place in the shared ridge
 _CURVE_SIZES = (10, 20, 40, 80)
-_PAIR_SIZES = (5, 8, 12)
+_ROUGH_SIZES = (40, 80)
+_PAIR_SIZES = (5, 10)
 _DENSE_LEVELS = 100  # further levels of a factor are sparse, and cost little
-CURVE = 's({x}, bs="cr"{k}{id})'
-SURFACE = 'ti({x}, {z}, bs="cs"{k}{id})'
-CURVES = 's({x}, {z}, bs="fs", xt="cr"{k}{id})'
 
 
 @dataclass(frozen=True)
 class Draft:
-    """`sizes` holds each term's k. Terms of one feature use its tamed form if `is_tamed`, and pairs always do."""
+    """`sizes` holds each term's k. Terms of one feature use its tamed form if `is_tamed`, and pairs always do.
+
+    If it `is_rough`, penalties are on slopes instead of curvature, which suits steps and spikes. Its knots are then
+    evenly spaced, so all its curves are of tamed features.
+    """
 
     response: str
     family: Family
     sizes: Mapping[Key, int]
     is_tamed: bool = False
+    is_rough: bool = False
     gamma: float = 1.0
 
     def resized(self, sizes: Mapping[Key, int]) -> Self:
@@ -35,6 +38,25 @@ class Draft:
 
     def without(self, keys: list[Key]) -> Self:
         return replace(self, sizes={key: size for key, size in self.sizes.items() if key not in keys})
+
+    def roughened(self) -> Self:
+        curves = [key for key in self.own if len(key) == 1 and key[0].can_bend and not key[0].shapes]
+        return replace(self.resized({key: max(self.sizes[key], _ROUGH_SIZES[0]) for key in curves}), is_rough=True)
+
+    def next_size(self, key: Key) -> int | None:
+        """The size to try after the term's present one, unless it can grow no further."""
+        size, is_shaped = self.sizes.get(key, SHARED), any(feature.shapes for feature in key)
+        if size != SHARED and not any(feature.can_bend and feature.size > size for feature in key):
+            return None
+        if len(key) == 2 and is_shaped and (size != SHARED or any(feature.is_factor for feature in key)):
+            return None  # a shape takes many constraints on a surface, and cannot be given to a random effect
+        ladder = _PAIR_SIZES if len(key) == 2 else _ROUGH_SIZES if self.is_rough and not is_shaped else _CURVE_SIZES
+        return next((each for each in ladder if each > size), None)
+
+    @property
+    def width(self) -> int:
+        """About how many coefficients each predictor has outside the shared ridge."""
+        return sum(width(key, self.sizes[key]) for key in self.own)
 
     @property
     def shared(self) -> list[Key]:
@@ -56,25 +78,19 @@ class Draft:
     def term(self, key: Key, link: str = "") -> str:
         size = self.sizes[key]
         if len(key) == 2:
-            return _pair(key, size, link)
+            return _pair(key, size, link, is_rough=self.is_rough)
         [feature], x = key, self._variable(key[0])
         if feature.shapes:
             return f"s({x}{_k(key, size, 10)}, shape={_shapes(feature)})"
         if size == SHARED or not (feature.is_factor or feature.can_bend):
             return f"ridge({x})"
-        return f's({x}, bs="re"{link})' if feature.is_factor else CURVE.format(x=x, k=_k(key, size, 10), id=link)
+        if feature.is_factor:
+            return f's({x}, bs="re"{link})'
+        curve = f'{feature.tamed}, bs="ps", m=1' if self.is_rough else f'{x}, bs="cr"'
+        return f"s({curve}{_k(key, size, 10)}{link})"
 
     def _variable(self, feature: Feature) -> str:
         return feature.tamed if self.is_tamed else feature.text
-
-
-def next_size(key: Key, size: int) -> int | None:
-    """The size to try after this one, unless the term can grow no further."""
-    if size != SHARED and not any(feature.can_bend and feature.size > size for feature in key):
-        return None
-    if len(key) == 2 and any(f.shapes for f in key) and (size != SHARED or any(f.is_factor for f in key)):
-        return None  # a shape takes many constraints on a surface, and cannot be given to a random effect
-    return next((each for each in (_CURVE_SIZES if len(key) == 1 else _PAIR_SIZES) if each > size), None)
 
 
 def width(key: Key, size: int) -> int:
@@ -84,14 +100,16 @@ def width(key: Key, size: int) -> int:
     return prod(feature.size if feature.is_factor else min(feature.size, max(size, 1)) for feature in key)
 
 
-def _pair(key: Key, size: int, link: str) -> str:
+def _pair(key: Key, size: int, link: str, *, is_rough: bool) -> str:
     first, second = sorted(key, key=lambda feature: (feature.is_factor, not feature.can_bend))
     if first.shapes or second.shapes:
         return f"te({first.tamed}, {second.tamed}, shape=list({_shapes(first)}, {_shapes(second)}))"
     if second.can_bend:
-        return SURFACE.format(x=first.tamed, z=second.tamed, k=_k((first, second), size, 5), id=link)
+        basis = '"ps", m=1' if is_rough else '"cs"'
+        return f"ti({first.tamed}, {second.tamed}, bs={basis}{_k((first, second), size, 5)}{link})"
     if first.can_bend:
-        return CURVES.format(x=first.tamed, z=_as_factor(second), k=_k((first,), size, 10), id=link)
+        basis = '"ps", m=1' if is_rough else '"cr"'
+        return f's({first.tamed}, {_as_factor(second)}, bs="fs", xt={basis}{_k((first,), size, 10)}{link})'
     return f's({_as_factor(first)}, {_as_factor(second)}, bs="re"{link})'
 
 

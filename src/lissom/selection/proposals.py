@@ -6,12 +6,12 @@ from itertools import combinations
 from math import log
 
 from lissom.arrays import Integers
-from lissom.selection.drafts import SHARED, Draft, Key, next_size, width
+from lissom.selection.drafts import SHARED, Draft, Key, width
 from lissom.selection.features import Feature
 from lissom.selection.screening import Screen
 from lissom.selection.trials import Trial
 
-MOST_COEFFICIENTS = 1200
+_MOST_COEFFICIENTS = 800
 _MOST_OWN_TERMS = 50
 _MOST_PAIRED_FEATURES = 30
 _CLEAR = 9.0  # the squared z beyond which a feature would be held back by the shared ridge
@@ -35,7 +35,7 @@ def propose(
 ) -> Draft:
     """The draft with its most promising terms added or enlarged, up to `n_pairs` of them pairs, less its idle ones."""
     screen, sizes = Screen(trial, clusters), trial.draft.sizes
-    n_predictors, n_rows = trial.scores.shape
+    n_predictors = len(trial.scores)
     pairs = _pairs(trial, features, interactions) if n_pairs else []
     hurdles = {1: _CURVE_HURDLE, 2: _PAIR_HURDLE + log(1 + len(pairs))}  # the more pairs, the more false leads
 
@@ -48,13 +48,13 @@ def propose(
         return merit
 
     def extra(key: Key) -> int:
-        size = sizes.get(key, SHARED)
-        return width(key, next_size(key, size) or size) - (width(key, size) if key in sizes else 0)
+        return width(key, larger[key]) - (width(key, sizes[key]) if key in sizes else 0)
 
-    keys = [key for key in [*((feature,) for feature in features), *pairs] if next_size(key, sizes.get(key, SHARED))]
-    merits = {key: value for key in keys if (value := merit(key)) > 0}
+    keys: list[Key] = [*((feature,) for feature in features), *pairs]
+    larger = {key: size for key in keys if (size := trial.draft.next_size(key))}
+    merits = {key: value for key in larger if (value := merit(key)) > 0}
     draft = trial.draft.without([key for key in trial.draft.own if trial.edf[key] < _IDLE and not _is_shaped(key)])
-    room = min(MOST_COEFFICIENTS / n_predictors, n_rows / 2) - sum(width(key, draft.sizes[key]) for key in draft.own)
+    room = _most_width(trial) - draft.width
     while merits:
         key = max(merits, key=lambda key: merits[key] / (1 + n_predictors * extra(key) / _COEFFICIENTS_PER_TERM))
         earlier, size, own = merits.pop(key), sizes.get(key, SHARED), draft.own
@@ -63,11 +63,24 @@ def propose(
             continue
         if (now := merit(key)) >= _STALE * earlier:
             screen.take(key, size)
-            draft = draft.resized({key: next_size(key, size) or size})
+            draft = draft.resized({key: larger[key]})
             room, n_pairs = room - extra(key), n_pairs - (len(key) == 2)
         elif now > 0:
             merits[key] = now
     return draft
+
+
+def propose_rough(trial: Trial, clusters: Integers | None) -> Draft:
+    """The rough form of the draft, if some curve lacks detail and there is room. Otherwise the draft itself."""
+    screen, draft, rough = Screen(trial, clusters), trial.draft, trial.draft.roughened()
+    lacks_detail = any(screen.gain(key, k) > _CURVE_HURDLE for key, k in draft.sizes.items() if rough.sizes[key] > k)
+    return rough if lacks_detail and rough.width <= _most_width(trial) else draft
+
+
+def _most_width(trial: Trial) -> int:
+    """The cost of a fit grows with the cube of its coefficients."""
+    n_predictors, n_rows = trial.scores.shape
+    return min(_MOST_COEFFICIENTS // n_predictors, n_rows)
 
 
 def _pairs(trial: Trial, features: list[Feature], interactions: Interactions) -> list[Key]:

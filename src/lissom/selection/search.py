@@ -11,18 +11,19 @@ from lissom.families import Family, Multinomial, Ordinal
 from lissom.formula.nodes import Text
 from lissom.inference.steps import Step
 from lissom.progress import Progress
-from lissom.selection.drafts import SHARED, Draft, next_size
+from lissom.selection.drafts import SHARED, Draft
 from lissom.selection.features import Feature
-from lissom.selection.proposals import Interactions, propose
+from lissom.selection.proposals import Interactions, propose, propose_rough
 from lissom.selection.sample import Sample
 from lissom.selection.screening import Screen
 from lissom.selection.trials import Trial
 
 _MOST_IN_RIDGE = 500
-_MOST_ROUNDS = 6
+_MOST_ROUNDS = 5
 _PAIRS_IN_A_ROUND = 8
-_SMALL_GAIN = 0.003  # as a share of the loss
+_SMALL_GAIN = 0.01  # as a share of the loss
 _NEGLIGIBLE = 0.0005
+_USEFUL = 2.0  # Akaike's price of a degree of freedom: a ridge that is worth more is not tried without
 _WITHIN_REACH = 1.25  # how much worse an ordinal model may start than the multinomial, and still be pursued
 _GAMMAS = (2.0, 4.0, 8.0, 16.0, 32.0)
 
@@ -37,8 +38,8 @@ class Search:
     def run(self, response: str, family: Family, *, may_order: bool) -> Draft:
         """With `may_order`, classes get an ordinal model if that does better."""
         with single_threaded_blas(), without_warnings(), np.errstate(all="ignore"):
-            shaped = {(feature,): next_size((feature,), SHARED) or 0 for feature in self._features if feature.shapes}
-            null = Trial.of(Draft(response, family, shaped), self._sample)
+            empty, shaped = Draft(response, family, {}), [(feature,) for feature in self._features if feature.shapes]
+            null = Trial.of(empty.resized({key: empty.next_size(key) or SHARED for key in shaped}), self._sample)
             self._record("start", null.draft.formula, null, None, kept=True)
             start = self._with_ridge(null)
             best = self._refined(start)
@@ -65,13 +66,15 @@ class Search:
 
     def _refined(self, best: Trial) -> Trial:
         best = self._grown(best, n_pairs=0)
+        best = self._try("roughen", "penalise slopes", propose_rough(best, self._sample.clusters), best)
         for _ in range(_MOST_ROUNDS):
             earlier, best = best, self._grown(best, _PAIRS_IN_A_ROUND)
             if best is earlier:  # one false lead may have spoiled the rest
                 best = self._grown(best, 1)
             if best.loss > (1 - _SMALL_GAIN) * earlier.loss:
                 break
-        if shared := best.draft.shared:
+        shared = best.draft.shared
+        if shared and sum(best.strength[key] - _USEFUL * best.edf[key] for key in shared) < _USEFUL:
             dropped = f"the ridge of {len(shared)} variables"
             best = self._try("drop", dropped, best.draft.without(shared), best, within=1 + _NEGLIGIBLE)
         for gamma in _GAMMAS if self._sample.folds and best.draft.sizes else ():
