@@ -164,7 +164,7 @@ def test_parametric_curves_have_bands_like_the_bootstraps(family):
 @pytest.mark.parametrize("folds", ["g", "centre"])
 def test_folds_are_scored_as_verweij_and_van_houwelingen_do(folds):
     def deviance(data, model):
-        events = (data.w * data.event).groupby([data.centre, data.time]).sum()
+        events = (1.0 * data.w * data.event).groupby([data.centre, data.time]).sum()
         return 2 * (partial_loss(data, model.predict(data, scale="link")) - events @ np.log(events.clip(1e-9)))
 
     expected = []
