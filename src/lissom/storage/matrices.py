@@ -29,9 +29,10 @@ def write_dense(matrix: Floats, order: Integers) -> dict[str, Any]:
 
 
 def write_sparse(entries: sparse.coo_array, order: Integers) -> dict[str, Any]:
-    """One triangle."""
-    places = np.argsort(order)
-    return {"kind": "sparse", "rows": places[entries.row], "columns": places[entries.col], "values": entries.data}
+    """One triangle, without the zeros that a factorisation may hold."""
+    places, kept = np.argsort(order), entries.data != 0
+    rows, columns = places[entries.row[kept]], places[entries.col[kept]]
+    return {"kind": "sparse", "rows": rows, "columns": columns, "values": entries.data[kept]}
 
 
 def read_symmetric(record: Record, design: Design) -> Arrow:
