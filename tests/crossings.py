@@ -136,8 +136,10 @@ def assert_close(ours, other, share):
 
 
 def assert_finite(table):
+    """A band may be open, where the rows say nothing of a coefficient."""
     numbers = pd.DataFrame(table).select_dtypes("number")
-    assert np.isfinite(numbers.to_numpy(float)).all(), f"not finite: {list(numbers.columns[numbers.isna().any()])}"
+    assert not numbers.isna().any(axis=None), "a value is NaN"
+    assert np.isfinite(numbers.drop(columns=["lower", "upper"], errors="ignore").to_numpy(float)).all()
 
 
 class Questions:

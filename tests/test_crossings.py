@@ -46,3 +46,16 @@ def test_a_likelihood_without_a_maximum_is_explained():
     x = np.linspace(0, 1, 60)
     with pytest.raises(ls.FitError, match="spread can shrink to zero"):
         ls.GAM("y ~ s(x, k=5)", "gev").fit({"x": x, "y": x})
+
+
+@pytest.mark.filterwarnings("ignore::lissom.ConvergenceWarning")
+def test_a_hurdle_model_predicts_a_level_of_zeros():
+    g = np.repeat(["a", "b", "c"], 40)
+    y = np.random.default_rng(0).poisson(2, 120) * (g != "b")
+    model = ls.GAM(["y ~ g", "~ g"], "hurdle_poisson").fit({"g": g, "y": y})
+    np.testing.assert_allclose(model.predict({"g": ["a", "b", "c"]}), y.reshape(3, -1).mean(axis=1), atol=1e-4)
+
+
+def test_a_matrix_is_no_shape():
+    with pytest.raises(ls.FormulaError, match="shape"):
+        ls.GAM("y ~ s(x, shape=P)", objects={"P": np.eye(2)})

@@ -20,6 +20,7 @@ from lissom.families.poisson import Poisson
 from lissom.families.supports import BOUNDARY, NonNegativeFamily
 
 _CLOGLOG = LINKS["cloglog"]
+_WEIGHT_OF_ZERO = 1e-3  # for the rate of a hurdle model, in the first steps only
 
 
 class ExcessZeros(NonNegativeFamily):
@@ -107,6 +108,13 @@ class HurdlePoisson(ExcessZeros):
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
         return [np.log(np.maximum(y, 1.0) - 0.25), _CLOGLOG.link(np.where(y > 0, 0.75, 0.25))]
+
+    def working_weights(
+        self, y: Floats, w: Floats | None, eta: Sequence[Floats], shape: Sequence[float]
+    ) -> dict[Pair, Any]:
+        """A zero says nothing of the rate. A level of zeros alone would look like an empty cell, and go unpredicted."""
+        weights = super().working_weights(y, w, eta, shape)
+        return weights | {(0, 0): weights[0, 0] + weighted(_WEIGHT_OF_ZERO * (y == 0), w)}
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         is_certain = np.abs((y > 0) - _CLOGLOG.mean(eta[1])) < BOUNDARY

@@ -45,7 +45,8 @@ def _by_margin(node: Node | None, option: str, count: int) -> list[list[object]]
 
 
 def _checked(names: list[object], basis: str | None, node: Node) -> tuple[str, ...]:
-    shapes = dict.fromkeys(_IN_MGCV.get(str(name), str(name)) for name in names if name not in (None, "none"))
+    texts = (str(name) for name in names if name is not None)
+    shapes = dict.fromkeys(_IN_MGCV.get(text, text) for text in texts if text != "none")
     if "+" in shapes:
         raise Mistake("lissom has no constraint that a smooth is positive. Use a log link.", node.position)
     for shape in shapes:
