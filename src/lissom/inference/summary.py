@@ -173,7 +173,7 @@ def summarise_fit(
         modelled_level=response.levels[1] if (response := design.layout.response) and not fit.family.classes else None,
         dispersion=statistics.counts.dispersion,
         advice=statistics.counts.advice(fit),
-        errors=fit.serial and fit.serial.describe(fit.options.correlation),
+        errors=fit.serial.describe(fit.options.correlation) if fit.serial else None,
         rho=fit.serial.rho if fit.serial else np.nan,
         exponentiated=bool(exponentiate),
         _level=level,

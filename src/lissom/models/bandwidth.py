@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 class BandwidthResult:
     """The best `bandwidth` and its `cv_score`, out of `candidates` and their `scores`.
 
-    A score is inf where some deleted fit does not exist. `degree` is the one that was used, and `score_name`
-    says what the scores are.
+    A score is inf where some deleted fit does not exist. `degree` and `kernel` are those that were used, and
+    `score_name` says what the scores are.
 
     Example:
         ls.select_bandwidth(x, y).scores

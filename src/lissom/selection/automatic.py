@@ -59,7 +59,7 @@ def auto(
         progress: Whether to show a bar. By default it appears in a terminal or notebook, after a second.
 
     Example:
-        model = auto("examples/airquality.csv", "log(Ozone)")
+        model = ls.auto("examples/airquality.csv", "log(Ozone)")
         print(model.formula)
     """
     chooser = Auto(
@@ -94,7 +94,7 @@ class Auto(Chooser):
     `exclude`, `shapes`, `interactions`, `weights`, `groups`, `order` and `seed` are as for `auto`.
 
     Example:
-        cross_validate(Auto("log(Ozone)", exclude=["Day"]), "examples/airquality.csv", n_folds=5, seed=0)
+        ls.cross_validate(ls.Auto("log(Ozone)", exclude=["Day"]), "examples/airquality.csv", n_folds=5, seed=0)
     """
 
     target: str

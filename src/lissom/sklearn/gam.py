@@ -215,8 +215,8 @@ class GAMClassifier(ClassifierMixin, _Additive):
     """Additive logistic regression, which for more than two classes is multinomial, or ordinal if `auto` prefers.
 
     Args:
-        formula, method, select, gamma, extrapolate, missing, k, basis, knots, objects, correlation, monotonic_cst: as
-            for `GAMRegressor`.
+        formula, method, select, gamma, extrapolate, missing, k, basis, knots, objects, correlation, monotonic_cst,
+            interactions, random_state: as for `GAMRegressor`.
         family: binomial, multinomial or ordinal. An ordinal y holds numbers, or is a categorical in its declared order.
 
     Attributes:
