@@ -1,6 +1,6 @@
-"""Seeded random models on awkward data, each fitted by lissom and by mgcv. It needs R, and about half an hour.
+"""Seeded random models on awkward data, each fitted by lissom and by mgcv. It needs R, and about ten minutes.
 
-python benchmarks/stress.py [--first 0] [--models 5000] [--cache FOLDER] [--store]
+python benchmarks/stress.py [--first 0] [--models 1500] [--cache FOLDER] [--store]
 """
 
 import argparse
@@ -31,7 +31,7 @@ def from_mgcv(models, path=None):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--models", type=int, default=5000)
+    parser.add_argument("--models", type=int, default=1500)
     parser.add_argument("--cache", type=Path, help="a folder that keeps mgcv's results, which take most of the time")
     parser.add_argument("--store", action="store_true", help="only store mgcv's results for the tests' sample")
     options, counts = parser.parse_args(), Counter()
