@@ -7,15 +7,13 @@ import argparse
 import time
 import warnings
 from contextlib import nullcontext
-from importlib import import_module
 from unittest import mock
 
 import numpy as np
 from real_tables import cases
 
 import lissom as ls
-
-SOLVER = import_module("lissom.engine.solve")
+from lissom.engine import solve
 
 
 def held_out(case, method):
@@ -32,7 +30,7 @@ def held_out(case, method):
 
 def compare(case, method):
     results = []
-    for setting in nullcontext(), mock.patch.object(SOLVER, "best_minimum", lambda objective, found, middle: found):
+    for setting in nullcontext(), mock.patch.object(solve, "best_minimum", lambda objective, found, middle: found):
         with setting:
             results.append(held_out(case, method))
     return results

@@ -1,7 +1,6 @@
 """Seeded random models on awkward data: ties, outliers, collinearity, extreme units, rare levels, near-separation."""
 
 import warnings
-from importlib import import_module
 from unittest import mock
 
 import numpy as np
@@ -10,9 +9,9 @@ from mgcv_runner import fit_lissom
 
 import lissom as ls
 from lissom.design import Specification
+from lissom.engine import solve as solver
 from lissom.fitting import Options, criterion_for, open_rows, set_up
 
-search = import_module("lissom.engine.solve")
 _EQUAL = 0.01
 SAMPLE = range(100)  # the seeds that the tests use
 _REPORTS = {
@@ -152,10 +151,10 @@ def _solution_from(case, data, sp):
     model = Specification.of(case["formula"], FAMILY_OF[case["family"]], case.get("knots"))
     options = Options.of(model.family, case["method"], case["select"])
     setup = set_up(open_rows(data, model, None), model, options)
-    rho, descend = np.log(np.maximum(sp * setup.design.penalty_units, 1e-300)), search.search
+    rho, descend = np.log(np.maximum(sp * setup.design.penalty_units, 1e-300)), solver.search
 
     def from_mgcv(objective, start, middle):
         return objective.minimise(np.append(rho, start[len(rho) :])) or descend(objective, start, middle)
 
-    with mock.patch.object(search, "search", from_mgcv):
-        return setup.problem, search.solve(setup.problem, criterion_for(setup, options))
+    with mock.patch.object(solver, "search", from_mgcv):
+        return setup.problem, solver.solve(setup.problem, criterion_for(setup, options))

@@ -7,11 +7,11 @@ from simulated import sample
 import lissom as ls
 from lissom.blas import single_threaded_blas
 from lissom.design import Specification
-from lissom.engine import solve
 from lissom.engine.criteria.path import PenaltyPath
 from lissom.engine.likelihood.modes import ModeFinder
 from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.search.objective import Objective
+from lissom.engine.solve import solve
 from lissom.fitting import Options, criterion_for, open_neighbours, open_rows, set_up
 
 SMOOTHS = "s(x, k=6) + te(z, v, k=3) + g"

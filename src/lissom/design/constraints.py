@@ -120,7 +120,7 @@ def _centre_overlapping(spectrum: Spectrum, sums: Floats) -> tuple[Spectrum, tup
     free = np.eye(len(sums))
     free[pivot] -= np.where(weights > 0, sums / sums[pivot], 0)
     free = np.delete(free, pivot, axis=1)
-    roots = tuple(np.linalg.qr((np.sqrt(row)[:, None] * free)[row > 0], mode="r") for row in values)
+    roots = tuple(np.linalg.qr((np.sqrt(row)[:, None] * free)[row > 0]).R for row in values)
     return Spectrum(vectors @ free, values @ free**2), roots
 
 

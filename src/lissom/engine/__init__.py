@@ -17,7 +17,6 @@ from lissom.engine.likelihood.row_sums import Shard, Shards, opening_sums
 from lissom.engine.overlapping import Overlapping
 from lissom.engine.penalty import Penalties, Penalty, Slopes
 from lissom.engine.problem import Problem, Solution
-from lissom.engine.solve import solve
 from lissom.engine.sparse_penalty import SparsePenalty
 
 __all__ = [
@@ -41,5 +40,4 @@ __all__ = [
     "Solution",
     "SparsePenalty",
     "opening_sums",
-    "solve",
 ]

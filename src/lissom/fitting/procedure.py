@@ -7,7 +7,8 @@ from lissom.arrays import Floats
 from lissom.backends import Partitions
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations, Specification
-from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution, solve
+from lissom.engine import Criterion, MarginalLikelihood, NeighbourhoodCV, PredictionError, Shard, Solution
+from lissom.engine.solve import solve
 from lissom.errors import FitError, InputError, warn
 from lissom.fitting.dependence.ar1 import Serial
 from lissom.fitting.dependence.neighbours import NeighbourShards, open_neighbours

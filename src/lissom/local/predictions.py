@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Floats, Integers
 from lissom.local.bands import Bands, Spread
 from lissom.local.bridges import Bridges, find_bridges
 from lissom.local.likelihoods import Likelihood
@@ -46,7 +46,8 @@ class Predictions:
         freedom = freedom[:1] if variance == "constant" else freedom  # quantiles are slow
         margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
         lower, upper = fit - margin, fit + margin
-        chosen, z = np.empty(0, np.intp), ndtri((1 + level) / 2)
+        chosen: Integers = np.empty(0, np.intp)
+        z = ndtri((1 + level) / 2)
         if not derivative and isinstance(response, Likelihood) and response.loss in (BINOMIAL, POISSON):
             chosen, counts = self.bands.without_events(targets)
             lower[chosen], upper[chosen] = response.score_limits(fit[chosen], counts, z)

@@ -37,7 +37,8 @@ def draw_surfaces(axes: list[Axes], view: TermView, *, rug: bool, too_far: float
     """One slice in each of `axes`, on one scale of colours that is white at no effect."""
     first, second = view.covariates[:2]
     ground = ground_of(view)
-    axes_points = np.linspace(*ground.corners, n or ground.resolution).T
+    low, high = ground.corners
+    axes_points = np.linspace(low, high, n or ground.resolution).T
     mesh = np.stack(np.meshgrid(*axes_points), axis=-1)
     points = mesh.reshape(-1, 2)
     positions = list(ground.project(points).reshape(2, *mesh.shape[:2]))

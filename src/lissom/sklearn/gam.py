@@ -251,7 +251,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
         with holding_convergence_warnings() as troubles:
             model = self._fit_gam(features, response, choice, weights)
         remedy = ""
-        if model._fit.solution.diverging and not isinstance(choice.family, Ordinal):
+        if model.state.fit.solution.diverging and not isinstance(choice.family, Ordinal):
             # A separated fit would give probabilities of 0 and 1 to new rows, some of them wrong.
             remedy = " It was refitted to softened labels, so its probabilities are usable."
             if isinstance(family, Multinomial):

@@ -18,8 +18,9 @@ from lissom.crossval.refit.fold_fit import FoldFit, fixed_factors, level_counts,
 from lissom.crossval.refit.refitter import Refitter
 from lissom.crossval.refit.shared_basis import fold_sums, training_setup
 from lissom.crossval.study import Study
-from lissom.engine import Expansion, MarginalLikelihood, Penalties, solve
+from lissom.engine import Expansion, MarginalLikelihood, Penalties
 from lissom.engine.likelihood.row_sums import expansion_sums
+from lissom.engine.solve import solve
 from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import set_up

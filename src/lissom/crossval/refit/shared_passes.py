@@ -16,11 +16,12 @@ from lissom.arrays import Integers
 from lissom.backends import Partitions
 from lissom.crossval.folds.plan import Round
 from lissom.crossval.folds.sorted_rows import SortedRows, own_training_sums, training_sums
-from lissom.engine import Criterion, Exact, Expansion, Problem, Slopes, Solution, solve
+from lissom.engine import Criterion, Exact, Expansion, Problem, Slopes, Solution
 from lissom.engine.likelihood.anchored import Anchored
 from lissom.engine.likelihood.protocol import CurvatureGradient
 from lissom.engine.likelihood.row_sums import ExpansionSums, expansion_sums
 from lissom.engine.likelihood.softened import reaches_an_edge
+from lissom.engine.solve import solve
 from lissom.errors import FitError
 from lissom.families import Family
 from lissom.fitting import Options, Setup

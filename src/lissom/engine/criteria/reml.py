@@ -101,7 +101,7 @@ class MarginalLikelihood:
         moved, bent = trial.through_coefficients(pull)
         bent[: len(slopes), : len(slopes)] += hessian
         # H was computed one small step short of the mode.
-        return Score(value + pull @ mode.step, moved + np.append(gradient, in_shape), bent)
+        return Score(value + pull.dot(mode.step), moved + np.append(gradient, in_shape), bent)
 
 
 def _penalised_loss(trial: Trial) -> Score:

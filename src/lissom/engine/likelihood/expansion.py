@@ -62,7 +62,7 @@ class Expansion:
         )
         # Stepping from zero where the penalty dominates keeps small coefficients exact under huge penalties.
         origin = self.at * (penalty.diagonal() < self.curvatures)
-        coefficients = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty @ origin)
+        coefficients: Floats = origin + inverse @ (self.hessian @ (self.at - origin) - gradient - penalty @ origin)
         active = None
         if penalty.inequalities and not penalty.inequalities.hold_at(coefficients):
             coefficients, active = Projection(penalty.inequalities, inverse)(coefficients)
