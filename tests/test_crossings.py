@@ -45,7 +45,7 @@ def test_a_spread_that_collapses_is_reported():
 def test_a_likelihood_without_a_maximum_is_explained():
     x = np.linspace(0, 1, 60)
     with pytest.raises(ls.FitError, match="spread can shrink to zero"):
-        ls.GAM("y ~ s(x, k=5)", "gev").fit({"x": x, "y": x})
+        ls.GAM("y ~ x", "gev").fit({"x": x, "y": x})
 
 
 @pytest.mark.filterwarnings("ignore::lissom.ConvergenceWarning")
