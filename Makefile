@@ -1,13 +1,9 @@
 PYTHON ?= python3
-FORMULAS = "log(Ozone) ~ Solar.R + Wind + Temp" \
-           "log(Ozone) ~ s(Solar.R) + s(Wind) + s(Temp)" \
-           "log(Ozone) ~ s(Solar.R) + te(Wind, Temp)" \
-           "log(Ozone) ~ s(Temp)"
 
 .PHONY: demo test test-lowest lint bench clean
 
 demo: .venv/.plain
-	@.venv/bin/lissom cv examples/airquality.csv $(FORMULAS) --seed 0
+	@.venv/bin/python examples/demo.py
 
 test: .venv/.test
 	.venv/bin/pytest -q -n 2 --dist loadfile

@@ -1,12 +1,8 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import lissom as ls
-from lissom.cli.app import app
 from lissom.selection import sample
 
 
@@ -69,7 +65,7 @@ def test_many_rows_are_searched_on_a_seeded_sample(monkeypatch):
 
 def test_dates_give_weekdays_and_seasons():
     days = pd.Series(pd.date_range("2020-01-01", periods=1100))
-    truth = (days.dt.weekday == 5) + np.sin(days.dt.dayofyear / 365 * 2 * np.pi)
+    truth = (days.dt.day_of_week == 5) + np.sin(days.dt.day_of_year / 365 * 2 * np.pi)
     data = pd.DataFrame({"day": days, "y": truth + np.random.default_rng(0).normal(0, 0.2, 1100)})
     assert rmse(ls.auto(data[:900], "y", order="day"), data[900:], truth[900:]) < 0.15
 
@@ -107,13 +103,6 @@ def test_each_fold_makes_the_whole_choice():
     result = ls.cross_validate(ls.Auto("y", weights="w"), data, folds=fold, metric="crps")
     expected = ls.auto(data[fold == 0], "y", weights="w").predict(data[fold == 1])
     np.testing.assert_allclose(result.predictions[fold == 1], expected, atol=1e-6)
-
-
-def test_the_command_chooses_the_family_too(tmp_path):
-    data = table(200)[0]
-    data.assign(high=np.where(data["y"] > 1, "yes", "no")).to_csv(path := tmp_path / "rows.csv", index=False)
-    output = CliRunner().invoke(app, ["fit", str(path), "--target", "high", "--exclude", "y", "--json"]).stdout
-    assert json.loads(output)["formula"] == ls.auto(path, "high", exclude="y", family="binomial").formula
 
 
 @pytest.mark.parametrize(

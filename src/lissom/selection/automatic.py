@@ -119,8 +119,9 @@ class Auto(Chooser):
         """What `auto` returns for `data`, with its `progress`."""
         data = open_source(data) if is_lazy(data) and not is_dask(data) else data
         choice = self.choose(data, progress=progress)
-        options = FIT_OPTIONS | {"weights": self.weights, "gamma": choice.gamma, "progress": progress}
-        return choice.noted_on(GAM(choice.formula, choice.family).fit(data, **options))
+        model = GAM(choice.formula, choice.family)
+        model.fit(data, weights=self.weights, gamma=choice.gamma, progress=progress, **FIT_OPTIONS)
+        return choice.noted_on(model)
 
     def choose(self, data: Any, *, progress: bool | None = None) -> Choice:
         """The search of `data` alone, with its `progress`, without the final fit."""

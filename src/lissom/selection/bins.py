@@ -41,7 +41,7 @@ class Bins:
     def of_levels(cls, factor: Factor) -> Self:
         """Indicators of the commonest levels. The others share the last bin."""
         counts = np.bincount(factor.codes + 1)
-        count = min(np.count_nonzero(counts), _MOST_LEVELS)
+        count = min(int(np.count_nonzero(counts)), _MOST_LEVELS)
         codes = np.argsort(-counts, kind="stable").argsort().clip(max=count)[factor.codes + 1]
         shown = 1 if count == 2 else count
         return cls(codes, np.eye(count + 1, shown) - np.bincount(codes)[:shown] / len(codes), np.ones(shown))

@@ -103,7 +103,8 @@ def width(key: Key, size: int) -> int:
 def _pair(key: Key, size: int, link: str, *, is_rough: bool) -> str:
     first, second = sorted(key, key=lambda feature: (feature.is_factor, not feature.can_bend))
     if first.shapes or second.shapes:
-        return f"te({first.tamed}, {second.tamed}, shape=list({_shapes(first)}, {_shapes(second)}))"
+        # Its straight lines are penalised, or they would be aliased with those of the shaped curve, and lost.
+        return f'te({first.tamed}, {second.tamed}, bs="cs", shape=list({_shapes(first)}, {_shapes(second)}))'
     if second.can_bend:
         basis = '"ps", m=1' if is_rough else '"cs"'
         return f"ti({first.tamed}, {second.tamed}, bs={basis}{_k((first, second), size, 5)}{link})"

@@ -40,7 +40,7 @@ class Feature:
 
 def read_features(columns: Columns, shapes: Mapping[str, tuple[str, ...]]) -> tuple[list[Feature], dict[str, str]]:
     """The features, and why each other column has none. Of copies, one that has a shape is kept."""
-    features, unused, seen = [], {}, dict[bytes, str]()
+    features, unused, seen = list[Feature](), {}, dict[bytes, str]()
     for name in sorted(columns.values, key=lambda name: name not in shapes):
         column = columns[name]
         if reason := _why_useless(name, column):
@@ -108,7 +108,7 @@ def _tamed(text: str, x: Floats) -> str:
     x = np.sort(x)
     floor, template, values = None, "{}", x
     if x[0] >= 0 and _skewness(_bulk(x)) > _LONG_TAIL:
-        shift = 0.0 if x[0] else _rounded(np.quantile(x[x > 0], 0.1))
+        shift = 0.0 if x[0] else _rounded(float(np.quantile(x[x > 0], 0.1)))
         logarithm = f"log({{}} + {Number(0, shift)})" if shift else "log({})"
         options = [(0.0, "sqrt({})", np.sqrt(x)), (_rounded(x[0]), logarithm, np.log(x + shift))]
         floor, template, values = min(options, key=lambda option: abs(_skewness(_bulk(option[2]))))

@@ -52,7 +52,7 @@ class StandIn:
 
     def at_rows(self, coefficients: Floats) -> Floats:
         left, right = self.margins
-        tables = left @ coefficients.reshape(len(coefficients), left.shape[1], -1) @ right.T
+        tables = left @ coefficients.reshape(len(coefficients), left.shape[1], right.shape[1]) @ right.T
         return tables.reshape(len(tables), -1)[:, self.cells]
 
 

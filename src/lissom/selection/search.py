@@ -47,8 +47,9 @@ class Search:
                 ordinal = self._try("order the classes", draft.response, draft, start, within=_WITHIN_REACH)
                 if ordinal is not start:
                     ordinal = self._refined(ordinal)
-                    self._record("prefer the ordinal model", "", ordinal, best, kept=ordinal.loss < best.loss)
-                    best = min(best, ordinal, key=lambda trial: trial.loss)
+                    wins = ordinal.clearly_beats(best)  # a narrow win may only be that of an order fitted to these rows
+                    self._record("prefer", "the ordinal model", ordinal, best, kept=wins)
+                    best = ordinal if wins else best
         return best.draft
 
     def _with_ridge(self, null: Trial) -> Trial:

@@ -37,8 +37,8 @@ class Trial:
 
     @classmethod
     def of(cls, draft: Draft, sample: Sample) -> Self:
-        options = FIT_OPTIONS | {"weights": sample.weights, "gamma": draft.gamma, "progress": False}
-        model = GAM(draft.formula, draft.family).fit(sample.columns, **options)
+        model = GAM(draft.formula, draft.family)
+        model.fit(sample.columns, weights=sample.weights, gamma=draft.gamma, progress=False, **FIT_OPTIONS)
         fit, rows = model.state.fit, sample_rows(model.state.rows_for("A search"), model.n_obs)
         losses, *by_predictor = evaluate(fit, rows, _by_row, model.state.whole)
         if sample.folds:
@@ -53,13 +53,18 @@ class Trial:
     def loss(self) -> float:
         return float(np.nan_to_num(self.losses.mean(), nan=np.inf, posinf=np.inf))
 
+    def clearly_beats(self, other: "Trial") -> bool:
+        """By a standard error of their paired difference."""
+        gains = other.losses - self.losses
+        return bool(gains.mean() > gains.std() / np.sqrt(len(gains)))
+
 
 def _by_row(shard: DataShard, whole: Selection) -> list[Floats]:
     """Each row's loss in the fit without it, which is one Newton step away; its predictors; and their derivatives."""
     fit, family = whole.fit, whole.fit.family
     loss = RowLoss(shard, family, linear_predictors(shard, whole.raw_coefficients), fit.solution.shape, 2)
     slopes, curvatures = loss.slopes(), loss.curvatures()
-    inverse = fit.design.transform.expand_matrix(fit.solution.observed_inverse)
+    inverse = fit.design.transform.expand_matrix(fit.solution.observed_inverse or fit.solution.inverse)
     eta = list((loss.eta + EachRow(shard, curvatures, inverse).move(slopes)).T)
     metric = choose_metric(None, fit.model.family)
     assert metric.losses is not None
@@ -69,7 +74,9 @@ def _by_row(shard: DataShard, whole: Selection) -> list[Floats]:
 
 def _by_term(draft: Draft, model: GAM, scale: float) -> tuple[dict[Key, float], dict[Key, float]]:
     design, solution, keys = model.state.fit.design, model.state.fit.solution, [*draft.own, *draft.shared]
-    key_of = {smooth: key for each in design.layout.predictors for smooth, key in zip(each.smooths, keys, strict=False)}
+    key_of: dict[object, Key] = {
+        smooth: key for each in design.layout.predictors for smooth, key in zip(each.smooths, keys, strict=False)
+    }
     squares = solution.coefficients**2 / (scale * solution.inverse.diagonal())
     edf, strength = dict.fromkeys(keys, 0.0), dict.fromkeys(keys, 0.0)
     for term in (term for term in design.terms if term.source in key_of):
