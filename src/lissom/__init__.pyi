@@ -51,5 +51,7 @@ from lissom.models.gam import GAM as GAM
 from lissom.models.local_polynomial import LocalPolynomial as LocalPolynomial
 from lissom.models.penalized import gcv_score as gcv_score
 from lissom.models.penalized import select_smoothing_parameter as select_smoothing_parameter
+from lissom.selection import Auto as Auto
+from lissom.selection import auto as auto
 
 __version__: str

@@ -4,6 +4,7 @@ import pytest
 
 import lissom as ls
 from lissom.selection import sample
+from lissom.sklearn import GAMRegressor
 
 
 def table(n, seed=0):
@@ -103,6 +104,13 @@ def test_each_fold_makes_the_whole_choice():
     result = ls.cross_validate(ls.Auto("y", weights="w"), data, folds=fold, metric="crps")
     expected = ls.auto(data[fold == 0], "y", weights="w").predict(data[fold == 1])
     np.testing.assert_allclose(result.predictions[fold == 1], expected, atol=1e-6)
+
+
+def test_the_estimator_without_a_formula_is_the_same_search():
+    data = table(200)[0]
+    estimator, model = GAMRegressor().fit(data.drop(columns="y"), data["y"]), ls.auto(data, "y")
+    assert estimator.formula_ == model.formula
+    assert estimator.model_.state.steps[-1] == model.state.steps[-1]
 
 
 @pytest.mark.parametrize(
