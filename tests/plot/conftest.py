@@ -6,8 +6,6 @@ from matplotlib import pyplot
 @pytest.fixture(autouse=True)
 def without_windows():
     pyplot.switch_backend("agg")
-    yield
-    pyplot.close("all")
 
 
 @pytest.fixture(scope="package")
