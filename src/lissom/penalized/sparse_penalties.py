@@ -1,7 +1,7 @@
 """Least squares with sparse X and sparse penalties. Each set of lambdas costs one sparse factorisation of X'WX + S."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
@@ -118,6 +118,10 @@ class SparsePenalties:
         return np.flatnonzero(self.factor(self.with_ridge(entries, _RIDGES[1])).pivots > 2 * light)
 
     @cached_property
+    def row_groups(self) -> list[tuple[Integers, Integers, Floats]]:
+        return list(_row_groups(self.problem.rows))
+
+    @cached_property
     def differenced(self) -> list["_Differenced"]:
         return list(map(_Differenced, self._penalties))
 
@@ -197,7 +201,7 @@ class _Differenced:
 class _Totals:
     def __init__(self, fits: SparsePenalties, smoothing: Floats) -> None:
         self._fits, self.smoothing, (_, rows, response, *_) = fits, smoothing, fits.problem
-        entries = smoothing.dot(fits.entries)
+        entries = smoothing.dot(fits.entries) if len(smoothing) > 1 else smoothing[0] * fits.entries[0]
         entries += fits.hessian
         if len(fits.unseen):
             entries[fits.diagonal] += fits.pins
@@ -241,16 +245,22 @@ class _Totals:
         return deleted_squares(self._residuals, self.variances(self._fits.problem.rows))
 
     def variances(self, matrix: sparse.csr_array) -> Floats:
-        """From the inverse's entries at the pairs of columns that share a row. Rows of equal length go together."""
-        lengths, variances = np.diff(matrix.indptr), np.zeros(matrix.shape[0])
-        for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
-            alike = np.flatnonzero(lengths == length)
-            for rows in np.array_split(alike, len(alike) * length**2 // _MOST_PAIRS + 1):
-                places = matrix.indptr[rows, None] + np.arange(length)
-                columns, values = matrix.indices[places], matrix.data[places]
-                block = self.inverse.entries(columns[:, :, None], columns[:, None])
-                variances[rows] = np.einsum("ij,ijk,ik->i", values, block, values)
+        """From the inverse's entries at the pairs of columns that share a row."""
+        variances, is_fitted = np.zeros(matrix.shape[0]), matrix is self._fits.problem.rows
+        for rows, columns, values in self._fits.row_groups if is_fitted else _row_groups(matrix):
+            block = self.inverse.entries(columns[:, :, None], columns[:, None])
+            variances[rows] = np.einsum("ij,ijk,ik->i", values, block, values)
         return variances
+
+
+def _row_groups(matrix: sparse.csr_array) -> Iterator[tuple[Integers, Integers, Floats]]:
+    """Rows that have the same number of entries, with the columns and the values of those."""
+    lengths = np.diff(matrix.indptr)
+    for length in np.flatnonzero(np.bincount(lengths)[1:]) + 1:
+        alike = np.flatnonzero(lengths == length)
+        for rows in np.array_split(alike, len(alike) * length**2 // _MOST_PAIRS + 1):
+            places = matrix.indptr[rows, None] + np.arange(length)
+            yield rows, matrix.indices[places].astype(np.intp), matrix.data[places]
 
 
 def _ones(matrix: sparse.csr_array) -> sparse.csr_array:
@@ -259,6 +269,8 @@ def _ones(matrix: sparse.csr_array) -> sparse.csr_array:
 
 def _on_pattern(matrix: sparse.csr_array, pattern: sparse.csr_array) -> Floats:
     """Its entries at all those of a pattern that holds them. An imaginary part stops SciPy from dropping zeros."""
+    if matrix.nnz == pattern.nnz and matrix.has_canonical_format:
+        return matrix.data
     return (matrix + 1j * pattern).sorted_indices().data.real.copy()
 
 
