@@ -46,9 +46,9 @@ def _signal(a, b, c):
     return 2 * np.sin(np.pi * a) + np.exp(2 * b) + 0.2 * c**11 * (10 * (1 - c)) ** 6 + 1e4 * c**3 * (1 - c) ** 10
 
 
-def survival_times(n_rows):
+def survival_times(n_rows, seed=0):
     """Continuous times, of which about 30% are censored."""
-    data, rng = simulate(n_rows), np.random.default_rng(1)
+    data, rng = simulate(n_rows, seed), np.random.default_rng(seed + 1)
     life, end = rng.exponential(np.exp(1 - data["y"] / 8)), rng.exponential(2.5, n_rows)
     return data[COVARIATES].assign(time=np.minimum(life, end), event=1 * (life < end))
 

@@ -81,7 +81,7 @@ def run_peers(index, workload, folder):
 
 
 def table_row(workload, ours, peers):
-    cells = [workload.name, f"10^{np.log10(workload.rows):.0f}", f"{1e3 * ours['seconds']:.1f}"]
+    cells = [workload.name, f"{workload.rows:,}", f"{1e3 * ours['seconds']:.1f}"]
     if not peers:
         return [*cells, "none run", "", "", "", f"{ours['megabytes']:.0f}", ""]
     name, best = min(peers.items(), key=lambda item: item[1]["seconds"])
@@ -112,8 +112,13 @@ def ratio_rows(chosen):
     with tempfile.TemporaryDirectory() as folder:
         for index, workload in chosen:
             # Short runs and close races feel every disturbance, so contenders take turns and keep their best.
-            turns = 3 if workload.rows <= 1000 or workload.target < 1 else 1
-            rounds = [{"": run_lissom(index)} | run_peers(index, workload, Path(folder)) for _ in range(turns)]
+            rounds = []
+            while len(rounds) < 3:
+                rounds.append({"": run_lissom(index)} | run_peers(index, workload, Path(folder)))
+                ours, *peers = (result["seconds"] for result in rounds[0].values())
+                is_close = 0.6 < min(peers, default=np.inf) / ours / workload.target < 1
+                if not (is_close or workload.rows <= 1000):
+                    break
             best = {name: min((each[name] for each in rounds), key=itemgetter("seconds")) for name in rounds[0]}
             yield table_row(workload, best.pop(""), best)
 
@@ -130,12 +135,12 @@ def start_up_rows():
         return f"{np.median(timeit.repeat(run, number=1, repeat=repeats)):.2f} s"
 
     smooths = ["Solar.R + Wind + Temp", "s(Solar.R) + s(Wind) + s(Temp)", "s(Solar.R) + te(Wind, Temp)", "s(Temp)"]
-    demo = [sys.executable, "-m", "lissom", "cv", Path(__file__).parents[1] / "examples" / "airquality.csv"]
-    demo += [*(f"log(Ozone) ~ {terms}" for terms in smooths), "--method", "REML"]
+    command = [sys.executable, "-m", "lissom", "cv", Path(__file__).parents[1] / "examples" / "airquality.csv"]
+    command += [*(f"log(Ozone) ~ {terms}" for terms in smooths), "--method", "REML"]
     yield ["`import lissom`, in a new process", seconds([sys.executable, "-c", "import lissom"], 5)]
     with tempfile.TemporaryDirectory() as cache:
-        yield ["The demo, the very first time", seconds(demo, 1, NUMBA_CACHE_DIR=cache)]
-        yield ["The demo, in a new process", seconds(demo, 5, NUMBA_CACHE_DIR=cache)]
+        yield ["`lissom cv` of four small models, the very first time", seconds(command, 1, NUMBA_CACHE_DIR=cache)]
+        yield ["The same, in a new process", seconds(command, 5, NUMBA_CACHE_DIR=cache)]
     with tempfile.TemporaryDirectory() as cache:
         first = "import lissom, numpy; lissom.LocalPolynomial().fit(*numpy.random.default_rng(0).random((2, 500))).edf"
         yield ["A local fit, the very first time", seconds([sys.executable, "-c", first], 1, NUMBA_CACHE_DIR=cache)]

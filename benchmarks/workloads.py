@@ -236,8 +236,8 @@ def other_response_workloads():
     terms, spread = f"~ {smooths()}", "~ s(d, bs='cr')"
     peak, skewed = [f"peak {terms}", spread, "~ 1"], [f"skewed {terms}", spread, "~ 1", "~ 1"]
     censored, log_times = (
-        f"cbind(level, ifelse(seen, level, Inf)) {terms}",
-        f"cbind(log(life), ifelse(died, log(life), Inf)) {terms}",
+        f"cbind(level, ifelse(seen, level, level + 100)) {terms}",
+        f"cbind(log(life), ifelse(died, log(life), log(life) + 100)) {terms}",
     )
     counts = [
         (ls.HurdlePoisson(), "visits"),
@@ -316,9 +316,7 @@ WORKLOADS = [
     against_bam("te(a, c, k=10) + s(b)", "surface ~ te(a, c, k=10) + s(b)", 7),
     against_bam("An adaptive smooth and two plain ones", "y ~ s(c, bs='ad') + s(a, bs='cr') + s(b, bs='cr')", 4),
     against_bam("Random effect of 1,000 levels", f"grouped ~ {smooths()} + s(g, bs='re')", 50),
-    against_lmer(
-        "Three crossed factors, 73,421 rows", "y ~ service + (1|s) + (1|d) + (1|dept)", 73_421, 4, evaluations
-    ),
+    against_lmer("Three crossed factors", "y ~ service + (1|s) + (1|d) + (1|dept)", 73_421, 4, evaluations),
     against_lmer("Correlated slopes for 10^4 pupils", "y ~ x + (1 + x | pupil) + (1 | school)", 10**5, 5, pupils),
     Workload("A field of 2,500 regions", 10**5, 50, field, r=with_bam(FIELD.format(f"lattice({SIDE})")), data=lattice),
     Workload(
