@@ -11,6 +11,8 @@ from functools import cache
 from itertools import chain, islice
 from typing import TypeVar
 
+import numpy as np
+
 from lissom.blas import single_threaded_blas
 from lissom.errors import InputError
 
@@ -18,6 +20,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _FEWEST_ROWS_FOR_THREADS = 20_000
+_KEPT_BYTES = 30_000_000
 _SECONDS_BETWEEN_LOOKS = 0.1
 
 _serial = ContextVar("serial", default=False)
@@ -156,4 +159,7 @@ def _next_result(pending: deque[Future[Result]]) -> Result:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by process too, because a forked child inherits a pool without its threads."""
+    # glibc hands freed memory back to the system until it has seen a larger block. Without this one, which is never
+    # touched, each shard would fault in its temporary arrays again.
+    np.empty(_KEPT_BYTES, np.uint8)
     return ThreadPoolExecutor(threads, thread_name_prefix="lissom")
