@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient
+from lissom.engine.likelihood.quadratic import constant_normaliser
 from lissom.engine.likelihood.row_sums import (
     ExpansionSums,
     Shards,
@@ -91,9 +92,7 @@ class Exact:
     def normaliser(self, shape: Floats, log_scale: float) -> Score:
         if not has_constant_normaliser(self.family):
             return Score(*self.shards.sum(normaliser_sums, self.family, shape, log_scale))
-        if self.scale is None:
-            return Score(self.constant + self.n_rows / 2 * log_scale, np.array([self.n_rows / 2]), np.zeros((1, 1)))
-        return Score(self.constant, np.empty(0), np.empty((0, 0)))
+        return constant_normaliser(self.constant, self.n_rows, self.scale, log_scale)
 
     def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         raw = self.transform.expand(at.at), at.shape, self.transform.expand_matrix(matrix)

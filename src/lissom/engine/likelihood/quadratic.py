@@ -33,13 +33,16 @@ class Quadratic:
         return moved.loss, moved.gradient
 
     def normaliser(self, shape: Floats, log_scale: float) -> Score:
-        size = int(self.scale is None)
-        return Score(
-            self.constant + self.n_rows / 2 * log_scale, np.full(size, self.n_rows / 2), np.zeros((size, size))
-        )
+        return constant_normaliser(self.constant, self.n_rows, self.scale, log_scale)
 
     def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         return CurvatureGradient(np.zeros(len(at.at)), np.empty(0))
 
     def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
         return 0
+
+
+def constant_normaliser(constant: float, n_rows: int, scale: float | None, log_scale: float) -> Score:
+    """From its value at unit scale, with a derivative in the log scale unless the `scale` is known."""
+    size = int(scale is None)
+    return Score(constant + n_rows / 2 * log_scale, np.full(size, n_rows / 2), np.zeros((size, size)))

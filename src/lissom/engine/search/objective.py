@@ -39,6 +39,13 @@ class Objective:
         lower, _, upper = penalties.search_range(likelihood.expansion.curvatures)
         return cls(ModeFinder(likelihood), likelihood.expansion, criterion, penalties, lower, upper)
 
+    @classmethod
+    def working_model(
+        cls, expansion: Expansion, n_rows: int, scale: float | None, criterion: Criterion, penalties: Penalties
+    ) -> Self:
+        """The criterion's pilot on one expansion, which costs no passes."""
+        return cls.of_quadratic(Quadratic(expansion.as_working_model(), n_rows, scale), criterion.pilot, penalties)
+
     @property
     def likelihood(self) -> Likelihood:
         return self.modes.likelihood

@@ -12,7 +12,6 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Trial
 from lissom.engine.criteria.path import PenaltyPath
-from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.search.newton import Minimum
 from lissom.engine.search.objective import Objective
 from lissom.linalg import NotPositiveDefinite
@@ -44,10 +43,9 @@ def _starts(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iter
     """The working model's minima that are lower than the one at `found`."""
     (rho, rest), working, here = np.split(found.at, [len(middle)]), objective, found
     if not objective.is_quadratic:
-        likelihood, expansion = objective.likelihood, found.detail.mode.expansion.as_working_model()
+        likelihood, expansion = objective.likelihood, found.detail.mode.expansion
         scale = None if likelihood.constant_curvature else objective.scale_at(found)
-        quadratic = Quadratic(expansion, likelihood.n_rows, scale)
-        working = Objective.of_quadratic(quadratic, objective.criterion.pilot, objective.penalties)
+        working = Objective.working_model(expansion, likelihood.n_rows, scale, objective.criterion, objective.penalties)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
         here = near

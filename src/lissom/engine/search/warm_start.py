@@ -12,7 +12,6 @@ from lissom.engine.criteria.criterion import Criterion, Trial, add_normaliser
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.modes import ModeFinder, NoMode, share_to_keep
 from lissom.engine.likelihood.protocol import Likelihood
-from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.penalty import Penalty
 from lissom.engine.problem import Problem
 from lissom.engine.score import Score
@@ -70,8 +69,8 @@ def warm_start(
                 raise NoMode
             return WarmStart(last.expansion, rho, last.dispersion)
         last, dispersion = point, _next_dispersion(likelihood, point, edf, is_first=not step)
-        working = Quadratic(point.expansion.as_working_model(), likelihood.n_rows, float(np.exp(dispersion[-1])))
-        objective = Objective.of_quadratic(working, criterion.pilot, penalties)
+        scale = float(np.exp(dispersion[-1]))
+        objective = Objective.working_model(point.expansion, likelihood.n_rows, scale, criterion, penalties)
         if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
             break
         if not _is_credible(found.detail):  # it would lighten the penalties to chase rows that are far from their fit
