@@ -19,6 +19,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
@@ -44,7 +45,7 @@ class _Cache(FunctionCache):
     """A kernel's compiled forms, one a file. A file that cannot be read or written costs only time."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        target_context.refresh()
+        rtsys.initialize(target_context)  # all that compiled code needs, without the compiler's slow imports
         with suppress(OSError):
             content = self._path(sig, target_context.codegen()).read_bytes()
             if content == self._sealed(payload := content[sha256().digest_size :]):

@@ -15,6 +15,7 @@ from lissom.cli.groups import with_groups
 from lissom.errors import LissomError, LissomWarning
 
 BAD_INPUT, INTERRUPTED = 2, 130
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 _COMMANDS: dict[Callable[..., None], list[str]] = {
     fit.fit: fit.EXAMPLES,
     cv.cv: cv.EXAMPLES,
@@ -29,7 +30,9 @@ _COMMANDS: dict[Callable[..., None], list[str]] = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status. Typer ends quietly on Ctrl-C and on a closed pipe."""
-    atexit.register(gc.freeze)  # collecting Numba's objects on the way out would take a quarter of a short run
+    # Imports leave many objects and little garbage. Searching them, now and at exit, would take a third of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     with warnings.catch_warnings():
         warnings.simplefilter("always", LissomWarning)
         tell_once = cache(terminal.tell)  # folds and batches repeat their warnings
