@@ -64,9 +64,21 @@ def test_groups_of_one_row_are_leave_one_out():
     assert (alone.bandwidth, alone.cv_score) == pytest.approx((plain.bandwidth, plain.cv_score))
 
 
-def test_a_gap_is_left_out_by_running_sums(monkeypatch):
+@pytest.mark.parametrize(
+    ("kernel", "bandwidths"), [("epanechnikov", [0.02, 0.3]), ("gaussian", [0.0008, 0.002, 0.02, 0.3])]
+)
+def test_a_gap_is_left_out_by_running_sums(monkeypatch, kernel, bandwidths):
     monkeypatch.setattr(line.Line, "estimate_directly", lambda *_: pytest.fail("A window's points were visited."))
-    assert np.isfinite(ls.select_bandwidth(*wave(30_000), [0.02, 0.3], gap=0.004).scores).all()
+    assert np.isfinite(ls.select_bandwidth(*wave(30_000), bandwidths, kernel=kernel, gap=0.004).scores).all()
+
+
+@pytest.mark.parametrize("window", [{"bandwidth": 0.02}, {"span": 0.04}])
+@pytest.mark.parametrize("gap", [0.01, 0.08, 0.14, 0.2])
+@pytest.mark.parametrize("degree", range(4))
+def test_a_gap_that_leaves_only_the_gaussian_tails(window, gap, degree):
+    x, y = wave(1500, degree)
+    model = ls.LocalPolynomial(degree, "gaussian", **window).fit(x, y, gap=gap)
+    assert_matches_deleting(x, y, np.ones(1500), model, lambda i: np.abs(x - x[i]) > gap, range(6))
 
 
 def test_a_gap_takes_in_its_edge_however_that_rounds():

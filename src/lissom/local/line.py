@@ -37,7 +37,7 @@ class Line(Sites):
         return twin
 
     def estimate(self, targets: Targets, recipe: Recipe) -> Estimates:
-        if not _has_moments(targets, recipe):
+        if not (recipe.is_least_squares and recipe.degree <= HIGHEST_DEGREE):
             return self.estimate_directly(targets, recipe)
         if 0 < len(targets) < _CHUNK // 2:
             return next(self.stream(targets, recipe))
@@ -57,14 +57,10 @@ class Line(Sites):
         shape, degree = recipe.kernel, recipe.degree
         source = self._source(targets, shape, degree)
         noise = self._noisy._source(targets, shape.squared(), degree) if recipe.with_variance else None
-        gap = None if targets.gap is None else self._running_sums(targets, shape, degree)
         for start in range(0, len(targets), _CHUNK):
             chunk = targets[start : start + _CHUNK] if len(targets) > _CHUNK else targets
             bandwidths = chunk.bandwidths.copy()
             moments = source.take(bandwidths)
-            if gap:
-                left_out = gap.take(bandwidths, self._gap_reach(chunk))
-                moments = Moments(moments.sums - left_out.sums, moments.gross + left_out.gross)
             if chunk.remains:
                 windows = (chunk.points[:, 0], bandwidths, shape.reach(bandwidths, self.grain))
                 _leave_out(self._arrays, chunk.remains, windows, shape.inner, shape.outer, moments.sums)
@@ -118,22 +114,18 @@ class Line(Sites):
         return estimates
 
     def _source(self, targets: Targets, shape: Kernel, degree: int) -> RunningSums | GaussTransform:
+        at, gap, varying = targets.points[:, 0], self._gap_reach(targets), targets.have_own_bandwidths
         if shape.is_gaussian:
-            return GaussTransform(
-                self, self._proxies, targets.points[:, 0], degree, varying=targets.have_own_bandwidths
-            )
-        return self._running_sums(targets, shape, degree)
-
-    def _running_sums(self, targets: Targets, shape: Kernel, degree: int) -> RunningSums:
-        return RunningSums(self, targets.points[:, 0], shape, degree, varying=targets.have_own_bandwidths)
+            return GaussTransform(self, self._proxies, at, degree, gap, varying=varying)
+        return RunningSums(self, at, shape, degree, gap, varying=varying)
 
     def _window_streams(self, targets: Targets, recipe: Recipe, *, may_condense: bool) -> Iterator[Iterator[Windows]]:
         gap = self._gap_reach(targets)
         windows = LineWindows(self._arrays, targets, recipe.kernel, self.grain, gap)
         return windows.streams(self._proxies if may_condense and windows.are_worth_proxies else NO_PROXIES)
 
-    def _gap_reach(self, targets: Targets) -> float:
-        return -1.0 if targets.gap is None else float(KERNELS["uniform"].reach(targets.gap, self.grain)[0])
+    def _gap_reach(self, targets: Targets) -> float | None:
+        return None if targets.gap is None else float(KERNELS["uniform"].reach(targets.gap, self.grain)[0])
 
     def _noise_of(self, sources: Integers) -> Floats:
         return (self.noise if sources.max() < len(self.noise) else self._noisy._all_weights)[sources]
@@ -154,12 +146,6 @@ class Line(Sites):
     @cached_property
     def _proxies(self) -> Proxies:
         return build_proxies(*self._arrays)
-
-
-def _has_moments(targets: Targets, recipe: Recipe) -> bool:
-    """Whether the fits follow from running sums or the fast transform. The latter cannot sum over a gap alone."""
-    is_linear = recipe.is_least_squares and recipe.degree <= HIGHEST_DEGREE
-    return is_linear and not (recipe.kernel.is_gaussian and targets.gap is not None)
 
 
 @kernel

@@ -20,17 +20,17 @@ _FEW_POINTS = 4000
 
 
 class LineWindows:
-    """A window runs from site `start` to `stop`, with a break from `pause` to `resume`: at the gap, which is negative
-    if there is none, or else at the kernel's corner."""
+    """A window runs from site `start` to `stop`, with a break from `pause` to `resume`: at the gap, or else at the
+    kernel's corner."""
 
     def __init__(
-        self, sites: tuple[Floats, Floats, Floats], targets: Targets, shape: Kernel, grain: float, gap: float
+        self, sites: tuple[Floats, Floats, Floats], targets: Targets, shape: Kernel, grain: float, gap: float | None
     ) -> None:
         self._sites, self._targets, self._shape = sites, targets, shape
         x, at, self._reaches = sites[0], targets.points[:, 0], shape.reach(targets.bandwidths, grain)
         start, stop = x.searchsorted(at - self._reaches), x.searchsorted(at + self._reaches, "right")
         pause = resume = stop
-        if gap >= 0:
+        if gap is not None:
             pause, resume = x.searchsorted(at - gap), x.searchsorted(at + gap, "right")
         elif shape.has_corner:
             pause = resume = x.searchsorted(at)

@@ -19,20 +19,21 @@ _ABOVE_ZERO = 5e-324
 
 
 class RunningSums:
-    """The moments at sorted targets, a chunk at a time."""
+    """The moments at sorted targets, a chunk at a time, without the sites within `gap` of each."""
 
-    def __init__(self, sites: Sites, targets: Floats, shape: Kernel, degree: int, *, varying: bool) -> None:
-        self._sites, self._shape, self._degree, self._varying = sites, shape, degree, varying
+    def __init__(
+        self, sites: Sites, targets: Floats, shape: Kernel, degree: int, gap: float | None, *, varying: bool
+    ) -> None:
+        self._sites, self._shape, self._degree, self._gap, self._varying = sites, shape, degree, gap, varying
         highest = shape.pieces.shape[1] - 1 + 2 * degree
         # Moving a sum to its target magnifies rounding by up to (1 + 2 radius)^highest.
         radius = 0.125 if highest > 13 else 0.25 if highest > 8 or varying else 0.5 if highest > 4 else 1.5
         self._plan = BlockPlan(targets, radius)
-        states = np.zeros((len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))
-        states[:, :, _CENTRE] = np.nan
-        self._work = (states, np.empty((2, _POWERS, TILE)), np.empty((5, TILE)))
+        self._states = np.zeros((2, len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))  # for the window and the gap
+        self._states[..., _CENTRE] = np.nan
+        self._work = np.empty((2, _POWERS, TILE)), np.empty((5, TILE))
 
-    def take(self, bandwidths: Floats, limit: float | None = None) -> Moments:
-        """With a `limit`, only the sites within that distance are summed."""
+    def take(self, bandwidths: Floats) -> Moments:
         grain = self._sites.grain
         if self._varying:
             reaches = self._shape.reach(bandwidths, grain)
@@ -40,11 +41,18 @@ class RunningSums:
             reaches = np.empty(len(bandwidths))
             reaches.fill(self._shape.reach(bandwidths.item(0), grain))
         targets, blocks = self._plan.take(bandwidths)
-        moments = Moments.zeros(self._degree, len(targets))
         sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
-        windows = (targets, reaches if limit is None else np.minimum(reaches, limit), blocks[0], blocks[1])
-        _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, self._work, *moments)
-        return moments
+
+        def within(reaches: Floats, states: Floats) -> Moments:
+            moments, windows = Moments.zeros(self._degree, len(targets)), (targets, reaches, blocks[0], blocks[1])
+            _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, (states, *self._work), *moments)
+            return moments
+
+        whole = within(reaches, self._states[0])
+        if self._gap is None:
+            return whole
+        left_out = within(np.minimum(reaches, self._gap), self._states[1])
+        return Moments(whole.sums - left_out.sums, whole.gross + left_out.gross)
 
 
 @kernel
