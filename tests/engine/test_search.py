@@ -29,3 +29,16 @@ def test_skipping_passes_changes_no_result(method, response, family, monkeypatch
     np.testing.assert_allclose(quick, model.fit(data, method=method).fitted_values, rtol=1e-6)
     if (family, method) != ("gamma", "REML"):  # which swaps the pass for a light one, to estimate its scale
         assert passes < model.passes
+
+
+def test_third_order_steps_save_passes_and_change_no_result(monkeypatch):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=20_000)
+    data, model = (
+        {"x": x, "y": rng.random(len(x)) < 1 / (1 + np.exp(2 - 5 * np.sin(7 * x)))},
+        ls.GAM("y ~ s(x)", "binomial"),
+    )
+    quick, passes = model.fit(data).fitted_values, model.passes
+    monkeypatch.setattr("lissom.engine.search.warm_start._third_order_step", lambda *_: 0.0)
+    np.testing.assert_allclose(model.fit(data).fitted_values, quick, atol=1e-6)
+    assert passes < model.passes

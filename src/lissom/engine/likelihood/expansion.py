@@ -99,6 +99,11 @@ class Mode:
         return self.penalty.edf(self.inverse)
 
     @property
+    def move(self) -> float:
+        """The predictors' squared changes, weighted by the rows' curvatures. The expansion's error grows with it."""
+        return abs(self.step.dot(self.expansion.hessian @ self.step))
+
+    @property
     def decrement(self) -> float:
         """Twice the fall in the penalised loss that the step promises."""
         return self.step.dot(self.expansion.hessian @ self.step + self.penalty @ self.step)

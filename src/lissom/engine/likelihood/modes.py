@@ -78,7 +78,7 @@ class ModeFinder:
             return start.mode(penalty), None
         guess, is_minimum = _descent(start, penalty, shape)
         same_shape = np.array_equal(shape, start.shape)
-        is_close = self.is_settled(guess) or (rough and guess.decrement < _CLOSE * self._scale(guess))
+        is_close = self.is_settled(guess) or (rough and guess.move < _CLOSE * self._scale(guess))
         if same_shape and is_minimum and self._is_complete(start) and is_close:
             return guess, None if log_scale is None else self.likelihood.normaliser(shape, log_scale)
         first = self.expand(guess.coefficients, shape, log_scale)

@@ -9,7 +9,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.criterion import Criterion, Trial, add_normaliser
-from lissom.engine.likelihood.expansion import Expansion
+from lissom.engine.likelihood.expansion import Expansion, Mode
 from lissom.engine.likelihood.modes import ModeFinder, NoMode, share_to_keep
 from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.penalty import Penalty
@@ -68,7 +68,8 @@ def warm_start(
             if last is None:
                 raise NoMode
             return WarmStart(last.expansion, rho, last.dispersion)
-        last, dispersion = point, _next_dispersion(likelihood, point, edf, is_first=not step)
+        before, last = last, point
+        dispersion = _next_dispersion(likelihood, point, edf, is_first=not step)
         scale = float(np.exp(dispersion[-1]))
         objective = Objective.working_model(point.expansion, likelihood.n_rows, scale, criterion, penalties)
         if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
@@ -80,6 +81,8 @@ def warm_start(
         if is_steady and _is_close(found.detail):
             rho = (objective.minimise(rho, most_steps=20) or found).at
             break
+        if before and point.expansion.is_observed and not len(problem.shape):
+            coefficients = coefficients + _third_order_step(found.detail.mode, before.expansion)
     assert last is not None
     return WarmStart(last.expansion, rho, dispersion)
 
@@ -99,6 +102,20 @@ def _next_dispersion(likelihood: Likelihood, point: _Point, edf: float, *, is_fi
     return moved
 
 
+def _third_order_step(mode: Mode, before: Expansion) -> Floats:
+    """What Chebyshev's method adds to Newton's step, or zero where that is no small correction.
+
+    Successive steps point much the same way. So the change in the Hessian over the last one gives, without a pass,
+    most of the third derivative along the next (Schnabel and Frank 1984).
+    """
+    hessian, step, stride = mode.expansion.hessian, mode.step, mode.expansion.at - before.at
+    share = step.dot(along := hessian @ stride) / stride.dot(along)
+    direction = share * (step - share / 2 * stride)
+    correction = mode.response_to(before.hessian @ direction - hessian @ direction)
+    is_small = abs(correction.dot(hessian @ correction)) < mode.move / 4
+    return correction if is_small and not mode.penalty.inequalities else np.zeros_like(step)
+
+
 def _is_credible(trial: Trial) -> bool:
     """A working model that promises to gain more than the whole loss says nothing of how much to smooth."""
     mode, likelihood = trial.mode, trial.likelihood
@@ -108,4 +125,4 @@ def _is_credible(trial: Trial) -> bool:
 
 
 def _is_close(trial: Trial) -> bool:
-    return trial.mode.decrement < _CLOSE**2 * trial.likelihood.n_rows * (trial.likelihood.scale or 1.0)
+    return trial.mode.move < _CLOSE**2 * trial.likelihood.n_rows * (trial.likelihood.scale or 1.0)
