@@ -192,3 +192,38 @@ def test_a_fold_that_cannot_be_fitted_is_named(data):
     data["dose"] = np.where(data.index < 80, data["x"], data.index % 2)
     with pytest.raises(ls.InputError, match=r"Fold 0 cannot be fitted.*poly\(dose, 3\)"):
         ls.cross_validate("y ~ poly(dose, 3)", data, folds=np.arange(240) // 80)
+
+
+@pytest.mark.parametrize(
+    ("refit", "n_folds"), [*((refit, 3) for refit in REFITS), ("coefficients", 40), ("coefficients", 120)]
+)
+@pytest.mark.parametrize(
+    ("family", "usual", "rare", "named"),
+    [
+        ("multinomial", (0, 1), 2, "the class '2'"),
+        ("binomial", (0,), 1, "a success"),
+        ("binomial", (1,), 0, "a failure"),
+        ("poisson", (0,), 2, "a response above zero"),
+        ("tweedie", (0,), 2, "a response above zero"),
+        ("hurdle_poisson", (1, 2), 0, "a count of zero"),
+        ("hurdle_poisson", (0, 1), 2, "a count above 1"),
+    ],
+)
+def test_a_fold_that_takes_every_row_of_a_kind_knows_nothing_of_it(family, usual, rare, named, refit, n_folds):
+    rng = np.random.default_rng(0)
+    data = {"x": np.append(0.0, rng.normal(size=119)), "y": np.append(rare, rng.choice(usual, 119))}
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        result = ls.cross_validate(
+            "y ~ x", data, family=family, folds=np.arange(120) % n_folds, refit=refit, metric="log_score"
+        )
+    assert any(f"in 1 of {n_folds} folds (0): no row has {named}," in str(warning.message) for warning in caught)
+    assert result.cv_scores[0] * result.fold_sizes[0] > -np.log(1e-6) + (120 // n_folds - 1) * np.log(len(usual)) - 1
+
+
+@pytest.mark.parametrize(("refit", "n_folds"), [("smoothing", 3), ("coefficients", 3), ("coefficients", 60)])
+def test_a_fold_that_takes_every_event_is_reported(refit, n_folds):
+    data = {"time": np.random.default_rng(0).exponential(size=60), "event": np.arange(60) == 0}
+    with pytest.warns(ls.ConvergenceWarning, match=r"folds \(0\): no row has an event"):
+        ls.cross_validate(
+            "Surv(time, event) ~ 1", data, family=ls.Weibull(1.0), folds=np.arange(60) % n_folds, refit=refit
+        )

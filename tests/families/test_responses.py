@@ -162,9 +162,9 @@ def test_a_class_that_a_fold_lacks_keeps_its_column(family, rare, refit, rows):
     data = rows.assign(y=np.where(rows.index == 0, rare, 2 * rows.grade))
     with warnings.catch_warnings(record=True, action="always") as caught:
         result = ls.cross_validate("y ~ x + z", data, family=family, folds=rows.index % 2, refit=refit)
-    rest = ls.cross_validate("y ~ x + z", data[1:], family=family, folds=rows.index[1:] % 2, refit=refit)
-    if refit != "coefficients":  # whose one step from the fit to all rows leaves the class a small probability
-        assert any(f"rules out ('{rare}')" in str(warning.message) for warning in caught)
+    rest = ls.cross_validate("y ~ x + z", data[1:], family=family, folds=rows.index[1:] % 2)
+    assert result.predictions[0, np.searchsorted([2, 4, 6, 8], rare)] < 1e-5
+    assert any(f"rules out ('{rare}')" in str(warning.message) for warning in caught)
     assert np.isfinite(result.cv_score)
     others = np.delete(result.predictions[2::2], np.searchsorted([2, 4, 6, 8], rare), axis=1)
     # Given that it is not the rare one, a row's class is predicted as if that class had never been.

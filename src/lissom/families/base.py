@@ -94,6 +94,10 @@ class Family(Distribution, ABC):
         """The rows whose mean has run to the edge of the support on which their response sits."""
         return np.zeros(len(y), dtype=bool)
 
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        """The kinds of row without which the likelihood has no maximum. Each key completes "no row has ..."."""
+        return {}
+
     def unit_deviance(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """Each row's weighted contribution to the deviance."""
         with np.errstate(all="ignore"):

@@ -62,6 +62,9 @@ class Binomial(ExponentialFamily):
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         return ((y == 0) | (y == 1)) & (np.abs(y - self.mean(eta)) < BOUNDARY)
 
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        return {"a success": y > 0, "a failure": y < 1}
+
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         trials = self._trials(w, scale)
         return 1.0 - _fewer_successes((1.0 - y) * trials, trials, 1.0 - self._valid_mean(eta))

@@ -132,6 +132,10 @@ class Censored(Family):
         ends = Ends(*self._transform(y).T)
         return ~ends.is_exact & np.isfinite(ends.recorded) & (value_of(self.loss(y, None, eta, self.shape)) < BOUNDARY)
 
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        lower, upper = self._transform(y).T
+        return {"an event or an upper limit": upper < np.inf, "an event or a lower limit": lower > -np.inf}
+
     def _errors(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
         """A censored row stands at the median of the values that it may have."""
         below, above = self.cdf_range(y, w, eta, 1.0)

@@ -60,6 +60,9 @@ class ClassFamily(Family):
         """A class other than the row's own has become impossible."""
         return np.where(self.indicators(y), 1.0, self.mean(eta)).min(axis=1) < BOUNDARY
 
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        return {f"the class {label!r}": y == code for code, label in enumerate(self.classes)}
+
     def indicators(self, y: Floats) -> Booleans:
         """Rows by classes."""
         return y[:, None] == np.arange(len(self.classes))

@@ -56,6 +56,9 @@ class ExcessZeros(NonNegativeFamily):
     def in_support(self, y: Floats) -> Booleans:
         return super().in_support(y) & (y == np.floor(y))
 
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        return super().needed_rows(y) | {"a count of zero": y == 0}
+
     def linked_means(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
         return [eta[0] + self._log_factor(eta)]
 
@@ -119,6 +122,9 @@ class HurdlePoisson(ExcessZeros):
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         is_certain = np.abs((y > 0) - _CLOGLOG.mean(eta[1])) < BOUNDARY
         return is_certain | ((y == 1) & (eta[0] < math.log(BOUNDARY)))
+
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        return super().needed_rows(y) | {"a count above 1": y > 1}
 
 
 def _truncated_loss(y: Floats, log_rate: Real) -> Any:

@@ -48,3 +48,6 @@ class NonNegativeFamily(PositiveFamily):
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         typical = y.mean() if y.any() else 1.0  # rates and amounts can be tiny in every row, or huge
         return (y == 0) & (self.mean(eta) < BOUNDARY * typical)
+
+    def needed_rows(self, y: Floats) -> dict[str, Booleans]:
+        return {"a response above zero": y > 0}

@@ -1,20 +1,25 @@
 """What a user must be told of a fit before trusting it."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lissom.design import Observations
 from lissom.design.sketches import Moments
-from lissom.engine import Solution
+from lissom.engine import Shard, Solution
 from lissom.errors import ConvergenceWarning, warn
-from lissom.families import Binomial, Tweedie
+from lissom.families import Binomial, Family, Tweedie
 from lissom.fitting.setup import Setup
 
 _SEPARATED = (
-    "Separation{where}: some responses are predicted perfectly by {terms}. The fit is finite, but the size of the "
+    "Separation{where}: some responses are predicted perfectly by {names}. The fit is finite, but the size of the "
     "effects concerned, their standard errors and predictions near them mean little. Merge rare levels, or use a "
     "random effect or fewer terms."
+)
+_LACKING = (
+    "Separation{where}: no row has {names}, so the fit takes that to be impossible. It is finite, but the part of the "
+    "model concerned and its standard errors mean little. Use more rows, or a family without that part."
 )
 _ON_EDGE = (
     "The best fit{where} has means on the edge of their range, such as a probability of 1, which this link can reach. "
@@ -40,17 +45,33 @@ _LEAST_SHARE = 0.05  # of the worst term's, for another to be named beside it
 
 class Trouble(NamedTuple):
     message: str
-    terms: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # of the terms at fault, or of what the rows lack
 
     def warn(self, subject: str = "", where: str = "") -> None:
-        terms = " and ".join(self.terms) or "the intercept"
-        warn(subject + self.message.format(where=where, terms=terms), ConvergenceWarning)
+        names = " and ".join(self.names) or "the intercept"
+        warn(subject + self.message.format(where=where, names=names), ConvergenceWarning)
+
+
+@dataclass(frozen=True)
+class Lacking:
+    """The kinds of `Family.needed_rows` that some rows lack. In a sum, those that all its parts lack."""
+
+    kinds: tuple[str, ...]
+
+    @classmethod
+    def of(cls, shard: Shard, family: Family) -> Self:
+        return cls(tuple(kind for kind, rows in family.needed_rows(shard.response).items() if not rows.any()))
+
+    def __add__(self, other: "Lacking") -> "Lacking":
+        return Lacking(tuple(kind for kind in self.kinds if kind in other.kinds))
 
 
 def find_trouble(setup: Setup, solution: Solution) -> Trouble | None:
     if solution.on_edge:
         return Trouble(_ON_EDGE)
     if solution.diverging:
+        if lacking := setup.shards.sum(Lacking.of, setup.problem.family).kinds:
+            return Trouble(_LACKING, lacking[:1])
         return Trouble(_SEPARATED, _separating_terms(setup, solution))
     if setup.problem.family.models_spread and _has_collapsed(setup, solution):
         return Trouble(_COLLAPSED)

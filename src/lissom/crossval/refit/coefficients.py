@@ -1,7 +1,8 @@
 """refit="coefficients": one fit to all rows, and from it one Newton step for each fold.
 
 The step is exact where the curvature is constant. Where it cannot be trusted, the fold is fitted again, at the same
-smoothing and shape parameters.
+smoothing and shape parameters. A fold that takes every row of some kind, such as a class, has its best fit infinitely
+far from the step, and estimates its shape parameters again too.
 """
 
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from lissom.engine.solve import solve
 from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import set_up
+from lissom.fitting.troubles import Lacking
 from lissom.linalg import NotPositiveDefinite
 from lissom.matrices import Gram
 
@@ -43,11 +45,13 @@ class RefitCoefficients(Refitter):
     def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
         sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
-        for fold, ((gradient, hessian, counts), _) in zip(chosen.tolist(), sums, strict=True):
+        for fold, ((gradient, hessian, counts, lacking), (*_, all_lack)) in zip(chosen.tolist(), sums, strict=True):
             factors = recounted(whole.layout, counts)
-            if (coefficients := self._step(gradient, hessian)) is None:
-                again = self._fit_again(parts, folds, fold)
-                yield replace(again, family=whole.family, scale=whole.scale, factors=factors)
+            if lacking != all_lack:
+                yield replace(self._fit_again(parts, folds, fold, self.model.family), factors=factors)
+            elif (coefficients := self._step(gradient, hessian)) is None:
+                again = self._fit_again(parts, folds, fold, whole.family.with_shape_fixed())
+                yield replace(again, family=whole.family, factors=factors)
             else:
                 yield replace(whole, coefficients=coefficients, factors=factors, trouble=None)
 
@@ -73,8 +77,8 @@ class RefitCoefficients(Refitter):
                 return None
         return mode.coefficients
 
-    def _fit_again(self, parts: Partitions[SortedRows], folds: Round, fold: int) -> FoldFit:
-        candidate, layout, family = self.study.candidate, self.whole.layout, self.whole.family.with_shape_fixed()
+    def _fit_again(self, parts: Partitions[SortedRows], folds: Round, fold: int, family: Family) -> FoldFit:
+        candidate, layout = self.study.candidate, self.whole.layout
         candidate = replace(candidate, model=replace(candidate.model, family=family))
         task = fold_sums, family, self._summary.response_moments
         [(sums, _)] = training_sums(parts, folds, np.array([fold]), layout, *task)
@@ -82,10 +86,11 @@ class RefitCoefficients(Refitter):
         penalty = self.solution.penalty.plus_diagonal(1.0 * (setup.design.aliased & ~self.design.aliased))
         penalty = replace(penalty, fields=setup.problem.penalties.at(self.solution.rho).fields)  # with this fold's ties
         problem = replace(setup.problem, penalties=Penalties.held_at(penalty))
-        solution = solve(problem, MarginalLikelihood(True, 1.0))  # which has nothing left to choose
-        return FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)
+        solution = solve(problem, MarginalLikelihood(), self.solution.coefficients * ~setup.design.aliased)
+        again = FoldFit.of(replace(setup, problem=problem), self.options, solution, (), with_scale=False)
+        return replace(again, scale=self.whole.scale)
 
 
 def _step_sums(shard: DataShard, family: Family, raw_coefficients: Floats, shape: Floats) -> tuple[Any, ...]:
     sums = expansion_sums(shard, family, raw_coefficients, shape, observed=True, expected=False, log_scale=None)
-    return sums.gradient, sums.hessian, level_counts(shard)
+    return sums.gradient, sums.hessian, level_counts(shard), Lacking.of(shard, family)

@@ -16,6 +16,7 @@ from lissom.crossval.scoring import Outcome, no_predictions
 from lissom.crossval.uncertainty import power_sums
 from lissom.design import Layout, Observations
 from lissom.engine.criteria.deletion import Neighbourhoods, without_each_row, without_neighbours
+from lissom.families import Family
 from lissom.parallel import map_threads
 
 _LARGEST_FOLD = 256
@@ -27,7 +28,7 @@ _MOST_EXACT_LEVERAGE = 1 - 1e-4  # past it, 1 - leverage has too few digits left
 def score_small_folds(
     refitter: RefitCoefficients, folds: Round, first_fold: int, metric: Metric
 ) -> tuple[Outcome, Integers]:
-    """The results, and the folds that are left over: too large, or too influential."""
+    """The results, and the folds that are left over: too large, too influential, or with all the rows of some kind."""
     source = refitter.study.rows
     assert isinstance(source, InMemory)
     rows, ids = source.part, folds.fold_ids(source.part)
@@ -46,7 +47,7 @@ def score_small_folds(
             result[places] = value
     sizes = np.ones(len(folds), np.intp) if is_leave_one_out else by_fold(None)
     left_over = np.unique(ids[_is_unreliable(refitter, rows, ids, leverage)])
-    left_over = left_over[left_over != UNTESTED]
+    left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(refitter.whole.family, rows, folds))
 
     if metric.of_fold is None:
         shares = metric.shares(rows.weights)
@@ -113,6 +114,15 @@ def _is_unreliable(refitter: RefitCoefficients, rows: Observations, ids: Integer
     if not refitter.model.family.constant_curvature and (high := leverage > MOST_LEVERAGE).any():
         unreliable |= high & ~_takes_a_random_level(refitter.whole.layout, rows, ids)
     return unreliable
+
+
+def _taking_a_kind(family: Family, rows: Observations, folds: Round) -> Integers:
+    """The folds whose training rows lack one of the kinds of `Family.needed_rows`."""
+    takes, (first, last) = np.zeros(len(folds), bool), folds.dropped.T
+    for is_of_kind in family.needed_rows(np.asarray(rows.response)).values():
+        if len(cells := folds.cells(rows)[is_of_kind]):
+            takes |= (first <= cells.min()) & (cells.max() < last)
+    return np.flatnonzero(takes)
 
 
 def _takes_a_random_level(layout: Layout, rows: Observations, ids: Integers) -> Booleans:
