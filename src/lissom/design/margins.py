@@ -53,14 +53,14 @@ def learn_smooth(
                 (_build(stated, margin, replace(request, default_k=None if stated.kind == "s" else 5)), (regions,))
             )
         else:
-            peers = [_by_kind(label, peer.margins[j], known)[0] for peer in model.linked_to(stated)]
+            peers = [_by_kind(label, peer.margins[j], known)[0] for peer in model.linked_to(stated)] or [numeric]
             request = _of_numbers(label, stated, margin, peers, summary, model.knots)
             parts += _numeric_parts(stated, margin, request, numeric, factors)
             random = factors if margin.basis == "fs" else ()
     by = known[stated.by.text] if stated.by else None
     if isinstance(by, Numeric):
         multipliers, label, by = (*multipliers, by), f"{label}:{by.name}", None
-    bases, covariates = tuple(basis for basis, _ in parts), tuple(variables for _, variables in parts)
+    bases, covariates = zip(*parts, strict=True) if parts else ((), ())
     return Smooth(stated, label, bases, covariates, multipliers, random, by)
 
 
@@ -142,9 +142,13 @@ def _of_numbers(
 
 def _by_kind(label: str, margin: Margin, known: Known) -> tuple[tuple[Numeric, ...], tuple[Categorical, ...]]:
     """The margin's numbers and its factors, if its basis takes them."""
-    variables = [known[variable.text] for variable in margin.variables]
-    numeric = tuple(variable for variable in variables if isinstance(variable, Numeric))
-    factors = tuple(variable for variable in variables if isinstance(variable, Categorical))
+    numeric: tuple[Numeric, ...] = ()
+    factors: tuple[Categorical, ...] = ()
+    for expression in margin.variables:
+        if isinstance(variable := known[expression.text], Numeric):
+            numeric += (variable,)
+        else:
+            factors += (variable,)
     if margin.basis == "re" and not factors:
         group = max(numeric, key=lambda variable: variable.high)  # identifiers tend to be the larger numbers
         written = ", ".join(f"factor({v.name})" if v is group else v.name for v in numeric)

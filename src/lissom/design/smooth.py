@@ -38,17 +38,15 @@ class Smooth:
 
     @property
     def variables(self) -> tuple[Variable, ...]:
-        covariates = (variable for margin in self.covariates for variable in margin)
-        return (*covariates, *self.multipliers, *self.random, *([self.by] if self.by else []))
+        return sum(self.covariates, ()) + self.multipliers + self.random + ((self.by,) if self.by else ())
 
-    @property
+    @cached_property
     def centred(self) -> bool:
         """Whether it must sum to zero as a whole, so as not to contain the intercept."""
-        if self.stated.point is not None or 0 not in (self.stated.orders or (0,)):
+        stated = self.stated
+        if stated.kind == "ti" or self.random or stated.point is not None or 0 not in (stated.orders or (0,)):
             return False
-        varies = any(multiplier.varies for multiplier in self.multipliers)
-        has_constant = all(basis.needs_centring for basis in self.bases)
-        return self.stated.kind != "ti" and has_constant and not self.random and not varies
+        return all(basis.needs_centring for basis in self.bases) and not any(m.varies for m in self.multipliers)
 
     @cached_property
     def matrices(self) -> tuple[Numeric, ...]:
@@ -100,7 +98,7 @@ class Smooth:
         """Whether every row uses all the columns of its copy."""
         return self.lanes == self.copy_width and (len(self.bases) < 2 or bool(self.matrices))
 
-    @property
+    @cached_property
     def dense(self) -> bool:
         return self.n_copies == 1 and self.fills_its_runs
 

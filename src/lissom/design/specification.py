@@ -89,9 +89,9 @@ class Specification:
         return {variable.text: variable for variable in self.variables if variable.learns or variable.text in added}
 
     def linked_to(self, smooth: SmoothTerm) -> list[SmoothTerm]:
-        """The smooths that have its id, or else only itself."""
+        """The smooths that have its id, itself included. None do if it has no id."""
         if smooth.id is None:
-            return [smooth]
+            return []
         return [other for formula in self.formulas for other in formula.smooths if other.id == smooth.id]
 
     @property

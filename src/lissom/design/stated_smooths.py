@@ -13,7 +13,8 @@ def check_smooth(smooth: SmoothTerm) -> None:
         raise FormulaError(f"{smooth.label}: {unknown_name('basis', name, BASES)}")
     for margin in smooth.margins:
         _check_margin(smooth, margin)
-        _check_extras(smooth, margin)
+        if margin.xt:
+            _check_extras(smooth, margin)
 
 
 def with_shared_bases(formulas: tuple[Formula, ...]) -> tuple[Formula, ...]:

@@ -45,4 +45,4 @@ class Quadratic:
 def constant_normaliser(constant: float, n_rows: int, scale: float | None, log_scale: float) -> Score:
     """From its value at unit scale, with a derivative in the log scale unless the `scale` is known."""
     size = int(scale is None)
-    return Score(constant + n_rows / 2 * log_scale, np.full(size, n_rows / 2), np.zeros((size, size)))
+    return Score(constant + n_rows / 2 * log_scale, np.array([n_rows / 2] * size), np.zeros((size, size)))

@@ -20,9 +20,9 @@ from lissom.matrices import ModelMatrix
 @np.errstate(all="ignore")
 def reaches_an_edge(family: Family) -> bool:
     """Whether a finite predictor gives a mean at an end of its range, where responses can lie too."""
-    ends = np.round([end for end in family.mean_range if abs(end) <= 1])  # the range stops just short of 0 or 1
+    ends = np.array([round(end) for end in family.mean_range if abs(end) <= 1], float)  # it stops just short of them
     is_plain = family.n_predictors == 1 and family.response.is_one_number
-    return is_plain and bool((np.isfinite(family.link.link(ends)) & family.in_support(ends)).any())
+    return is_plain and len(ends) > 0 and bool((np.isfinite(family.link.link(ends)) & family.in_support(ends)).any())
 
 
 def softened(likelihood: Exact, mean: float, share: float) -> Exact:

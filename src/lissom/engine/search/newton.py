@@ -52,7 +52,7 @@ class Newton:
         """`point` is the function's result at `at`."""
         score, detail = point
         slopes, receding = self._slopes(score, at), set[int]()
-        correction, measure = np.zeros_like(score.hessian), False
+        correction, measure = np.zeros(score.hessian.shape), False
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
@@ -71,13 +71,12 @@ class Newton:
             if found:
                 if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], found[0] - at)
-                stride = np.abs(found[0] - at).max()
-                gain, (at, score, detail) = score.value - found[1].value, found
+                before, gain, (at, score, detail) = at, score.value - found[1].value, found
                 slopes = self._slopes(score, at)
                 is_late = iteration >= _PATIENCE * (2 if self.exact_hessian else 1)
                 if is_late and gain < _NEGLIGIBLE_GAIN and max(slopes) < _ACCEPTABLE_SLOPE:
                     return Minimum(at, score, detail, iteration + 1, max(slopes))
-                if stride < _LEAST_STRIDE and max(slopes) > 1 and not self.exact_hessian:
+                if not self.exact_hessian and max(slopes) > 1 and np.abs(at - before).max() < _LEAST_STRIDE:
                     break
             elif measure or self.exact_hessian or max(slopes) < _ACCEPTABLE_SLOPE / 10:
                 break
@@ -87,10 +86,10 @@ class Newton:
 
     def _slopes(self, score: Score, at: Floats) -> list[float]:
         """The gradient's sizes: in standard errors where the curvature is over one, and zero against a bound."""
-        columns = score.gradient, score.hessian.diagonal(), at, self.lower, self.upper
+        columns = map(np.ndarray.tolist, (score.gradient, score.hessian.diagonal(), at, self.lower, self.upper))
         return [
             abs(slope) / max(bend, 1) ** 0.5 if (x > low if slope > 0 else x < high) else 0.0
-            for slope, bend, x, low, high in zip(*(column.tolist() for column in columns), strict=True)
+            for slope, bend, x, low, high in zip(*columns, strict=True)
         ]
 
     def _lengthen(self, step: Floats, score: Score, slopes: list[float], receding: set[int]) -> set[int]:
