@@ -5,6 +5,8 @@ agree to twelve. So a column is judged as a whole. Its narrowest gaps are ties i
 other gaps, and if the runs of values that they join are no wider than arithmetic could have made them.
 """
 
+from typing import Any
+
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
@@ -12,6 +14,7 @@ from lissom.arrays import Booleans, Floats, Integers
 # The widest run of ties, as shares of the values' size and of their spread. The second allows for cancellation.
 _DOUBLE_PRECISION = (1e-13, 1e-9)
 _SINGLE_PRECISION = (2e-7, 1e-5)
+_CANCELLATION = 1e-9  # the most that a difference of larger numbers is taken to be wrong by, as a share of itself
 _SEPARATION = 12  # powers of two between the widest tie and the narrowest real gap
 _EXPONENT_SHIFT = 52
 _SAMPLED_GAPS = 1024
@@ -21,6 +24,18 @@ _MOST_DECIMALS = 13
 def rounding_error(size: float) -> float:
     """The most that arithmetic is taken to change a value of this size, such as a response in its residual."""
     return _DOUBLE_PRECISION[0] * abs(size)
+
+
+def cancellation_error(size: Any) -> Any:
+    """The same for an end minus a start, such as a time of follow-up or a distance."""
+    return _CANCELLATION * abs(size)
+
+
+def to_whole(values: Floats) -> Floats:
+    """With whole numbers in place of the values that miss them only by rounding."""
+    whole = np.rint(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(abs(values - whole) <= cancellation_error(np.maximum(abs(whole), 1)), whole + 0.0, values)
 
 
 def are_tied(low: float, high: float) -> bool:
@@ -72,6 +87,15 @@ def merge_ties(values: Floats, distinct: Floats | None = None) -> Floats:
     return chosen[np.searchsorted(lows, values, side="right") - 1]
 
 
+def merge_among_missing(values: Floats) -> Floats:
+    """`merge_ties` for labels, which may be missing and are seldom fractions."""
+    if (values == np.rint(values)).all():
+        return values
+    merged, is_finite = values.copy(), np.isfinite(values)
+    merged[is_finite] = merge_ties(values[is_finite])
+    return merged
+
+
 def match_ties(values: Floats, known: Floats) -> Integers:
     """For each value alone, the place of the known value that it differs from only by rounding, or -1."""
     order = known.argsort()
@@ -80,6 +104,7 @@ def match_ties(values: Floats, known: Floats) -> Integers:
     pairs = np.stack([values, known[nearest]])
     shares = np.where(_was_single(pairs)[:, None], _SINGLE_PRECISION, _DOUBLE_PRECISION)
     allowed = np.maximum(shares[:, 0] * abs(pairs[1]), shares[:, 1] * (known[-1] - known[0]))
+    allowed = np.maximum(allowed, _lost_digits(pairs))
     allowed = np.minimum(allowed, np.minimum(gaps[:-1], gaps[1:])[nearest] / 2 ** (_SEPARATION // 2))
     distances = abs(pairs[0] - pairs[1])
     return np.where((distances > 0) & (distances <= allowed) & ~_is_exact(pairs).all(axis=0), order[nearest], -1)
@@ -96,6 +121,13 @@ def _was_single(pairs: Floats) -> Booleans:
         return ((pairs.astype(np.float32) == pairs) & ~_is_exact(pairs)).any(axis=0)
 
 
+def _lost_digits(pairs: Floats) -> Floats:
+    """How far apart cancellation can have put each pair. The digits that it takes leave zeros in their place."""
+    bits = pairs.view(np.int64) | 1 << _EXPONENT_SHIFT
+    last_digit = (bits & -bits) * np.spacing(abs(pairs))
+    return (np.minimum(2 * last_digit, cancellation_error(pairs)) * ~_is_exact(pairs)).max(axis=0)
+
+
 def _is_rounding(distinct: Floats, tied: Booleans) -> bool:
     """Whether arithmetic can explain all of these gaps."""
     ends = np.stack([distinct[:-1][tied], distinct[1:][tied]])
@@ -108,5 +140,5 @@ def _is_rounding(distinct: Floats, tied: Booleans) -> bool:
     cut = len(distinct) // 20
     size = max(-distinct[cut], distinct[-1 - cut])
     allowed = max(rounding_error(size), of_size * np.abs(ends).max(), of_spread * (ends[1, -1] - ends[0, 0]))
-    widths = distinct[np.append(~tied, True)] - distinct[np.append(True, ~tied)]
-    return bool(widths.max() <= allowed)
+    runs = np.stack([distinct[np.append(True, ~tied)], distinct[np.append(~tied, True)]])
+    return bool((runs[1] - runs[0] <= np.maximum(allowed, _lost_digits(runs))).all())

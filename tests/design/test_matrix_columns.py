@@ -144,7 +144,7 @@ def test_the_rest_of_the_library_takes_matrices(model, tmp_path):
         ("y ~ s(heat) + offset(heat)", {}, "only be in a smooth"),
         ("heat ~ s(z)", {}, "only be in a smooth"),
         ("y ~ s(col(z))", {}, "z is not one"),
-        ("y ~ s(z, by=factor(lag))", {}, "matrix of levels"),
+        ("y ~ s(z, by=factor(2 * lag))", {}, "matrix of levels"),
         ("y ~ s(lag, by=heat)", {"lag": DATA["lag"][:, :3]}, "same number of columns"),
         ("y ~ s(heat)", {"heat": [[1, 2]] * (N - 1) + [[1, 2, 3]]}, "2 numbers in some rows and 3"),
         ("y ~ s(heat)", {"heat": [["a", "b"]] * N}, "only numbers"),

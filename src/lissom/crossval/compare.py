@@ -14,6 +14,7 @@ from lissom.crossval.study import open_studies
 from lissom.crossval.uncertainty import mean_and_error
 from lissom.data import make_table, table_kind
 from lissom.design import Specification
+from lissom.design.labels import distinct_labels
 from lissom.errors import InputError, warn
 from lissom.families import Family
 from lissom.families.responses import Classes
@@ -72,8 +73,11 @@ def drop_each_term(
     """
     rule = FoldRule.taken_from(options)
     whole = Candidate.of(model, **options).for_data(data, rule.folds)
-    reduced = {label: replace(whole, model=each) for label, each in _without_each_term(whole.model)}
-    return _ranked({"(none)": whole} | reduced, data, rule, metric, greater_is_better, refit, progress)
+    labels, models = zip(("(none)", whole.model), *_without_each_term(whole.model), strict=True)
+    candidates = {
+        label: replace(whole, model=each) for label, each in zip(distinct_labels(labels), models, strict=True)
+    }
+    return _ranked(candidates, data, rule, metric, greater_is_better, refit, progress)
 
 
 def _without_each_term(model: Specification) -> Iterator[tuple[str, Specification]]:

@@ -7,7 +7,7 @@ from typing import Self, TypeGuard
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
-from lissom.data.levels import Order, match_levels, merge_levels, number_label, sort_text
+from lissom.data.levels import Order, match_combinations, match_levels, merge_levels, number_label, sort_text
 from lissom.data.times import NUMBERS, TEXT, ColumnType, merge_types, time_labels
 from lissom.errors import InputError
 
@@ -30,12 +30,13 @@ class Factor:
     codes: Integers
     levels: tuple[str, ...]
     order: Order = "text"
+    separator: str = ""  # between the parts of its levels, if they are combinations of other factors' levels
 
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, rows: Rows) -> "Factor":
-        return Factor(self.codes[rows], self.levels, self.order)
+        return Factor(self.codes[rows], self.levels, self.order, self.separator)
 
     @property
     def is_boolean(self) -> bool:
@@ -47,7 +48,13 @@ class Factor:
 
     def recode(self, levels: Sequence[str]) -> Integers:
         """Codes into `levels`, however those are spelled: -1 for a missing row, -2 for a level that is not there."""
-        return self.codes if self.levels == tuple(levels) else _translate(self.codes, match_levels(self.levels, levels))
+        return self.codes if self.levels == tuple(levels) else _translate(self.codes, self.places_in(levels))
+
+    def places_in(self, levels: Sequence[str]) -> list[int]:
+        """The place of each of its levels among these, or -2."""
+        if self.separator:
+            return match_combinations(self.levels, levels, self.separator)
+        return match_levels(self.levels, levels)
 
     @classmethod
     def of_numbers(cls, numbers: Floats | Integers) -> Self:

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lissom.arrays import Floats
 from lissom.data.columns import Column, Factor
 from lissom.errors import InputError
+from lissom.ties import merge_among_missing
 
 _FIRST_INEXACT = 2.0**53
 
@@ -37,16 +39,17 @@ def with_all_digits(column: Column, values: Any, name: str) -> Column:
 
 
 def as_labels(column: Column, name: str) -> Factor:
-    return column if isinstance(column, Factor) else Factor.of_numbers(check_exact(column, name))
+    return column if isinstance(column, Factor) else Factor.of_numbers(label_numbers(column, name))
 
 
-def check_exact(numbers: np.ndarray, name: str) -> np.ndarray:
+def label_numbers(numbers: Floats, name: str) -> Floats:
+    """Numbers that are equal wherever they name the same group."""
     if _is_inexact(numbers):
         raise InputError(
             f"{name.strip('()')!r} holds floats beyond 2^53, where neighbouring labels merge. Store them as text."
         )
-    return numbers
+    return merge_among_missing(numbers)
 
 
-def _is_inexact(numbers: np.ndarray) -> bool:
+def _is_inexact(numbers: Floats) -> bool:
     return bool((np.abs(numbers) >= _FIRST_INEXACT).any())

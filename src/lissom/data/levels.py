@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from ast import literal_eval
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -68,6 +69,39 @@ def match_levels(ours: Sequence[str], theirs: Sequence[str]) -> list[int]:
             matches = match_ties(np.array(fractions, float), numbers).tolist()
             place |= {level: match for level, match in zip(fractions, matches, strict=True) if match >= 0}
     return [place.get(level, UNKNOWN) for level in ours]
+
+
+def as_part(level: str, separator: str) -> str:
+    """A level within the label of a combination. If it holds the separator it is quoted, or two could read alike."""
+    return repr(level) if separator and separator in level else level
+
+
+def split_combinations(labels: Iterable[str], separator: str) -> list[tuple[str, ...]] | None:
+    """For each of the factors that these labels combine, its level in each label. None if that cannot be told."""
+    quoted = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+    part = re.compile(rf"({quoted}|.*?){re.escape(separator)}", re.DOTALL)
+    try:
+        rows = [[literal_eval(p) if separator in p else p for p in part.findall(each + separator)] for each in labels]
+        return list(zip(*rows, strict=True)) if separator else None
+    except (ValueError, SyntaxError):
+        return None
+
+
+def match_combinations(ours: Sequence[str], theirs: Sequence[str], separator: str) -> list[int]:
+    """`match_levels` for combinations of levels, each of which may be spelled in another way."""
+    if UNKNOWN not in (places := match_levels(ours, theirs)):
+        return places
+    own, known = split_combinations(ours, separator), split_combinations(theirs, separator)
+    if not own or not known or len(own) != len(known):
+        return places
+    place = {cell: j for j, cell in enumerate(zip(*known, strict=True))}
+    return [place.get(cell, UNKNOWN) for cell in zip(*map(_respelled, own, known), strict=True)]
+
+
+def _respelled(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
+    own, known = list(dict.fromkeys(ours)), list(dict.fromkeys(theirs))
+    spelling = {level: known[j] for level, j in zip(own, match_levels(own, known), strict=True) if j >= 0}
+    return [spelling.get(level, level) for level in ours]
 
 
 def without_ties(levels: Sequence[str]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from lissom.design.specification import Specification
 from lissom.errors import InputError, RowError, name_row
 from lissom.families.responses import Part, as_numbers
 from lissom.formula import Expression
+from lissom.ties import to_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +80,9 @@ def observe(
     if (informative := _informative(rows, model)) is not None:
         rows = rows.take(informative)
         kept = informative if kept is None else replace(rows, kept=kept).aligned(informative, False)
-    if isinstance(rows.response, np.ndarray):
-        model.family.check_response(rows.response, model.response_label)
+    if isinstance(rows.response, np.ndarray) and not model.family.in_support(rows.response).all():
+        rows = replace(rows, response=(rounded := to_whole(rows.response)))
+        model.family.check_response(rounded, model.response_label)
     variables = _evaluate(rows.variables, model.variables, keeps_missing=model.keeps_missing)
     return replace(rows, variables=variables, kept=kept, missing=missing, n_missing=n_missing)
 

@@ -7,7 +7,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor, missing_in
 from lissom.data.columns import MISSING
-from lissom.data.levels import UNKNOWN, lookalikes, match_levels
+from lissom.data.levels import UNKNOWN, lookalikes
 from lissom.data.matrix_columns import width_of
 from lissom.data.times import NUMBERS
 from lissom.design.lags import Lags
@@ -102,7 +102,7 @@ class Categorical(_Named):
         added = {level: j for j, level in enumerate(last, len(self.levels) - len(last)) if level in _ADDED_LEVELS}
         if not added:
             return factor.recode(self.levels)
-        places = match_levels(factor.levels, self.levels[: min(added.values())])
+        places = factor.places_in(self.levels[: min(added.values())])
         table = [added.get(level, place) for level, place in zip(factor.levels, places, strict=True)]
         return np.array([*table, added.get(MISSING_LEVEL, MISSING)], np.int32)[factor.codes]
 

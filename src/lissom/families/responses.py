@@ -12,7 +12,9 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.data import Column, Factor
+from lissom.data.identifiers import as_labels
 from lissom.errors import InputError
+from lissom.ties import to_whole
 
 MOST_CLASSES = 30
 
@@ -84,12 +86,13 @@ class Classes(Response):
     def read(self, family: str, form: str, parts: Sequence[Part], w: Floats | None) -> tuple[Column, Floats | None]:
         [(label, column)] = parts
         if not isinstance(column, Factor):
+            column = to_whole(column)
             if (fractions := column[column != np.floor(column)]).size:
                 raise InputError(
                     f"For the {family} family, the response {label!r} must be a factor or whole numbers, but it holds "
                     f"{fractions[0]:.10g}. If each value is a class, write factor({label})."
                 )
-            return Factor.of_numbers(column), w
+            return as_labels(column, label), w
         if self.ordered and column.order == "text" and column.levels and not column.is_boolean:
             example = ", ".join(map(repr, column.levels[:MOST_CLASSES]))
             raise InputError(

@@ -84,7 +84,7 @@ def choose_smoothing(
     except FitError:
         _check_offset(setup)
         raise
-    if not solution.converged or solution.diverging:
+    if not solution.converged or solution.diverging or solution.coefficients.min(initial=0) < -_WIDEST_LOG_EXPOSURE:
         _check_offset(setup)
     return options, solution
 
@@ -99,7 +99,7 @@ def choose_correlation(
 
 
 def _check_offset(setup: Setup) -> None:
-    """An exposure that was not logged is a common reason why no fit is found."""
+    """An exposure that was not logged is a common reason for no fit, or for an intercept far below zero."""
     if setup.problem.family.link.name == "log" and (ends := setup.shards.sum(_offset_ends)):
         low, high = min(ends), max(ends)
         if low >= 0 and high - low > _WIDEST_LOG_EXPOSURE:

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from lissom.data.identifiers import Identifier
 from lissom.errors import unknown_name
 from lissom.formula.evaluation import read_levels
-from lissom.formula.functions import LITERALS, SIGNATURES
+from lissom.formula.functions import AS_FACTOR, LITERALS, SIGNATURES
 from lissom.formula.interactions import read_separator
 from lissom.formula.intervals import Cut
 from lissom.formula.learning import read_scaling
@@ -50,18 +51,18 @@ def check_expression(node: Node) -> None:
         check_expression(child)
 
 
-def columns_in(node: Node) -> Iterator[str]:
+def columns_in(node: Node, *, as_labels: bool = False) -> Iterator[str]:
     """The names in a checked tree that stand for columns, from left to right."""
-    children = node.children
+    children, function = node.children, node.function if isinstance(node, Call) else None
     if isinstance(node, Name):
-        yield node.name
-    elif isinstance(node, Call) and node.function in SIGNATURES:
-        literals = {
-            id(argument) for name, argument in node.bind(*SIGNATURES[node.function]).items() if name in LITERALS
-        }
-        children = tuple(child for child in children if id(child) not in literals)
+        yield Identifier(node.name) if as_labels else node.name
+    elif isinstance(node, Call) and function == "interaction":
+        children = node.arguments
+    elif isinstance(node, Call) and function in SIGNATURES:
+        read = [argument for name, argument in node.bind(*SIGNATURES[node.function]).items() if name not in LITERALS]
+        children = tuple(sorted(read, key=lambda argument: argument.position))
     for child in children:
-        yield from columns_in(child)
+        yield from columns_in(child, as_labels=function in (*AS_FACTOR, "interaction"))
 
 
 def _check_literals(function: str, arguments: dict[str, Node]) -> None:

@@ -4,6 +4,7 @@ A value is a column. A constant is a column of one row, which broadcasts; a Bool
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from lissom.data.levels import as_numbers, match_levels
 from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
-from lissom.formula.functions import ARITHMETIC, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
+from lissom.formula.functions import ARITHMETIC, AS_FACTOR, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
 from lissom.formula.interactions import interaction, read_separator
 from lissom.formula.intervals import Cut
 from lissom.formula.learning import scaled
@@ -90,7 +91,7 @@ def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column
         return evaluate(arguments["x"], columns)
     if function == "is.na":
         return Factor.of_booleans(missing_in(evaluate(arguments["x"], columns)))
-    if function in ("factor", "as.factor", "ordered", "as.ordered", "relevel"):
+    if function in AS_FACTOR:
         return _arranged(_factor(evaluate(arguments["x"], columns), arguments["x"], columns), function, arguments)
     if function in PARTS:
         zone = tz.value if isinstance(tz := arguments.get("tz"), Text) else None
@@ -118,7 +119,7 @@ def _arranged(factor: Factor, function: str, arguments: dict[str, Node]) -> Fact
         [place] = match_levels(reference := read_levels(arguments["ref"]), factor.levels)
         levels = tuple(dict.fromkeys([reference[0] if place < 0 else factor.levels[place], *factor.levels]))
     else:
-        return Factor(factor.codes, factor.levels, order)
+        return replace(factor, order=order)
     return Factor(np.maximum(factor.recode(levels), -1), levels, "ordered" if function == "ordered" else "declared")
 
 

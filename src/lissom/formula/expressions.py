@@ -8,6 +8,7 @@ import numpy as np
 from lissom.arrays import Booleans
 from lissom.data import Column, Columns, Factor, missing_in, number_label
 from lissom.data.columns import is_matrix
+from lissom.data.identifiers import Identifier
 from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, Smoothed, long_form, width_of
 from lissom.errors import InputError, RowError
 from lissom.formula.checks import check_expression, columns_in
@@ -78,12 +79,12 @@ class Expression:
         if not (missing & ~gaps).any():  # a gap can get lost, as in NaN^0
             return value
         if isinstance(value, Factor):
-            return Factor(np.where(missing, -1, value.codes), value.levels, value.order)
+            return replace(value, codes=np.where(missing, -1, value.codes))
         return np.where(missing, np.nan, value)
 
     def in_smooth(self) -> "Expression":
         """The same, but free to read matrices."""
-        return replace(self, columns=tuple(map(Smoothed, self.columns)))
+        return replace(self, columns=tuple(n if isinstance(n, Identifier) else Smoothed(n) for n in self.columns))
 
     def _evaluate_entries(self, columns: Columns, names: list[str]) -> Column:
         for name in (name for name in names if is_matrix(columns[name]) and not isinstance(name, Smoothed)):

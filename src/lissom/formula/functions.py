@@ -31,6 +31,7 @@ OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
     "ceiling": np.ceil,
     "as.numeric": np.asarray,
 }
+AS_FACTOR = ("factor", "as.factor", "ordered", "as.ordered", "relevel")
 # Each function's parameters, and how many of them are required.
 SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
     **dict.fromkeys([*OF_ONE_NUMBER, "I", "col", "is.na", "as.factor", "as.ordered"], (("x",), 1)),

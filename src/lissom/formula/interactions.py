@@ -1,10 +1,12 @@
 """The factor whose levels are the combinations of other factors' levels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from lissom.data import Factor
+from lissom.data.levels import as_part, without_ties
 from lissom.formula.nodes import Call, Mistake, Name, Text, walk
 
 
@@ -20,16 +22,22 @@ def read_separator(call: Call) -> str:
 
 def interaction(factors: Sequence[Factor], separator: str) -> Factor:
     """It has only the combinations that occur, so its size is bounded by the rows."""
+    factors = list(map(_without_ties, factors))
     is_complete = np.all([factor.codes >= 0 for factor in factors], axis=0)
     cells = rows = np.zeros(np.count_nonzero(is_complete), np.int64)
     for factor in factors:
-        _, rows, cells = np.unique(cells * len(factor.levels) + factor.codes[is_complete], True, True)
-    parts = [_labels(factor, separator)[factor.codes[is_complete][rows]] for factor in factors]
+        pairs = cells * len(factor.levels) + factor.codes[is_complete]
+        _, rows, cells = np.unique(pairs, return_index=True, return_inverse=True)
+    parts = [_parts(factor, separator)[factor.codes[is_complete][rows]] for factor in factors]
     codes = np.full(len(is_complete), -1, np.int32)
     codes[is_complete] = cells
-    return Factor.of_labels(codes, list(map(separator.join, zip(*parts, strict=True))))
+    return replace(Factor.of_labels(codes, list(map(separator.join, zip(*parts, strict=True)))), separator=separator)
 
 
-def _labels(factor: Factor, separator: str) -> np.ndarray:
-    """A label that holds the separator is quoted, or two combinations could read alike."""
-    return np.array([repr(level) if separator and separator in level else level for level in factor.levels], object)
+def _without_ties(factor: Factor) -> Factor:
+    levels = factor.levels if factor.order == "text" else without_ties(factor.levels)
+    return Factor(factor.recode(levels), levels)
+
+
+def _parts(factor: Factor, separator: str) -> np.ndarray:
+    return np.array([as_part(level, separator) for level in factor.levels], object)

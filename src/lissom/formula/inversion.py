@@ -13,6 +13,7 @@ from lissom.data import Columns, Factor
 from lissom.errors import InputError
 from lissom.formula.evaluation import evaluate
 from lissom.formula.expressions import Expression
+from lissom.formula.nodes import Name
 
 _SIZES = np.geomspace(1e-100, 1e100, 4001)
 _TRIALS = np.concatenate([-_SIZES[::-1], [0.0], _SIZES])
@@ -52,7 +53,7 @@ def branches(expression: Expression, low: float, high: float) -> list[Branch]:
 
     log(x) has one, and I(x^2) two. floor(x), x %% 24 and expressions of several columns have none.
     """
-    if expression.is_column or expression.is_expanded or len(expression.columns) > 1 or not low < high:
+    if isinstance(expression.tree, Name) or len(expression.columns) > 1 or not low < high:
         return []
     points = np.union1d(_TRIALS, _ends_of_domain(expression))
     values = _values_at(expression, points)

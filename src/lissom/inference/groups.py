@@ -6,6 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.data import Columns, Factor, concatenate
+from lissom.data.identifiers import label_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +26,8 @@ class GroupSums:
 def group_rows(keys: Columns) -> tuple[Columns, Integers]:
     """The distinct rows in order, and each row's place among them. A missing value is a value like any other."""
     firsts, groups = np.arange(min(keys.n_rows, 1)), np.zeros(keys.n_rows, np.intp)
-    for column in keys.values.values():
-        values, codes = np.unique(column.codes if isinstance(column, Factor) else column, return_inverse=True)
+    for name, column in keys.values.items():
+        labels = column.codes if isinstance(column, Factor) else label_numbers(column, name)
+        values, codes = np.unique(labels, return_inverse=True)
         _, firsts, groups = np.unique(groups * len(values) + codes, return_index=True, return_inverse=True)
     return keys.take(firsts), groups

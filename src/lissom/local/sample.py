@@ -180,7 +180,11 @@ def _covariates(x: Any) -> tuple[Columns, bool]:
 def _is_frame(data: Any) -> bool:
     if isinstance(data, np.ndarray):
         return bool(data.dtype.names)
-    return isinstance(data, Mapping) or hasattr(type(data), "columns") or (is_lazy(data) and not isinstance(data, str))
+    return (
+        isinstance(data, Mapping | Columns)
+        or hasattr(type(data), "columns")
+        or (is_lazy(data) and not isinstance(data, str))
+    )
 
 
 def _name_of(values: Any) -> str | None:

@@ -10,7 +10,7 @@ import numpy as np
 from lissom.arrays import Integers
 from lissom.backends import FIRST_ROW, open_partitions
 from lissom.data import Column, Columns, Factor, concatenate, missing_in
-from lissom.data.identifiers import as_labels
+from lissom.data.identifiers import Identifier, as_labels
 from lissom.errors import InputError
 from lissom.formula.responses import ResponseTerm
 
@@ -34,6 +34,7 @@ class Sample:
         """`roles` holds the weights, groups and order: each a column's name, an array or None."""
         roles = {role: given for role, given in roles.items() if given is not None}
         named = {role: given if isinstance(given, str) else f"({role})" for role, given in roles.items()}
+        named |= {role: Identifier(name) for role, name in named.items() if role == "groups"}
         arrays = {named[role]: given for role, given in roles.items() if not isinstance(given, str)}
         needed = [*response.columns, *named.values()]
         parts = open_partitions(data, [n for n in dict.fromkeys([*needed, *names]) if n not in arrays], arrays)

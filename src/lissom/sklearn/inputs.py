@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 from lissom.arrays import Floats
 from lissom.data import OPTIONAL_NAMES, Column, Columns, Factor, column_names, read_columns
 from lissom.data.columns import is_matrix
-from lissom.data.matrix_columns import Smoothed
+from lissom.data.identifiers import named_like
 from lissom.errors import InputError, unknown_name
 
 
@@ -29,14 +29,14 @@ def read_features(estimator: BaseEstimator, X: Any, *, reset: bool, used: Collec
     else:
         validate_data(estimator, X, reset=reset, skip_check_array=True)
     names = feature_names(estimator)
-    positions = {name: j for j, name in enumerate(names) if used is None or name in used}
+    as_used = {name: name for name in (names if used is None else used)}  # a name's type tells how to read it
+    positions = {as_used[name]: j for j, name in enumerate(names) if name in as_used}
     if absent := set(used or ()) - positions.keys() - OPTIONAL_NAMES:
         raise InputError(unknown_name("column", min(absent), names))
     if is_frame:
         own = column_names(X)
-        smoothed = {name for name in used or () if isinstance(name, Smoothed)}
-        read = read_columns(X, [Smoothed(own[j]) if name in smoothed else own[j] for name, j in positions.items()])
-        values = {Smoothed(name) if name in smoothed else name: read[own[j]] for name, j in positions.items()}
+        read = read_columns(X, [named_like(name, own[j]) for name, j in positions.items()])
+        values = {name: read[own[j]] for name, j in positions.items()}
         types = {name: read.types[own[j]] for name, j in positions.items() if own[j] in read.types}
     else:
         values, types = {name: np.ascontiguousarray(X[:, j]) for name, j in positions.items()}, {}

@@ -67,7 +67,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
             raise InputError(f"X has {features.n_rows} sample(s), but local regression needs two or more.")
         if len(features.values) > MOST_COVARIATES:
             features = _screened(features, response, weights)
-        self.model_ = model.fit(features.values, response, weights, groups=groups, gap=self.gap)
+        self.model_ = model.fit(features, response, weights, groups=groups, gap=self.gap)
         self.columns_, self.bandwidth_, self.span_ = tuple(features.values), model.bandwidth, model.span
         self.degree_ = model.degree
         return self
@@ -80,7 +80,7 @@ class LocalPolynomialRegressor(RegressorMixin, BaseEstimator):
         """
         check_is_fitted(self, "model_")
         features = inputs.read_features(self, X, reset=False, used=self.columns_)
-        return self.model_.predict_or_nearest(features.values, extrapolate=self.extrapolate)
+        return self.model_.predict_or_nearest(features, extrapolate=self.extrapolate)
 
 
 def _screened(features: Columns, response: Floats, weights: Floats | None) -> Columns:

@@ -1,7 +1,5 @@
 """A formula's expressions in SQL. Truth values are written as 1 and 0."""
 
-import re
-from ast import literal_eval
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
@@ -9,12 +7,13 @@ import numpy as np
 
 from lissom.data import number_label
 from lissom.data.columns import BOOLEAN_LEVELS
+from lissom.data.levels import as_part, split_combinations
 from lissom.data.times import DATES, NUMBERS, ColumnType, in_days, parse_time
 from lissom.design.variables import MISSING_LEVEL, Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import Expression
 from lissom.formula.evaluation import read_levels
-from lissom.formula.functions import CONSTANTS, SIGNATURES
+from lissom.formula.functions import AS_FACTOR, CONSTANTS, SIGNATURES
 from lissom.formula.interactions import read_separator
 from lissom.formula.intervals import Cut
 from lissom.formula.learning import Taught, scaled
@@ -23,7 +22,7 @@ from lissom.sql import syntax
 
 ROWS = "source"  # the alias of the user's table. SQLite would take an unknown bare name in quotes for text
 
-_AS_GIVEN = ("I", "factor", "as.factor", "ordered", "as.ordered", "relevel")  # these keep their first argument's values
+_AS_GIVEN = ("I", *AS_FACTOR)  # these keep their first argument's values
 _FUNCTIONS = {
     **{name: f"{name.upper()}({{x}})" for name in ("exp", "sqrt", "abs", "sign", "floor", "log10", "log2")},
     **{name: f"{name.upper()}({{x}})" for name in ("sin", "cos", "tan", "asin", "acos", "atan", "tanh", "ceiling")},
@@ -118,15 +117,13 @@ class Translator:
         return syntax.case(zip(tests, labels, strict=True), last)
 
     def _joined(self, call: Call, labels: Collection[str]) -> str:
-        """An interaction's labels. A part that holds the separator is in Python's quotes."""
         separator = read_separator(call)
-        pattern = re.compile(re.escape(separator).join([r"""('.*'|".*"|.*?)"""] * len(call.arguments)), re.DOTALL)
-        if not separator or not all(matches := [pattern.fullmatch(label) for label in labels]):
+        if not (by_factor := split_combinations(labels, separator)) or len(by_factor) != len(call.arguments):
             raise _untranslatable(call)
         parts = []
-        for argument, found in zip(call.arguments, zip(*(m.groups() for m in matches if m), strict=True), strict=True):
-            shown = list(dict.fromkeys(found))
-            own = tuple(literal_eval(label) if separator in label else label for label in shown)
+        for argument, found in zip(call.arguments, by_factor, strict=True):
+            own = tuple(dict.fromkeys(found))
+            shown = [as_part(level, separator) for level in own]
             parts.append(_relabelled(self.levels(argument, own), _literals(own), shown))
         return f"({f' || {syntax.text(separator)} || '.join(parts)})"
 

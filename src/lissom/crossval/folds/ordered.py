@@ -127,8 +127,9 @@ def check_row_order(rows: Partitions[Observations], *, forward: bool) -> None:
 def _date_runs(rows: Observations) -> dict[str, tuple[float, float, bool, bool]]:
     """For each column of dates, its first and last value, and whether it never falls and never rises."""
     runs = {}
-    for name, dates in rows.variables.values.items():
-        if name in rows.variables.dates and len(rows) and isinstance(dates, np.ndarray):
-            steps = np.diff(dates)
-            runs[name] = dates[0], dates[-1], not (steps < 0).any(), not (steps > 0).any()
+    for columns in filter(None, (rows.variables, rows.carried)):
+        for name, dates in columns.values.items():
+            if name in columns.dates and len(rows) and isinstance(dates, np.ndarray):
+                steps = np.diff(dates)
+                runs[name] = dates[0], dates[-1], not (steps < 0).any(), not (steps > 0).any()
     return runs

@@ -16,11 +16,12 @@ from lissom.backends import Partitions, Pieces
 from lissom.data import Column, Columns, Factor
 from lissom.data.chronology import read_times
 from lissom.data.hashes import label_hashes
-from lissom.data.identifiers import Identifier, check_exact
+from lissom.data.identifiers import Identifier, label_numbers
 from lissom.data.times import parse_time
 from lissom.design import Observations
 from lissom.design.summary import mixed_types
 from lissom.errors import InputError
+from lissom.ties import cancellation_error
 
 _SAMPLED_PER_PART = 100
 _FARTHEST = 1e300  # past any two values' distance, and safe to double
@@ -117,7 +118,8 @@ class Ranges:
                 raise mixed_types(name)
         # The distance is inclusive, and must stay so when it is 0.3 and the rows are at 0.1 and 0.4.
         distance = nearness.distance
-        reach = min(distance + 4 * ulp(max(extents) + distance), _FARTHEST) if distance else 0.0
+        slack = 4 * ulp(max(extents) + distance) + cancellation_error(distance)
+        reach = min(distance + slack, _FARTHEST) if distance else 0.0
 
         order = np.argsort(samples, axis=None)
         sampled = np.ravel(samples)[order]
@@ -212,6 +214,6 @@ def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, in
 
 def _group_numbers(column: Column, name: str) -> Floats:
     if not isinstance(column, Factor):
-        return check_exact(column, name)
+        return label_numbers(column, name)
     # Codes differ from part to part, so a label lies where 62 bits of its hash say: they spell a number from 0 to 2.
     return (label_hashes(column.levels) >> 2).view(float)[column.codes]

@@ -15,7 +15,7 @@ from lissom.design import Layout, Observations, Specification
 from lissom.design.variables import Categorical
 from lissom.errors import InputError
 from lissom.families.responses import Ends
-from lissom.ties import rounding_error
+from lissom.ties import cancellation_error
 
 Keys = NDArray[np.complex128]  # a stratum and a time, since NumPy sorts complex numbers by their real parts first
 
@@ -43,7 +43,7 @@ class EventTimes:
 
     def bins(self, strata: Integers, times: Floats) -> Integers:
         """The last event time of the stratum that is not after the time, give or take rounding. They broadcast."""
-        wanted = as_keys(strata, times + rounding_error(1.0) * np.abs(times))
+        wanted = as_keys(strata, times + cancellation_error(times))
         return np.maximum(self.keys.searchsorted(wanted, side="right") - 1, 0)
 
     def bins_of(self, rows: Observations) -> Integers:
