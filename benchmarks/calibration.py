@@ -1,7 +1,8 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
 Run `python benchmarks/calibration.py` for the table in docs/inference.md, and with the argument `trends` for that on
-false trends in docs/dependence.md, or `averages` for that in docs/reporting.md. All are seeded.
+false trends in docs/dependence.md, `averages` for that in docs/reporting.md, or `groups` for that in
+docs/mixed-models.md. All are seeded.
 """
 
 import sys
@@ -15,6 +16,7 @@ import lissom as ls
 
 REPLICATES, ROWS, TRIALS, LEVELS = 500, 300, 10, 15
 FAMILIES = ("gaussian", "binomial", "poisson")
+GROUP_SIZES = np.arange(4, 4 + (GROUPS := 8))  # relative
 GRID = np.linspace(0.02, 0.98, 40)
 SERIES, SERIES_LENGTH, AUTOCORRELATION = 200, 200, 0.7
 TREND_FITS: list[dict[str, Any]] = [
@@ -71,6 +73,12 @@ def mean_of(family: str, eta: np.ndarray) -> np.ndarray:
     return {"gaussian": eta, "binomial": 1 / (1 + np.exp(-eta)), "poisson": np.exp(eta)}[family]
 
 
+def noisy(family: str, mean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    if family == "gaussian":
+        return rng.normal(mean, 0.5)
+    return rng.binomial(1, mean) if family == "binomial" else rng.poisson(mean)
+
+
 def replicate_averages(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     """A treatment that is likelier at high x. The binomial has one trial, and the factor g is noise."""
     rng = np.random.default_rng(seed)
@@ -80,17 +88,12 @@ def replicate_averages(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     def truth(x: Any = x, treated: Any = treated) -> np.ndarray:
         return mean_of(family, 0.5 + curve(x) + z**2 - 0.5 * treated)
 
-    noise = {
-        "gaussian": lambda mu: rng.normal(mu, 0.5),
-        "binomial": lambda mu: rng.binomial(1, mu),
-        "poisson": rng.poisson,
-    }
     data = {
         "x": x,
         "z": z,
         "treated": treated,
         "g": rng.integers(4, size=ROWS).astype(str),
-        "y": noise[family](truth()),
+        "y": noisy(family, truth(), rng),
     }
     small, model, surface = (
         ls.GAM(f"y ~ s(x) + s(z) + treated{more}", family).fit(data) for more in ("", " + g", " + te(x, z)")
@@ -99,19 +102,40 @@ def replicate_averages(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     yield "`contrast`, a difference", covers(model.contrast(*sides), with_it - without).all()
     yield "`contrast`, a ratio", covers(model.contrast(*sides, ratio=True), with_it / without).all()
     steep = (truth(x + 1e-6) - truth(x - 1e-6)).mean() / 2e-6
-    for unconditional in (False, True):
-        note = ", unconditional" * unconditional
-        table = model.contrast({"x": 0.25}, {"x": 0.75}, unconditional=unconditional)
-        yield (
-            f"`contrast` of the curve's peak and trough{note}",
-            covers(table, (truth(0.25) - truth(0.75)).mean()).all(),
-        )
-        yield f"`average_slope` in x{note}", covers(model.average_slope("x", unconditional=unconditional), steep).all()
+    table = model.contrast({"x": 0.25}, {"x": 0.75})
+    yield "`contrast` of the curve's peak and trough", covers(table, (truth(0.25) - truth(0.75)).mean()).all()
+    yield "`average_slope` in x", covers(model.average_slope("x"), steep).all()
     table = model.average_prediction(at={"x": GRID[::4]})
     yield "`average_prediction` along x", covers(table, np.array([truth(point).mean() for point in GRID[::4]])).mean()
     yield "Null `g` rejected by `anova()`", model.anova()["p_value"][1] < 0.05
     yield "Null `g` rejected by `ls.anova`", ls.anova(small, model)["p_value"][0] < 0.05
     yield "Null `te(x, z)` rejected", surface.summary().smooth["p_value"][2] < 0.05
+
+
+def replicate_groups(family: str, seed: int) -> Iterator[tuple[str, Any]]:
+    """Few groups of unequal sizes, each with its own intercept and slope. Half are in an arm that has no effect."""
+    rng = np.random.default_rng(seed)
+    g, x = rng.choice(GROUPS, ROWS, p=GROUP_SIZES / GROUP_SIZES.sum()), rng.uniform(-1, 1, ROWS)
+    intercepts, slopes = rng.normal(0, [[0.7], [0.4]], (2, GROUPS))
+    data = {
+        "g": g,
+        "x": x,
+        "arm": g % 2 == 1,
+        "y": noisy(family, mean_of(family, intercepts[g] + (0.5 + slopes[g]) * x), rng),
+    }
+    model = ls.GAM("y ~ arm + x + (1 + x | g)", family).fit(data)
+
+    def truth(x: np.ndarray) -> float:
+        """The mean over all groups that might have been drawn."""
+        nodes, weights = np.polynomial.hermite_e.hermegauss(20)
+        return mean_of(family, 0.5 * x + np.hypot(0.7, 0.4 * x) * nodes[:, None]).mean(axis=1) @ weights / weights.sum()
+
+    steep, parametric = (truth(x + 1e-6) - truth(x - 1e-6)) / 2e-6, model.summary().parametric
+    yield "`average_prediction`", covers(model.average_prediction(), truth(x)).all()
+    yield "`average_slope`", covers(model.average_slope("x"), steep).all()
+    yield "`contrast` of the arms", covers(model.contrast({"arm": True}, {"arm": False}), 0).all()
+    yield "The coefficient of x", covers(parametric, 0.5)[2]
+    yield "Null `arm` rejected", parametric["p_value"][1] < 0.05
 
 
 def print_coverage(replicate: Callable[[str, int], Iterator[tuple[str, Any]]]) -> None:
@@ -165,4 +189,6 @@ if __name__ == "__main__":
     if sys.argv[1:] == ["trends"]:
         print_false_trends()
     else:
-        print_coverage(replicate_averages if sys.argv[1:] == ["averages"] else replicate)
+        print_coverage(
+            {"averages": replicate_averages, "groups": replicate_groups, "": replicate}["".join(sys.argv[1:])]
+        )

@@ -61,7 +61,7 @@ def assert_agrees(table, model, quantity, rtol=1e-4):
 
 
 def test_average_predictions(model, rows):
-    table = model.average_prediction(at={"x": [2, 7]}, by="g")
+    table = model.average_prediction(at={"x": [2, 7]}, by="g", population=False)
     assert table.columns[:2].tolist() == ["x", "g"]
     cells = [rows[rows.g == g].assign(x=x) for x in (2, 7) for g in "abc"]
     assert_agrees(table, model, lambda m: [m.predict(cell).mean(axis=0) for cell in cells])
@@ -70,23 +70,41 @@ def test_average_predictions(model, rows):
 @pytest.mark.parametrize("ratio", [False, True])
 def test_contrasts(model, rows, ratio):
     a, b, combine = rows.assign(g="b"), rows.assign(g="a", z=0), np.divide if ratio else np.subtract
-    table = model.contrast({"g": "b"}, {"g": "a", "z": 0}, ratio=ratio)
+    table = model.contrast({"g": "b"}, {"g": "a", "z": 0}, ratio=ratio, population=False)
     assert_agrees(table, model, lambda m: combine(m.predict(a).mean(axis=0), m.predict(b).mean(axis=0)))
 
 
 def test_slopes(model, rows):
     up, down = rows.assign(x=rows.x + 1e-3), rows.assign(x=rows.x - 1e-3)
-    assert_agrees(model.average_slope("x"), model, lambda m: (m.predict(up) - m.predict(down)).mean(0) / 2e-3, 1e-3)
+    table = model.average_slope("x", population=False)
+    assert_agrees(table, model, lambda m: (m.predict(up) - m.predict(down)).mean(0) / 2e-3, 1e-3)
 
 
 @pytest.mark.parametrize(
     ("formula", "family"), [("grade ~ s(x) + g", "ordinal"), ("y ~ s(x)", "weibull"), MODELS["random"]]
 )
-def test_the_average_of_one_row_is_its_interval(rows, formula, family):
+def test_the_average_of_one_row_holds_its_interval(rows, formula, family):
     model = ls.GAM(formula, family).fit(rows)
     for unconditional in (False, True):
         band = model.interval(rows[:1], unconditional=unconditional).reset_index(drop=True)
-        pd.testing.assert_frame_equal(model.average_prediction(rows[:1], unconditional=unconditional), band)
+        table = model.average_prediction(rows[:1], unconditional=unconditional)
+        pd.testing.assert_frame_equal(table.loc[:, :"se"], band.loc[:, :"se"])
+        assert (table["lower"] < band["lower"] + 1e-9).all()
+        assert (table["upper"] > band["upper"] - 1e-9).all()
+
+
+def test_limits_are_the_widest_of_the_lighter_fits_that_the_data_do_not_reject(rows):
+    model = ls.GAM("y ~ s(x, bs='cr')").fit(rows[:200])
+    [sp], scale = model.smoothing_parameters, model.scale
+    bands, scores = [], []
+    for factor in np.exp(-np.arange(0, 6, 0.125)):
+        lighter = ls.GAM(f"y ~ s(x, bs='cr', sp={factor * sp})").fit(rows[:200])
+        slope = lighter.average_slope("x").iloc[0]
+        bands.append(slope["fit"] + np.array([-1, 1]) * 1.972 * slope["se"] * (scale / lighter.scale) ** 0.5)
+        scores.append(2 * (lighter.criterion - model.criterion))
+    likely, table = np.array(bands)[np.array(scores) < 3.84], model.average_slope("x").iloc[0]
+    assert_allclose(table[["lower", "upper"]], [likely.min(), likely.max()], atol=0.02 * table["se"])
+    assert table["upper"] - table["lower"] > 1.05 * np.ptp(bands[0])
 
 
 def test_any_source_gives_the_same_table(rows, tmp_path):

@@ -78,3 +78,10 @@ def test_quantile_residuals_of_the_true_model_are_normal(family):
     assert stats.kstest(residuals, "norm").pvalue > 0.01
     assert abs(np.corrcoef(residuals, x)[0, 1]) < 0.05  # x came from the same seed as the default
     assert np.array_equal(residuals, model.residuals("quantile"))
+
+
+def test_autocorrelation_is_named_before_the_pattern_that_it_leaves():
+    noise = np.convolve(np.random.default_rng(0).normal(size=500), 0.7 ** np.arange(30), "same")
+    advice = ls.GAM("y ~ s(t)").fit({"t": np.arange(500), "y": noise}).check().advice
+    assert advice[0].startswith("The residuals are autocorrelated")
+    assert advice[-1].startswith("Autocorrelation alone can leave the pattern seen along s(t)")

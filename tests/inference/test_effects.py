@@ -125,3 +125,11 @@ def test_a_held_curve_has_no_slope(doses):
     model = ls.GAM("y ~ x").fit(doses, extrapolate="flat")
     slopes = model.derivative("x", at=[0, doses["x"].min(), 2000])["fit"]
     np.testing.assert_allclose(slopes, [0, model.coefficients[1], 0])
+
+
+def test_an_indicator_of_missing_values_has_two_rows():
+    x = np.where(np.arange(100) % 5, np.linspace(0, 1, 100), np.nan)
+    model = ls.GAM("y ~ x").fit({"x": x, "y": np.cos(np.arange(100))}, missing="indicator")
+    table = model.effect("is.na(x)")
+    assert table["is.na(x)"].tolist() == [0, 1]
+    assert table["fit"] == pytest.approx([0, model.coefficients[model.coefficient_names.index("is.na(x)")]])

@@ -68,9 +68,9 @@ def test_bands_are_in_the_units_of_the_data_and_weigh_exposure(rows, model):
     assert_allclose(table["weight"], [band.years.sum() for band in bands])
     young, middle, _ = (np.exp(np.average(np.log(band.age), weights=band.years)) for band in bands)
     expected = model.contrast({"age": young}, {"age": middle}, ratio=True)
-    assert_allclose(
-        table.iloc[0][["relativity", "lower", "upper"]].tolist(), expected.iloc[0][["fit", "lower", "upper"]]
-    )
+    ratio, se = expected.iloc[0][["fit", "se"]]
+    limits = ratio * np.exp(np.array([0, -1.959964, 1.959964]) * se / ratio)
+    assert_allclose(table.iloc[0][["relativity", "lower", "upper"]].tolist(), limits)
     assert table.iloc[1][["relativity", "lower", "upper"]].tolist() == [1, 1, 1]
 
 

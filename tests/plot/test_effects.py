@@ -272,3 +272,9 @@ def test_a_slope_marks_where_its_band_excludes_zero(data):
     table, (whole, rising, falling) = model.derivative("s(x)"), curves(model.plot_derivative("s(x)").axes[0])
     np.testing.assert_allclose(whole[:, 1], table["fit"])
     np.testing.assert_array_equal(np.isfinite([rising[:, 1], falling[:, 1]]), [table["lower"] > 0, table["upper"] < 0])
+
+
+def test_a_map_has_the_units_of_the_data(data):
+    ax = ls.GAM("y ~ te(z, log(x))").fit(data).plot().axes[0]
+    assert (ax.get_ylabel(), ax.get_yscale(), ax.get_xscale()) == ("x", "log", "linear")
+    assert ax.get_ylim() == pytest.approx((np.min(data["x"]), np.max(data["x"])))

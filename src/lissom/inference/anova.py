@@ -8,7 +8,8 @@ from scipy.special import chdtrc, fdtrc
 from lissom.design import Smooth, Term
 from lissom.errors import InputError
 from lissom.fitting import Fit
-from lissom.inference.degrees import corrected_edf, reference_df, residual_df
+from lissom.inference.degrees import corrected_edf, reference_df
+from lissom.inference.populations import degrees_of, joint_df
 from lissom.inference.reports import table_of
 from lissom.inference.significance import Test, term_test
 from lissom.inference.statistics import Statistics
@@ -35,7 +36,8 @@ def _wald(fit: Fit, term: Term) -> Test:
     z = to_public @ fit.solution.coefficients[:size] / sizes
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = z @ np.linalg.lstsq(covariance / np.outer(sizes, sizes), z)[0] / fit.scale
-    return Test(statistic, len(z), _tail(statistic, len(z), residual_df(fit)))
+    independent = np.linalg.eigh(covariance / np.outer(sizes, sizes))[1].T / sizes @ to_public[:, used]
+    return Test(statistic, len(z), _tail(statistic, len(z), joint_df(degrees_of(fit, used)(independent))))
 
 
 def nested_table(small: Fit, large: Fit, of_small: Statistics, of_large: Statistics) -> dict[str, Any]:

@@ -19,13 +19,17 @@ from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, each_warning_once, unknown_name
 from lissom.families.links import LINKS, Link
-from lissom.fitting import Selection
+from lissom.fitting import Fit, Selection
+from lissom.inference.degrees import residual_df
 from lissom.inference.groups import GroupSums, group_rows
 from lissom.inference.intervals import BAND, Coverage
 from lissom.inference.means import mean_slopes
+from lissom.inference.populations import across_groups, grouped_indices, prior_moves, satterthwaite_df, variance_slopes
 from lissom.inference.posterior import shape_errors
 from lissom.inference.predictive import on_same_branch
 from lissom.inference.scenarios import Scenario, read_grid, read_point, side_by_side
+from lissom.inference.smoothness import reaches
+from lissom.linalg import padded
 from lissom.parallel import map_threads
 
 MOST_GRADIENT_ENTRIES = 100_000_000
@@ -42,11 +46,15 @@ class Question:
     by: tuple[str, ...]
     weights: str | None
     coverage: Coverage
+    population: bool = True  # whether the levels of random terms stand for the population that they came from
 
 
 @dataclass(frozen=True, eq=False)
 class _Averages:
-    """Values by scenario, group and class. Gradients have a last axis, of raw coefficients and shape parameters."""
+    """Values by scenario, group and class.
+
+    The gradients' last axis has the coefficients, the shape parameters, and then the effects of sampled groups again.
+    """
 
     groups: Columns
     values: Floats
@@ -101,6 +109,7 @@ def _points(grid: Columns) -> list[Columns]:
     return [grid.take(slice(row, row + 1)) for row in range(grid.n_rows)]
 
 
+@single_threaded_blas()
 @np.errstate(all="ignore")
 def _average(question: Question, scenarios: list[Scenario]) -> _Averages:
     with each_warning_once():
@@ -108,7 +117,13 @@ def _average(question: Question, scenarios: list[Scenario]) -> _Averages:
     if total is None or not (counted := total.sums[:, 0, 0, 0] > 0).any():
         raise InputError("There is no row to average over: the data are empty, or every row has a missing value.")
     sums = total.sums[counted].swapaxes(0, 1)
-    return _Averages(total.keys.take(counted), sums[..., 1] / sums[..., 0], sums[..., 2:] / sums[..., :1])
+    values, selection = sums[..., 1] / sums[..., 0], question.selection
+    in_raw, in_shape = np.split(
+        (sums[..., 2:] / sums[..., :1]).reshape(values.size, -1).T, [len(selection.raw_coefficients)]
+    )
+    gradients = selection.transform.reduce(in_raw)
+    gradients = np.vstack([gradients, in_shape, across_groups(selection.fit, gradients) * question.population])
+    return _Averages(total.keys.take(counted), values, gradients.T.reshape(*values.shape, -1))
 
 
 def _part_sums(
@@ -190,18 +205,11 @@ def _add_sums(sums: Floats, selection: Selection, given: Observations, weights: 
 @np.errstate(all="ignore")
 def _table(question: Question, averages: _Averages, link: Link = LINKS["identity"]) -> Columns:
     fit, values = question.selection.fit, averages.values.ravel()
-    in_raw, in_shape = np.split(
-        averages.gradients.reshape(len(values), -1).T, [len(question.selection.raw_coefficients)]
-    )
-    gradients = question.selection.transform.reduce(in_raw)
-    variances = fit.scale * (gradients * (fit.covariance @ gradients)).sum(axis=0)
-    if (root := shape_errors(fit)) is not None:
-        variances += ((root.T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
-    se, width = np.sqrt(np.maximum(variances, 0)), question.coverage.pointwise(fit)
-    linked = link.link(values)
-    reach = width * se / link.slope(linked)
-    ends = np.array([link.mean(on_same_branch(link, linked, linked + sign * reach)) for sign in (-1, 1)])
-    ends = np.where(np.isfinite(linked + reach), ends, [values - width * se, values + width * se])
+    se, reach = _errors(fit, averages.gradients.reshape(len(values), -1).T, question.coverage)
+    linked, moves = link.link(values), reach * [[-1], [1]]
+    linked_ends = linked + moves / link.slope(linked)
+    ends = np.array([link.mean(on_same_branch(link, linked, end)) for end in linked_ends])
+    ends = np.where(np.isfinite(linked_ends), ends, values + moves)
 
     point, group, label = np.indices(averages.values.shape).reshape(3, -1)
     keys = side_by_side(question.at.take(point), averages.groups.take(group))
@@ -209,3 +217,21 @@ def _table(question: Question, averages: _Averages, link: Link = LINKS["identity
     results |= dict(zip(BAND, (values, se, ends.min(axis=0), ends.max(axis=0)), strict=True))
     renamed = {f"{name}_" if name in results else name: column for name, column in keys.values.items()}
     return replace(keys, values=renamed | results)
+
+
+def _errors(fit: Fit, stacked: Floats, coverage: Coverage) -> tuple[Floats, Floats]:
+    """For each column of gradients: the standard error, and how far the limits lie below and above."""
+    size, grouped = fit.design.transform.size, grouped_indices(fit)
+    gradients, in_shape, in_groups = np.split(stacked, [size, size + fit.family.n_shape])
+    moves = fit.covariance @ gradients
+    variances, df = (gradients * moves).sum(axis=0), residual_df(fit)
+    if len(grouped):
+        group_moves = prior_moves(fit, padded(in_groups, grouped, size))
+        variances += (in_groups * group_moves[grouped]).sum(axis=0)
+        df = satterthwaite_df(fit, variances, variance_slopes(fit, moves) + variance_slopes(fit, group_moves))
+    variances = fit.scale * variances.clip(0)
+    if (root := shape_errors(fit)) is not None:
+        variances += ((root.T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
+    if fit.dependent_covariance:
+        moves = replace(fit, dependent_covariance=None).covariance @ gradients
+    return np.sqrt(variances), reaches(fit, moves, variances, coverage.half_widths(df))

@@ -89,7 +89,9 @@ def check_fit(
     p_value = 2 * NormalDist().cdf(-excess * fit.n_obs**0.5)
     autocorrelated = bool(excess > _LEAST_AUTOCORRELATION and p_value < 0.01 and not is_sorted)
     cramped = [label for label, k, edf, _, p in basis if p < (0.05 if edf > _NEARLY_FULL * k else 0.001)]
-    serial = [_SORTED] if is_sorted else _serial_advice(fit, correlation if autocorrelated else 0.0, cramped)
+    serial = [_SORTED] if is_sorted else _serial_advice(fit, correlation if autocorrelated else 0.0)
+    is_dependent = autocorrelated and correlation > 0
+    bases = _basis_advice(cramped, is_dependent=is_dependent) if basis else []
     tests = proportionality_tests(fit, rows) if fit.baseline else None
     return Check(
         converged=solution.converged,
@@ -101,10 +103,10 @@ def check_fit(
         raise_k=cramped,
         dispersion=statistics.counts.dispersion,
         advice=[
-            *_fit_advice(fit, cramped),
+            *_search_advice(fit),
+            *([*serial, *bases] if is_dependent else [*bases, *serial]),
             *statistics.counts.advice(fit),
             *(proportionality_advice(tests) if tests else ()),
-            *serial,
         ],
         _basis=table_of(("term", "k", "edf", "k_index", "p_value"), basis),
         _proportionality=tests,
@@ -112,21 +114,26 @@ def check_fit(
     )
 
 
-def _fit_advice(fit: Fit, cramped: list[str]) -> list[str]:
-    advice = []
+def _search_advice(fit: Fit) -> list[str]:
     if fit.solution.diverging:
-        advice.append("Some responses are predicted perfectly (separation), so the largest effects mean little.")
-    elif not fit.solution.converged:
-        other_method = "" if fit.options.method == "REML" else "method='REML', "
-        advice.append(f"The fit did not converge. Try {other_method}a lower k or fewer terms.")
-    bases = [
+        return ["Some responses are predicted perfectly (separation), so the largest effects mean little."]
+    other_method = "" if fit.options.method == "REML" else "method='REML', "
+    return [] if fit.solution.converged else [f"The fit did not converge. Try {other_method}a lower k or fewer terms."]
+
+
+def _basis_advice(cramped: list[str], *, is_dependent: bool) -> list[str]:
+    if cramped and is_dependent:
+        return [
+            f"Autocorrelation alone can leave the pattern seen along {', '.join(cramped)}, and a larger k would then "
+            "fit noise. Raise k if the pattern remains once the fit allows for it, or if you expect a faster curve."
+        ]
+    return [
         f"Raise k for {label}: its residuals still hold a pattern. Double k, and keep that if the edf rises clearly."
         for label in cramped
-    ]
-    return advice + (bases or ["Every basis looks large enough."] * bool(fit.design.smooth_terms))
+    ] or ["Every basis looks large enough."]
 
 
-def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str]:
+def _serial_advice(fit: Fit, correlation: float) -> list[str]:
     """`correlation` is zero unless it is both sure and large enough to matter."""
     if not correlation:
         return [f"Successive {'whitened ' if fit.serial else ''}residuals look independent."]
@@ -148,11 +155,9 @@ def _serial_advice(fit: Fit, correlation: float, cramped: list[str]) -> list[str
             "smooths too wiggly and intervals too narrow. Add a random effect for groups, or a smooth of time."
         ]
     errors = "correlation=AR1(time column), or " if fit.family.constant_curvature else ""
-    condition = "If they still are with a larger k, fit" if cramped else "Fit"
     return [
         "The residuals are autocorrelated in row order, which makes smooths too wiggly and intervals too narrow.",
-        f"{condition} with {errors}method='NCV' and neighbours=(time column, distance), "
-        "or add a random effect for groups.",
+        f"Fit with {errors}method='NCV' and neighbours=(time column, distance), or add a random effect for groups.",
     ]
 
 

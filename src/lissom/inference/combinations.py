@@ -11,6 +11,8 @@ from lissom.data import Factor
 from lissom.design import Observations
 from lissom.design.variables import Categorical
 from lissom.fitting import Selection
+from lissom.inference.degrees import residual_df
+from lissom.inference.populations import degrees_of, is_typical
 from lissom.linalg import scaled_root
 from lissom.matrices import ModelMatrix, Transform
 from lissom.parallel import map_threads
@@ -81,6 +83,13 @@ class Combination:
                 own = covariance.sub_blocks(block.indices)
                 variances[block.rows] += np.einsum("ia,iab,ib->i", block.within, own, block.within)
         return values, np.sqrt(self._fit.scale * np.maximum(variances, 0))
+
+    def df(self) -> Floats | float:
+        """The degrees of freedom of each row's standard error. A group's own effects rest on its own rows."""
+        if not all(is_typical(part.selection) for part in self._parts):
+            return residual_df(self._fit)
+        degrees = degrees_of(self._fit, self._used)
+        return np.concatenate([np.empty(0), *(degrees(block.core) for block in self._blocks(len(self._used)))])
 
     def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
         """For each of many posterior draws, the largest error of any row, in standard errors.

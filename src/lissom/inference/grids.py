@@ -10,6 +10,7 @@ from lissom.arrays import Integers
 from lissom.data import Column, Columns, Factor, column_names, conform, is_lazy, read_columns, table_kind
 from lissom.data.columns import is_matrix
 from lissom.design import Observations, Smooth, Term, observe_covariates
+from lissom.design.specification import indicator_of
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.fitting import Fit
@@ -75,6 +76,8 @@ def points_of(fit: Fit, term: Term, at: Any, n: int | None, *, summed: bool = Fa
     numbers = [variable for variable in lacking if isinstance(variable, Numeric)]
     n_cells = len(given) * prod(len(factor.levels) for factor in factors)
     own_axes = {v.name: np.unique(v.index) for v in numbers if v.index and n is None and len(v.index) <= _POINTS[1]}
+    indicators = {indicator_of(column).text for column in fit.model.indicators}
+    own_axes |= {variable.name: np.array([0.0, 1.0]) for variable in numbers if variable.name in indicators}
     numbers = [variable for variable in numbers if variable.name not in own_axes]
     n_cells *= prod(map(len, own_axes.values()))
     if n is None:

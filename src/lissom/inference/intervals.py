@@ -16,6 +16,7 @@ from lissom.inference.arguments import check_choice, generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
 from lissom.inference.means import LinkedMeans, linked_mean_moments
+from lissom.inference.populations import is_typical
 from lissom.inference.predictive import on_same_branch, prediction_band
 
 SCALES = ("response", "link")
@@ -36,12 +37,16 @@ class Coverage:
 
     def pointwise(self, fit: Fit) -> float:
         """The half-width in standard errors: from Student's t if the scale is estimated."""
+        return float(self.half_widths(residual_df(fit)))
+
+    def half_widths(self, df: Any) -> Any:
+        """In standard errors that have these degrees of freedom."""
         tail = (1 - self.level) / 2
-        if (df := residual_df(fit)) == np.inf:
+        if np.all(df == np.inf):
             return -NormalDist().inv_cdf(tail)
         from scipy.special import stdtrit
 
-        return -float(stdtrit(df, tail))
+        return -stdtrit(df, tail)
 
     @single_threaded_blas()
     def simultaneous(self, fit: Fit, combination: Combination | LinkedMeans, se: Floats) -> float:
@@ -53,16 +58,17 @@ class Coverage:
             return np.nan
         rng = generator(self.seed)
         errors = combination.largest_errors(se, rng)
-        if (df := residual_df(fit)) < np.inf:
+        if (df := np.min(combination.df(), initial=residual_df(fit))) < np.inf:
             errors /= np.sqrt(rng.chisquare(df, len(errors)) / df).clip(1e-100)
         each = replace(self, level=self.level ** (1 / max(combination.count_new_groups(), 1)))
-        return max(float(np.quantile(errors, each.level)), each.pointwise(fit))
+        return max(float(np.quantile(errors, each.level)), float(each.half_widths(df)))
 
     def band(self, fit: Fit, combination: Combination) -> dict[str, Floats]:
         if self.kind == "prediction":
             raise InputError("A term has no prediction interval. Use kind='confidence' or 'simultaneous'.")
         value, se = combination.moments()
-        width = self.pointwise(fit) if self.kind == "confidence" else self.simultaneous(fit, combination, se)
+        is_pointwise = self.kind == "confidence"
+        width = self.half_widths(combination.df()) if is_pointwise else self.simultaneous(fit, combination, se)
         return dict(zip(BAND, (value, se, *self.limits(combination, value, width * se)), strict=True))
 
     def limits(self, combination: Combination, value: Floats, reach: Floats) -> tuple[Floats, Floats]:
@@ -91,6 +97,8 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
         if coverage.kind == "simultaneous":
             errors = LinkedMeans(selection, rows) if is_joint else Combination([Part(selection, rows)], predictor=0)
             width = coverage.simultaneous(fit, errors, se)
+        elif selection.terms and not is_joint and is_typical(selection):
+            width = coverage.half_widths(Combination([Part(selection, rows)], predictor=0).df())
         reach = width * se
         band = [eta, se, eta - reach, eta + reach]
         if fit.solution.penalty.inequalities and not is_joint and len(rows):

@@ -12,6 +12,7 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family, Jet, Real, as_jet, pairs_of
 from lissom.fitting import Selection, evaluate
 from lissom.inference.combinations import Combination, Part
+from lissom.inference.degrees import residual_df
 from lissom.matrices import RawCovariance, Transform
 
 _DRAWS = 2000
@@ -44,6 +45,9 @@ class LinkedMeans:
 
     def count_new_groups(self) -> int:
         return Combination([Part(self.selection, self.rows)]).count_new_groups()
+
+    def df(self) -> float:
+        return residual_df(self.selection.fit)
 
     def largest_errors(self, se: Floats, rng: np.random.Generator) -> Floats:
         """For each of many posterior draws, the largest error of any mean, in standard errors."""

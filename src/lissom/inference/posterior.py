@@ -18,10 +18,10 @@ from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.degrees import PRIOR_PRECISION, has_marginal_likelihood, outer_covariance
+from lissom.inference.smoothness import MOST_FOR_DOUBT
 from lissom.linalg import scaled_root
 
 _ENTRIES_AT_ONCE = 5_000_000
-_MOST_FOR_SECOND_ORDER = 300  # coefficients of one term; so many pin their smoothing parameter down
 
 
 def unconditional_fit(fit: Fit) -> Fit:
@@ -40,7 +40,7 @@ def _moves_of_root(fit: Fit) -> Floats:
     """A root R of V moves by -V S_j R / 2 in rho_j. The result times its transpose is the variance of that."""
     terms, count = fit.design.smooth_terms, len(fit.solution.rho)
     rho_root = scaled_root(outer_covariance(fit, PRIOR_PRECISION)[:count, :count])
-    small = [term.indices for term in terms if len(term.indices) <= _MOST_FOR_SECOND_ORDER]
+    small = [term.indices for term in terms if len(term.indices) <= MOST_FOR_DOUBT]
     columns = fit.solution.inverse.columns(indices := np.concatenate([np.empty(0, np.intp), *small]))
     middle, direction = np.zeros((len(indices), len(indices))), np.zeros(len(columns))
     for column in scaled_root(columns[indices]).T:

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from lissom.data import TableKind, make_table
-from lissom.design import Smooth
 from lissom.display import Report, Section
 from lissom.fitting import Fit
 from lissom.inference.coefficients import coefficient_names, public_coefficients
-from lissom.inference.degrees import reference_df, residual_df, term_edf
+from lissom.inference.degrees import reference_df, term_edf
 from lissom.inference.intervals import Coverage
+from lissom.inference.populations import degrees_of, grouped_terms
 from lissom.inference.random_effects import RandomSummary, summarise_random
 from lissom.inference.reports import plain, records, table_of
 from lissom.inference.significance import term_test
@@ -61,6 +61,7 @@ class Summary(Report):
     def parametric(self) -> Any:
         """`term`, `estimate`, `se`, `statistic`, `p_value`, `lower` and `upper` of each parametric coefficient.
 
+        A mixed model adds each one's `df`, by Satterthwaite's method.
         An aliased one has NaN. If `exponentiated`, `estimate` and its limits are ratios, and `se` is of the log.
         """
         return make_table(self._tables["parametric"], self._table_kind)
@@ -110,6 +111,7 @@ class Summary(Report):
         warning = () if self.converged else ("The smoothing parameters did not converge: see check().",)
         aliased = (f"Aliased with other terms, and held at zero: {', '.join(self.aliased)}",) if self.aliased else ()
         single, several = ("z", "chi-squared") if self.known_scale else ("t", "F")
+        single = "Satterthwaite's t" if self._has_random_effects else single
         exponentiated = ", exponentiated" if self.exponentiated else ""
         of_logs = ("Each se is that of the estimate's logarithm.",) if self.exponentiated else ()
         tables = [
@@ -184,7 +186,7 @@ def summarise_fit(
             "random_effects": random.deviations,
             "correlations": random.correlations,
         },
-        _has_random_effects=any(isinstance(term.source, Smooth) and term.source.random for term in design.terms),
+        _has_random_effects=bool(grouped_terms(fit)),
         _random=random,
         _curves=curves,
         _table_kind=table_kind,
@@ -201,13 +203,15 @@ def _parametric_table(fit: Fit, names: Any, coverage: Coverage, *, exponentiate:
     variances = ((to_public @ fit.covariance.columns(np.arange(size))[:size]) * to_public).sum(axis=1)
     estimate = np.where(design.aliased[indices], np.nan, public_coefficients(fit)[shown])
     se = np.where(design.aliased[indices], np.nan, np.sqrt(fit.scale * variances[indices].clip(0)))
-    p_value = 2 * stdtr(residual_df(fit), -np.abs(estimate / se))
-    reach, as_reported = coverage.pointwise(fit) * se, np.exp if exponentiate else np.asarray
+    df = np.where(design.aliased[indices], np.nan, degrees_of(fit, np.arange(size))(to_public[indices]))
+    p_value = 2 * stdtr(df, -np.abs(estimate / se))
+    reach, as_reported = coverage.half_widths(df) * se, np.exp if exponentiate else np.asarray
     return {
         "term": names[shown],
         "estimate": as_reported(estimate),
         "se": se,
         "statistic": estimate / se,
+        **({"df": df} if grouped_terms(fit) else {}),
         "p_value": p_value,
         "lower": as_reported(estimate - reach),
         "upper": as_reported(estimate + reach),

@@ -34,6 +34,7 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
+        population: bool = True,
         unconditional: bool = False,
     ) -> Any:
         """The mean of the rows' predictions: a table of its keys, `fit`, `se`, `lower` and `upper`.
@@ -45,13 +46,15 @@ class Analysis(Estimates):
             exclude: Terms to leave out, by label, or "offset".
             level: The coverage of the limits.
             weights: A column by which to weigh the rows. Without it they count equally.
-            unconditional: Whether to allow for the uncertainty in the smoothing parameters.
+            population: Whether the levels of random terms stand for their population. If not, the limits are for
+                these very levels, and narrower.
+            unconditional: Whether `se`, too, allows for the uncertainty in the smoothing parameters.
 
         Example:
             model.average_prediction(at={"age": [30, 50, 70]}, by="sex")
         """
         selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
         return answer(self._state, data, averages.average_prediction(question))
 
     def contrast(
@@ -66,12 +69,13 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
+        population: bool = True,
         unconditional: bool = False,
     ) -> Any:
         """The mean prediction with the columns of `a` set, less that with `b`, or with `ratio` over it.
 
-        An empty dict leaves the rows as they are. `data`, `at`, `by`, `exclude`, `level`, `weights`, `unconditional`
-        and the table are those of `average_prediction`.
+        An empty dict leaves the rows as they are. `data`, `at`, `by`, `exclude`, `level`, `weights`, `population`,
+        `unconditional` and the table are those of `average_prediction`.
 
         Example:
             model.contrast({"smoker": "yes"}, {"smoker": "no"}, ratio=True)  # a risk ratio
@@ -79,7 +83,17 @@ class Analysis(Estimates):
         selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
         first, second = averages.read_sides(selection, a, b)
         always_set = first.values.keys() & second.values.keys()
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, also_set=always_set)
+        question = ask(
+            self._state,
+            selection,
+            data,
+            at=at,
+            by=by,
+            level=level,
+            weights=weights,
+            population=population,
+            also_set=always_set,
+        )
         return answer(self._state, data, averages.contrast(question, first, second, ratio=ratio))
 
     def average_slope(
@@ -92,18 +106,19 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
+        population: bool = True,
         unconditional: bool = False,
     ) -> Any:
         """The mean derivative of the prediction in a numeric column: its average marginal effect. For dates, per day.
 
-        `data`, `at`, `by`, `exclude`, `level`, `weights`, `unconditional` and the table are those of
+        `data`, `at`, `by`, `exclude`, `level`, `weights`, `population`, `unconditional` and the table are those of
         `average_prediction`.
 
         Example:
             model.average_slope("income", by="region")
         """
         selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
         return answer(self._state, data, averages.average_slope(question, column))
 
     def posterior(
@@ -231,13 +246,14 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
+        population: bool = True,
         unconditional: bool = False,
         **options: Any,
     ) -> "Figure":
         """A figure of `average_prediction` along a column, or along each of several, with the groups of `by` overlaid.
 
         It averages over a sample of at most 5,000 rows. The options are `n`, `rug`, `columns` and `ax`, as for `plot`.
-        `data`, `at`, `exclude`, `level`, `weights` and `unconditional` are as for `average_prediction`.
+        `data`, `at`, `exclude`, `level`, `weights`, `population` and `unconditional` are as for `average_prediction`.
 
         Example:
             model.plot_predictions("age", by="sex")
@@ -245,7 +261,7 @@ class Analysis(Estimates):
         from lissom.plot.predictions import plot_predictions
 
         selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights)
+        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
         panels = [(name, question.by) for name in ([column] if isinstance(column, str) else column)]
         return pointing(plot_predictions)(question, panels, **options)
 

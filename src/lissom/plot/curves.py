@@ -5,11 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from lissom.arrays import Floats
 from lissom.inference import row_residuals
-from lissom.inference.labels import column_behind
 from lissom.plot import style
 from lissom.plot.heights import Heights
 from lissom.plot.terms import TermView, shortened, spread
@@ -18,8 +16,6 @@ _CURVE_POINTS = 200
 _MOST_COLOURED = 6
 _MOST_CURVES = 200
 _STRAY_SHARE = 0.001  # of the partial residuals at each end, which may fall outside the panel
-_SHORT = EngFormatter(sep="")
-_LEAST_LOG_RANGE = 20  # the ratio of its ends, under which a logarithmic axis would have too few ticks
 
 
 def draw_curves(ax: Axes, views: list[TermView], *, rug: bool, residuals: bool | None, n: int | None) -> Heights:
@@ -37,11 +33,9 @@ def draw_curves(ax: Axes, views: list[TermView], *, rug: bool, residuals: bool |
     rows = None if view.points is None else np.concatenate([np.asarray(each.points)[:, 0] for each in views])
     rows = rows[~np.isnan(rows)] if rows is not None and not np.isnan(rows).all() else None
 
-    branch = column_behind(view.fit, covariate)
-    place, x_label = (branch.inverse, shortened(branch.column)) if branch else (np.asarray, view.axis_label(covariate))
-    scale_axis(
-        ax, x := place(grid), is_logged=bool(branch) and covariate.name.startswith("log"), is_date=covariate.is_date
-    )
+    axis = view.axis(covariate)
+    axis.scale(ax, x := axis.place(grid))
+    x_label = axis.label
     style.draw_zero(ax)
     draw_lines(ax, x, table, [shortened(name, 20) for name in names])
     heights = Heights.of(grid, table, rows)
@@ -50,9 +44,9 @@ def draw_curves(ax: Axes, views: list[TermView], *, rug: bool, residuals: bool |
         x_label += f" ({f'{len(names)} of ' if len(names) < count else ''}{count:,} levels)"
         heights = heights._replace(band=heights.curve, rest=heights.curve)
     if rows is not None and rug:
-        style.draw_rug(ax, place(rows))
+        style.draw_rug(ax, axis.place(rows))
     if rows is not None and len(views) == 1 and view.has_residuals(residuals):
-        ends = _draw_partial_residuals(ax, view, place)
+        ends = _draw_partial_residuals(ax, view, axis.place)
         heights = heights._replace(required=ends) if residuals else heights._replace(rest=np.append(heights.rest, ends))
     style.label(ax, x_label, view.quantity, shortened(view.term.shared_label) if views[1:] else view.title)
     return heights
@@ -69,20 +63,6 @@ def draw_lines(ax: Axes, x: Floats, table: Mapping[str, Floats], names: Sequence
         style.draw_curve(ax, x, table["fit"][row], colour=colour, name=f" {name}" if name else None)
     if any(names):
         style.legend(ax)
-
-
-def scale_axis(ax: Axes, x: Floats, *, is_logged: bool, is_date: bool) -> None:
-    """A column that the model takes the logarithm of keeps its own numbers, spaced as the model sees them."""
-    if is_date:
-        style.show_dates(ax)
-    elif is_logged and x.min() >= 0 and x.max() > _LEAST_LOG_RANGE * (x.min() or 1):
-        if x.min():
-            ax.set_xscale("log")
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if x.max() < 1e3 * x.min() else (1,), numticks=7))
-        else:
-            ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-        ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _SHORT(value) if value >= 1e3 else f"{value:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def _grid_size(view: TermView) -> int:

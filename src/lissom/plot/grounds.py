@@ -1,6 +1,7 @@
 """What a surface is drawn on: a plane, a region with a boundary, or the sphere."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,8 +11,9 @@ from lissom.arrays import Booleans, Floats
 from lissom.bases import Film, Indicator, Radial
 from lissom.bases.radial import on_unit_sphere
 from lissom.plot import style
+from lissom.plot.axis import Axis
 from lissom.plot.maps import is_near
-from lissom.plot.terms import TermView
+from lissom.plot.terms import TermView, shortened
 
 
 @dataclass(frozen=True)
@@ -26,9 +28,13 @@ class Plane:
         """The lowest and the highest point of the map."""
         return np.array([[v.low, v.high] for v in self.view.covariates[:2]]).T
 
+    @cached_property
+    def axes(self) -> list[Axis]:
+        return [self.view.axis(covariate) for covariate in self.view.covariates[:2]]
+
     def project(self, points: Floats) -> Floats:
         """Positions across and up the panel, as two rows."""
-        return points.T[:2]
+        return np.array([axis.place(values) for axis, values in zip(self.axes, points.T, strict=False)])
 
     def is_shown(self, grid: Floats, too_far: float) -> Booleans:
         """Distances are shares of each covariate's range. A slice is thick: it counts distances across it by half."""
@@ -38,8 +44,10 @@ class Plane:
         return is_near(grid[:, :3], self.view.points[:, :3], too_far * np.array(units))
 
     def finish(self, ax: Axes, title: str) -> None:
-        across, up = map(self.view.axis_label, self.view.covariates[:2])
-        style.label(ax, across, up, title)
+        (across, up), (x, y) = self.axes, self.project(self.corners)
+        across.scale(ax, x, "x")
+        up.scale(ax, y, "y")
+        style.label(ax, across.label, up.label, title)
 
 
 @dataclass(frozen=True)
@@ -58,7 +66,7 @@ class Region(Plane):
 
     def finish(self, ax: Axes, title: str) -> None:
         for loop in self.film.boundary.loops:
-            ax.plot(*loop.T, color=style.INK, linewidth=1.2, clip_on=False)
+            ax.plot(*self.project(loop), color=style.INK, linewidth=1.2, clip_on=False)
         ax.set_aspect("equal")
         super().finish(ax, title)
 
@@ -71,7 +79,7 @@ class Patch(Plane):
 
     def finish(self, ax: Axes, title: str) -> None:
         ax.set_aspect(1 / max(np.cos(np.radians(self.corners[:, 0].mean())), 0.2))
-        up, across = map(self.view.axis_label, self.view.covariates[:2])
+        up, across = (shortened(variable.name) for variable in self.view.covariates[:2])
         style.label(ax, across, up, title)
 
 
@@ -103,7 +111,7 @@ class Globe(Plane):
         rim = np.hstack([self.project(lines[0]), self.project(lines[6][::-1])])
         ax.fill(*rim, color=ax.get_facecolor(), zorder=0)
         ax.set(aspect="equal", frame_on=False, xticks=[], yticks=[])
-        up, across = map(self.view.axis_label, self.view.covariates[:2])
+        up, across = (shortened(variable.name) for variable in self.view.covariates[:2])
         style.label(ax, f"{across} (lines every 60°, 0° in the middle)", f"{up} (every 30°)", title)
 
 

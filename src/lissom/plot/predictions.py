@@ -23,7 +23,8 @@ from lissom.inference.groups import group_rows
 from lissom.inference.labels import readers_of
 from lissom.inference.scenarios import side_by_side
 from lissom.plot import style
-from lissom.plot.curves import draw_lines, scale_axis
+from lissom.plot.axis import Axis
+from lissom.plot.curves import draw_lines
 from lissom.plot.heights import Heights, set_range
 from lissom.plot.levels import draw_named
 from lissom.plot.terms import shortened, spread
@@ -139,7 +140,7 @@ def _draw(
         draw_named(ax, _labels(grid, column), table, (shortened(column), quantity, title), series=names)
         return
     places = None if rows is None else np.asarray(rows[column])
-    scale_axis(ax, x, is_logged=_is_logged(fit, column), is_date=column in grid.dates)
+    Axis(column, column in grid.dates, _is_logged(fit, column)).scale(ax, x)
     draw_lines(ax, x, table, names)
     if places is not None:
         style.draw_rug(ax, np.sort(places[~np.isnan(places)]))

@@ -13,9 +13,8 @@ from lissom.errors import InputError
 from lissom.fitting import Fit
 from lissom.inference.effects import derivative_table
 from lissom.inference.intervals import Coverage
-from lissom.inference.labels import column_behind, variable_label
+from lissom.inference.labels import variable_label
 from lissom.plot import style
-from lissom.plot.curves import scale_axis
 from lissom.plot.heights import Heights, set_range
 from lissom.plot.terms import TermView, shortened
 
@@ -37,11 +36,10 @@ def _draw_slope(ax: Axes, view: TermView, coverage: Coverage, n: int | None) -> 
             f"{view.term.label} is not one curve. derivative() gives the slopes of other terms as a table."
         )
     fit, (variable,) = view.fit, view.covariates
-    branch = column_behind(fit, variable)
-    name = branch.column if branch else variable_label(fit, variable.name)
+    axis, unit = view.axis(variable), "day" if variable.is_date else f"unit of {variable_label(fit, variable.name)}"
     table: Mapping[str, Any] = derivative_table(fit, view.term, None, coverage, n, None)
     x = np.asarray(next(iter(table.values())))
-    scale_axis(ax, x, is_logged=bool(branch) and variable.name.startswith("log"), is_date=variable.is_date)
+    axis.scale(ax, x)
     style.draw_zero(ax)
     style.draw_band(ax, x, table["lower"], table["upper"])
     style.draw_curve(ax, x, table["fit"])
@@ -51,10 +49,5 @@ def _draw_slope(ax: Axes, view: TermView, coverage: Coverage, n: int | None) -> 
             ax.fill_between(x, 0, 1, is_sure, color=colour, alpha=0.08, lw=0, transform=ax.get_xaxis_transform())
     if ax.get_legend_handles_labels()[0]:
         style.legend(ax)
-    style.label(
-        ax,
-        shortened(name),
-        shortened(f"slope per {'day' if variable.is_date else f'unit of {view.axis_label(variable)}'}"),
-        shortened(view.term.label),
-    )
+    style.label(ax, axis.label, shortened(f"slope per {unit}"), shortened(view.term.label))
     set_range([(ax, Heights.of(x, table, None)._replace(required=np.zeros(1)))])

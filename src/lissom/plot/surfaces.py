@@ -61,8 +61,10 @@ def draw_surfaces(axes: list[Axes], view: TermView, *, rug: bool, too_far: float
 
 
 def _title(view: TermView, piece: Slice) -> str:
-    pairs = zip(view.covariates[2:], piece.held, strict=True)
-    settings = [f"{shortened(v.name, 16)} = {style.describe(value, v.is_date)}" for v, value in pairs]
+    settings = [
+        f"{shortened(axis.label, 16)} = {style.describe(axis.place(held)[0], axis.is_date)}"
+        for axis, held in zip(map(view.axis, view.covariates[2:]), piece.held[:, None], strict=True)
+    ]
     if view.factors:
         settings.append(f"{view.factor_label} = {view.cell_label(piece.cell)} ({piece.cell + 1:,} of {view.n_cells:,})")
     return "\n".join([view.title, *map(shortened, settings)])

@@ -20,7 +20,8 @@ from lissom.families.responses import Response
 from lissom.fitting import Fit
 from lissom.inference import effect_table, term_contribution
 from lissom.inference.grids import fitted_cells, free_variables, lag_variables, origin_of
-from lissom.inference.labels import variable_label
+from lissom.inference.labels import column_behind, variable_label
+from lissom.plot.axis import Axis
 
 _LONGEST_LABEL = 36
 _MOST_POINTS = 200_000
@@ -87,8 +88,10 @@ class TermView:
             return shortened(self.smooth.stated.label.rpartition(" | ")[2][:-1])
         return shortened(":".join(factor.name for factor in self.factors))
 
-    def axis_label(self, covariate: Numeric) -> str:
-        return shortened(variable_label(self.fit, covariate.name))
+    def axis(self, covariate: Numeric) -> Axis:
+        if branch := column_behind(self.fit, covariate):
+            return Axis(shortened(branch.column), covariate.is_date, covariate.name.startswith("log"), branch.inverse)
+        return Axis(shortened(variable_label(self.fit, covariate.name)), covariate.is_date, is_logged=False)
 
     def cell_label(self, cell: int) -> str:
         return ":".join(factor.levels[code[0]] for factor, code in self._codes(np.array([cell])))
