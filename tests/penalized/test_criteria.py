@@ -86,15 +86,35 @@ def test_the_result_is_a_minimum_of_the_definition(name, criterion, form):
         assert by_definition(y, X, penalties, nearby, w)[criterion] > result["score"] * (1 - 1e-5)
 
 
-@pytest.mark.parametrize("name", ["one", "surface"])
-def test_leave_one_out_is_really_deleting_each_row(name, form):
-    y, matrices = problems(n=60)
-    X, penalties = matrices[name]
-    result = ls.select_smoothing_parameter(y, form(X), list(map(form, penalties)), criterion="LOO")
-    S, errors = np.tensordot(result["lambda_opt"], penalties, 1), []
-    for i, kept in enumerate(~np.eye(60, dtype=bool)):
-        errors.append(y[i] - X[i] @ np.linalg.solve(X[kept].T @ X[kept] + S, X[kept].T @ y[kept]))
-    assert result["score"] == pytest.approx(np.mean(np.square(errors)), rel=1e-5)
+@pytest.mark.parametrize(("seed", "name"), list(enumerate(problems()[1])))
+def test_leave_one_out_is_really_deleting_each_row(seed, name, form):
+    y, matrices = problems(seed, n=90)
+    (X, penalties), w = matrices[name], np.random.default_rng(seed).choice([0, 0.5, 1, 1, 3], 90)
+    bounds = 1e-3 / np.array([S.max() for S in penalties]) * [[1], [1e8]]
+    result = ls.select_smoothing_parameter(y, form(X), list(map(form, penalties)), w, *bounds, criterion="LOO")
+    S, total = np.tensordot(result["lambda_opt"], penalties, 1), 0
+    for i, others in enumerate(w * (1 - np.eye(90))):
+        without = np.linalg.lstsq(X.T * others @ X + S, X.T * others @ y, rcond=1e-13)[0]
+        total += w[i] * (y[i] - X[i] @ without) ** 2
+    assert result["score"] == pytest.approx(total / np.count_nonzero(w), rel=1e-6)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize("name", ["one", "additive"])
+def test_missing_values_are_really_deleting_their_rows(name, criterion, form):
+    y, matrices = problems()
+    (X, penalties), w = matrices[name], np.random.default_rng(0).uniform(0.5, 2, 150)
+    penalties = list(map(form, penalties))
+    expected = ls.select_smoothing_parameter(y[5:], form(X[5:]), penalties, w[5:], criterion=criterion)
+    y, X[2, 3], w[3], w[4] = np.ma.array(y, mask=np.isin(np.arange(150), [0, 1, 4])), np.nan, np.nan, 0
+    with pytest.warns(ls.DataWarning, match=r"Dropped 4 of 149 rows .*\(y: 2, X: 1, weights: 1\)") as caught:
+        result = ls.select_smoothing_parameter(y, form(X), penalties, w, criterion=criterion)
+    assert [each.filename for each in caught] == [__file__]
+    assert result["score"] == pytest.approx(expected["score"], rel=1e-6)
+    for key in ("fitted_values", "standard_errors"):
+        np.testing.assert_allclose(result[key][5:], expected[key], atol=1e-4)
+        assert np.flatnonzero(np.isnan(result[key])).tolist() == [2]
+    assert not result["leverage"][:5].any()
 
 
 def test_reml_is_that_of_a_gam():

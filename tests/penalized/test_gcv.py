@@ -146,8 +146,9 @@ def test_bounds_are_honoured(low, high, expected):
     ("change", "message"),
     [
         ({"y": np.ones(3)}, "y has shape"),
-        ({"y": np.full(40, np.nan)}, "y holds nan"),
-        ({"y": np.ma.masked_less(np.arange(40.0), 1)}, "y holds nan"),
+        ({"y": np.full(40, np.nan)}, "every row has a missing value"),
+        ({"y": np.append(np.inf, np.ones(39))}, "y holds inf"),
+        ({"S": np.full((8, 8), np.nan)}, "S holds nan"),
         ({"y": ["a"] * 40}, "real numbers"),
         ({"X": np.ones(40)}, "X has shape"),
         ({"X": np.full((40, 8), np.inf)}, "X holds inf"),

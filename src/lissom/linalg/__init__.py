@@ -14,6 +14,7 @@ from lissom.linalg.inverse import Inverse, Symmetric
 from lissom.linalg.patches import Patch, Repeated, block_diagonal, padded
 from lissom.linalg.shifted import Shifted
 from lissom.linalg.sparse_inverse import SparseInverse
+from lissom.linalg.sparse_sums import SingularSums, SparseSums, times_smooth
 from lissom.linalg.split import covariance_of, invert
 
 __all__ = [
@@ -24,7 +25,9 @@ __all__ = [
     "Patch",
     "Repeated",
     "Shifted",
+    "SingularSums",
     "SparseInverse",
+    "SparseSums",
     "Symmetric",
     "block_diagonal",
     "covariance_of",
@@ -35,4 +38,5 @@ __all__ = [
     "scaled_root",
     "sign_probes",
     "symmetric_eigen",
+    "times_smooth",
 ]

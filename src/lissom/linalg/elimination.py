@@ -32,11 +32,11 @@ class Elimination:
     others, and LAPACK is far quicker there than any sparse method (Bates et al. 2025, MixedModels.jl).
     """
 
-    def __init__(self, matrix: sparse.csr_array) -> None:
-        size = matrix.shape[0]
-        self.pattern = _with_entries(matrix, np.ones(matrix.nnz, np.float32))
+    def __init__(self, matrix: sparse.csr_array, *, is_symmetric: bool = False) -> None:
+        size, self.pattern = matrix.shape[0], pattern_of(matrix)
         # Rounding can leave one of two mirrored entries at exactly zero, which SciPy then drops.
-        self.order, ordered = np.arange(size, dtype=np.int32), self.pattern + self.pattern.T
+        ordered = self.pattern if is_symmetric else self.pattern + self.pattern.T
+        self.order = np.arange(size, dtype=np.int32)
         tree = _tree(ordered, min(_HOPELESS_FILL * matrix.nnz, MOST_FACTOR_ENTRIES))
         if tree is None or not _is_good_order(ordered, tree[1]):
             if (order := minimum_degree(ordered, MOST_FACTOR_ENTRIES)) is None:
@@ -59,15 +59,13 @@ class Elimination:
         sparse_kernels.list_rows(ordered.indptr, ordered.indices, parents, cut, ends, self.rows)
         continues = (parents[:-1] == np.arange(1, size)) & (counts[:-1] == counts[1:] + 1)
         self.firsts = np.append(np.flatnonzero(~np.append(False, continues)[:cut]), cut)
-        self.coordinates = coordinates(self.pattern)
-        self.slots = self.locate(*self.coordinates)  # of the matrix's own entries
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "Elimination":
         """Matrices with one pattern share one analysis, for as long as any of their factors lives."""
         digest = hashlib.sha1(matrix.indptr, usedforsecurity=False)
         digest.update(matrix.indices)
-        return _in_use.get(key := digest.digest()) or _in_use.setdefault(key, cls(matrix))
+        return _in_use.get(key := digest.digest()) or _in_use.setdefault(key, cls(matrix.copy()))
 
     def __len__(self) -> int:
         return len(self.order)
@@ -78,9 +76,25 @@ class Elimination:
         sparse_kernels.locate(self.starts, self.rows, self.cut, self.places[rows], self.places[columns], slots)
         return slots
 
+    def lay_out(self, matrix: sparse.csr_array) -> tuple[Integers, Floats]:
+        """Where the factor holds one triangle of a symmetric matrix within the pattern, and the entries there."""
+        slots, entries = np.empty(matrix.nnz, np.int32), np.empty(matrix.nnz)
+        stored = matrix.indptr, matrix.indices, matrix.data
+        count = sparse_kernels.lay_out(self.starts, self.rows, self.cut, self.places, *stored, slots, entries)
+        return slots[:count], entries[:count]
+
     def dense_part(self, values: Floats) -> Floats:
         """A view of the dense columns, in LAPACK's order. Only the lower triangle counts."""
         return values[len(self.rows) :].reshape(self.n_dense, self.n_dense).T
+
+    @cached_property
+    def coordinates(self) -> tuple[Integers, Integers]:
+        return coordinates(self.pattern)
+
+    @cached_property
+    def slots(self) -> Integers:
+        """Of the matrix's own entries."""
+        return self.locate(*self.coordinates)
 
     @cached_property
     def diagonal_slots(self) -> Integers:
@@ -114,9 +128,10 @@ def coordinates(matrix: sparse.csr_array) -> tuple[Integers, Integers]:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr)), matrix.indices
 
 
-def _with_entries(matrix: sparse.csr_array, entries: Floats) -> sparse.csr_array:
-    """Its indices have one type, so that each kernel is compiled once."""
-    return sparse.csr_array((entries, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)), matrix.shape)
+def pattern_of(matrix: sparse.csr_array) -> sparse.csr_array:
+    """It shares the indices, unless they are not of the one type for which kernels are compiled."""
+    indices, indptr = (each.astype(np.int32, copy=False) for each in (matrix.indices, matrix.indptr))
+    return sparse.csr_array((np.ones(len(indices), bool), indices, indptr), matrix.shape)
 
 
 def _tree(pattern: sparse.csr_array, most: int) -> tuple[Integers, Integers] | None:
@@ -134,9 +149,12 @@ def _cheapest_cut(counts: Integers) -> int:
 def _is_good_order(pattern: sparse.csr_array, counts: Integers) -> bool:
     """Whether the sparse columns hardly fill, and their neighbours alone already fill much of the dense block."""
     cut = _cheapest_cut(counts)
-    if counts[:cut].sum() > _SLIGHT_FILL * sparse.triu(pattern[:cut]).nnz:
-        return False
+    n_own = pattern.indptr[cut]
+    if cut == len(counts):
+        return bool(counts.sum() <= _SLIGHT_FILL * (n_own + cut) / 2)
     edge = pattern[:cut, cut:]
+    if counts[:cut].sum() > _SLIGHT_FILL * (n_own + cut + edge.nnz) / 2:
+        return False
     return (edge.T @ edge + pattern[cut:, cut:]).nnz >= _HOPELESS_DENSITY * (len(counts) - cut) ** 2
 
 

@@ -1,7 +1,6 @@
 """The inverse of a sparse positive definite matrix, which is never formed: its products, and chosen entries."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -21,6 +20,7 @@ class Selected(ABC):
     """A symmetric matrix whose entries are at hand on the pattern of a factor, and cost a solve elsewhere."""
 
     elimination: Elimination
+    _selection: tuple[Elimination, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.elimination)
@@ -32,9 +32,11 @@ class Selected(ABC):
     def _select(self) -> tuple[Elimination, Floats]:
         """The entries, and the pattern that they lie on."""
 
-    @cached_property
+    @property
     def _selected(self) -> tuple[Elimination, Floats]:
-        return self._select()
+        """Before Python 3.12, `cached_property` would let only one thread at a time select, of any matrix."""
+        self._selection = self._selection or self._select()
+        return self._selection
 
     def diagonal(self) -> Floats:
         elimination, values = self._selected
@@ -70,34 +72,35 @@ class Selected(ABC):
 
 
 class SparseInverse(Selected):
-    """From the matrix's entries, in the order of the pattern that `elimination` was made for."""
+    """From `values`, the matrix as `elimination` lays it out, which become its factor."""
 
-    def __init__(self, elimination: Elimination, data: Floats) -> None:
-        self.elimination, self._data = elimination, data
-        self._values = values = _eliminated(elimination, data)
-        pivots, failed = values[elimination.starts[: elimination.cut]], False
+    matrix: sparse.csr_array  # the one that was inverted, which `of` alone keeps
+
+    def __init__(self, elimination: Elimination, values: Floats) -> None:
+        self.elimination, self._values = elimination, values
+        if not _eliminate(elimination, values):
+            raise NotPositiveDefinite
         if elimination.n_dense:
             failed = lapack.dpotrf(self._dense, lower=True, overwrite_a=True)[1]
-        with np.errstate(all="ignore"):
-            self.log_determinant = float(np.log(pivots).sum() + 2 * np.log(self._dense.diagonal()).sum())
-        if failed or not np.isfinite(self.log_determinant):
-            raise NotPositiveDefinite
+            if failed or not np.isfinite(self._dense.diagonal()).all():
+                raise NotPositiveDefinite
 
     @classmethod
     def of(cls, matrix: sparse.csr_array) -> "SparseInverse":
-        return cls(Elimination.of(matrix), matrix.data)
+        inverse = cls(plan := Elimination.of(matrix), _laid_out(plan, matrix))
+        inverse.matrix = matrix
+        return inverse
+
+    @property
+    def log_determinant(self) -> float:
+        plan = self.elimination
+        return float(np.log(self._values[plan.starts[: plan.cut]]).sum() + 2 * np.log(self._dense.diagonal()).sum())
 
     @property
     def pivots(self) -> Floats:
         """For each coordinate, what is left of its diagonal entry once those before it are eliminated."""
         plan = self.elimination
         return np.append(self._values[plan.starts[: plan.cut]], self._dense.diagonal() ** 2)[plan.places]
-
-    @property
-    def matrix(self) -> sparse.csr_array:
-        """The matrix that was inverted."""
-        pattern = self.elimination.pattern
-        return sparse.csr_array((self._data, pattern.indices, pattern.indptr), pattern.shape)
 
     def __matmul__(self, right: Floats) -> Floats:
         plan, out = self.elimination, np.array(right if right.ndim > 1 else right[:, None], float, order="C")
@@ -118,7 +121,17 @@ class SparseInverse(Selected):
         return out
 
     def on_pattern(self) -> Floats:
-        return self._selected[1][self.elimination.slots]
+        return self.at_slots(self.elimination.slots)
+
+    def at_slots(self, slots: Integers) -> Floats:
+        return self._selected[1].take(slots)
+
+    def quadratic_forms(self, matrix: sparse.csr_array) -> Floats:
+        """x'Vx for each row x. Columns that share a row must be linked in the pattern."""
+        (plan, known), out = self._selected, np.empty(matrix.shape[0])
+        stored = matrix.indptr, matrix.indices, matrix.data
+        sparse_kernels.quadratic_forms(plan.starts, plan.rows, plan.cut, plan.places, known, *stored, out)
+        return out
 
     def _solve_for(self, rows: Integers, columns: Integers) -> Floats:
         """A new pair of crossed levels needs no solve: its entry follows from those of the larger factor's partners."""
@@ -162,7 +175,7 @@ class Sandwich(Selected):
         step = sparse.csr_array((-1j * _COMPLEX_STEP * within, columns, filling.indptr), filling.shape)
         moved = self._inverse.matrix + step
         plan = Elimination.of(moved)
-        values = _eliminated(plan, moved.data)
+        _eliminate(plan, values := _laid_out(plan, moved))
         out = np.empty_like(values)
         if plan.n_dense:
             schur = plan.dense_part(values)
@@ -172,11 +185,14 @@ class Sandwich(Selected):
         return plan, out.imag / _COMPLEX_STEP
 
 
-def _eliminated(plan: Elimination, data: Floats) -> Floats:
-    values = np.zeros(plan.n_entries, data.dtype)
-    values[plan.slots] = data
-    sparse_kernels.eliminate(plan.starts, plan.rows, plan.firsts, values, np.empty(plan.widest, data.dtype))
+def _laid_out(plan: Elimination, matrix: sparse.csr_array) -> Floats:
+    values = np.zeros(plan.n_entries, matrix.dtype)
+    values[plan.slots] = matrix.data
     return values
+
+
+def _eliminate(plan: Elimination, values: Floats) -> bool:
+    return sparse_kernels.eliminate(plan.starts, plan.rows, plan.firsts, values, np.empty(plan.widest, values.dtype))
 
 
 def _mirrored(lower: Floats) -> Floats:

@@ -13,6 +13,7 @@ from lissom.compiled import kernel
 
 _SHORT_COLUMN = 8  # entries, up to which a lone column is quicker without the vector loops, as in a banded matrix
 _ONE = np.uintp(1)
+_ROUNDING = 8 * np.finfo(float).eps
 
 
 @kernel
@@ -71,6 +72,60 @@ def _add(out: Floats, at: int, factor: float, values: Floats, start: int, count:
         out[numba.uintp(at + i)] += factor * values[numba.uintp(start + i)]
 
 
+@numba.njit(inline="always")
+def _slot(starts: Integers, rows: Integers, cut: int, left: int, right: int) -> int:
+    """The place of an entry that is within the pattern."""
+    column = min(left, right)
+    return numba.uintp(_find(starts, rows, cut, max(left, right), column, starts[numba.uintp(column)]))
+
+
+@kernel
+def lay_out(
+    starts: Integers,
+    rows: Integers,
+    cut: int,
+    places: Integers,
+    indptr: Integers,
+    indices: Integers,
+    data: Floats,
+    slots: Integers,
+    entries: Floats,
+) -> int:
+    """Lists the `slots` and `entries` of one triangle of a matrix stored by rows, and counts them."""
+    count = 0
+    for i in range(len(places)):
+        for at in range(numba.uintp(indptr[i]), numba.uintp(indptr[i + 1])):
+            if indices[at] >= i:
+                slots[count] = _slot(starts, rows, cut, places[i], places[numba.uintp(indices[at])])
+                entries[count] = data[at]
+                count += 1
+    return count
+
+
+@kernel
+def quadratic_forms(
+    starts: Integers,
+    rows: Integers,
+    cut: int,
+    places: Integers,
+    known: Floats,
+    indptr: Integers,
+    indices: Integers,
+    data: Floats,
+    out: Floats,
+) -> None:
+    """x'Vx for each row of a matrix stored by rows, from the entries of V that `select` made `known`."""
+    for i in range(len(out)):
+        total, end = 0.0, numba.uintp(indptr[i + 1])
+        for a in range(numba.uintp(indptr[i]), end):
+            own = places[numba.uintp(indices[a])]
+            inner = data[a] * known[numba.uintp(starts[numba.uintp(own)])]
+            for b in range(a + _ONE, end):
+                inner += 2 * data[b] * known[_slot(starts, rows, cut, own, places[numba.uintp(indices[b])])]
+            total += data[a] * inner
+        out[i] = total
+
+
 @kernel
 def locate(starts: Integers, rows: Integers, cut: int, left: Integers, right: Integers, out: Integers) -> None:
     """The place of each entry (left, right), or -1 if it is outside the pattern."""
@@ -109,8 +164,9 @@ def _select_short(starts: Integers, rows: Integers, cut: int, values: Floats, ou
 
 
 @kernel
-def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats, work: Floats) -> None:
-    """Factorises the sparse columns in place, and leaves the Schur complement in the dense ones."""
+def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats, work: Floats) -> bool:
+    """Factorises the sparse columns in place, and leaves the Schur complement in the dense ones. False unless every
+    pivot is positive."""
     cut = firsts[-1]
     for node in range(len(firsts) - 1):
         first, last = firsts[node], firsts[node + 1]
@@ -138,6 +194,10 @@ def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats
                 at = _find(starts, rows, cut, rows[numba.uintp(below + a + b)], column, at)
                 values[numba.uintp(at)] -= work[numba.uintp(b)]
                 at += 1
+    is_positive = True
+    for j in range(cut):
+        is_positive &= 0 < values[numba.uintp(starts[j])].real < np.inf
+    return is_positive
 
 
 @kernel
@@ -195,31 +255,56 @@ def select_beside(
             out[i] -= values[at] * known[found]
 
 
+@numba.njit(inline="always")
+def _subtract_row(matrix: Floats, row: int, factor: float, other: int) -> None:
+    if matrix.shape[1] == 1:  # for a single vector, entering the vector loop costs more than the work
+        matrix[row, 0] -= factor * matrix[other, 0]
+    else:
+        for c in range(matrix.shape[1]):
+            matrix[row, c] -= factor * matrix[other, c]
+
+
 @kernel
 def forward(starts: Integers, rows: Integers, cut: int, values: Floats, order: Integers, right: Floats) -> None:
     """Solves with the sparse columns of L D, in place. Row `order[j]` of `right` belongs to column j."""
-    width = right.shape[1]
     for j in range(cut):
-        own = numba.uintp(order[j])
-        for at in range(starts[j] + 1, starts[j + 1]):
-            other, factor = numba.uintp(order[numba.uintp(rows[at])]), values[at]
-            for c in range(width):
-                right[other, c] -= factor * right[own, c]
-        scale = 1 / values[starts[j]]
-        for c in range(width):
-            right[own, c] *= scale
+        own, head = numba.uintp(order[j]), numba.uintp(starts[j])
+        for at in range(head + _ONE, numba.uintp(starts[j + 1])):
+            _subtract_row(right, numba.uintp(order[numba.uintp(rows[at])]), values[at], own)
+        scale = 1 / values[head]
+        if right.shape[1] == 1:
+            right[own, 0] *= scale
+        else:
+            for c in range(right.shape[1]):
+                right[own, c] *= scale
 
 
 @kernel
 def backward(starts: Integers, rows: Integers, cut: int, values: Floats, order: Integers, right: Floats) -> None:
     """As `forward`, with L'."""
-    width = right.shape[1]
     for j in range(cut - 1, -1, -1):
         own = numba.uintp(order[j])
-        for at in range(starts[j] + 1, starts[j + 1]):
-            other, factor = numba.uintp(order[numba.uintp(rows[at])]), values[at]
-            for c in range(width):
-                right[own, c] -= factor * right[other, c]
+        for at in range(numba.uintp(starts[j] + 1), numba.uintp(starts[j + 1])):
+            _subtract_row(right, own, values[at], numba.uintp(order[numba.uintp(rows[at])]))
+
+
+@kernel
+def add_differenced(
+    indptr: Integers, indices: Integers, values: Floats, weight: float, vector: Floats, out: Floats
+) -> float:
+    """Adds A v and returns v'A v, for A a weight times a symmetric matrix, taken as a diagonal plus squared differences
+    of pairs. A row's sum is its entry in that diagonal, and counts as zero if it is only rounding."""
+    form = 0.0
+    for i in range(len(vector)):
+        total, size, pull, squares = 0.0, 0.0, 0.0, 0.0
+        for at in range(numba.uintp(indptr[i]), numba.uintp(indptr[i + 1])):
+            entry, difference = values[at], vector[numba.uintp(indices[at])] - vector[i]
+            total, size = total + entry, size + abs(entry)
+            pull, squares = pull + entry * difference, squares + entry * difference**2
+        own = total * vector[i] if abs(total) > _ROUNDING * size else 0.0
+        out[i] += weight * (own + pull)
+        form += own * vector[i] - squares / 2
+    return weight * form
 
 
 @kernel

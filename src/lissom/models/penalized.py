@@ -7,13 +7,13 @@ import numpy as np
 
 from lissom.blas import single_threaded_blas
 from lissom.errors import FitError, InputError, unknown_name
-from lissom.penalized.criteria import CRITERIA, Fit, score
-from lissom.penalized.inputs import LeastSquares, read_problem, read_smoothing
-from lissom.penalized.line_search import REFINEMENTS
-from lissom.penalized.solving import choose, fit_at
+from lissom.penalized.fit import CRITERIA, Fit
+from lissom.penalized.inputs import read_problem, read_smoothing
+from lissom.penalized.solving import solve
+
+_METHODS = ("golden", "brent")
 
 
-@np.errstate(all="ignore")
 def gcv_score(y: Any, X: Any, S: Any, lambda_: Any, weights: Any = None) -> float:
     """m RSS / (m - edf)^2 at these smoothing parameters, or inf where edf reaches m, the rows of positive weight.
 
@@ -23,12 +23,12 @@ def gcv_score(y: Any, X: Any, S: Any, lambda_: Any, weights: Any = None) -> floa
     Example:
         ls.gcv_score(y, X, [S_rows, S_columns], [10.0, 0.1])
     """
-    with single_threaded_blas():
+    with single_threaded_blas(), np.errstate(all="ignore"):
         problem = read_problem(y, X, S, weights)
-        return float(score(fit_at(problem, read_smoothing(lambda_, "lambda_", len(problem.penalties))).totals, "GCV"))
+        smoothing = read_smoothing(lambda_, "lambda_", len(problem.penalties))
+        return solve(problem, smoothing, smoothing)[1].score("GCV")
 
 
-@np.errstate(all="ignore")
 def select_smoothing_parameter(
     y: Any,
     X: Any,
@@ -46,7 +46,7 @@ def select_smoothing_parameter(
         y: the response.
         X: the model matrix, dense or SciPy sparse. It may lack full column rank.
         S: a positive semi-definite penalty, or a list of them, which may overlap.
-        weights: relative precisions. A row of weight 0 is absent.
+        weights: relative precisions. A row of weight 0 is absent, and so, with a warning, is one with a missing value.
         lambda_min, lambda_max: bounds, as one number or one for each penalty. Left out, they cover every edf.
         method: "golden" or "brent", which refines the best points of the scan of one dense penalty.
         criterion: "GCV", "REML", or "LOO" for exact leave-one-out.
@@ -58,12 +58,12 @@ def select_smoothing_parameter(
     Example:
         ls.select_smoothing_parameter(y, X, D.T @ D, criterion="REML")["fitted_values"]
     """
-    if (refinement := str(method).lower()) not in REFINEMENTS:
+    if (refinement := str(method).lower()) not in _METHODS:
         advice = f" For that criterion, pass criterion={method!r}." if str(method).upper() in CRITERIA else ""
-        raise InputError(unknown_name("method", method, REFINEMENTS) + advice)
+        raise InputError(unknown_name("method", method, _METHODS) + advice)
     if (name := str(criterion).upper()) not in CRITERIA:
         raise InputError(unknown_name("criterion", criterion, CRITERIA))
-    with single_threaded_blas():
+    with single_threaded_blas(), np.errstate(all="ignore"):
         problem = read_problem(y, X, S, weights)
         count = len(problem.penalties)
         least = read_smoothing(0 if lambda_min is None else lambda_min, "lambda_min", count)
@@ -73,25 +73,23 @@ def select_smoothing_parameter(
             raise InputError(
                 f"lambda_min ({least[j]:g}) is above lambda_max ({most[j]:g}); swap them, or leave one out."
             )
-        smoothing, fit = choose(problem, name, least, most, REFINEMENTS[refinement])
-        return {"lambda_opt": smoothing if problem.is_list else float(smoothing[0])} | _report(problem, fit, name)
+        smoothing, fit = solve(problem, least, most, name, parabolic=refinement == "brent")
+        return {"lambda_opt": float(smoothing[0]) if "S" in problem.penalties else smoothing} | _report(fit, name)
 
 
-def _report(problem: LeastSquares, fit: Fit, criterion: str) -> dict[str, Any]:
-    totals, weights = fit.totals, problem.weights
-    if not (value := float(score(totals, criterion))) < math.inf:
+def _report(fit: Fit, criterion: str) -> dict[str, Any]:
+    if (score := fit.score(criterion)) == math.inf:
         rows = "some row" if criterion == "LOO" else "every row"
         raise FitError(
             f"The fit passes through {rows} at every lambda searched, so {criterion} is undefined. "
             "Penalise more of the columns, raise lambda_max, or add rows."
         )
-    if criterion == "REML" and weights is not None:
-        value -= float(np.log(weights[weights > 0]).sum()) / 2
-    scale, variances = float(np.divide(totals.squares, totals.n_rows - totals.edf)), fit.variances(problem.matrix)
+    problem, weights, edf = fit.problem, fit.problem.weights, float(fit.edf)
+    scale, variances = float(np.divide(2 * fit.loss, problem.n_rows - edf)), fit.variances(problem.matrix)
     return {
-        "score": value,
-        "gcv_score": float(score(totals, "GCV")),
-        "edf": float(totals.edf),
+        "score": score,
+        "gcv_score": fit.score("GCV"),
+        "edf": edf,
         "scale": scale,
         "coefficients": fit.coefficients,
         "fitted_values": problem.matrix @ fit.coefficients,

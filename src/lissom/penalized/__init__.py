@@ -1,5 +1,5 @@
 """Penalised least squares on the user's own matrices.
 
-`solving` picks a method: `one_penalty` diagonalises, `several_penalties` hands the problem to the engine, and
-`sparse_penalties` factorises. Each gives the totals that `criteria` scores.
+The criteria and the searches are the engine's. Here are the fits that they judge: `one_penalty` diagonalises,
+`several_penalties` poses the engine's own kind of problem, `sparse_penalties` factorises, and `solving` picks one.
 """

@@ -9,36 +9,35 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.linalg import NotPositiveDefinite, symmetric_eigen
+from lissom.linalg import symmetric_eigen
+from lissom.penalized.inputs import ROUNDING_SHARE, not_semidefinite
 from lissom.penalized.reduction import EPSILON, Reduced, column_lengths, rank_tolerance
-
-ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
 
 
 class Directions(NamedTuple):
     """N and P. The columns of N are the coordinates that S ignores, then `n_computed` that are known to `error`."""
 
+    penalty: Floats
     free: Floats
     penalised: Floats
     n_computed: int
     error: float
 
 
-def directions_of(penalty: Floats) -> Directions:
-    """Raises NotPositiveDefinite if the penalty is not semi-definite."""
+def directions_of(penalty: Floats, name: str = "S") -> Directions:
     touched = penalty.any(axis=0)
     block = penalty[touched][:, touched]
-    units, values, vectors = _balanced_eigen(block)
+    units, values, vectors = _balanced_eigen(block, name)
     largest = values.max(initial=0.0)
     positive = values > max(16 * EPSILON * largest, -4 * values.min(initial=0.0))
     whole = np.zeros((len(penalty), len(block)))
     whole[touched] = vectors / units[:, None]
     free = np.hstack([np.eye(len(penalty))[:, ~touched], whole[:, ~positive]])
     error = min(4 * EPSILON * largest / values[positive].min(initial=np.inf), 1e-3)
-    return Directions(free, whole[:, positive] / np.sqrt(values[positive]), int((~positive).sum()), error)
+    return Directions(penalty, free, whole[:, positive] / np.sqrt(values[positive]), int((~positive).sum()), error)
 
 
-def _balanced_eigen(penalty: Floats) -> tuple[Floats, Floats, Floats]:
+def _balanced_eigen(penalty: Floats, name: str) -> tuple[Floats, Floats, Floats]:
     """Scaled to a unit diagonal, so that units do not decide the rank, unless part of the diagonal is only rounding."""
     diagonal = penalty.diagonal()
     if not penalty.size:
@@ -47,7 +46,7 @@ def _balanced_eigen(penalty: Floats) -> tuple[Floats, Floats, Floats]:
         values, vectors = symmetric_eigen(penalty / units / units[:, None])
         if values[0] >= -ROUNDING_SHARE * values[-1]:
             return units, values, vectors
-    raise NotPositiveDefinite
+    raise not_semidefinite(name)
 
 
 class FreeFit:
@@ -56,7 +55,7 @@ class FreeFit:
     R times `basis` is orthonormal, and `rest` completes it. Directions that R does not see are left out.
     """
 
-    def __init__(self, reduced: Reduced, penalty: Floats, directions: Directions) -> None:
+    def __init__(self, reduced: Reduced, directions: Directions) -> None:
         self._matrix, self._directions = reduced.matrix, directions
         lengths = column_lengths(reduced.matrix)[:, None]
         free = np.linalg.qr(lengths * directions.free)[0] / lengths
@@ -69,7 +68,7 @@ class FreeFit:
 
         # The error in N would let a large constant in y leak into the penalised part. One step of refinement stops it.
         smoothest = self.from_target @ reduced.target
-        force = (penalty @ smoothest.astype(np.longdouble)).astype(float)
+        force = (directions.penalty @ smoothest.astype(np.longdouble)).astype(float)
         self.coefficients = smoothest - directions.penalised @ (force @ directions.penalised)
         self.remaining_target = reduced.target - reduced.matrix @ self.coefficients
 

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import LARGEST_VALUE, Floats
-from lissom.errors import InputError
-from lissom.penalized.directions import ROUNDING_SHARE
+from lissom.errors import InputError, warn
+
+ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
 
 
 class LeastSquares(NamedTuple):
@@ -20,27 +21,36 @@ class LeastSquares(NamedTuple):
     rows: Any
     response: Floats
     weights: Floats | None  # of all the rows
-    penalties: tuple[Any, ...]  # each dense or CSR
-    is_list: bool  # whether the user gave a list of penalties, even of one
+    penalties: dict[str, Any]  # each dense or CSR, and named "S", or in a list "S[0]" and so on
 
-    def name_of(self, j: int) -> str:
-        return f"S[{j}]" if self.is_list else "S"
+    @property
+    def n_rows(self) -> int:
+        return len(self.response)
+
+    def residuals(self, coefficients: Floats) -> Floats:
+        return self.response - self.rows @ coefficients
 
 
 def read_problem(y: Any, X: Any, S: Any, weights: Any) -> LeastSquares:
     matrix = _read_numbers(X, "X")
     if matrix.ndim != 2 or 0 in matrix.shape:
         raise InputError(f"X has shape {matrix.shape}; give a matrix with a row for each y and one or more columns.")
-    is_list = _is_list_of_matrices(S)
-    given = {f"S[{j}]": each for j, each in enumerate(S)} if is_list else {"S": S}
-    penalties = tuple(_read_penalty(values, name, matrix.shape[1]) for name, values in given.items())
+    given = {f"S[{j}]": each for j, each in enumerate(S)} if _is_list_of_matrices(S) else {"S": S}
+    penalties = {name: _read_penalty(values, name, matrix.shape[1]) for name, values in given.items()}
     rows, response = matrix, _read_vector(y, "y", matrix.shape[0])
-    if weights is not None:
-        weights = _read_vector(weights, "weights", len(response))
+    weights = None if weights is None else _read_vector(weights, "weights", len(response))
+    if (weights := _without_missing(matrix, response, weights)) is not None:
         rows, response = _weighted(matrix, response, weights)
     _check_values(response, "y")
     _check_values(rows, "X")
-    return LeastSquares(matrix, rows, response, weights, penalties, is_list)
+    return LeastSquares(matrix, rows, response, weights, penalties)
+
+
+def not_semidefinite(name: str) -> InputError:
+    return InputError(
+        f"{name} has a negative eigenvalue, but a penalty must be positive semi-definite. "
+        "Build it as D.T @ D, in double precision."
+    )
 
 
 def _is_list_of_matrices(S: Any) -> bool:
@@ -49,6 +59,21 @@ def _is_list_of_matrices(S: Any) -> bool:
         return isinstance(S, np.ndarray) and S.ndim == 3 and len(S) > 0
     first = S[0] if S else None
     return getattr(first, "ndim", 1) == 2 or (isinstance(first, list | tuple) and np.ndim(first[:1]) == 2)
+
+
+def _without_missing(matrix: Any, response: Floats, weights: Floats | None) -> Floats | None:
+    """The weights, with 0 for each row that has a missing value."""
+    given = np.ones(len(response)) if weights is None else weights
+    gaps = {"y": np.isnan(response), "X": np.zeros(len(response), bool), "weights": np.isnan(given)}
+    if np.isnan((entries := entries_of(matrix)) @ entries):
+        gaps["X"] = np.isnan(abs(matrix).sum(axis=1))
+    if not (is_missing := (gaps["y"] | gaps["X"] | gaps["weights"]) & (given != 0)).any():
+        return weights
+    counts = ", ".join(f"{name}: {count:,}" for name, gap in gaps.items() if (count := (gap & is_missing).sum()))
+    if not (kept := np.where(is_missing, 0.0, given)).any():
+        raise InputError(f"The data have no usable rows: every row has a missing value ({counts}).")
+    warn(f"Dropped {is_missing.sum():,} of {np.count_nonzero(given):,} rows for missing values ({counts}).")
+    return kept
 
 
 def _weighted(matrix: Any, response: Floats, weights: Floats) -> tuple[Any, Floats]:
@@ -70,14 +95,21 @@ def _read_penalty(values: Any, name: str, size: int) -> Any:
     if penalty.shape != (size, size):
         raise InputError(f"{name} has shape {penalty.shape}, but X has {size} columns; give a {size}-by-{size} matrix.")
     _check_values(penalty, name)
+    if sparse.issparse(penalty) and _is_stored_symmetrically(penalty):
+        return penalty
     gaps = abs(penalty - penalty.T)
-    if (largest := gaps.max()) > ROUNDING_SHARE * abs(penalty).max():
+    if gaps.max() > ROUNDING_SHARE * abs(penalty).max():
         i, j = np.unravel_index(gaps.argmax(), gaps.shape)
         raise InputError(
             f"{name} is not symmetric: {name}[{i}, {j}] is {penalty[i, j]:.10g} but {name}[{j}, {i}] is "
             f"{penalty[j, i]:.10g}. For a difference matrix D, the penalty is D.T @ D."
         )
-    return (penalty + penalty.T) / 2 if largest else penalty
+    return (penalty + penalty.T) / 2
+
+
+def _is_stored_symmetrically(matrix: sparse.csr_array) -> bool:
+    mirrored = matrix.tocsc()
+    return all(np.array_equal(getattr(matrix, part), getattr(mirrored, part)) for part in ("indptr", "indices", "data"))
 
 
 def _read_vector(values: Any, name: str, length: int) -> Floats:
@@ -98,8 +130,12 @@ def _read_numbers(values: Any, name: str) -> Any:
     return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
 
 
+def entries_of(values: Any) -> Floats:
+    return values.data if sparse.issparse(values) else values.ravel(order="K")
+
+
 def _check_values(values: Any, name: str) -> None:
-    flat = values.data if sparse.issparse(values) else values.ravel(order="K")
+    flat = entries_of(values)
     if flat @ flat < LARGEST_VALUE**2 or not len(faults := flat[~(np.abs(flat) <= LARGEST_VALUE)]):
         return
     if np.isfinite(faults[0]):

@@ -4,97 +4,101 @@ The reduced problem is |f - R b|^2 + lambda b'Sb. In the letters of `directions`
 singular values s of R P give the shrinkage s^2 / (s^2 + lambda).
 """
 
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, null_space
 
 from lissom.arrays import Floats
+from lissom.engine.criteria.deletion import left_out_loss
+from lissom.engine.penalty import multiplier_range
+from lissom.engine.search.scan import global_minimum, grid_between
 from lissom.linalg.factors import checked
-from lissom.penalized.criteria import Fit, as_variance, deleted_squares, search_bounds
 from lissom.penalized.directions import FreeFit, directions_of
+from lissom.penalized.fit import Fit
 from lissom.penalized.inputs import LeastSquares
-from lissom.penalized.line_search import Refinement, global_minimum
-from lissom.penalized.reduction import EPSILON, reduce_rows, row_blocks, squared_lengths
+from lissom.penalized.reduction import EPSILON, as_dense, reduce_rows, row_blocks, squared_lengths
 
 _MOST_CONDITION = 1e7  # past this, the usual SVD has few digits of the smallest singular values
-_REACH = 21.0  # this far past the singular values, on the log scale, the fit is within 1e-9 of its limit
+_SPACING = 0.2  # of the scan of rho. A component takes about 4 to shrink, so no valley is narrower
+_TOLERANCE = 1e-5
 
 
 class OnePenalty:
-    """The `Fits` of a dense penalty. Raises NotPositiveDefinite if that is not semi-definite."""
+    """The `Solver` for one dense penalty, or none."""
 
-    def __init__(self, problem: LeastSquares, penalty: Floats) -> None:
-        self.problem, self.reduced = problem, reduce_rows(problem.rows, problem.response)
-        directions = directions_of(penalty)
-        self.free, self._penalised = FreeFit(self.reduced, penalty, directions), directions.penalised
-        left, self._singular, self._right = _graded_svd(self.free.rest.T @ (self.reduced.matrix @ self._penalised))
-        self._bends = self.free.projected_out(self._penalised @ self._right)
-        self.squares = np.maximum(self._singular**2, np.finfo(float).tiny)
+    def __init__(self, problem: LeastSquares, *, parabolic: bool) -> None:
+        self.problem, self._parabolic, self.reduced = problem, parabolic, reduce_rows(problem.rows, problem.response)
+        [(name, penalty)] = problem.penalties.items() or [("S", np.zeros((problem.matrix.shape[1],) * 2))]
+        directions = directions_of(as_dense(penalty), name)
+        self.free, self.penalised = FreeFit(self.reduced, directions), directions.penalised
+        left, self.singular, self.right = _graded_svd(self.free.rest.T @ (self.reduced.matrix @ self.penalised))
+        self.bends = self.free.projected_out(self.penalised @ self.right)
+        self.squares = np.maximum(self.singular**2, np.finfo(float).tiny)
         self.loadings = self.free.remaining_target @ self.free.rest @ left
         if np.linalg.norm(self.loadings) < 32 * EPSILON * np.linalg.norm(self.reduced.target):
             self.loadings[:] = 0  # rounding is all that is left, and it must not choose lambda
+        self.smoothest = self.free.coefficients + self.free.from_target @ self.free.remaining_target
+
+    @property
+    def search_range(self) -> tuple[Floats, Floats]:
+        squares = self.squares if len(self.squares) else np.ones(1)
+        lower, _, upper = multiplier_range(np.ones((1, len(squares))), squares)
+        return np.maximum(lower, -700), np.minimum(upper, 700)
+
+    def search(self, criterion: str, lower: Floats, upper: Floats) -> Floats:
+        def value(rho: Any) -> Any:
+            return _Fit(self, np.exp(rho)).value(criterion)
+
+        grid = grid_between(lower[0], upper[0], _SPACING)
+        return np.array([global_minimum(value, grid, value(grid[:, None]), _TOLERANCE, parabolic=self._parabolic)])
 
     def at(self, smoothing: Floats) -> Fit:
-        (weight,), free = smoothing, self.free
-        bent = self._bends @ (self.loadings / (self._singular + weight / self._singular))
-        coefficients = free.coefficients + free.from_target @ free.remaining_target + bent
-        return Fit(_Totals(self, weight), coefficients, partial(self._variances, weight))
-
-    def choose(self, criterion: str, least: Floats, most: Floats, refine: Refinement) -> Floats:
-        ends = 2 * np.log(self._singular[[-1, 0]]) + [-_REACH, _REACH] if len(self._singular) else np.zeros(2)
-        low, high = map(float, search_bounds(least[0], most[0], *np.exp(np.clip(ends, -700, 700))))
-        return np.array([global_minimum(lambda at: as_variance(_Totals(self, at), criterion), low, high, refine)])
+        return _Fit(self, smoothing.sum())
 
     @cached_property
     def by_row(self) -> tuple[Floats, Floats, Floats]:
         """Each component's fitted values, which are orthonormal, and the free fit's residuals and leverages."""
-        rows, free = self.problem.rows, self.free
-        residuals = self.problem.response - rows @ (free.coefficients + free.from_target @ free.remaining_target)
-        return rows @ (self._bends / self._singular), residuals, squared_lengths(rows, free.basis)
-
-    def _variances(self, smoothing: float, matrix: Any) -> Floats:
-        roots = [self.free.basis, self._bends / np.sqrt(self.squares + smoothing)]
-        if smoothing and len(self._singular) < len(self._right):  # these directions reach only rows of weight 0
-            roots.append(self.free.projected_out(self._penalised @ null_space(self._right.T)) / np.sqrt(smoothing))
-        return squared_lengths(matrix, np.hstack(roots))
+        rows, residuals = self.problem.rows, self.problem.residuals(self.smoothest)
+        return rows @ (self.bends / self.singular), residuals, squared_lengths(rows, self.free.basis)
 
 
-class _Totals:
-    """At one lambda, or at each of a column of them."""
+class _Fit(Fit):
+    """At one lambda. Its totals can also be those of a column of lambdas."""
 
-    def __init__(self, fits: OnePenalty, smoothing: Any) -> None:
-        self._fits, self._smoothing = fits, smoothing
-        self.n_rows, self.n_free = fits.reduced.n_rows, len(fits.free)
-        self._shrinkage = smoothing / (fits.squares + smoothing)  # the share of each component that is taken away
+    def __init__(self, solver: OnePenalty, smoothing: Any) -> None:
+        self._solver, self._smoothing, self.problem, self.n_free = solver, smoothing, solver.problem, len(solver.free)
+        shrinkage, signal = smoothing / (solver.squares + smoothing), solver.loadings**2
+        self._kept = 1 - shrinkage
+        self.loss = (solver.reduced.remainder + shrinkage**2 @ signal) / 2
+        self.penalised_loss = (solver.reduced.remainder + shrinkage @ signal) / 2
+        self.edf = self.n_free + self._kept.sum(axis=-1)
 
     @property
-    def squares(self) -> Any:
-        return self._fits.reduced.remainder + self._shrinkage**2 @ self._fits.loadings**2
-
-    @property
-    def penalised_squares(self) -> Any:
-        return self._fits.reduced.remainder + self._shrinkage @ self._fits.loadings**2
-
-    @property
-    def edf(self) -> Any:
-        return self.n_free + (1 - self._shrinkage).sum(axis=-1)
+    def coefficients(self) -> Floats:
+        solver = self._solver
+        return solver.smoothest + solver.bends @ (
+            solver.loadings / (solver.singular + self._smoothing / solver.singular)
+        )
 
     @property
     def log_volume(self) -> Any:
-        return self._fits.free.log_volume + np.log1p(self._fits.squares / self._smoothing).sum(axis=-1)
+        return self._solver.free.log_volume + np.log1p(self._solver.squares / self._smoothing).sum(axis=-1)
 
     @property
-    def deleted_squares(self) -> Any:
-        (components, residuals, leverage), kept = self._fits.by_row, 1 - self._shrinkage
-        return sum(
-            deleted_squares(
-                residuals[rows] - (kept * self._fits.loadings) @ components[rows].T,
-                leverage[rows] + kept @ components[rows].T ** 2,
-            )
-            for rows in row_blocks(components)
-        )
+    def left_out_loss(self) -> Any:
+        components, residuals, leverage = self._solver.by_row
+        fitted = self._kept * self._solver.loadings
+        blocks = ((components[rows].T, residuals[rows], leverage[rows]) for rows in row_blocks(components))
+        return sum(left_out_loss(r - fitted @ block, h + self._kept @ block**2) for block, r, h in blocks)
+
+    def variances(self, matrix: Any) -> Floats:
+        solver, smoothing = self._solver, self._smoothing
+        roots = [solver.free.basis, solver.bends / np.sqrt(solver.squares + smoothing)]
+        if smoothing and len(solver.singular) < len(solver.right):  # these directions reach only rows of weight 0
+            roots.append(solver.free.projected_out(solver.penalised @ null_space(solver.right.T)) / np.sqrt(smoothing))
+        return squared_lengths(matrix, np.hstack(roots))
 
 
 def _graded_svd(matrix: Floats) -> tuple[Floats, Floats, Floats]:

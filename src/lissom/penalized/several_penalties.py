@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import reduce
 from typing import Any
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from lissom.arrays import Floats, Integers
 from lissom.engine import (
@@ -27,47 +26,44 @@ from lissom.engine.solve import search
 from lissom.families import Gaussian
 from lissom.linalg import Arrow
 from lissom.matrices import RUN, ModelMatrix, RunMatrix, Transform, runs_for
-from lissom.penalized.criteria import Fit, deleted_squares, search_bounds
-from lissom.penalized.directions import FreeFit, directions_of
+from lissom.penalized.directions import Directions, FreeFit, directions_of
+from lissom.penalized.fit import Fit
 from lissom.penalized.inputs import LeastSquares
-from lissom.penalized.line_search import Refinement
 from lissom.penalized.reduction import EPSILON, as_dense, reduce_rows, row_blocks, squared_lengths
 
 _OTHER_STARTS = (-6, 6)  # shifts from the middle of the range of each log lambda, since GCV often has several minima
 
 
 class SeveralPenalties:
-    """The `Fits` of dense penalties that are not zero. The engine's coefficients are the columns of `basis`, and it
+    """The `Solver` for dense penalties that are not zero. The engine's coefficients are the columns of `basis`, and it
     fits what the unpenalised directions leave of y."""
 
-    def __init__(self, problem: LeastSquares, penalties: list[Floats]) -> None:
+    def __init__(self, problem: LeastSquares) -> None:
         self.problem, self.reduced = problem, reduce_rows(problem.rows, problem.response)
-        total = _balanced_sum(penalties)
-        self.free = FreeFit(self.reduced, total, directions_of(total))
-        penalised, self.penalties = _as_engine_penalties(penalties, len(self.free))
+        parts = [directions_of(as_dense(penalty), name) for name, penalty in problem.penalties.items()]
+        self.free = FreeFit(self.reduced, _together(parts))
+        penalised, self.penalties = _as_engine_penalties(parts, len(self.free))
         self.basis = np.hstack([self.free.basis, self.free.projected_out(penalised)])
         self._matrix = self.reduced.matrix @ self.basis
         self._hessian = Arrow.of_core(self._matrix.T @ self._matrix)
         self._floor = max((32 * EPSILON) ** 2 * float(problem.response @ problem.response), 1e-250)
+        self.origin = self.expansion(np.zeros(self.basis.shape[1]))
+        lower, self._middle, upper = self.penalties.search_range(self.origin.curvatures)
+        self.search_range = lower, upper
 
     def at(self, smoothing: Floats) -> Fit:
-        totals = _Totals(self, np.log(smoothing))
-        coefficients = self.free.coefficients + self.basis @ totals.mode.coefficients
-        return Fit(totals, coefficients, partial(squared_lengths, root=totals.root))
+        return _Fit(self, np.log(smoothing))
 
-    def choose(self, criterion: str, least: Floats, most: Floats, refine: Refinement) -> Floats:
-        origin = self.expansion(np.zeros(self.basis.shape[1]))
-        lower, middle, upper = self.penalties.search_range(origin.curvatures)
-        low, high = search_bounds(least, most, np.exp(lower), np.exp(upper))
-        if origin.loss <= 2 * self._floor or len(self.free) >= self.reduced.n_rows:
-            return high
-        objective = self._objective(criterion, origin)
-        minima = [search(objective, middle, middle).at, *(middle + shift for shift in _OTHER_STARTS)]
+    def search(self, criterion: str, lower: Floats, upper: Floats) -> Floats:
+        if self.origin.loss <= 2 * self._floor or len(self.free) >= self.problem.n_rows:
+            return upper
+        objective, middle = self._objective(criterion, self.origin), self._middle
+        best = search(objective, middle, middle).at
         # About the best fit, the loss keeps its digits even where it is a tiny share of the whole.
-        objective = self._objective(criterion, self.expansion(origin.mode(self.penalties.at(minima[0])).coefficients))
-        found = filter(None, map(replace(objective, lower=np.log(low), upper=np.log(high)).minimise, minima))
-        rho = min(found, key=lambda each: each.score.value, default=None)
-        return np.clip(np.exp(minima[0] if rho is None else rho.at), low, high)
+        anchored = self.expansion(self.origin.mode(self.penalties.at(best)).coefficients)
+        objective = replace(self._objective(criterion, anchored), lower=lower, upper=upper)
+        minima = list(filter(None, map(objective.minimise, [best, *(middle + shift for shift in _OTHER_STARTS)])))
+        return min(minima, key=lambda each: each.score.value).at if minima else best
 
     def expansion(self, coefficients: Floats) -> Expansion:
         residuals = self.free.remaining_target - self._matrix @ coefficients
@@ -78,36 +74,28 @@ class SeveralPenalties:
         likelihood = Quadratic(expansion, self.reduced.n_rows, None)
         criterion: Criterion = MarginalLikelihood() if name == "REML" else PredictionError()
         if name == "LOO":
-            rows = _Rows(self.problem.rows, self.problem.response - self.problem.rows @ self.free.coefficients)
+            rows = _Rows(self.problem.rows, self.problem.residuals(self.free.coefficients))
             transform = Transform(np.pad(self.basis, ((0, -len(self.basis) % RUN), (0, 0))))
             posed = likelihood, rows, likelihood.n_rows, transform, self.penalties, Gaussian(), expansion
             criterion = NeighbourhoodCV(Problem(*posed, neutral=expansion.at, shape=np.empty(0)))
         return Objective.of_quadratic(likelihood, criterion, self.penalties)
 
 
-class _Totals:
-    def __init__(self, fits: SeveralPenalties, rho: Floats) -> None:
-        self._fits, self._rho, self.n_rows, self.n_free = fits, rho, fits.reduced.n_rows, len(fits.free)
-        penalty = fits.penalties.at(rho)
-        first = fits.expansion(np.zeros(fits.basis.shape[1])).mode(penalty)
-        self.mode = fits.expansion(first.coefficients).mode(penalty)
-        self.squares, self.penalised_squares = 2 * self.mode.loss, 2 * self.mode.penalised_loss
-        self.edf = self.mode.edf.sum()
-
-    @cached_property
-    def root(self) -> Floats:
-        return self._fits.basis @ self.mode.inverse.root()
+class _Fit(Fit):
+    def __init__(self, solver: SeveralPenalties, rho: Floats) -> None:
+        self.problem, self.n_free, penalty = solver.problem, len(solver.free), solver.penalties.at(rho)
+        mode = solver.expansion(solver.origin.mode(penalty).coefficients).mode(penalty)
+        self._solver, self._rho, self._mode = solver, rho, mode
+        self.coefficients = solver.free.coefficients + solver.basis @ mode.coefficients
+        self.loss, self.penalised_loss, self.edf = mode.loss, mode.penalised_loss, mode.edf.sum()
 
     @property
     def log_volume(self) -> float:
-        prior = Slopes(self._fits.penalties, self._rho).of_log_determinant(self.mode.penalty)
-        return self._fits.free.log_volume + self.mode.log_determinant - prior.value
+        prior = Slopes(self._solver.penalties, self._rho).of_log_determinant(self._mode.penalty)
+        return self._solver.free.log_volume + self._mode.log_determinant - prior.value
 
-    @property
-    def deleted_squares(self) -> float:
-        fits, (_, rows, response, *_) = self._fits, self._fits.problem
-        residuals = response - rows @ (fits.free.coefficients + fits.basis @ self.mode.coefficients)
-        return deleted_squares(residuals, squared_lengths(rows, self.root))
+    def variances(self, matrix: Any) -> Floats:
+        return squared_lengths(matrix, self._solver.basis @ self._mode.inverse.root())
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,22 +126,27 @@ class _Rows:
             yield _Shard(ModelMatrix((runs,)), self.response[rows])
 
 
-def _balanced_sum(penalties: list[Floats]) -> Floats:
-    return np.sum([penalty / np.abs(penalty).max() for penalty in penalties], axis=0)
+def _together(parts: list[Directions]) -> Directions:
+    """Of the penalties' sum, in which each has the same size."""
+    if len(parts) == 1:
+        return parts[0]
+    return directions_of(np.sum([part.penalty / np.abs(part.penalty).max() for part in parts], axis=0))
 
 
-def _as_engine_penalties(penalties: list[Floats], n_free: int) -> tuple[Floats, Penalties]:
+def _as_engine_penalties(parts: list[Directions], n_free: int) -> tuple[Floats, Penalties]:
     """A basis of the penalised directions, and the penalties on the coefficients that follow `n_free` others.
 
     Penalties that share no column are kept apart. Any two that do share some can be made diagonal together.
     """
-    supports = np.array([penalty.any(axis=0) for penalty in penalties])
+    from scipy.sparse.csgraph import connected_components
+
+    supports = np.array([part.penalty.any(axis=0) for part in parts])
     count, labels = connected_components(supports @ supports.T, directed=False)
-    bases, diagonals, blocks = [], [np.zeros((len(penalties), n_free))], []
+    bases, diagonals, blocks = [], [np.zeros((len(parts), n_free))], []
     for members in (np.flatnonzero(labels == label) for label in range(count)):
-        basis = directions_of(_balanced_sum([penalties[j] for j in members])).penalised
-        roots = [directions_of(penalties[j]).penalised.T @ penalties[j] @ basis for j in members]
-        own = np.zeros((len(penalties), basis.shape[1]))
+        basis = _together([parts[j] for j in members]).penalised
+        roots = [parts[j].penalised.T @ parts[j].penalty @ basis for j in members]
+        own = np.zeros((len(parts), basis.shape[1]))
         if len(members) > 2:
             indices: Integers = sum(each.shape[1] for each in diagonals) + np.arange(basis.shape[1])[None]
             blocks.append(Overlapping(indices, members, tuple(roots), np.full(len(members), np.nan)))

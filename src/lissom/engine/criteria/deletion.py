@@ -61,7 +61,7 @@ class EachRow:
             spread[:, j, k] = spread[:, k, j] = form
         if count == 1:
             self.leverage = (curvatures * spread)[:, 0, 0]
-            self._gain = spread / np.maximum(1 - curvatures * spread, _SLACK)
+            self._gain = _magnified(spread, curvatures * spread)
         else:
             hat = curvatures @ spread
             self.leverage = hat.trace(axis1=1, axis2=2)
@@ -70,6 +70,16 @@ class EachRow:
     def move(self, slopes: Floats) -> Floats:
         """How far each row's own predictors move."""
         return contract(self._gain, slopes)
+
+
+def left_out_loss(residuals: Floats, leverage: Floats) -> Floats:
+    """The Gaussian loss of `EachRow`, added along the last axis. It is infinite if a row has no fit without itself."""
+    errors = _magnified(residuals, leverage)
+    return np.where(leverage.max(axis=-1) < 1 - 10 * _SLACK, np.vecdot(errors, errors) / 2, np.inf)
+
+
+def _magnified(values: Floats, leverage: Floats) -> Floats:
+    return values / np.maximum(1 - leverage, _SLACK)
 
 
 class Whitened:

@@ -52,6 +52,10 @@ class PredictionError:
     def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
         return self._value(path.loss, path.edf, likelihood)
 
+    def profiled(self, loss: Any, edf: Any, n_rows: int) -> Any:
+        """Its value where the scale is unknown."""
+        return n_rows / 2 * np.log(generalised_cv(2 * loss, edf, n_rows, self.gamma))
+
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         n, deviance, scale = trial.likelihood.n_rows, 2 * trial.mode.loss, trial.likelihood.scale
         if scale is None:
@@ -61,7 +65,7 @@ class PredictionError:
     def _value(self, loss: Any, edf: Any, likelihood: Likelihood) -> Any:
         if likelihood.scale is not None:
             return loss / likelihood.scale + self.gamma * edf
-        return likelihood.n_rows / 2 * np.log(generalised_cv(2 * loss, edf, likelihood.n_rows, self.gamma))
+        return self.profiled(loss, edf, likelihood.n_rows)
 
 
 def _loss(trial: Trial) -> Score:

@@ -5,7 +5,8 @@ With L that total and L0 the loss of the fit itself, it minimises gamma L - (gam
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, log
+from math import exp
+from typing import Any
 
 import numpy as np
 
@@ -43,20 +44,25 @@ class NeighbourhoodCV:
         return (20.0,) if self.neighbours else ()
 
     def score(self, trial: Trial) -> Score:
-        loss, half = self._loss(trial), trial.likelihood.n_rows / 2
+        loss, n = self._loss(trial), trial.likelihood.n_rows
         if trial.normaliser is not None:
             return trial.with_normaliser(loss)
         if trial.likelihood.scale is not None:
             return loss
         total = max(loss.value, trial.mode.loss)  # which keeps the floor that a noise-free fit has
         slope = loss.gradient / total
-        return Score(half * log(total), half * slope, half * (loss.hessian / total - np.outer(slope, slope)))
+        return Score(self.profiled(total, n), n / 2 * slope, n / 2 * (loss.hessian / total - np.outer(slope, slope)))
+
+    @staticmethod
+    def profiled(left_out_loss: Any, n_rows: int) -> Any:
+        """Its value where the scale is unknown."""
+        return n_rows / 2 * np.log(2 * left_out_loss / n_rows)
 
     def report(self, trial: Trial, value: float, edf: float) -> tuple[float, float]:
         """The leave-out deviance, or with estimated shape parameters twice the negative log likelihood."""
         n, scale = trial.likelihood.n_rows, trial.likelihood.scale
         if scale is None and trial.log_scale is None:
-            return 2 * exp(2 * value / n), 2 * trial.mode.loss / max(n - edf, 1e-9)
+            return n * exp(2 * value / n), 2 * trial.mode.loss / max(n - edf, 1e-9)
         return 2 * value, scale or exp(trial.log_scale or 0.0)
 
     def _loss(self, trial: Trial) -> Score:

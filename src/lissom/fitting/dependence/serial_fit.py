@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cache
-from math import atanh, log, tanh
+from math import atanh, inf, log, tanh
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine import Criterion, Expansion, Problem, Solution
 from lissom.engine.likelihood.quadratic import Quadratic
+from lissom.engine.search.scan import valley_floor
 from lissom.engine.solve import solve
 from lissom.errors import warn
 from lissom.fitting.dependence.ar1 import Serial
@@ -75,19 +76,17 @@ def solve_correlated(setup: Setup, series: Series, options: Options, criterion: 
 
 def _best_rho(score: Callable[[float], float], lag: float) -> float:
     """The search is in the correlation at the commonest lag. If that is over one step, rho's sign is taken as +."""
-    from scipy.optimize import minimize_scalar
 
     def rho_at(point: float) -> float:
         return tanh(point) if lag == 1 else tanh(point) ** (1 / lag)
 
     scanned = [atanh(r) for r in _SCANNED if r >= 0 or lag == 1]
-    edges = [-atanh(_LARGEST) if lag == 1 else 0.0, *scanned, atanh(_LARGEST)]
-    best = int(np.argmin([score(rho_at(point)) for point in scanned]))
-    bounds, options = (edges[best], edges[best + 2]), {"xatol": _TOLERANCE}
-    found = minimize_scalar(lambda point: score(rho_at(point)), bounds=bounds, method="bounded", options=options).x
+    known = {point: score(rho_at(point)) for point in scanned}
+    known |= {sign * atanh(_LARGEST): inf for sign in ((-1, 1) if lag == 1 else (1,))}
+    found = valley_floor(lambda point: score(rho_at(point)), known, _TOLERANCE)
     if abs(found) > atanh(_LARGEST) - 0.01:
         warn(
             f"The errors' correlation ran to its limit of {tanh(found):.4f}, as it does for a random walk, so the "
             "intercept and its standard error mean little. Consider modelling the response's differences."
         )
-    return min(rho_at(found), rho_at(scanned[best]), key=score)
+    return rho_at(found)
