@@ -1,6 +1,6 @@
 """lissom beside its fastest peers: time, ratio, peak memory and the difference between the answers.
 
-    python benchmarks/speed.py [WORD ...]      # only the workloads whose names hold one of the words
+    python benchmarks/speed.py [WORD ...]      # only the workloads whose names hold one of the words, or "start-up"
 
 Each contender runs in a new process, on Linux. R's run if Rscript is on the path, or RSCRIPT names it.
 """
@@ -40,6 +40,7 @@ GROWING = {
     "select_smoothing_parameter",
     "Whittaker smoother",
 }
+RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 SECONDS = 1.0  # of repeats for each contender, which runs at least three times unless that takes over ten seconds
 
 
@@ -71,11 +72,11 @@ def in_new_process(command, **environment):
 
 def run_peers(index, workload, folder):
     results = {name: in_new_process([sys.executable, __file__, "--one", str(index), name]) for name in workload.python}
-    if rscript := shutil.which(os.environ.get("RSCRIPT", "Rscript")):
+    if RSCRIPT:
         for name, expression in workload.r.items():
             if not (path := folder / f"{id(workload.data)}-{workload.rows}.csv").exists():
                 workload.data(workload.rows).to_csv(path, index=False)
-            command = [rscript, Path(__file__).with_name("peers.R"), path, expression, str(SECONDS)]
+            command = [RSCRIPT, Path(__file__).with_name("peers.R"), path, expression, str(SECONDS)]
             results[name] = in_new_process(command, OPENBLAS_NUM_THREADS="1")
     return results
 
@@ -129,21 +130,34 @@ def growth_rows(chosen):
         yield [name, f"{1e3 * small:.0f}", f"{1e3 * large:.0f}", f"{large / small:.1f}"]
 
 
-def start_up_rows():
-    def seconds(command, repeats, **environment):
-        run = partial(subprocess.run, command, capture_output=True, check=True, env=os.environ | environment)
-        return f"{np.median(timeit.repeat(run, number=1, repeat=repeats)):.2f} s"
+def process_seconds(command, repeats=1, **environment):
+    """With Python's bytecode cached, as it is in an installed package."""
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+    run = partial(subprocess.run, command, capture_output=True, check=True, env=environment)
+    return np.median(timeit.repeat(run, number=1, repeat=repeats))
 
-    smooths = ["Solar.R + Wind + Temp", "s(Solar.R) + s(Wind) + s(Temp)", "s(Solar.R) + te(Wind, Temp)", "s(Temp)"]
-    command = [sys.executable, "-m", "lissom", "cv", Path(__file__).parents[1] / "examples" / "airquality.csv"]
-    command += [*(f"log(Ozone) ~ {terms}" for terms in smooths), "--method", "REML"]
-    yield ["`import lissom`, in a new process", seconds([sys.executable, "-c", "import lissom"], 5)]
+
+def start_up_rows():
+    yield ["`import lissom`, in a new process", f"{process_seconds([sys.executable, '-c', 'import lissom'], 5):.2f} s"]
+    path = Path(__file__).parents[1] / "examples" / "airquality.csv"
+    formula = "log(Ozone) ~ s(Solar.R) + s(Wind) + s(Temp)"
+    command = [sys.executable, "-m", "lissom", "fit", path, formula]
     with tempfile.TemporaryDirectory() as cache:
-        yield ["`lissom cv` of four small models, the very first time", seconds(command, 1, NUMBA_CACHE_DIR=cache)]
-        yield ["The same, in a new process", seconds(command, 5, NUMBA_CACHE_DIR=cache)]
+        first = process_seconds(command, NUMBA_CACHE_DIR=cache)
+        yield ["`lissom fit` of three smooths to 153 rows, the very first time", f"{first:.2f} s"]
+        ours = process_seconds(command, 9, NUMBA_CACHE_DIR=cache)
+        yield ["The same, in a new process", f"{ours:.2f} s"]
+    if RSCRIPT:
+        script = f"library(mgcv); summary(gam({formula}, data = read.csv('{path}'), method = 'REML'))"
+        theirs = process_seconds([RSCRIPT, "-e", script], 9, OPENBLAS_NUM_THREADS="1")
+        yield [
+            "The same by `Rscript` and mgcv",
+            f"{theirs:.2f} s: a ratio of {theirs / ours:.2f}x, for a target of 1.25x",
+        ]
     with tempfile.TemporaryDirectory() as cache:
-        first = "import lissom, numpy; lissom.LocalPolynomial().fit(*numpy.random.default_rng(0).random((2, 500))).edf"
-        yield ["A local fit, the very first time", seconds([sys.executable, "-c", first], 1, NUMBA_CACHE_DIR=cache)]
+        script = "import lissom, numpy; lissom.LocalPolynomial().fit(*numpy.random.default_rng(0).random((2, 500))).edf"
+        first = process_seconds([sys.executable, "-c", script], NUMBA_CACHE_DIR=cache)
+        yield ["A local fit, the very first time", f"{first:.2f} s, for a target of 4 s"]
     data = simulate(1000)
     model, row = ls.GAM(f"y ~ {standard_smooths()}").fit(data), data[:1]
     yield [
@@ -170,6 +184,7 @@ def main():
     print_table(columns.split("; "), ratio_rows(chosen))
     if not options.words:
         print_table(["Workload", "10^5 rows, ms", "10^6 rows, ms", "Growth"], growth_rows(chosen))
+    if any(word in "start-up" for word in words):
         print_table(["Start-up", "Time"], start_up_rows())
 
 
