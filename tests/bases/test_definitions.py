@@ -9,8 +9,10 @@ from numpy.polynomial.legendre import legval
 from simulated import sample
 
 import lissom as ls
+from lissom.bases.basis import raw_values
 from lissom.bases.kernels import Correlation, Spherical
 from lissom.bases.line_sums import LineSums
+from lissom.bases.piecewise import b_splines
 
 DATA = pd.DataFrame(sample(300)).assign(lat=lambda d: 80 * d["v"], lon=lambda d: 360 * d["x"] - 180)
 
@@ -123,3 +125,16 @@ def test_random_effects_with_one_id_have_one_variance():
 def test_mistakes_are_named(terms, message):
     with pytest.raises(ls.InputError, match=message):
         ls.GAM(f"y ~ {terms}").fit(DATA)
+
+
+@pytest.mark.parametrize("flat_ends", [False, True])
+def test_a_long_table_of_cubics_gives_its_own_polynomials(flat_ends):
+    rng = np.random.default_rng(0)
+    breaks = np.sort(rng.lognormal(size=800))
+    spline = b_splines(breaks.repeat([4, *[1] * 798, 4]), 3).combined(rng.normal(size=(802, 7)))
+    spline.table[[0, -1], 1] *= not flat_ends
+    x = np.concatenate([breaks, (breaks[1:] + 2 * breaks[:-1]) / 3, [-1, 100]])
+    pieces = np.searchsorted(breaks, x, side="right")
+    t = (x - breaks[np.maximum(pieces - 1, 0)]) / np.ptp(breaks)
+    expected = np.einsum("ip,ipj->ij", np.vander(t, 4, increasing=True), spline.table[pieces])
+    np.testing.assert_allclose(raw_values(spline, x[:, None]), expected, atol=1e-11)

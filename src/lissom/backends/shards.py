@@ -18,6 +18,8 @@ Result = TypeVar("Result")
 
 _BYTES_PER_RUN = 36
 _SHARD_BYTES = 4_000_000
+_WIDE_SHARD_BYTES = 16_000_000
+_ROWS_WORTH_A_CALL = 8000
 _ROWS_TIMES_PAIRS = 800_000
 _KEPT_BYTES = 48_000_000
 _KEPT_BYTES_IF_COSTLY = 1_000_000_000
@@ -55,9 +57,12 @@ class DataShard:
 
 def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     """The split depends on the model and the number of rows alone, so that results do not depend on the threads."""
-    in_cache = _SHARD_BYTES // (_BYTES_PER_RUN * max(layout.n_runs, 5))
+    row_bytes = _BYTES_PER_RUN * max(layout.n_runs, 5)
+    in_cache = _SHARD_BYTES // row_bytes
+    # In each shard every term costs some calls and a reading of its table, so those of wide models outgrow the cache.
+    worth_its_calls = min(_ROWS_WORTH_A_CALL, _WIDE_SHARD_BYTES // row_bytes, len(rows) // 4)
     worth_its_sums = 2 * layout.gram_size // layout.n_runs**2  # each shard allocates cross-products of its own
-    size = max(in_cache, worth_its_sums, 1000)
+    size = max(in_cache, worth_its_calls, worth_its_sums, 1000)
     if layout.is_costly and layout.gram_size < 100_000:
         size = min(size, 2000)
     if layout.response:  # a row's derivatives grow with the square of the number of classes

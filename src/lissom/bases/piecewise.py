@@ -13,7 +13,8 @@ from lissom.compiled import kernel
 from lissom.matrices import RUN, RunMatrix, runs_for
 from lissom.matrices.lanes import load, multiply_add, prefetch, spread, store
 
-_ROWS_AHEAD = 6
+_ROWS_AHEAD = 8
+_MOST_PIECES_IN_CACHE = 500
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Piecewise:
     """Piece j lies between breaks j - 1 and j, so the first and last pieces extrapolate.
 
     On it, raw column `firsts[j] + lane` is the sum of `table[j, power, lane] * t**power`. Here t is the distance from
-    the break on the left (for piece 0, the right), as a share of the range of the breaks.
+    the break on the left (for piece 0, the right), as a share of the range of the breaks. Cubic pieces
+    have a continuous slope from the first break to the last.
     """
 
     breaks: Floats
@@ -42,7 +44,10 @@ class Piecewise:
         edges, earlier, table, firsts = self._prepared
         # In two loops, so that a mispredicted search does not hold up the reading of a table that is not in cache.
         _locate(x, edges, earlier, pieces)
-        _evaluate(x, pieces, edges, table, firsts, out.starts, out.values, run, column)
+        if self._nodes is None:
+            _evaluate(x, pieces, edges, table, firsts, out.starts, out.values, run, column)
+        else:
+            _interpolate(x, pieces, edges, table, self._nodes, out.starts, out.values, run, column)
 
     def combined(self, weights: Floats) -> "Piecewise":
         """The functions that the columns of `weights` make of these."""
@@ -56,11 +61,22 @@ class Piecewise:
         if lanes % RUN or not (table.flags.c_contiguous and table.flags.writeable):
             table = np.zeros((pieces, powers, RUN * runs_for(lanes)))
             table[:, :, :lanes] = self.table
-        n_cells = 512 + 16 * pieces
+        n_cells = 512 + 4 * pieces
         edges, earlier = np.empty(pieces + 1), np.empty(n_cells + 2, np.uint32)
         edges[0], edges[1:-1], edges[-1] = self.breaks[0], self.breaks, np.inf
         _count_earlier(edges, earlier)
         return edges, earlier, table, self.firsts.astype(np.int32)
+
+    @cached_property
+    def _nodes(self) -> Floats | None:
+        """For a long table of dense cubics, the values and slopes at the breaks. They are half as much to read."""
+        pieces, powers, _ = self.table.shape
+        if pieces <= _MOST_PIECES_IN_CACHE or powers != 4 or self.lanes < self.width:
+            return None
+        table = self._prepared[2]
+        nodes, length = table[1:, :2].copy(), (self.breaks[-1] - self.breaks[-2]) / np.ptp(self.breaks)
+        nodes[-1, 1] = [0, 1, 2 * length, 3 * length**2] @ table[-2]  # the line beyond may have another slope
+        return nodes
 
 
 @kernel
@@ -111,9 +127,6 @@ def _evaluate(
             store(values, 4 * (i * runs + run), multiply_add(value, t, load(table, at)))
             starts[i, numba.uintp(run)] = column + firsts[piece]
             continue
-        coming = numba.intp(pieces[numba.uintp(min(i + _ROWS_AHEAD, len(x) - 1))]) * powers * lanes
-        for line in range(0, powers * lanes, 8):
-            prefetch(table, coming + line)
         for offset in range(lanes >> 2):
             at = numba.intp(piece) * powers * lanes + 4 * offset
             value = load(table, at + (powers - 1) * lanes)
@@ -121,6 +134,42 @@ def _evaluate(
                 value = multiply_add(value, t, load(table, at + power * lanes))
             store(values, 4 * (i * runs + run + offset), value)
             starts[i, numba.uintp(run + offset)] = column + firsts[piece] + 4 * offset
+
+
+@kernel
+def _interpolate(
+    x: Floats,
+    pieces: Integers,
+    edges: Floats,
+    table: Floats,
+    nodes: Floats,
+    starts: Integers,
+    values: Floats,
+    run: int,
+    column: int,
+) -> None:
+    """Hermite's cubic from the four rows of `nodes` at the two ends of each piece, and `table`'s lines beyond."""
+    lanes, runs, per_unit = nodes.shape[2], starts.shape[1], 1 / (edges[-2] - edges[0])
+    for i in range(len(x)):
+        coming = 2 * lanes * (numba.intp(pieces[numba.uintp(min(i + _ROWS_AHEAD, len(x) - 1))]) - 1)
+        for line in range(0, 4 * lanes + 1, 8):
+            prefetch(nodes, coming + line)
+        piece = numba.intp(pieces[i])
+        distance = x[i] - edges[numba.uintp(piece)]
+        t, u = distance * per_unit, distance / (edges[numba.uintp(piece + 1)] - edges[numba.uintp(piece)])
+        rise, is_inside = u * u * (3 - 2 * u), 0 < piece < len(nodes)
+        for offset in range(lanes >> 2):
+            if is_inside:
+                at = 2 * lanes * (piece - 1) + 4 * offset
+                value = multiply_add(spread(t * u * (u - 1)), load(nodes, at + 3 * lanes), spread(0.0))
+                value = multiply_add(spread(t * (1 - u) ** 2), load(nodes, at + lanes), value)
+                value = multiply_add(spread(rise), load(nodes, at + 2 * lanes), value)
+                value = multiply_add(spread(1 - rise), load(nodes, at), value)
+            else:
+                at = 4 * lanes * piece + 4 * offset
+                value = multiply_add(spread(t), load(table, at + lanes), load(table, at))
+            store(values, 4 * (i * runs + run + offset), value)
+            starts[i, numba.uintp(run + offset)] = column + 4 * offset
 
 
 def b_splines(knots: Floats, degree: int, cyclic: bool = False) -> Piecewise:
