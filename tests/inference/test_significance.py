@@ -100,3 +100,18 @@ def test_a_surface_is_not_credited_with_its_main_effects():
         p_values.append(model.summary().smooth["p_value"][2])
     assert min(p_values) > 0.001
     assert np.mean(p_values) == pytest.approx(0.5, abs=0.12)
+
+
+@pytest.mark.parametrize(
+    ("response", "family", "expected"),
+    [("k", "ordinal", 0.6696), ("Surv(y, seen)", "cnorm", 0.4298), ("Surv(exp(y), seen)", "weibull", 0.5657)],
+)
+def test_errors_allow_for_cut_points_and_scales_as_in_polr_and_survreg(response, family, expected):
+    row = np.arange(60)
+    x = np.sin(1.7 * row)
+    z = 1.5 * x + np.cos(row**2)
+    data = {"x": x, "k": np.digitize(z, [-1, 0, 1]), "y": np.minimum(z, -0.5), "seen": z < -0.5}
+    model = ls.GAM(f"{response} ~ x", family).fit(data, method="ML")
+    table = model.summary().parametric
+    assert [table["se"][1], model.effect("x", [1])["se"][0]] == pytest.approx([expected] * 2, rel=0.01)
+    assert model.anova()["statistic"][0] == pytest.approx(table["statistic"][1] ** 2)

@@ -41,6 +41,9 @@ class Study:
 def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> Iterator[Study]:
     """The data are opened once, and each candidate's rows only in its turn. All have one response and weights."""
     candidates = [each.for_data(data, rule.folds) for each in candidates]
+    correlation = next((each.options.correlation for each in candidates if each.options.correlation), None)
+    if correlation and correlation.groups is None:
+        rule = rule.along(correlation.order)
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
     needed = {name for model in models for name in set(model.columns) - optional_columns(model)}
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
@@ -71,8 +74,8 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     placed = rule.needs_places(hashes)
     rows = rows.derive(with_places, FIRST_ROW) if placed else rows
     plan = rule.plan(rows, census.n_rows, hashes)
-    if plan.has_independent_rows and (correlations := [c for each in candidates if (c := each.options.correlation)]):
-        _warn_of_leak(correlations[0])
+    if plan.has_independent_rows and correlation:
+        _warn_of_leak(correlation)
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
     for index, candidate in enumerate(candidates):
         if index:

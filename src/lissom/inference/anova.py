@@ -8,6 +8,7 @@ from scipy.special import chdtrc, fdtrc
 from lissom.design import Smooth, Term
 from lissom.errors import InputError
 from lissom.fitting import Fit
+from lissom.inference.coefficients import parametric_map, shape_errors
 from lissom.inference.degrees import corrected_edf, reference_df
 from lissom.inference.populations import degrees_of, joint_df
 from lissom.inference.reports import table_of
@@ -27,11 +28,13 @@ def term_table(fit: Fit) -> dict[str, Any]:
 def _wald(fit: Fit, term: Term) -> Test:
     """Of a parametric term's coefficients as R codes them, so that a main effect is tested at the reference levels."""
     design, size = fit.design, len(fit.design.uncentre)
-    to_public = (design.uncentre * ~design.aliased[:size])[term.indices[~design.aliased[term.indices]]]
+    to_public = parametric_map(fit)[term.indices[~design.aliased[term.indices]]]
     if not len(to_public) or np.isnan(fit.scale):
         return Test(np.nan, len(to_public), np.nan)
     used = np.flatnonzero(to_public.any(axis=0))
     covariance = to_public[:, used] @ fit.covariance.columns(used)[used] @ to_public[:, used].T
+    if (of_shape := to_public @ shape_errors(fit)[:size]).size:
+        covariance += of_shape @ of_shape.T / fit.scale
     sizes = np.sqrt(covariance.diagonal())
     z = to_public @ fit.solution.coefficients[:size] / sizes
     with np.errstate(divide="ignore", invalid="ignore"):

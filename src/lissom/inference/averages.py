@@ -20,12 +20,12 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, each_warning_once, unknown_name
 from lissom.families.links import LINKS, Link
 from lissom.fitting import Fit, Selection
+from lissom.inference.coefficients import shape_errors
 from lissom.inference.degrees import residual_df
 from lissom.inference.groups import GroupSums, group_rows
 from lissom.inference.intervals import BAND, Coverage
 from lissom.inference.means import mean_slopes
 from lissom.inference.populations import across_groups, grouped_indices, prior_moves, satterthwaite_df, variance_slopes
-from lissom.inference.posterior import shape_errors
 from lissom.inference.predictive import on_same_branch
 from lissom.inference.scenarios import Scenario, read_grid, read_point, side_by_side
 from lissom.inference.smoothness import reaches
@@ -230,8 +230,7 @@ def _errors(fit: Fit, stacked: Floats, coverage: Coverage) -> tuple[Floats, Floa
         variances += (in_groups * group_moves[grouped]).sum(axis=0)
         df = satterthwaite_df(fit, variances, variance_slopes(fit, moves) + variance_slopes(fit, group_moves))
     variances = fit.scale * variances.clip(0)
-    if (root := shape_errors(fit)) is not None:
-        variances += ((root.T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
+    variances += ((shape_errors(fit).T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
     if fit.dependent_covariance:
         moves = replace(fit, dependent_covariance=None).covariance @ gradients
     return np.sqrt(variances), reaches(fit, moves, variances, coverage.half_widths(df))

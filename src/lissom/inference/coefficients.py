@@ -19,6 +19,22 @@ def check_dense_size(name: str, n_rows: int, n_columns: int, advice: str) -> Non
         )
 
 
+def shape_errors(fit: Fit) -> Floats:
+    """Independent errors that estimated shape parameters add to the coefficients and to themselves, as columns.
+
+    There are none where the mean is free of those parameters and the response is seen whole: they would be negligible.
+    """
+    family, root = fit.family, fit.solution.shape_root
+    if root is None or family.is_plain:
+        return np.empty((fit.design.transform.size + family.n_shape, 0))
+    return root
+
+
+def parametric_map(fit: Fit) -> Floats:
+    """From the parametric coefficients as they are fitted to those that users see."""
+    return fit.design.uncentre * ~fit.design.aliased[: len(fit.design.uncentre)]
+
+
 def coefficient_names(fit: Fit) -> list[str]:
     names = []
     for term in fit.design.terms:

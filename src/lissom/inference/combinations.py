@@ -11,6 +11,7 @@ from lissom.data import Factor
 from lissom.design import Observations
 from lissom.design.variables import Categorical
 from lissom.fitting import Selection
+from lissom.inference.coefficients import shape_errors
 from lissom.inference.degrees import residual_df
 from lissom.inference.populations import degrees_of, is_typical
 from lissom.linalg import scaled_root
@@ -76,13 +77,15 @@ class Combination:
         covariance, coefficients = self._fit.covariance, self._fit.solution.coefficients
         edge = covariance.columns(self._used)
         core, edge, values, variances = edge[self._used], 2 * edge, np.empty(len(self)), np.empty(len(self))
+        of_shape, added = shape_errors(self._fit), np.empty(len(self))
         for block in self._blocks(self._n_within * (self._n_within + len(self._used))):
             values[block.rows] = block.times(coefficients[self._used], coefficients)
             variances[block.rows] = (block.times(core, edge) * block.core).sum(axis=1)
+            added[block.rows] = (block.times(of_shape[self._used], of_shape) ** 2).sum(axis=1)
             if self._n_within:
                 own = covariance.sub_blocks(block.indices)
                 variances[block.rows] += np.einsum("ia,iab,ib->i", block.within, own, block.within)
-        return values, np.sqrt(self._fit.scale * np.maximum(variances, 0))
+        return values, np.sqrt(self._fit.scale * np.maximum(variances, 0) + added)
 
     def df(self) -> Floats | float:
         """The degrees of freedom of each row's standard error. A group's own effects rest on its own rows."""

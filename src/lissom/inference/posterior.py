@@ -16,7 +16,7 @@ from lissom.errors import InputError
 from lissom.families import Family
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_count, generator
-from lissom.inference.coefficients import check_dense_size
+from lissom.inference.coefficients import check_dense_size, shape_errors
 from lissom.inference.degrees import PRIOR_PRECISION, has_marginal_likelihood, outer_covariance
 from lissom.inference.smoothness import MOST_FOR_DOUBT
 from lissom.linalg import scaled_root
@@ -63,17 +63,12 @@ def posterior_means(selection: Selection, rows: Observations, n: int, seed: Any)
             errors[:size] = np.sqrt(fit.scale) * fit.covariance.draws(rng, errors.shape[1])
         else:
             errors[:size] = shaped[:, np.resize(rng.permutation(shaped.shape[1]), errors.shape[1])]
-        if (root := shape_errors(fit)) is not None:
-            errors += root @ rng.standard_normal((root.shape[1], errors.shape[1]))
+        root = shape_errors(fit)
+        errors += root @ rng.standard_normal((root.shape[1], errors.shape[1]))
         raw = np.ascontiguousarray(selection.raw_coefficients + selection.transform.expand(errors[:size]).T)
         families = [family.with_shape(family.shape + move) if move.any() else family for move in errors[size:].T]
         batches += evaluate(fit, rows, _drawn_means, raw, families)
     return rows.aligned(np.concatenate(batches, axis=-1))
-
-
-def shape_errors(fit: Fit) -> Floats | None:
-    """Independent errors in the coefficients and the shape parameters, as columns, where the mean depends on both."""
-    return None if fit.family.mean_follows_link else fit.solution.shape_root
 
 
 def _drawn_means(shard: DataShard, raw: Floats, families: list[Family]) -> list[Floats]:

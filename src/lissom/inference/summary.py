@@ -9,7 +9,7 @@ import numpy as np
 from lissom.data import TableKind, make_table
 from lissom.display import Report, Section
 from lissom.fitting import Fit
-from lissom.inference.coefficients import coefficient_names, public_coefficients
+from lissom.inference.coefficients import coefficient_names, parametric_map, public_coefficients, shape_errors
 from lissom.inference.degrees import reference_df, term_edf
 from lissom.inference.intervals import Coverage
 from lissom.inference.populations import degrees_of, grouped_terms
@@ -198,11 +198,12 @@ def _parametric_table(fit: Fit, names: Any, coverage: Coverage, *, exponentiate:
     from scipy.special import stdtr
 
     design, size = fit.design, len(fit.design.uncentre)
-    shown, to_public = design.public_indices < size, design.uncentre * ~design.aliased[:size]
+    shown, to_public = design.public_indices < size, parametric_map(fit)
     indices = design.public_indices[shown]
-    variances = ((to_public @ fit.covariance.columns(np.arange(size))[:size]) * to_public).sum(axis=1)
+    variances = fit.scale * ((to_public @ fit.covariance.columns(np.arange(size))[:size]) * to_public).sum(axis=1)
+    variances += ((to_public @ shape_errors(fit)[:size]) ** 2).sum(axis=1)
     estimate = np.where(design.aliased[indices], np.nan, public_coefficients(fit)[shown])
-    se = np.where(design.aliased[indices], np.nan, np.sqrt(fit.scale * variances[indices].clip(0)))
+    se = np.where(design.aliased[indices], np.nan, np.sqrt(variances[indices].clip(0)))
     df = np.where(design.aliased[indices], np.nan, degrees_of(fit, np.arange(size))(to_public[indices]))
     p_value = 2 * stdtr(df, -np.abs(estimate / se))
     reach, as_reported = coverage.half_widths(df) * se, np.exp if exponentiate else np.asarray

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import timedelta
 from functools import partial
 from numbers import Integral, Real
@@ -65,6 +65,11 @@ class FoldRule:
     def taken_from(cls, options: dict[str, Any]) -> Self:
         """From the fold options among `options`, which lose them."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
+
+    def along(self, order: str) -> Self:
+        """For rows that form one series: blocks of it, in place of the random folds that nobody asked for."""
+        is_default = self.folds is None and self.groups is None and self.repeats == 1 and not self._leaves_one_out
+        return replace(self, folds="blocked", order=order) if is_default else self
 
     @property
     def kind(self) -> str:
