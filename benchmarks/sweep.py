@@ -11,8 +11,10 @@ import sys
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 from datasets import irregular
 from workloads import MIXED
 
@@ -21,6 +23,29 @@ from lissom.sklearn import GAMClassifier, GAMRegressor, LocalPolynomialRegressor
 
 SIZES = (10**2, 10**4, 10**6)
 GAUSSIAN, POISSON, LINEAR = f"cost ~ {MIXED}", f"claims ~ {MIXED}", "cost ~ income + age + kind"
+CANDIDATES = ["income", "age", "hour", "kind", "east", "gappy"]
+MODELS = {
+    "ordinal": (f"grade ~ {MIXED}", "ordinal"),
+    "multinomial": (f"grade ~ {MIXED}", "multinomial"),
+    "zero-inflated Poisson": (POISSON, "zero_inflated_poisson"),
+    "Cox": (f"Surv(months, lapsed) ~ {MIXED}", "cox"),
+    "Weibull": (f"Surv(months, lapsed) ~ {MIXED}", "weibull"),
+    "quantile": (GAUSSIAN, ls.Quantile(0.9)),
+    "increasing": ("cost ~ s(income, shape='increasing') + s(age)", None),
+    "random slopes": ("cost ~ s(age) + east + (1 + east | agent)", None),
+}
+
+
+def insured(n_rows):
+    """With a response for each kind of model, a factor with 20 rows a level, and a column that has gaps."""
+    data, rng = irregular(n_rows), np.random.default_rng(1)
+    return data.assign(
+        grade=np.digitize(data["cost"], [0, 1, 2]),
+        months=np.ceil(24 * rng.exponential(np.exp(-data["cost"] / 4))),
+        agent=rng.integers(n_rows // 20, size=n_rows),
+        day=np.arange(n_rows),
+        gappy=data["north"].where(rng.random(n_rows) > 0.1),
+    )
 
 
 def library(data, folder):
@@ -32,6 +57,10 @@ def library(data, folder):
         "fit, Poisson": lambda: ls.GAM(POISSON, "poisson").fit(data),
         "fit, te()": lambda: ls.GAM("cost ~ te(east, north) + s(kind, bs='re')").fit(data, method="REML"),
         "fit, NCV": lambda: ls.GAM(GAUSSIAN).fit(data, method="NCV"),
+        **{f"fit, {name}": partial(ls.GAM(*model).fit, data) for name, model in MODELS.items()},
+        "fit, AR(1)": lambda: ls.GAM(GAUSSIAN).fit(data, correlation=ls.AR1("day")),
+        "fit, missing values": lambda: ls.GAM(f"{GAUSSIAN} + s(gappy)").fit(data, missing="indicator"),
+        "auto": lambda: ls.auto(data[[*CANDIDATES, "cost"]], "cost"),
         "fit and summary": lambda: str(ls.GAM(GAUSSIAN).fit(data).summary()),
         "predict": lambda: model.predict(data),
         "predict_terms": lambda: model.predict_terms(data),
@@ -41,6 +70,13 @@ def library(data, folder):
         "derivative": lambda: model.derivative("s(age)"),
         "residuals, quantile, Poisson": lambda: counts.residuals("quantile"),
         "simulate": lambda: counts.simulate(data, 5, 0),
+        "quantiles, Poisson": lambda: counts.quantiles(data, [0.1, 0.9]),
+        "posterior, 20 draws": lambda: counts.posterior(data, 20, 0),
+        "contrast": lambda: counts.contrast({"age": 50}, {"age": 40}),
+        "average_slope": lambda: counts.average_slope("income", by="kind"),
+        "explain": lambda: counts.explain(data),
+        "rating_table": counts.rating_table,
+        "to_sql": lambda: counts.to_sql("rows"),
         "check": model.check,
         "concurvity": model.concurvity,
         "plot, to PNG": lambda: model.plot().savefig(io.BytesIO()),
@@ -49,6 +85,10 @@ def library(data, folder):
         "load": lambda: ls.load(saved),
         "cross_validate": lambda: ls.cross_validate(GAUSSIAN, data, seed=0),
         "cross_validate, leave-one-out": lambda: ls.cross_validate(GAUSSIAN, data, n_folds="loo", refit="coefficients"),
+        "cross_validate, AUC": lambda: ls.cross_validate(ls.GAM(f"lapsed ~ {MIXED}", "binomial"), data, metric="auc"),
+        "cross_validate, spatial": lambda: ls.cross_validate(
+            GAUSSIAN, data, folds="spatial", coordinates=["east", "north"], gap=0.01
+        ),
         "compare, two models": lambda: ls.compare({"smooth": GAUSSIAN, "linear": LINEAR}, data, seed=0),
         "conformal, 100 intervals": lambda: ls.conformal(model, data, seed=0).interval(data[:100]),
         "LocalPolynomial": lambda: ls.LocalPolynomial().fit(data["east"], data["cost"]),
@@ -56,6 +96,12 @@ def library(data, folder):
         "LocalPolynomial, tied": lambda: ls.LocalPolynomial().fit(data["age"], data["cost"]),
         "LocalPolynomial, robust loess": lambda: ls.LocalPolynomial(2, span=0.3, robust=True).fit(
             data["income"], data["cost"]
+        ),
+        "LocalPolynomial, plug-in": lambda: ls.LocalPolynomial(bandwidth="plugin").fit(data["east"], data["cost"]),
+        "LocalPolynomial, gap": lambda: ls.LocalPolynomial().fit(data["day"], data["cost"], gap=3),
+        "LocalPolynomial, groups": lambda: ls.LocalPolynomial().fit(data["east"], data["cost"], groups=data["agent"]),
+        "LocalPolynomial, logistic, tied": lambda: ls.LocalPolynomial(family="binomial").fit(
+            data["age"], data["lapsed"]
         ),
         "LocalPolynomial.interval": lambda: local.interval(data["east"]),
     }
@@ -66,8 +112,10 @@ def estimators(data, folder):
     regressor = GAMRegressor().fit(features, data["cost"])
     return {
         "GAMRegressor.fit": lambda: GAMRegressor().fit(features, data["cost"]),
+        "GAMRegressor.fit, formula": lambda: GAMRegressor(MIXED).fit(features, data["cost"]),
         "GAMRegressor.predict": lambda: regressor.predict(features),
         "GAMClassifier.fit": lambda: GAMClassifier().fit(features, data["lapsed"]),
+        "GAMClassifier.fit, four classes": lambda: GAMClassifier(MIXED).fit(features, data["grade"]),
         "LocalPolynomialRegressor.fit": lambda: LocalPolynomialRegressor().fit(east, data["cost"]),
     }
 
@@ -82,6 +130,9 @@ def commands(data, folder):
     return {
         "lissom fit": command("fit", file, GAUSSIAN),
         "lissom fit --report": command("fit", file, GAUSSIAN, "--report", folder / "report.html"),
+        "lissom fit, Cox": command("fit", file, MODELS["Cox"][0], "--family", "cox"),
+        "lissom fit, random slopes": command("fit", file, MODELS["random slopes"][0]),
+        "lissom explain": command("explain", saved, file, "--output", folder / "reasons.csv"),
         "lissom cv": command("cv", file, GAUSSIAN),
         "lissom smooth": command("smooth", file, "--x", "east", "--y", "cost"),
         "lissom predict": command("predict", saved, file, "--output", folder / "predictions.csv"),
@@ -89,9 +140,9 @@ def commands(data, folder):
 
 
 def seconds(call):
-    """The quickest of as many runs as fit in a second, and of two at least."""
+    """The quickest of as many runs as fit in half a second, and of two at least, unless the first takes five."""
     times = []
-    while len(times) < 2 or sum(times) < 1:
+    while sum(times) < (5 if len(times) < 2 else 0.5):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
@@ -102,7 +153,7 @@ def main():
     warnings.simplefilter("ignore", ls.LissomWarning)
     words, table = [word.lower() for word in sys.argv[1:] or [""]], {}
     for n_rows in SIZES:
-        data = irregular(n_rows)
+        data = insured(n_rows)
         for interface in (library, estimators, commands):
             with tempfile.TemporaryDirectory() as folder:
                 for name, call in interface(data, Path(folder)).items():
