@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 from numpy.polynomial.legendre import legval
+from scipy.special import xlogy
 from simulated import sample
 
 import lissom as ls
@@ -13,6 +14,7 @@ from lissom.bases.basis import raw_values
 from lissom.bases.kernels import Correlation, Spherical
 from lissom.bases.line_sums import LineSums
 from lissom.bases.piecewise import b_splines
+from lissom.bases.plane_sums import PlaneSums
 
 DATA = pd.DataFrame(sample(300)).assign(lat=lambda d: 80 * d["v"], lon=lambda d: 360 * d["x"] - 180)
 
@@ -138,3 +140,26 @@ def test_a_long_table_of_cubics_gives_its_own_polynomials(flat_ends):
     t = (x - breaks[np.maximum(pieces - 1, 0)]) / np.ptp(breaks)
     expected = np.einsum("ip,ipj->ij", np.vander(t, 4, increasing=True), spline.table[pieces])
     np.testing.assert_allclose(raw_values(spline, x[:, None]), expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("layout", ["even", "clustered", "lattice", "thin", "outlier"])
+def test_series_in_the_plane_are_the_sums_of_their_kernels(layout):
+    rng = np.random.default_rng(0)
+    points = {
+        "even": rng.uniform(size=(3000, 2)),
+        "clustered": rng.normal(size=(3000, 2)) * rng.choice([1e-3, 1, 30], (3000, 1)),
+        "lattice": rng.permutation(np.argwhere(np.ones((50, 60))).astype(float)),
+        "thin": rng.normal(size=(3000, 2)) * [1e4, 1],
+        "outlier": np.vstack([[1e3, 1e3], rng.uniform(size=(2999, 2))]),
+    }[layout]
+    knots, weights = points[:1000], rng.normal(size=(1000, 3))
+    squares = ((points[:, None] - knots) ** 2).sum(axis=2)
+    kernels = xlogy(squares, squares)
+    errors = np.abs(PlaneSums(knots, weights).at(points) - kernels @ weights)
+    assert (errors < 1e-13 * np.abs(kernels) @ np.abs(weights)).all()
+
+
+def test_a_surface_predicts_many_rows_as_it_does_few():
+    data = pd.DataFrame(sample(20_000))
+    model = ls.GAM("y ~ s(x, z)").fit(data[:1000])
+    np.testing.assert_allclose(model.predict(data)[::100], model.predict(data[::100]), atol=1e-10)

@@ -64,7 +64,7 @@ def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     worth_its_sums = 2 * layout.gram_size // layout.n_runs**2  # each shard allocates cross-products of its own
     size = max(in_cache, worth_its_calls, worth_its_sums, 1000)
     if layout.is_costly and layout.gram_size < 100_000:
-        size = min(size, 2000)
+        size = min(size, max(worth_its_calls, 2000))
     if layout.response:  # a row's derivatives grow with the square of the number of classes
         size = min(size, max(_ROWS_TIMES_PAIRS // len(layout.response.levels) ** 2, 1000))
     if len(rows) <= size:

@@ -10,6 +10,7 @@ from numpy.polynomial.polynomial import polyval
 from lissom.arrays import Floats
 from lissom.compiled import kernel
 
+_ENTRIES_IN_CACHE = 100_000
 _TINY, _LOG_2, _MANTISSA = float(np.finfo(float).tiny), float(np.log(2)), np.uint64(2**52 - 1)
 _BITS_OF_ONE, _BITS_OF_ROOT_HALF, _BITS_OF_2_TO_52 = np.array([1.0, 0.5**0.5, 2.0**52]).view(np.uint64)
 _SERIES = tuple((2 / power, 2 / (power + 2)) for power in range(17, 0, -4))
@@ -79,6 +80,17 @@ class Spherical:
 
 
 Kernel = Power | Correlation | Spherical
+
+
+def kernel_sums(function: Kernel, points: Floats, knots: Floats, weights: Floats) -> Floats:
+    """The matrix of kernels times `weights`."""
+    return np.concatenate([function(tile, knots) @ weights for tile in tiles(points, len(knots))])
+
+
+def tiles(points: Floats, entries_each: int) -> list[Floats]:
+    """The points, so few at a time that their entries stay in the cache."""
+    step = max(_ENTRIES_IN_CACHE // max(entries_each, 1), 1)
+    return [points[first : first + step] for first in range(0, max(len(points), 1), step)]
 
 
 def distances(points: Floats, knots: Floats) -> Floats:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from scipy.linalg import blas
 
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, RawColumns, Request, Spectrum
@@ -48,7 +50,7 @@ def largest_eigenpairs(matrix: Floats | Callable[[Floats], Floats], size: int, c
     elif size <= max(600, 4 * count):
         values, vectors = symmetric_eigen(matrix)
     else:
-        values, vectors = lanczos(matrix.__matmul__, size, count)
+        values, vectors = lanczos(partial(blas.dsymv, 1.0, np.asfortranarray(matrix.T)), size, count)  # it reads half
     largest = largest_in_magnitude(values, count)[::-1]
     return values[largest], vectors[:, largest]
 

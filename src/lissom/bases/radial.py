@@ -13,13 +13,14 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 from lissom.arrays import Floats
 from lissom.bases.basis import fill_dense
-from lissom.bases.kernels import Correlation, Kernel
+from lissom.bases.kernels import Correlation, Kernel, kernel_sums, tiles
 from lissom.bases.line_sums import LineSums
+from lissom.bases.plane_sums import PLATE, PlaneSums
 from lissom.compiled import kernel
 from lissom.matrices import RunMatrix
 
 HIGHEST_ORDER = 6  # of the polynomials, and the most covariates
-_ENTRIES_IN_CACHE = 100_000
+_FEWEST_POINTS_FOR_CELLS, _FEWEST_KNOTS_FOR_CELLS = 5000, 1000
 
 
 @dataclass(frozen=True)
@@ -62,19 +63,20 @@ class Radial:
 
     def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
         points = _placed(np.column_stack(covariates), self.centre)
-        entries = np.empty((len(points), self.width))
-        bending, step = (
-            self.weights.shape[1],
-            max(_ENTRIES_IN_CACHE // (4 * self.width if self._line else len(self.knots)), 1),
-        )
-        for first in range(0, len(points), step):
-            rows = slice(first, first + step)
-            entries[rows, :bending] = self._sums(points[rows])
-        entries[:, bending:] = polynomials(points, self.order)
-        fill_dense(entries, out, run, column)
+        fill_dense(np.hstack([self._sums(points), polynomials(points, self.order)]), out, run, column)
 
     def _sums(self, points: Floats) -> Floats:
-        return self._line.at(points[:, 0]) if self._line else self.kernel(points, self.knots) @ self.weights
+        if len(points) >= _FEWEST_POINTS_FOR_CELLS and self._plane:
+            return self._plane.at(points)
+        if self._line:
+            return np.concatenate([self._line.at(tile) for tile in tiles(points[:, 0], 4 * self.width)])
+        return kernel_sums(self.kernel, points, self.knots, self.weights)
+
+    @cached_property
+    def _plane(self) -> PlaneSums | None:
+        count, dimension = self.knots.shape
+        is_suited = self.kernel == PLATE and dimension == 2 and count >= _FEWEST_KNOTS_FOR_CELLS
+        return PlaneSums(self.knots, self.weights) if is_suited else None
 
     @cached_property
     def _line(self) -> LineSums | None:
