@@ -34,20 +34,6 @@ def test_a_value_that_swallows_the_knots_is_named(basis):
         ls.GAM(f"y ~ s(x, bs='{basis}')").fit({"x": np.r_[-3.4e38, x[1:]], "y": np.sin(6 * x)})
 
 
-def test_a_spread_that_collapses_is_reported():
-    rng = np.random.default_rng(0)
-    x = np.r_[-3, rng.uniform(0.1, 0.4, 50)]
-    data = {"x": x, "y": x * rng.normal(size=51)}
-    with pytest.warns(ls.ConvergenceWarning, match="shrunk to nothing"):
-        ls.GAM(["y ~ ns(x, 3)", "~ s(x, k=5)"], "gaulss").fit(data)
-
-
-def test_a_likelihood_without_a_maximum_is_explained():
-    x = np.linspace(0, 1, 60)
-    with pytest.raises(ls.FitError, match="spread can shrink to zero"):
-        ls.GAM("y ~ x", "gev").fit({"x": x, "y": x})
-
-
 @pytest.mark.filterwarnings("ignore::lissom.ConvergenceWarning")
 def test_a_hurdle_model_predicts_a_level_of_zeros():
     g = np.repeat(["a", "b", "c"], 40)

@@ -16,6 +16,7 @@ from lissom.storage.archive import FilePath, write_model
 from lissom.storage.design import read_design, write_design
 from lissom.storage.matrices import term_order
 from lissom.storage.record import Record
+from lissom.storage.solution import read_floor
 from lissom.storage.terms import read_layout, write_layout
 
 
@@ -62,6 +63,7 @@ def _write_fits(fits: list[FoldFit]) -> dict[str, Any]:
         "design": write_design(design),
         "coefficients": np.array([fit.coefficients for fit in fits])[:, term_order(design)],
         "shape_estimates": np.array([fit.family.shape for fit in fits], float),
+        "log_floors": [fit.family.log_floor for fit in fits] if fits[0].family.models_spread else None,
         "level_counts": [np.array([fit.factors[k].counts for fit in fits]) for k in range(len(fits[0].factors))],
     }
 
@@ -70,6 +72,7 @@ def _read_fits(record: Record, whole: Fit) -> list[FoldFit]:
     design = read_design(record["design"], read_layout(record["columns"], whole.model, None))
     coefficients = record["coefficients"].floats(None, design.transform.size)[:, term_order(design).argsort()]
     shapes = record["shape_estimates"].floats(len(coefficients), whole.family.n_shape, low=-700, high=700)
+    floors = record["log_floors"].entries(len(shapes)) if record["log_floors"] else None
     factors, counts = fixed_factors(design.layout), []
     for factor, entry in zip(factors, record["level_counts"].entries(len(factors)), strict=True):
         counts.append(entry.integers(len(coefficients), len(factor.levels)))
@@ -78,6 +81,7 @@ def _read_fits(record: Record, whole: Fit) -> list[FoldFit]:
     def fit(k: int) -> FoldFit:
         own = tuple(replace(f, counts=tuple(each[k].tolist())) for f, each in zip(factors, counts, strict=True))
         family, is_flat = whole.model.family.with_shape(shapes[k]), whole.options.extrapolate == "flat"
+        family = family.with_floor(read_floor(floors[k], family)) if floors else family
         return FoldFit(design, coefficients[k], family, np.nan, own, is_flat)
 
     return [fit(k) for k in range(len(coefficients))]

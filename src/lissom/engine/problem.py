@@ -48,3 +48,8 @@ class Solution:
     # Columns of independent errors in the coefficients and then the shape parameters, which the latter's estimates add.
     shape_root: Floats | None = None
     on_edge: bool = False  # some means lie on the edge of their range; a saved model lacks it too
+    log_floor: float | None = None  # under a modelled spread, if some rows needed one
+
+    def completed(self, family: Family) -> Family:
+        """The family with what this fit has learned of it."""
+        return family.with_shape(self.shape).with_floor(self.log_floor)

@@ -65,7 +65,7 @@ class GEV(Standardised):
         """Measured from the location that makes y likeliest."""
         power = 1.0 + _XI.mean(eta[2])
         with np.errstate(all="ignore"):
-            excess = -self.log_density(y, None, eta, 1.0) - eta[1] - power * (1.0 - np.log(power))
+            excess = -self.log_density(y, None, eta, 1.0) - self._log_sigma(eta) - power * (1.0 - np.log(power))
         return 2.0 * np.maximum(value_of(weighted(excess, w)), 0.0)
 
     def log_density(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:

@@ -19,9 +19,10 @@ from lissom.families.functions import (
     ndtr,
     softplus,
 )
-from lissom.families.jets import Real
+from lissom.families.jets import Real, value_of
 
 _LARGEST_EXPONENT = 230.0  # exp of it can still be cubed
+_RAMP = np.array([1, 0, -5, 0, 15, 16, 5]) / 32
 
 
 @dataclass(frozen=True)
@@ -94,6 +95,30 @@ class Log(Link):
 
     def log_slope(self, eta: Real) -> Real:
         return eta
+
+
+@dataclass(frozen=True)
+class FlooredLog(Log):
+    """The mean never falls below exp(log_floor). Further than `reach` above that, this is exactly the log link."""
+
+    log_floor: float
+    reach: ClassVar[float] = 1.0
+
+    def mean(self, eta: Real) -> Any:
+        return exp(self.log_mean(eta))
+
+    def log_mean(self, eta: Real) -> Real:
+        if not np.any(value_of(eta) < self.log_floor + self.reach):
+            return eta
+        return eta + _ramp((self.log_floor - eta) / self.reach) * self.reach
+
+
+@differentiable
+def _ramp(x: Any, order: int) -> list[Any]:
+    """max(x, 0), rounded between -1 and 1 so that it has three continuous derivatives."""
+    t = np.clip(x, -1.0, 1.0)
+    value, *derivatives = (np.polyval(np.polyder(_RAMP, k), t) * (x > -1.0) for k in range(order + 1))
+    return [np.where(x > 1.0, x, value), *derivatives]
 
 
 class Inverse(Link):

@@ -28,7 +28,7 @@ class LocationScale(Family):
     scale_power: ClassVar[float]
 
     @abstractmethod
-    def _scale_information(self, eta: Real) -> Real:
+    def _scale_information(self, log_scale: Real) -> Real:
         """The expected curvature in the second predictor."""
 
     @abstractmethod
@@ -39,17 +39,20 @@ class LocationScale(Family):
     def _location(self) -> ExponentialFamily:
         return self.location_family(self.link)
 
+    def _log_scale(self, eta: Sequence[Real]) -> Any:
+        return self.scale_power * self.other_links[0].log_mean(eta[1])
+
     def _row_scale(self, eta: Sequence[Floats]) -> Any:
-        return np.exp(np.minimum(self.scale_power * eta[1], 700.0))
+        return np.exp(np.minimum(self._log_scale(eta), 700.0))
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
-        location = self._location
-        misfit = location.loss(y, None, eta[:1], ()) * exp(-self.scale_power * eta[1])
-        return weighted(misfit + location.row_normaliser(y, None, self.scale_power * eta[1], ()), w)
+        location, log_spread = self._location, self._log_scale(eta)
+        misfit = location.loss(y, None, eta[:1], ()) * exp(-log_spread)
+        return weighted(misfit + location.row_normaliser(y, None, log_spread, ()), w)
 
     def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
-        [of_mean] = self._location.information(w, eta[:1], ())
-        return [of_mean * exp(-self.scale_power * eta[1]), weighted(self._scale_information(eta[1]), w)]
+        [of_mean], log_scale = self._location.information(w, eta[:1], ()), self._log_scale(eta)
+        return [of_mean * exp(-log_scale), weighted(self._scale_information(log_scale), w)]
 
     def start(self, y: Floats, w: Floats | None, mean: float, sd: float) -> list[Floats]:
         spread = sd or abs(mean) or 1.0
@@ -95,7 +98,7 @@ class GaussianLocationScale(LocationScale, UnboundedFamily):
     location_family = Gaussian
     scale_power = 2.0
 
-    def _scale_information(self, eta: Real) -> Real:
+    def _scale_information(self, log_scale: Real) -> Real:
         return 2.0
 
     def _scale_start(self, mean: float, sd: float) -> float:
@@ -117,8 +120,8 @@ class GammaLocationScale(LocationScale, PositiveFamily):
     location_family = Gamma
     scale_power = 1.0
 
-    def _scale_information(self, eta: Real) -> Real:
-        gamma_shape = exp(-eta)
+    def _scale_information(self, log_scale: Real) -> Real:
+        gamma_shape = exp(-log_scale)
         return gamma_shape**2 * stirling_curvature(gamma_shape) + 0.5
 
     def _scale_start(self, mean: float, sd: float) -> float:

@@ -12,7 +12,7 @@ from lissom.data.columns import BOOLEAN_LEVELS
 from lissom.errors import InputError, unknown_name
 from lissom.families.functions import log
 from lissom.families.jets import Real, value_of
-from lissom.families.links import LINKS, Link
+from lissom.families.links import LINKS, FlooredLog, Link
 from lissom.families.shapes import ShapeParameter
 
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,17}")
@@ -114,6 +114,17 @@ class FamilySettings:
         working = tuple(map(float, shape))
         estimates = {p.name: float(value_of(p.natural(x))) for p, x in zip(self._estimated, working, strict=True)}
         return self._replace(_shape=working, **estimates)
+
+    def with_floor(self, log_floor: float | None) -> Self:
+        """A copy whose second predictor, the logarithm of a spread, counts as no less than `log_floor`."""
+        if log_floor is None and self.log_floor is None:
+            return self
+        link = LINKS["log"] if log_floor is None else FlooredLog(log_floor)
+        return self._replace(other_links=(link, *self.other_links[1:]))
+
+    @property
+    def log_floor(self) -> float | None:
+        return next((link.log_floor for link in self.other_links if isinstance(link, FlooredLog)), None)
 
     def with_shape_fixed(self) -> Self:
         """A copy whose estimates a fit leaves as they are."""

@@ -50,8 +50,11 @@ class Standardised(UnboundedFamily):
     @abstractmethod
     def _standard_variance(self, *forms: Floats) -> Floats: ...
 
+    def _log_sigma(self, eta: Sequence[Real]) -> Any:
+        return self.other_links[0].log_mean(eta[1])
+
     def _standardised(self, y: Floats, eta: Sequence[Real]) -> Any:
-        return (y - self.link.mean(eta[0])) * exp(-eta[1])
+        return (y - self.link.mean(eta[0])) * exp(-self._log_sigma(eta))
 
     @property
     def null_predictors(self) -> range:
@@ -59,7 +62,8 @@ class Standardised(UnboundedFamily):
         return range(0)
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
-        return weighted(self._standard_loss(self._standardised(y, eta), *eta[2:]) + eta[1] + self._prior(eta[2:]), w)
+        standard = self._standard_loss(self._standardised(y, eta), *eta[2:])
+        return weighted(standard + self._log_sigma(eta) + self._prior(eta[2:]), w)
 
     def _prior(self, forms: Sequence[Real]) -> Real:
         """Far out a form hardly changes the distribution, and the likelihood alone may send it to infinity."""
@@ -89,7 +93,7 @@ class Standardised(UnboundedFamily):
         for form, (low, high) in zip(eta[2:], self.form_ranges, strict=True):
             share = np.nan_to_num((value_of(form) - low) / (high - low)).clip(0.0, 1.0)
             cell = cell * _CELLS + np.rint(share * (_CELLS - 1)).astype(np.intp)
-        units = [self.link.slope(eta[0]) * exp(-eta[1]), *[1.0] * (len(eta) - 1)]
+        units = [self.link.slope(eta[0]) * exp(-self._log_sigma(eta)), *[1.0] * (len(eta) - 1)]
         table = _information_table(type(self))
         return {(j, k): weighted(units[j] * units[k] * table[j, k].take(cell), w) for j, k in table}
 
@@ -105,16 +109,16 @@ class Standardised(UnboundedFamily):
         return LINKS["identity"]
 
     def linked_means(self, eta: Sequence[Real], shape: Sequence[Real]) -> list[Real]:
-        return [self.link.mean(eta[0]) + exp(eta[1]) * self._standard_mean(*eta[2:])]
+        return [self.link.mean(eta[0]) + exp(self._log_sigma(eta)) * self._standard_mean(*eta[2:])]
 
     def variance(self, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return np.exp(2.0 * eta[1]) * self._standard_variance(*eta[2:])
+        return np.exp(2.0 * self._log_sigma(eta)) * self._standard_variance(*eta[2:])
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         return self._standard_cdf(self._standardised(y, eta), *eta[2:])
 
     def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return self.link.mean(eta[0]) + np.exp(eta[1]) * self._standard_quantile(q, *eta[2:])
+        return self.link.mean(eta[0]) + np.exp(self._log_sigma(eta)) * self._standard_quantile(q, *eta[2:])
 
 
 @cache

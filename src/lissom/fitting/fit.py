@@ -69,7 +69,7 @@ class Fit:
     @cached_property
     def family(self) -> Family:
         """With its estimated parameters."""
-        return self.model.family.with_shape(self.solution.shape)
+        return self.solution.completed(self.model.family)
 
     def as_modelled(self, rows: Observations) -> Observations:
         """The rows as the family's methods take them."""

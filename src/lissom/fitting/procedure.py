@@ -16,6 +16,7 @@ from lissom.fitting.dependence.sandwich import dependent_covariance
 from lissom.fitting.dependence.serial_fit import solve_correlated
 from lissom.fitting.dependence.series import open_series
 from lissom.fitting.fit import Fit
+from lissom.fitting.floors import solve_above_floor
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
 from lissom.fitting.scale import distribution_scale, estimate_scale
@@ -79,8 +80,12 @@ def choose_smoothing(
                 return options, solution
         warn(f"With only {problem.n_rows} rows, GCV would pass through every one of them, so REML was used instead.")
         options = replace(options, method="REML")
+
+    def solved(setup: Setup) -> Solution:
+        return solve(setup.problem, criterion_for(setup, options, neighbours), start)
+
     try:
-        solution = solve(problem, criterion_for(setup, options, neighbours), start)
+        solution = solve_above_floor(setup, solved) if problem.family.models_spread else solved(setup)
     except FitError:
         _check_offset(setup)
         raise

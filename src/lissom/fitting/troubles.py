@@ -26,9 +26,10 @@ _ON_EDGE = (
     "The estimates are sound, but standard errors near the edge are rough."
 )
 _UNCONVERGED = "The smoothing parameters did not converge{where}. Look for outliers, or try a lower k or fewer terms."
-_COLLAPSED = (
-    "The fitted spread{where} has shrunk to nothing at some rows, which the fit passes through at the cost of all "
-    "others. Its estimates mean little. Look for outliers in the covariates, or give the spread fewer terms."
+_ON_FLOOR = (
+    "The fitted spread{where} would shrink to nothing at some rows, which the fit passes through, so it was held at a "
+    "floor. Intervals near those rows are too narrow. Look for far values in the covariates and for tied responses, or "
+    "give the spread fewer terms."
 )
 _POWER_AT_ONE = (
     "Tweedie's power stopped at its lower bound{}, so the distribution does not suit the response. That happens "
@@ -38,7 +39,6 @@ _POWER_AT_TWO = (
     "Tweedie's power stopped at its upper bound{}, so the variance grows at least as the square of the mean. "
     "If the response has no zeros, try 'gamma' or 'inverse_gaussian'."
 )
-_MOST_GAIN = 1e20  # in precision: a spread of 1e-10 of the response's own
 _NEAR_BOUND = 1e-3
 _LEAST_SHARE = 0.05  # of the worst term's, for another to be named beside it
 
@@ -73,8 +73,8 @@ def find_trouble(setup: Setup, solution: Solution) -> Trouble | None:
         if lacking := setup.shards.sum(Lacking.of, setup.problem.family).kinds:
             return Trouble(_LACKING, lacking[:1])
         return Trouble(_SEPARATED, _separating_terms(setup, solution))
-    if setup.problem.family.models_spread and _has_collapsed(setup, solution):
-        return Trouble(_COLLAPSED)
+    if solution.log_floor is not None:
+        return Trouble(_ON_FLOOR)
     return None if solution.converged else Trouble(_UNCONVERGED)
 
 
@@ -94,11 +94,6 @@ def query_family(setup: Setup, solution: Solution) -> None:
                 "are too wide. Write cbind(successes, failures), or give the trials as weights. For shares that are "
                 "not counted, use 'quasi_binomial' or 'beta'."
             )
-
-
-def _has_collapsed(setup: Setup, solution: Solution) -> bool:
-    """The information at the start is that of a constant spread."""
-    return bool(np.any(solution.information.diagonal() > _MOST_GAIN * setup.problem.opening.hessian.diagonal()))
 
 
 def _has_weights(rows: Observations) -> int:

@@ -37,6 +37,7 @@ def write_solution(solution: Solution, design: Design) -> dict[str, Any]:
         "iterations": int(solution.iterations),
         "converged": bool(solution.converged),
         "diverging": bool(solution.diverging),
+        "log_floor": solution.log_floor,
     }
 
 
@@ -69,7 +70,13 @@ def read_solution(record: Record, design: Design, family: Family) -> Solution:
         converged=record["converged"].flag(),
         diverging=record["diverging"].flag(),
         shape_root=None if root is None else np.vstack([root[places], root[size:]]),
+        log_floor=read_floor(record["log_floor"], family),
     )
+
+
+def read_floor(record: Record, family: Family) -> float | None:
+    record.require(family.models_spread or not record, "null where no spread is modelled")
+    return record.number(-_LARGEST_LOG, _LARGEST_LOG) if record else None
 
 
 @single_threaded_blas()

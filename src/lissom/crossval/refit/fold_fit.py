@@ -40,7 +40,7 @@ class FoldFit:
         cls, setup: Setup, options: Options, solution: Solution, factors: tuple[Categorical, ...], with_scale: bool
     ) -> Self:
         """The scale may cost a pass over the rows, and only some metrics need it."""
-        family = setup.problem.family.with_shape(solution.shape)
+        family = solution.completed(setup.problem.family)
         scale = noise_scale(setup.problem, solution, options) if with_scale else np.nan
         is_flat, edf, trouble = options.extrapolate == "flat", solution.edf.sum(), find_trouble(setup, solution)
         return cls(setup.design, solution.coefficients, family, scale, factors, is_flat, edf, trouble)

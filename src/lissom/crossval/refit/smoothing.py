@@ -84,6 +84,6 @@ class RefitSmoothing(Refitter):
         )
         with suppress(FitError):
             whole = self._solve(setup, None)
-            if whole.converged and not whole.diverging:
+            if whole.converged and not whole.diverging and whole.log_floor is None:
                 self._first_fit = whole.coefficients
                 self._shared = SharedPasses.about(setup.problem, whole, criterion_for(setup, self.options))
