@@ -136,6 +136,8 @@ def replicate_groups(family: str, seed: int) -> Iterator[tuple[str, Any]]:
     yield "`contrast` of the arms", covers(model.contrast({"arm": True}, {"arm": False}), 0).all()
     yield "The coefficient of x", covers(parametric, 0.5)[2]
     yield "Null `arm` rejected", parametric["p_value"][1] < 0.05
+    independent = ls.GAM("y ~ arm + x + (1 + x || g)", family).fit(data)
+    yield "Null `arm` rejected, without the correlation", independent.summary().parametric["p_value"][1] < 0.05
 
 
 def print_coverage(replicate: Callable[[str, int], Iterator[tuple[str, Any]]]) -> None:

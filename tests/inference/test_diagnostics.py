@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose
 from scipy import linalg, signal, stats
 
 import lissom as ls
-from lissom.inference.check import _geary, _neighbours
+from lissom.inference.k_index import _geary, _neighbours
 
 
 def series(n=600, frequency=1, correlation=0.0):

@@ -56,3 +56,9 @@ def test_a_factor_between_groups_is_tested_against_the_groups(rows):
 def test_a_variance_of_zero_leaves_the_residual_df(rows):
     model = ls.GAM("y ~ arm + (1 | g)").fit(rows.assign(y=rows.y - rows.groupby("g")["y"].transform("mean")))
     assert_allclose(model.summary().parametric["df"], 87, rtol=1e-3)
+
+
+def test_levels_that_are_only_shrunken_are_no_sample(rows):
+    rows = rows.assign(g=rows.g.map("site {}".format))
+    for model in (ls.GAM("y ~ ridge(x, g)").fit(rows), ls.auto(rows, "y")):
+        pd.testing.assert_frame_equal(model.average_prediction(), model.average_prediction(population=False))

@@ -20,8 +20,8 @@ def term_table(fit: Fit) -> dict[str, Any]:
     """A `statistic` is F where the scale is estimated, and chi-squared where it is known."""
     rows, ranks = [], reference_df(fit)
     for term in (term for term in fit.design.terms if term.variables):
-        statistic, df, p_value = term_test(fit, term, ranks) if isinstance(term.source, Smooth) else _wald(fit, term)
-        rows.append((term.label, df, statistic / (1 if fit.family.known_scale else df or 1), p_value))
+        test = term_test(fit, term, ranks) if isinstance(term.source, Smooth) else _wald(fit, term)
+        rows.append((term.label, test.df, test.reported(fit), test.p_value))
     return table_of(("term", "df", "statistic", "p_value"), rows)
 
 

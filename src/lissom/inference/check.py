@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions
 from lissom.data import TableKind, make_table
-from lissom.design import Observations, Smooth, Term
-from lissom.design.variables import Numeric
+from lissom.design import Observations
 from lissom.display import Report, Section, as_text
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.families.responses import recorded
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.hazards import proportionality_advice, proportionality_tests
+from lissom.inference.k_index import k_index
 from lissom.inference.reports import table_of
 from lissom.inference.residuals import pattern_residuals
 from lissom.inference.sampling import sample_rows
@@ -25,7 +25,6 @@ from lissom.inference.statistics import Statistics
 from lissom.inference.whitening import independent_rows
 
 _SAMPLE = 20_000
-_NEIGHBOURS = 3  # of each point, in more than one dimension
 _NEARLY_FULL = 0.75  # an edf over this share of the basis leaves it little room
 _LEAST_AUTOCORRELATION = 0.1  # less does little harm, however sure it is
 _ONE_WAY = 0.1  # a column is sorted if its steps one way are under this share of those the other way
@@ -83,7 +82,7 @@ def check_fit(
     basis = []
     for term in fit.design.smooth_terms:
         k, edf = np.sum(~fit.design.aliased[term.indices]), solution.edf[term.indices].sum()
-        basis.append((term.label, k, edf, *_k_index(term, sample, residuals)))
+        basis.append((term.label, k, edf, *k_index(term, sample, residuals)))
     # Fitting makes successive residuals less alike, by up to about edf / n.
     excess = max(correlation, -correlation - 2 * fit.edf / fit.n_obs, 0.0)
     p_value = 2 * NormalDist().cdf(-excess * fit.n_obs**0.5)
@@ -159,65 +158,6 @@ def _serial_advice(fit: Fit, correlation: float) -> list[str]:
         "The residuals are autocorrelated in row order, which makes smooths too wiggly and intervals too narrow.",
         f"Fit with {errors}method='NCV' and neighbours=(time column, distance), or add a random effect for groups.",
     ]
-
-
-def _k_index(term: Term, rows: Observations, residuals: Floats) -> tuple[float, float]:
-    """The variance of the residuals from differences of neighbours, over their plain variance (Wood 2017, 5.9)."""
-    smooth = term.source
-    assert isinstance(smooth, Smooth)
-    covariates = [v for margin in smooth.covariates for v in margin if isinstance(v, Numeric)]
-    if (
-        not covariates
-        or smooth.matrices
-        or smooth.stated.is_ridge
-        or len(covariates) < sum(map(len, smooth.covariates))
-    ):
-        return np.nan, np.nan
-    if (is_lacking := np.any([variable.lacking(rows.variables) for variable in covariates], axis=0)).any():
-        rows, residuals = rows.take(~is_lacking), residuals[~is_lacking]
-    if not len(rows) or any(variable.is_unseen for variable in covariates):
-        return np.nan, np.nan
-    points = np.column_stack([variable.read(rows.variables) for variable in covariates])
-    if len(smooth.bases) > 1:  # a tensor product is indifferent to the units of its margins
-        points /= [variable.high - variable.low or 1.0 for variable in covariates]
-    # Each level of a factor smooth has its own curve, so levels are set too far apart to be neighbours.
-    gap = 2 * np.ptp(points, axis=0).sum()
-    for factor in smooth.random:
-        points[:, 0] += gap * factor.read(rows.variables)
-    if smooth.by:
-        own = smooth.by.read(rows.variables) == smooth.by.levels.index(str(term.level))
-        points, residuals = points[own], residuals[own]
-    return _geary(residuals, *_neighbours(points)) if len(points) > 2 * _NEIGHBOURS else (np.nan, np.nan)
-
-
-def _neighbours(points: Floats) -> tuple[Integers, Integers]:
-    """Pairs of rows. Ties are shuffled, or else rows at one point would be paired by their order in the data."""
-    shuffled = np.random.default_rng(0).permutation(len(points))
-    if points.shape[1] == 1:
-        order = shuffled[np.argsort(points[shuffled, 0], kind="stable")]
-        return order[:-1], order[1:]
-    from scipy.spatial import KDTree
-
-    points = points - points.min(axis=0)
-    points += np.random.default_rng(0).uniform(0, 1e-9 * points.max() or 1.0, points.shape)
-    nearest = KDTree(points).query(points, _NEIGHBOURS + 1)[1][:, 1:]
-    return np.repeat(np.arange(len(points)), _NEIGHBOURS), nearest.ravel()
-
-
-def _geary(residuals: Floats, first: Integers, second: Integers) -> tuple[float, float]:
-    """The index is Geary's c. Its variance over all shuffles of the residuals is known (Cliff and Ord 1981)."""
-    n, centred = float(len(residuals)), residuals - residuals.mean()
-    differences = np.mean((residuals[first] - residuals[second]) ** 2) / 2
-    kurtosis = np.mean(centred**4) / np.mean(centred**2) ** 2
-    repeats = np.unique(np.minimum(first, second) * len(residuals) + np.maximum(first, second), return_counts=True)[1]
-    pairs, degrees = (np.sum(c**2.0) / len(first) ** 2 for c in (repeats, np.bincount(np.append(first, second))))
-    variance = (
-        (n - 1) * pairs * (n**2 - 3 * n + 3 - (n - 1) * kurtosis)
-        - (n - 1) * degrees * (n**2 + 3 * n - 6 - (n**2 - n + 2) * kurtosis) / 4
-        + (n**2 - 3 - (n - 1) ** 2 * kurtosis)
-    ) / (n * (n - 2) * (n - 3))
-    z = (differences / centred.var(ddof=1) - 1) / np.sqrt(variance)
-    return differences / np.mean(residuals**2), NormalDist().cdf(z)
 
 
 def _autocorrelation(fit: Fit, rows: Partitions[Observations]) -> tuple[float, bool]:

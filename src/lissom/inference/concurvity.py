@@ -52,7 +52,7 @@ class Concurvity(Report):
 
 
 @np.errstate(all="ignore")
-def concurvity_of(fit: Fit, rows: Partitions[Observations], pairwise: bool, table_kind: TableKind) -> Concurvity:
+def concurvity_of(fit: Fit, rows: Partitions[Observations], table_kind: TableKind, *, pairwise: bool) -> Concurvity:
     design = fit.design
     raw = DataShards(rows, design.layout).sum(_gram)
     gram, core = design.transform.reduce_matrix(raw), design.transform.core

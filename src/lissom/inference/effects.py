@@ -74,7 +74,7 @@ def derivative_table(
 
 
 def difference_table(
-    fit: Fit, first: Term, second: Term, at: Any, coverage: Coverage, n: int | None, group_means: bool
+    fit: Fit, first: Term, second: Term, at: Any, coverage: Coverage, n: int | None, *, group_means: bool
 ) -> dict[str, Column]:
     """The first term less the second."""
     if set(free_variables(first)) != set(free_variables(second)):

@@ -15,8 +15,8 @@ from lissom.linalg import padded
 
 
 def grouped_terms(fit: Fit) -> list[Term]:
-    """Random intercepts, slopes and curves."""
-    return [term for term in fit.design.terms if isinstance(term.source, Smooth) and term.source.random]
+    """Random intercepts, slopes and curves. The levels in a ridge are shrunken too, but are no sample."""
+    return [t for t in fit.design.terms if isinstance(s := t.source, Smooth) and s.random and not s.stated.is_ridge]
 
 
 def grouped_indices(fit: Fit) -> Integers:

@@ -16,14 +16,14 @@ from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_choice, generator
 from lissom.inference.effects import labelled, term_contributions
 from lissom.inference.hazards import schoenfeld_residuals
+from lissom.inference.responses import selected_predictors
 from lissom.matrices import RawCovariance
 
 _SMALLEST_TAIL = 1e-16
 
 
 def fitted_predictors(fit: Fit, observations: Observations) -> list[Floats]:
-    """Each linear predictor, offsets included."""
-    return evaluate(fit, observations, linear_predictors, Selection.excluding(fit).raw_coefficients)
+    return selected_predictors(Selection.excluding(fit), observations)
 
 
 def row_residuals(fit: Fit, observations: Observations, kind: str, seed: Any = None) -> Floats:
@@ -108,9 +108,8 @@ def _predictor_columns(rows: Observations, fit: Fit) -> list[Floats]:
 
 
 def _residual_columns(rows: Observations, fit: Fit, kind: str) -> list[Floats]:
-    return evaluate(
-        fit, rows, shard_residuals, fit.family, Selection.excluding(fit).raw_coefficients, fit.noise_scale, kind
-    )
+    raw = Selection.excluding(fit).raw_coefficients
+    return evaluate(fit, rows, shard_residuals, fit.family, raw, fit.noise_scale, kind)
 
 
 def _leverage_column(rows: Observations, fit: Fit) -> list[Floats]:

@@ -20,12 +20,12 @@ _DRAWS_AT_ONCE = 1_000_000
 
 
 def predicted_mean(selection: Selection, rows: Observations, scale: str) -> Floats:
-    eta = _predictors(selection, rows)
+    eta = selected_predictors(selection, rows)
     return rows.aligned(eta[0] if scale == "link" else selection.fit.family.mean(eta))
 
 
 def predicted_parameters(selection: Selection, rows: Observations) -> dict[str, Floats]:
-    parameters = selection.fit.family.parameters(_predictors(selection, rows), selection.fit.noise_scale)
+    parameters = selection.fit.family.parameters(selected_predictors(selection, rows), selection.fit.noise_scale)
     return {name: rows.aligned(values) for name, values in parameters.items()}
 
 
@@ -44,20 +44,19 @@ def simulated_responses(selection: Selection, rows: Observations, n: int, seed: 
     check_count("n", n, 1)
     check_dense_size("The draws", len(rows), n, "Lower n.")
     rng = np.random.default_rng() if seed is None else generator(seed)
-    fit, eta, draws = selection.fit, _predictors(selection, rows), np.empty((len(rows), n))
+    fit, eta, draws = selection.fit, selected_predictors(selection, rows), np.empty((len(rows), n))
     for first in range(0, len(rows), count := max(_DRAWS_AT_ONCE // n, 1)):
         block = slice(first, first + count)
         weights = None if rows.weights is None else np.repeat(rows.weights[block], n)
-        draws[block] = fit.family.sample(rng, weights, [np.repeat(e[block], n) for e in eta], fit.noise_scale).reshape(
-            -1, n
-        )
+        repeated = [np.repeat(predictor[block], n) for predictor in eta]
+        draws[block] = fit.family.sample(rng, weights, repeated, fit.noise_scale).reshape(-1, n)
     return _as_responses(fit.family, rows.aligned(draws))
 
 
 @np.errstate(all="ignore")
 def predicted_quantiles(selection: Selection, rows: Observations, q: Floats) -> Floats:
     """Rows by q, of the fitted distribution."""
-    family, eta = selection.fit.family, _predictors(selection, rows)
+    family, eta = selection.fit.family, selected_predictors(selection, rows)
     if family.response == Classes(ordered=False):
         raise InputError("Classes without an order have no quantiles. Use their probabilities, from predict().")
     if set(q.tolist()) <= set(fitted := family.quantile_levels):
@@ -75,5 +74,6 @@ def _as_responses(family: Family, values: Floats) -> Any:
     return labels[np.nan_to_num(values, nan=-1).astype(np.intp)]
 
 
-def _predictors(selection: Selection, rows: Observations) -> list[Floats]:
+def selected_predictors(selection: Selection, rows: Observations) -> list[Floats]:
+    """Each linear predictor, offsets included."""
     return evaluate(selection.fit, rows, linear_predictors, selection.raw_coefficients)

@@ -28,6 +28,10 @@ class Test(NamedTuple):
     df: float
     p_value: float
 
+    def reported(self, fit: Fit) -> float:
+        """The statistic as F where the scale is estimated."""
+        return self.statistic / (1 if fit.family.known_scale else self.df or 1)
+
 
 @np.errstate(all="ignore")
 def term_test(fit: Fit, term: Term, reference_df: Floats) -> Test:

@@ -5,12 +5,12 @@ so no expansion about the fit sees the curves that remain likely. Instead each c
 range of factors t, in the fit's quadratic model. V is the inverse of the information plus S.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-from lissom.arrays import Floats
-from lissom.design import Term
+from lissom.arrays import Floats, Integers
 from lissom.fitting import Fit
 from lissom.inference.populations import grouped_terms
 from lissom.linalg import padded, scaled_root
@@ -27,28 +27,28 @@ def reaches(fit: Fit, moves: Floats, variances: Floats, widths: Any) -> Floats:
     What the curves add is combined as independent errors are.
     """
     plain, added = widths * np.sqrt(variances), np.zeros((2, len(variances)))
-    for term in _doubtful_terms(fit):
-        root, z, pulls = _lighter_fits(fit, term)
-        along = root.T @ moves[term.indices]
+    for indices in _doubtful(fit):
+        root, z, pulls = _lighter_fits(fit, indices)
+        along = root.T @ moves[indices]
         shifts, own = pulls * z @ along, widths * np.sqrt(variances + fit.scale * pulls @ along**2)
         added += (np.array([own - shifts, own + shifts]).max(axis=1, initial=0) - plain).clip(0) ** 2
     return plain + np.sqrt(added)
 
 
-def _doubtful_terms(fit: Fit) -> list[Term]:
+def _doubtful(fit: Fit) -> list[Integers]:
+    """The coefficients of each curve, or of all curves that share their smoothing parameters."""
     if fit.options.neighbours or not fit.scale > 0:  # the likelihood would take dependent noise for signal
         return []
-    is_estimated, grouped = np.isnan(fit.design.given_smoothing), grouped_terms(fit)
-    return [
-        term
-        for term in fit.design.smooth_terms
-        if is_estimated[list(term.penalties)].any() and term not in grouped and len(term.indices) <= MOST_FOR_DOUBT
-    ]
+    is_estimated, grouped, sharing = np.isnan(fit.design.given_smoothing), grouped_terms(fit), defaultdict(list)
+    for term in fit.design.smooth_terms:
+        if is_estimated[list(term.penalties)].any() and term not in grouped:
+            sharing[term.penalties].append(term.indices)
+    return [own for own in map(np.concatenate, sharing.values()) if len(own) <= MOST_FOR_DOUBT]
 
 
-def _lighter_fits(fit: Fit, term: Term) -> tuple[Floats, Floats, Floats]:
+def _lighter_fits(fit: Fit, own: Integers) -> tuple[Floats, Floats, Floats]:
     """A root R of S, z = R'b, and a row p for each likely t. Then V gains V R diag(p) R'V, and b gains V R (p z)."""
-    solution, own = fit.solution, term.indices
+    solution = fit.solution
     root = scaled_root((solution.penalty @ padded(np.eye(len(own)), own, len(solution.coefficients)))[own])
     # In these directions the penalty has `shares` of the precision, and the data have the rest.
     shares, vectors = np.linalg.eigh(root.T @ solution.inverse.block(own) @ root)

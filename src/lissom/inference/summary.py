@@ -222,6 +222,6 @@ def _parametric_table(fit: Fit, names: Any, coverage: Coverage, *, exponentiate:
 def _smooth_table(fit: Fit) -> dict[str, Any]:
     rows, ranks, edf = [], reference_df(fit), term_edf(fit)
     for term in fit.design.smooth_terms:
-        statistic, df, p_value = term_test(fit, term, ranks)
-        rows.append((term.label, edf[term.label], df, statistic / (1 if fit.family.known_scale else df or 1), p_value))
+        test = term_test(fit, term, ranks)
+        rows.append((term.label, edf[term.label], test.df, test.reported(fit), test.p_value))
     return table_of(("term", "edf", "ref_df", "statistic", "p_value"), rows)

@@ -8,7 +8,6 @@ import numpy as np
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard
 from lissom.design import Observations
-from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
 from lissom.families import Family, Real
 from lissom.families.functions import log
@@ -18,6 +17,7 @@ from lissom.fitting.hazards.event_times import strata_of
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.intervals import BAND, Coverage
 from lissom.inference.means import moments_of
+from lissom.inference.responses import selected_predictors
 from lissom.matrices.binned import times_own_bin
 
 
@@ -104,4 +104,4 @@ def _strata(baseline: Baseline, rows: Observations) -> Integers:
 
 def _predictors(selection: Selection, rows: Observations) -> list[Floats]:
     """As columns."""
-    return [eta[:, None] for eta in evaluate(selection.fit, rows, linear_predictors, selection.raw_coefficients)]
+    return [eta[:, None] for eta in selected_predictors(selection, rows)]

@@ -34,7 +34,7 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
-        population: bool = True,
+        population: bool | None = None,
         unconditional: bool = False,
     ) -> Any:
         """The mean of the rows' predictions: a table of its keys, `fit`, `se`, `lower` and `upper`.
@@ -47,7 +47,7 @@ class Analysis(Estimates):
             level: The coverage of the limits.
             weights: A column by which to weigh the rows. Without it they count equally.
             population: Whether the levels of random terms stand for their population. If not, the limits are for
-                these very levels, and narrower.
+                these very levels, and narrower. By default they do, unless `auto` chose the formula.
             unconditional: Whether `se`, too, allows for the uncertainty in the smoothing parameters.
 
         Example:
@@ -69,7 +69,7 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
-        population: bool = True,
+        population: bool | None = None,
         unconditional: bool = False,
     ) -> Any:
         """The mean prediction with the columns of `a` set, less that with `b`, or with `ratio` over it.
@@ -106,7 +106,7 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
-        population: bool = True,
+        population: bool | None = None,
         unconditional: bool = False,
     ) -> Any:
         """The mean derivative of the prediction in a numeric column: its average marginal effect. For dates, per day.
@@ -246,7 +246,7 @@ class Analysis(Estimates):
         exclude: Labels = (),
         level: float = 0.95,
         weights: str | None = None,
-        population: bool = True,
+        population: bool | None = None,
         unconditional: bool = False,
         **options: Any,
     ) -> "Figure":

@@ -345,7 +345,7 @@ class GAM(Analysis):
         """
         first, second = self._fit.design.term(label_a), self._fit.design.term(label_b)
         fit, coverage = self._state.fit_for(unconditional=unconditional), Coverage(kind, level, seed)
-        return self._state.table(effects.difference_table(fit, first, second, at, coverage, n, group_means))
+        return self._state.table(effects.difference_table(fit, first, second, at, coverage, n, group_means=group_means))
 
     # Reports
 
@@ -386,7 +386,7 @@ class GAM(Analysis):
         """
         from lissom.inference.concurvity import concurvity_of
 
-        return concurvity_of(self._fit, self._state.rows_for("concurvity()"), pairwise, self._state.table_kind)
+        return concurvity_of(self._fit, self._state.rows_for("concurvity()"), self._state.table_kind, pairwise=pairwise)
 
     def plot_diagnostics(self, seed: int = 0) -> "Figure":
         """A figure of the residuals. `seed` randomises those of counts, and picks the sample where rows are many.

@@ -24,7 +24,7 @@ def ask(
     by: Any,
     level: float,
     weights: Any,
-    population: bool = True,
+    population: bool | None = None,
     also_set: Collection[str] = (),
 ) -> Question:
     """The data need not hold the columns that `at` sets, nor those that are `also_set`."""
@@ -42,7 +42,9 @@ def ask(
         if others := [name for name in extra if name not in inputs.names]:
             raise InputError(f"The model does not use the column {others[0]!r}, so it has not kept it. Pass data= too.")
         rows = inputs.usable()
-    return Question(selection, rows, grid, by, weights, Coverage(level=level), bool(population))
+    if population is None:
+        population = not state.steps  # `auto` makes a factor random only to shrink its effects
+    return Question(selection, rows, grid, by, weights, Coverage(level=level), population)
 
 
 def answer(state: Fitted, data: Any, table: Columns) -> Any:

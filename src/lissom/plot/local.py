@@ -16,8 +16,7 @@ from lissom.plot.maps import draw_map, is_near
 
 _CURVE_POINTS = 400
 _SURFACE_POINTS = 50
-_TOO_FAR = 0.15
-"""A surface is hidden farther than this from the data, as a share of each covariate's range."""
+_TOO_FAR = 0.15  # a surface is hidden farther than this from the data, as a share of each covariate's range
 _SLICES = (0.25, 0.5, 0.75)
 
 
@@ -78,7 +77,11 @@ def plot_surfaces(data: Data, fit_at: Callable[[Floats], Floats], ax: Axes | Non
     levels = np.asarray(MaxNLocator(12).tick_values(known.min(), known.max()))
     figure, axes = style.new_figure(len(grids), ax=ax)
     for panel, (each, surface) in enumerate(zip(axes, surfaces, strict=True)):
-        filled = draw_map(each, (across, up), surface, levels, style.SEQUENTIAL, data.dates)
+        filled = draw_map(each, (across, up), surface, levels, style.SEQUENTIAL)
+        if data.dates[0]:
+            style.show_dates(each, "x")
+        if data.dates[1]:
+            style.show_dates(each, "y")
         if slices is None and len(data.x) <= 2000:
             each.plot(*data.x.T, "o", markersize=2.5, color="white", markeredgecolor=style.INK, markeredgewidth=0.4)
         title = None if slices is None else f"{data.x_names[2]} = {style.describe(slices[panel], data.dates[2])}"

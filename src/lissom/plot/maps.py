@@ -24,18 +24,12 @@ def is_near(targets: Floats, points: Floats, reach: Floats) -> Booleans:
     return ~far | (np.bincount(regions)[regions] < _PINHOLE * len(far))
 
 
-def draw_map(
-    ax: Axes, mesh: Sequence[Floats], heights: Floats, levels: Floats, colours: str, dates: Sequence[bool]
-) -> QuadContourSet:
-    """`heights` has an entry for each point of the mesh, NaN where it is hidden. `dates` is by axis."""
+def draw_map(ax: Axes, mesh: Sequence[Floats], heights: Floats, levels: Floats, colours: str) -> QuadContourSet:
+    """`heights` has an entry for each point of the mesh, NaN where it is hidden."""
     masked = np.ma.masked_invalid(heights.reshape(mesh[0].shape))
     overflows = bool(((heights < levels[0]) | (heights > levels[-1])).any())
     ax.grid(False)
     ax.set_facecolor(_NO_DATA)
     filled = ax.contourf(*mesh, masked, levels=levels, cmap=colours, extend="both" if overflows else "neither")
     ax.contour(*mesh, masked, levels=levels, colors=style.INK, linewidths=0.3, alpha=0.5, linestyles="solid")
-    if dates[0]:
-        style.show_dates(ax, "x")
-    if dates[1]:
-        style.show_dates(ax, "y")
     return filled

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -35,6 +35,16 @@ _MOST_LEVELS = 40
 _MOST_GROUPS = 50
 
 
+class _Drawing(NamedTuple):
+    """One panel. The table's arrays have a row for each of `names`, and a column for each row of the grid."""
+
+    column: str
+    grid: Columns
+    names: list[str]
+    table: dict[str, Floats]
+    title: str | None = None
+
+
 def plot_predictions(
     question: Question,
     panels: Sequence[tuple[str, tuple[str, ...]]],
@@ -59,13 +69,12 @@ def plot_predictions(
     with each_warning_once():
         drawings = [each for column, by in panels for each in _drawings(replace(question, by=by), sample, column, n)]
     with style.figure_of(len(drawings), columns=columns, ax=ax) as (figure, axes):
-        for own, (column, grid, names, table, title) in zip(axes, drawings, strict=True):
-            _draw(own, fit, column, grid, names, table, sample if rug else None, title)
+        for own, drawing in zip(axes, drawings, strict=True):
+            _draw(own, fit, drawing, sample if rug else None)
     return figure
 
 
-def _drawings(question: Question, sample: Columns, column: str, n: int) -> list[tuple[Any, ...]]:
-    """For each panel: the column, its grid, the curves' names, their values as curves by points, and a title."""
+def _drawings(question: Question, sample: Columns, column: str, n: int) -> list[_Drawing]:
     if column in question.by or column in question.at:
         raise InputError(f"{column!r} runs along the axis, so it cannot also be in by= or at=.")
     if question.at.n_rows > 1:
@@ -78,18 +87,13 @@ def _drawings(question: Question, sample: Columns, column: str, n: int) -> list[
     classes = list(fit.family.classes or [f"quantile {level:g}" for level in fit.family.quantile_levels]) or [""]
     table = {key: np.asarray(result[key]).reshape(grid.n_rows, -1, len(classes)).T for key in ("fit", "lower", "upper")}
     if not question.by:
-        return [(column, grid, classes, {key: values[:, 0] for key, values in table.items()}, None)]
+        return [_Drawing(column, grid, classes, {key: values[:, 0] for key, values in table.items()})]
     keys = result.take(slice(0, table["fit"][..., 0].size, len(classes)))
     groups = [", ".join(parts) for parts in zip(*(_labels(keys, name) for name in question.by), strict=True)]
+    titles = [f"{label} by {', '.join(question.by)}".strip() for label in classes]
     return [
-        (
-            column,
-            grid,
-            groups,
-            {key: values[k] for key, values in table.items()},
-            f"{label} by {', '.join(question.by)}".strip(),
-        )
-        for k, label in enumerate(classes)
+        _Drawing(column, grid, groups, {key: values[k] for key, values in table.items()}, title)
+        for k, title in enumerate(titles)
     ]
 
 
@@ -125,17 +129,8 @@ def _labels(columns: Columns, name: str) -> list[str]:
     return [shortened((*factor.levels, MISSING_LEVEL)[code], 20) for code in factor.codes]
 
 
-def _draw(
-    ax: Axes,
-    fit: Fit,
-    column: str,
-    grid: Columns,
-    names: list[str],
-    table: dict[str, Floats],
-    rows: Columns | None,
-    title: str | None,
-) -> None:
-    quantity = _quantity(fit)
+def _draw(ax: Axes, fit: Fit, drawing: _Drawing, rows: Columns | None) -> None:
+    (column, grid, names, table, title), quantity = drawing, _quantity(fit)
     if isinstance(x := grid[column], Factor):
         draw_named(ax, _labels(grid, column), table, (shortened(column), quantity, title), series=names)
         return
@@ -152,11 +147,8 @@ def _quantity(fit: Fit) -> str:
     family, levels = fit.family, fit.design.layout.response
     response = shortened(fit.model.response_label, 20)
     if family.classes or family.accepts_trials:
-        return f"probability of {response}" + (
-            f" = {shortened(levels.levels[1], 12)}" if levels and not family.classes else ""
-        )
-    return (
-        "relative hazard"
-        if family.has_baseline
-        else f"{'quantile of' if family.quantile_levels else 'predicted'} {response}"
-    )
+        level = f" = {shortened(levels.levels[1], 12)}" if levels and not family.classes else ""
+        return f"probability of {response}{level}"
+    if family.has_baseline:
+        return "relative hazard"
+    return f"{'quantile of' if family.quantile_levels else 'predicted'} {response}"

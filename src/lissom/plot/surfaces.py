@@ -35,7 +35,6 @@ def slices_of(view: TermView) -> list[Slice]:
 
 def draw_surfaces(axes: list[Axes], view: TermView, *, rug: bool, too_far: float, n: int | None) -> None:
     """One slice in each of `axes`, on one scale of colours that is white at no effect."""
-    first, second = view.covariates[:2]
     ground = ground_of(view)
     low, high = ground.corners
     axes_points = np.linspace(low, high, n or ground.resolution).T
@@ -53,7 +52,7 @@ def draw_surfaces(axes: list[Axes], view: TermView, *, rug: bool, too_far: float
     levels = np.asarray(MaxNLocator(14, steps=[1, 2, 2.5, 5, 10], symmetric=True).tick_values(-reach, reach))
 
     for ax, piece, surface in zip(axes, slices, surfaces, strict=True):
-        filled = draw_map(ax, positions, surface, levels, style.DIVERGING, (first.is_date, second.is_date))
+        filled = draw_map(ax, positions, surface, levels, style.DIVERGING)
         if rug and len(slices) == 1 and view.rows and view.points is not None and len(view.points) <= _MOST_DOTS:
             ax.plot(*ground.project(view.points), "o", color=style.INK, markersize=1.8, markeredgewidth=0, alpha=0.6)
         ground.finish(ax, _title(view, piece))
