@@ -27,7 +27,7 @@ _MOST_ROBUST_STEPS = 12
 _SCALE_STEPS = 4
 # The power of the fitted spread that is used. In full, the quiet rows would set the smoothing for the noisy ones, which
 # carry most of the loss; on real tables that predicts worse.
-_TRUST = 0.5
+_SPREAD_POWER = 0.5
 _MOST_LOG_RATIO = np.log(10)  # of a row's spread to the typical one
 
 
@@ -133,7 +133,7 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
     # James and Stein's factor: where the terms explain no more than chance would, the spread stays constant.
     by_chance = mode.edf.sum() * 2 * mode.loss / max(problem.n_rows - mode.edf.sum(), 1)
     kept = max(1 - by_chance / (coefficients @ (gram @ coefficients) or np.inf), 0.0)
-    return replace(noise, log_ratio=transform.expand(_TRUST * kept * coefficients))
+    return replace(noise, log_ratio=transform.expand(_SPREAD_POWER * kept * coefficients))
 
 
 def _smoothed(problem: Problem, working: Expansion, scale: float | None) -> Mode:
