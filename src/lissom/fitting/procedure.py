@@ -40,29 +40,30 @@ def fit_rows(
             if trouble := find_trouble(setup, solution):
                 trouble.warn()
             query_family(setup, solution)
-            scale, summary = estimate_scale(setup.problem, solution), setup.summary
-            of_distribution = distribution_scale(setup.problem, solution, options)
-            times = setup.event_times
-            baseline = Baseline.of(times, setup.problem, solution.coefficients) if times else None
-            passes = setup.summary_passes + setup.shards.passes + series_passes
-            layout = setup.design.layout
-            model = model.for_rows(summary.response_counts).taught(layout.lessons, layout.indicators)
-            fit = Fit(
-                model,
-                options,
-                setup.design,
-                solution,
-                summary.n_rows,
-                summary.n_missing,
-                scale,
-                passes,
-                baseline=baseline,
-            )
-            fit = replace(fit, distribution_scale=of_distribution, serial=serial).with_centred_fields()
+            fit = _fit_of(setup, model, options, solution, serial, series_passes)
             if neighbours is None:
                 return fit
             covariance = dependent_covariance(fit, neighbours)
             return replace(fit, dependent_covariance=covariance, passes=passes + neighbours.passes)
+
+
+def _fit_of(
+    setup: Setup, model: Specification, options: Options, solution: Solution, serial: Serial | None, series_passes: int
+) -> Fit:
+    problem, summary, layout, times = setup.problem, setup.summary, setup.design.layout, setup.event_times
+    return Fit(
+        model=model.for_rows(summary.response_counts).taught(layout.lessons, layout.indicators),
+        options=options,
+        design=setup.design,
+        solution=solution,
+        n_obs=summary.n_rows,
+        n_missing=summary.n_missing,
+        scale=estimate_scale(problem, solution),
+        distribution_scale=distribution_scale(problem, solution, options),
+        baseline=Baseline.of(times, problem, solution.coefficients) if times else None,
+        serial=serial,
+        passes=setup.summary_passes + setup.shards.passes + series_passes,  # last, since those above may make some
+    ).with_centred_fields()
 
 
 def choose_smoothing(

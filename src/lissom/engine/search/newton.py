@@ -18,6 +18,7 @@ Function = Callable[[Floats, Detail], tuple[Score, Detail] | None]
 TOLERANCE = 1e-6
 _ACCEPTABLE_SLOPE = 1e-2  # where rounding or a kink stops Newton short of its tolerance
 _NEGLIGIBLE_GAIN = 1e-4  # where penalties can stand in for each other, steps creep along a valley and change no fit
+_CURVED = 0.01
 _LONGEST_STEP = 3.0
 _LEAST_STRIDE = 1e-3  # a steep descent in shorter steps has met the edge of where the criterion is defined
 _MOST_HALVINGS = 10
@@ -56,8 +57,9 @@ class Newton:
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
-            moving = [j for j, slope in enumerate(slopes) if slope > self.tolerance / 100]
-            hessian = score.hessian
+            hessian, least = score.hessian, self.tolerance / 100
+            # A parameter rests against a bound or on a flat end. One at a true minimum must follow the others.
+            moving = [j for j, slope in enumerate(slopes) if slope > least or (slope and hessian[j, j] > _CURVED)]
             if not self.exact_hessian:
                 if measure := measure or iteration > _PATIENCE + len(moving):
                     hessian = _measured_hessian(function, at, score, detail, slopes, self.tolerance / 10)
