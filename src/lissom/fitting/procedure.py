@@ -44,7 +44,7 @@ def fit_rows(
             if neighbours is None:
                 return fit
             covariance = dependent_covariance(fit, neighbours)
-            return replace(fit, dependent_covariance=covariance, passes=passes + neighbours.passes)
+            return replace(fit, dependent_covariance=covariance, passes=fit.passes + neighbours.passes)
 
 
 def _fit_of(
