@@ -22,6 +22,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
+from numba.extending import register_jitable
 
 from lissom import __version__
 from lissom.errors import InputError
@@ -39,6 +40,14 @@ def kernel(function: Function) -> Function:
     with suppress(RuntimeError):  # a read-only install with no writable cache folder compiles in each process
         compiled._cache = _Cache(function)
     return compiled
+
+
+def subroutine(function: Function) -> Function:
+    """For a part of a kernel that makes no arrays. It compiles sooner, and counts no references to those it is given.
+
+    Python runs it as it is written.
+    """
+    return register_jitable(**_OPTIONS, _nrt=False)(function)
 
 
 class _Cache(FunctionCache):

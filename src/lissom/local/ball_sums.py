@@ -6,7 +6,7 @@ The sites are put in the order of a k-d tree. A ball then holds a few runs of th
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.compiled import kernel
+from lissom.compiled import kernel, subroutine
 
 _LEAF = 12
 
@@ -51,7 +51,7 @@ def _add_runs(
                 total[term] += last[term] - first[term]
 
 
-@kernel
+@subroutine
 def _find_edges(points: Floats, ranges: Integers, boxes: Floats, target: Floats, square: float, edges: Integers) -> int:
     """Lists where runs of sites in the ball start and stop, and counts those places. It is odd inside a run."""
     node, count = 1, 0

@@ -17,7 +17,7 @@ import math
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.compiled import kernel
+from lissom.compiled import kernel, subroutine
 from lissom.local.kernels import GAUSSIAN_SUPPORT, KERNELS
 from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
 from lissom.local.proxies import Proxies, gather_run
@@ -73,7 +73,7 @@ def _find_edges(x: Floats, targets: Floats, reaches: Floats, gap: float) -> Inte
     return edges
 
 
-@kernel
+@subroutine
 def _is_before(offset: float, distance: float, side: int) -> bool:
     return offset < -distance if side < 2 else offset <= distance
 
@@ -140,7 +140,7 @@ def _moments(
         start = stop
 
 
-@kernel
+@subroutine
 def _bound_series(p: float, q: float, farthest: float, bounds: Floats) -> int:
     """Write a_n for the largest p and q, and count the terms that matter: beside K(0), where K(z) z^n is at most the
     root of n!, and beside K(z) itself up to the `farthest` z."""
@@ -156,7 +156,7 @@ def _bound_series(p: float, q: float, farthest: float, bounds: Floats) -> int:
     return terms
 
 
-@kernel
+@subroutine
 def _sum_powers(window: Floats, points: int, unit: float, powers: int, sums: Floats) -> float:
     """Sum K(z) z^k over the window, which is overwritten. Returns the weight that lies far from the centre."""
     far_weight = 0.0
@@ -179,7 +179,7 @@ def _sum_powers(window: Floats, points: int, unit: float, powers: int, sums: Flo
     return far_weight
 
 
-@kernel
+@subroutine
 def _slide(
     sites: Arrays,
     edges: Integers,
@@ -209,7 +209,7 @@ def _slide(
             by_target[0, k, j - first], by_target[1, k, j - first] = sliding[0, k], sliding[1, k]
 
 
-@kernel
+@subroutine
 def _sum_series(
     sums: Floats, by_target: Floats | None, terms: int, degree: int, count: int, tiles: Floats, out: Floats, first: int
 ) -> None:

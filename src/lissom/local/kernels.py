@@ -1,6 +1,5 @@
 """The weight functions K(u), where u is a distance in bandwidths. Each has K(0) = 1."""
 
-import inspect
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.compiled import kernel
+from lissom.compiled import subroutine
 
 GAUSSIAN_SUPPORT = 8.0
 _EDGE = (1e-10, 1e-5)
@@ -54,10 +53,6 @@ class Kernel:
     def _moment(self, power: int) -> float:
         return 2 * float(np.sum(self.pieces[-1] / (np.arange(self.pieces.shape[1]) + power + 1)))
 
-    def __call__(self, u: Floats) -> Floats:
-        """K at an array of distances that are within reach."""
-        return inspect.unwrap(kernel_weight)(u, self.inner, self.outer)
-
     def squared(self) -> "Kernel":
         """K^2. For the Gaussian, that is K itself at a bandwidth smaller by the root of 2."""
         return Kernel(self.inner, 2 * self.outer)
@@ -81,10 +76,16 @@ KERNELS = {
 }
 
 
-@kernel
+@subroutine
 def kernel_weight(u: Any, inner: int, outer: int) -> Any:
     """K(u) for a u of 0 or more that is within reach."""
     if inner == 0:
         return np.exp(-0.5 * u * u)
+    return polynomial_weight(u, inner, outer)
+
+
+@subroutine
+def polynomial_weight(u: Any, inner: int, outer: int) -> Any:
+    """The same for all but the Gaussian, whose branch would keep a loop from being vectorised."""
     base = (1 - u) * (1.0 if inner == 1 else 1 + u if inner == 2 else 1 + u + u * u)
     return 1.0 if outer == 0 else base if outer == 1 else base * base if outer == 2 else base * base * base

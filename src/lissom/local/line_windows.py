@@ -6,7 +6,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
-from lissom.local.kernels import Kernel, kernel_weight
+from lissom.local.kernels import Kernel, kernel_weight, polynomial_weight
 from lissom.local.proxies import LEAF, NO_PROXIES, Proxies, gather_run
 from lissom.local.queries import NO_REMAINS, Remains, Targets
 from lissom.local.windows import BATCH_POINTS, FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
@@ -70,14 +70,14 @@ class LineWindows:
                 pending = np.concatenate([chosen[:done][counts[:done] < 0], pending[done:]])
 
     def _all_at_once(self) -> Windows:
-        (x, weight, response), targets = self._sites, self._targets
+        (x, weight, response), targets, shape = self._sites, self._targets, self._shape
         start, pause, resume, stop = self._runs.T[:, :, None]
         sources = start + np.arange(self._sizes.max(initial=1))
         is_in = (sources < stop) & ((sources < pause) | (sources >= resume))
         sources *= is_in
         offsets = (x[sources] - targets.points) * is_in
         is_in &= np.abs(offsets) <= self._reaches[:, None]
-        factors = self._shape(np.abs(offsets * is_in) / targets.bandwidths[:, None]) * is_in
+        factors = kernel_weight(np.abs(offsets * is_in) / targets.bandwidths[:, None], shape.inner, shape.outer) * is_in
         table = np.stack([sources, factors, weight[sources], response[sources], offsets], axis=1)
         if remains := targets.remains:
             for j, (first, last) in enumerate(zip(remains.first.tolist(), remains.last.tolist(), strict=True)):
@@ -124,8 +124,10 @@ def _gather(
                     window[RESPONSE, count - 1] = remains.response[entry]
                 site = end
         counts[j], scale, reach = count, 1 / bandwidths[j], reaches[j]
-        for i in range(count):
-            factor = kernel_weight(abs(window[OFFSET, i]) * scale, inner, outer)
-            window[FACTOR, i] = factor if abs(window[OFFSET, i]) <= reach else 0.0
+        offsets, factors = window[OFFSET], window[FACTOR]
+        for i in range(count if inner else 0):
+            factors[i] = polynomial_weight(abs(offsets[i]) * scale, inner, outer) if abs(offsets[i]) <= reach else 0.0
+        for i in range(0 if inner else count):
+            factors[i] = kernel_weight(abs(offsets[i]) * scale, inner, outer) if abs(offsets[i]) <= reach else 0.0
         window[SOURCE, count:] = window[FACTOR, count:] = window[OFFSET, count:] = 0
     return len(table)

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Floats, Integers
 
 
 class Monomials:
@@ -38,9 +38,14 @@ class Monomials:
         """The same for a derivative, which has an order for each covariate."""
         if not any(orders):
             return self.at(offsets)
+        lowered, factors = self.derivative(orders)
+        return self.at(offsets)[lowered] * factors[:, None]
+
+    def derivative(self, orders: tuple[int, ...]) -> tuple[Integers, Floats]:
+        """Each monomial's derivative, as the index of another and a factor."""
         lowered = [self.index.get(tuple(exponent), 0) for exponent in self.powers - orders]
         factors = [math.prod(map(math.perm, exponent, orders)) for exponent in self.exponents]
-        return self.at(offsets)[lowered] * np.array(factors, float)[:, None]
+        return np.array(lowered), np.array(factors, float)
 
 
 monomials = cache(Monomials)

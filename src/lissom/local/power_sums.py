@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.compiled import kernel
+from lissom.compiled import kernel, subroutine
 
 GROUP = 5
 """Powers summed in one loop: for the weights and the responses together, as many as the registers hold."""
@@ -33,7 +33,7 @@ class Moments(NamedTuple):
         return cls(np.zeros((2, 2 * degree + 1, count)), np.zeros((degree + 1, count)))
 
 
-@kernel
+@subroutine
 def add_powers(sums: Sums, amount: float, z: float) -> Sums:
     """Add `amount` times the powers 0 to 4 of z."""
     square = z * z
@@ -46,7 +46,7 @@ def add_powers(sums: Sums, amount: float, z: float) -> Sums:
     )
 
 
-@kernel
+@subroutine
 def move_sums(sums: Floats, highest: int, shifts: Floats, count: int) -> None:
     """Turn sums of z^k, one row for each k up to `highest`, into sums of (z + shift)^k."""
     for stage in range(highest):

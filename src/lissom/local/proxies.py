@@ -11,7 +11,7 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from lissom.arrays import Booleans, Floats
-from lissom.compiled import kernel
+from lissom.compiled import subroutine
 from lissom.local.windows import OFFSET, RESPONSE, SOURCE, WEIGHT
 
 POINTS = 25
@@ -64,7 +64,7 @@ def _condense(positions: Floats, amounts: Floats) -> Floats:
     return np.concatenate([amounts[s] @ chebvander(positions[s], POINTS - 1) @ _MOMENTS_TO_AMOUNTS for s in slabs])
 
 
-@kernel
+@subroutine
 def gather_run(
     sites: tuple[Floats, Floats, Floats],
     proxies: Proxies,
@@ -82,23 +82,27 @@ def gather_run(
     site, stop = run
     leaves = len(x) // LEAF if len(proxies.usable) else 0
     while site < stop:
-        node, covered = -1, 1
-        size, level_start, level_count = LEAF, 0, leaves
+        node, covered = -1, min(LEAF - site % LEAF, stop - site)
+        size, index, level_start, level_count = LEAF, site // LEAF, 0, leaves
         while level_count and site & (size - 1) == 0 and site + size <= stop and x[site + size - 1] - x[site] <= widest:
-            if proxies.usable[level_start + site // size]:
-                node, covered = level_start + site // size, size
-            size, level_start, level_count = 2 * size, level_start + level_count, level_count // 2
-        width, added = x[site + covered - 1] - x[site], 1 if node < 0 else POINTS
+            if proxies.usable[level_start + index]:
+                node, covered = level_start + index, size
+            size, index, level_start, level_count = 2 * size, index // 2, level_start + level_count, level_count // 2
+        added = covered if node < 0 else POINTS
         if count + added > window.shape[1]:
             return count + added
+        first, at = max(site, 0), max(count, 0)  # known not to be negative, so that the loops need no index checks
         if node < 0:
-            window[SOURCE, count], window[OFFSET, count] = site, x[site] - target
-            window[WEIGHT, count], window[RESPONSE, count] = weight[site], response[site]
+            for k in range(covered):
+                window[SOURCE, at + k], window[OFFSET, at + k] = first + k, x[first + k] - target
+            for k in range(covered):
+                window[WEIGHT, at + k], window[RESPONSE, at + k] = weight[first + k], response[first + k]
         else:
+            offset, width, amounts = x[site] - target, x[site + covered - 1] - x[site], proxies.amounts[node]
             for k in range(POINTS):
-                window[SOURCE, count + k] = len(x) + node * POINTS + k
-                window[OFFSET, count + k] = (x[site] - target) + width * _FRACTIONS[k]
-                window[WEIGHT, count + k] = proxies.amounts[node, 0, k]
-                window[RESPONSE, count + k] = proxies.amounts[node, 1, k]
+                window[SOURCE, at + k] = len(x) + node * POINTS + k
+                window[OFFSET, at + k] = offset + width * _FRACTIONS[k]
+            for k in range(POINTS):
+                window[WEIGHT, at + k], window[RESPONSE, at + k] = amounts[0, k], amounts[1, k]
         site, count = site + covered, count + added
     return count

@@ -7,7 +7,7 @@ on the window's width. z is a site's position about the block's centre, and u is
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.compiled import kernel
+from lissom.compiled import kernel, subroutine
 from lissom.local.kernels import Kernel
 from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
 from lissom.local.sites import Sites
@@ -105,7 +105,7 @@ def _moments(
                     powers[j] *= 4 * shifts[j] * shifts[j]
 
 
-@kernel
+@subroutine
 def _sweep(
     sites: tuple[Floats, Floats, Floats],
     windows: tuple[Floats, Floats, Floats, Floats],
@@ -158,7 +158,7 @@ def _sweep(
     state[_LOW], state[_HIGH], state[_CENTRE] = low, high, centre
 
 
-@kernel
+@subroutine
 def _raise_group(weight: float, response: float, z: float, group: int) -> tuple[float, float]:
     """Both amounts times z^(5 group), for up to five groups."""
     if group == 0:

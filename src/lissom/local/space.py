@@ -14,7 +14,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.blas import single_threaded_blas
 from lissom.compiled import kernel
-from lissom.local.kernels import KERNELS, kernel_weight
+from lissom.local.kernels import KERNELS, kernel_weight, polynomial_weight
 from lissom.local.monomials import monomials
 from lissom.local.queries import NO_REMAINS, Estimates, Recipe, Remains, Targets
 from lissom.local.sites import Sites
@@ -27,8 +27,10 @@ from lissom.parallel import map_threads
 _TILES_AT_ONCE = 128
 _CHUNK = 2500
 _FEWEST_FOR_SUMS = 400
-_MOST_PAIRS = 100_000
-"""Of a target and a site, held at once by a thread, unless a single window needs more."""
+_MOST_PAIRS = 35_000
+"""Of a target and a site, held at once by a thread so that they stay in cache."""
+_FEWEST_TARGETS = 8
+"""With fewer at once, a matrix product is no quicker than its rows."""
 
 
 class Space(Sites):
@@ -95,22 +97,22 @@ class Space(Sites):
         np.multiply(basis, self.weight[near], out=terms[:-size])
         np.multiply(basis[:size], self.response[near], out=terms[-size:])
         noise_terms = basis * self.noise[near] if recipe.with_variance else None
-        sums, noise_sums = np.empty((len(terms), len(targets))), np.zeros((len(basis), len(targets)))
+        sums, noise_sums = np.empty((len(targets), len(terms))), np.zeros((len(targets), len(basis)))
         for batch, factors in self._factors(targets, tile, recipe):
-            sums[:, batch] = terms @ factors.T
+            np.matmul(factors, terms.T, out=sums[batch])
             if noise_terms is not None:
-                noise_sums[:, batch] = noise_terms @ factors.T**2
-        return (targets.points.T - centre) / unit, np.full(len(targets), unit), sums[:-size], sums[-size:], noise_sums
+                np.matmul(factors**2, noise_terms.T, out=noise_sums[batch])
+        moments, loads = sums.T[:-size], sums.T[-size:]
+        return (targets.points.T - centre) / unit, np.full(len(targets), unit), moments, loads, noise_sums.T
 
     def _factors(self, targets: Targets, tile: Tile, recipe: Recipe) -> Iterator[tuple[slice, Floats]]:
         """Some of a tile's targets, and the kernel's value for each of them at each of its sites."""
         shape, bandwidths = recipe.kernel, np.array(targets.bandwidths)
-        reaches, step = shape.reach(bandwidths, self.grain), _MOST_PAIRS // (len(tile.sites) + 1) + 1
-        buffer = np.empty((min(step, len(targets)), len(tile.sites)))
+        reaches, step = shape.reach(bandwidths, self.grain), max(_MOST_PAIRS // (len(tile.sites) + 1), _FEWEST_TARGETS)
+        points, buffer = as_columns(targets.points), np.empty((min(step, len(targets)), len(tile.sites)))
         for first in range(0, len(targets), step):
             batch, factors = slice(first, first + step), buffer[: len(targets) - first]
-            points = as_columns(targets.points[batch])
-            _weigh(points, tile.columns, bandwidths[batch], reaches[batch], shape.inner, shape.outer, factors)
+            _weigh((points, bandwidths, reaches), first, tile.columns, shape.inner, shape.outer, factors)
             yield batch, factors
 
     def _window_streams(self, targets: Targets, recipe: Recipe, *, may_condense: bool) -> Iterator[Iterator[Windows]]:
@@ -148,19 +150,20 @@ class Space(Sites):
 
 @kernel
 def _weigh(
-    targets: Floats, sites: Floats, bandwidths: Floats, reaches: Floats, inner: int, outer: int, factors: Floats
+    windows: tuple[Floats, Floats, Floats], first: int, sites: Floats, inner: int, outer: int, factors: Floats
 ) -> None:
-    """Without the Gaussian's branch, the second loop is vectorised."""
-    for j in range(len(factors)):
-        row, scale, reach = factors[j], 1 / bandwidths[j], reaches[j]
-        squared_distances(sites, targets[0, j], targets[1, j], targets[2, j], row)
+    """Write a row of the kernel's values for each window from `first` on."""
+    targets, bandwidths, reaches = windows
+    for j in range(first, first + len(factors)):
+        row, scale, reach = factors[j - first], 1 / bandwidths[j], reaches[j]
+        squared_distances(sites, targets[:, j], row)
         if inner == 0:
             for i in range(len(row)):
                 row[i] = kernel_weight(math.sqrt(row[i]) * scale, inner, outer) if row[i] <= reach * reach else 0.0
         else:
             for i in range(len(row)):
                 distance = math.sqrt(row[i])
-                factor = kernel_weight(distance * scale, inner, outer)
+                factor = polynomial_weight(distance * scale, inner, outer)
                 row[i] = factor if distance <= reach else 0.0
 
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.compiled import kernel
+from lissom.compiled import kernel, subroutine
 from lissom.parallel import map_threads
 
 _TILE = 128
-_FEW = 128
-"""A ranked distance is bracketed by counting until so few candidates are left, which are then sorted."""
+_FOLLOWING = 0.35
+"""Targets follow one that is within this share of their tile's radius."""
 
 
 class Tile(NamedTuple):
@@ -40,16 +40,12 @@ def tiles_within(sites: Floats, targets: Floats, reaches: Floats) -> Iterator[Ti
 def ranked_distances(sites: Floats, targets: Floats, rank: int) -> Floats:
     """The distance from each target to its `rank`-th nearest site."""
 
-    def ranked(columns: Floats, points: Floats) -> Floats:
-        distances = np.empty(points.shape[1])
-        _rank(columns, points, rank, np.empty(columns.shape[1]), distances)
-        return distances
-
     def reach(tile: Tile, low: Floats, high: Floats) -> float:
-        return ranked(tile.columns, (low + high)[:, None] / 2)[0] + math.dist(low, high) / 2
+        return _rank(tile.columns, (low + high)[:, None] / 2, rank, 0.0)[0] + math.dist(low, high) / 2
 
     def fill(tile: Tile) -> None:
-        result[tile.targets] = ranked(tile.columns, as_columns(targets[tile.targets]))
+        points = as_columns(targets[tile.targets])
+        result[tile.targets] = _rank(tile.columns, points, rank, _FOLLOWING * math.hypot(*np.ptp(points, axis=1)) / 2)
 
     result = np.empty(len(targets))
     list(map_threads(fill, _tiles(sites, targets, reach)))
@@ -90,52 +86,55 @@ def _near_box(sites: Integers, columns: Floats, low: Floats, high: Floats, reach
     return kept[:count], near
 
 
-@kernel
-def squared_distances(sites: Floats, a: float, b: float, c: float, squares: Floats) -> None:
+@subroutine
+def squared_distances(sites: Floats, point: Floats, squares: Floats) -> None:
+    a, b, c = point[0], point[1], point[2]
     for i in range(len(squares)):
         squares[i] = (sites[0, i] - a) ** 2 + (sites[1, i] - b) ** 2 + (sites[2, i] - c) ** 2
 
 
 @kernel
-def _rank(sites: Floats, targets: Floats, rank: int, squares: Floats, distances: Floats) -> None:
-    """Counting is a vector loop and selecting is not, so counts close in on the answer from the one before."""
-    square = 0.0
-    for j in range(len(distances)):
-        squared_distances(sites, targets[0, j], targets[1, j], targets[2, j], squares)
-        low, high, below, above, trial = 0.0, np.inf, 0, len(squares), square
-        for _ in range(10 if square else 0):
-            count = 0
-            for i in range(len(squares)):
-                count += squares[i] < trial
-            low, high, below, above = (trial, high, count, above) if count < rank else (low, trial, below, count)
-            if above - below <= _FEW:
-                break
-            aim = rank + _FEW / 4 if above - rank > rank - below else max(rank - _FEW / 4, rank / 2)
-            trial = low * aim / (below + 1) if high == np.inf else low + (high - low) * (aim - below) / (above - below)
-            if not low < trial < high:
-                break
-        count = 0
+def _rank(sites: Floats, targets: Floats, rank: int, radius: float) -> Floats:
+    """A ranked distance changes no faster than its target. So the targets within `radius` of a solved one need only
+    the sites in a ring about the edge of its window."""
+    squares, values, ring = np.empty(sites.shape[1]), np.empty(sites.shape[1]), np.empty(sites.shape)
+    distances = np.full(targets.shape[1], -1.0)
+    apart = np.empty(len(distances))
+    for leader in range(len(distances)):
+        if distances[leader] >= 0:
+            continue
+        squared_distances(sites, targets[:, leader], squares)
         for i in range(len(squares)):
-            if (low <= squares[i]) & (squares[i] < high):
-                squares[count] = squares[i]
-                count += 1
-        square = _select(squares, count, rank - below - 1)
-        distances[j] = math.sqrt(square)
+            values[i] = squares[i]
+        distances[leader] = edge = math.sqrt(_select(values, rank - 1))
+        width = 2 * radius + 1e-9 * (edge + radius)
+        least, most, inside, count = max(edge - width, 0.0) ** 2, (edge + width) ** 2, 0, np.uint64(0)
+        for i in range(len(squares) if leader + 1 < len(distances) else 0):
+            ring[0, count], ring[1, count], ring[2, count] = sites[0, i], sites[1, i], sites[2, i]
+            count += np.uint64((least <= squares[i]) & (squares[i] <= most))
+            inside += squares[i] < least
+        squared_distances(targets, targets[:, leader], apart)
+        for j in range(leader + 1, len(distances)):
+            if distances[j] < 0 and apart[j] <= radius * radius:
+                squared_distances(ring, targets[:, j], values[:count])
+                distances[j] = math.sqrt(_select(values[:count], rank - inside - 1))
+    return distances
 
 
-@kernel
-def _select(values: Floats, count: int, index: int) -> float:
-    """Hoare's selection of what `values[index]` would be if the first `count` were sorted."""
-    first, last = 0, count - 1
-    while first < last:
-        pivot, left, right = values[(first + last) // 2], first, last
-        while left <= right:
-            while values[left] < pivot:
-                left += 1
-            while values[right] > pivot:
-                right -= 1
-            if left <= right:
-                values[left], values[right] = values[right], values[left]
-                left, right = left + 1, right - 1
-        first, last = left if right < index else first, right if index < left else last
-    return values[index]
+@subroutine
+def _select(values: Floats, index: int) -> float:
+    """What `values[index]` would be if they were sorted. They are overwritten, by loops without branches."""
+    count = len(values)
+    while True:
+        a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
+        low, high, less, not_more = min(a, b, c), max(a, b, c), 0, 0
+        pivot = low if 3 * index < count else high if 3 * index > 2 * count else max(min(a, b), min(max(a, b), c))
+        for i in range(count):
+            less, not_more = less + (values[i] < pivot), not_more + (values[i] <= pivot)
+        if less <= index < not_more:
+            return pivot
+        sign, kept = 1.0 if index < less else -1.0, np.uint64(0)
+        for i in range(count):
+            values[kept] = value = values[i]
+            kept += np.uint64(sign * value < sign * pivot)
+        count, index = np.int64(kept), index if index < less else index - not_more
