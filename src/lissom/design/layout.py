@@ -12,8 +12,8 @@ from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
 from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.times import NUMBERS
-from lissom.design.absence import indicated_columns, separating, with_stand_ins
 from lissom.design.fields import Field
+from lissom.design.indicators import indicated_columns, separating, with_stand_ins
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
 from lissom.design.margins import learn_smooth
 from lissom.design.missing import Filled

@@ -7,7 +7,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.design import Design, Observations, Specification
-from lissom.design.averages import with_averages
+from lissom.design.average_level import with_averages
 from lissom.engine import Slopes, Solution
 from lissom.families import Family
 from lissom.fitting.dependence.ar1 import Serial

@@ -17,9 +17,9 @@ from lissom.design.labels import offset_label, without_spaces
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, RowError, name_row, warn
+from lissom.fitting.extrapolation import held_in_range, is_far, rows_in_gaps, warn_of_far_value
 from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS
-from lissom.fitting.support import held_in_range, is_far, rows_in_gaps, warn_of_far_value
 from lissom.formula import Expression
 from lissom.matrices import RawCovariance, Transform
 from lissom.parallel import map_threads

@@ -17,8 +17,8 @@ from lissom.engine import Solution
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.fitting import Options, Setup
+from lissom.fitting.extrapolation import held_in_range, rows_in_gaps
 from lissom.fitting.scale import noise_scale
-from lissom.fitting.support import held_in_range, rows_in_gaps
 from lissom.fitting.troubles import Trouble, find_trouble
 
 _ROWS_AT_ONCE = 20_000
