@@ -111,6 +111,20 @@ def test_survival_times_may_be_durations(times):
     np.testing.assert_array_equal(model.survival(CLEAN, times), model.survival(CLEAN, [0.25]))
 
 
+def test_text_gives_the_dates_that_it_spells():
+    text, days = CLEAN.astype({"t": str}), CLEAN.assign(t=CLEAN["t"].dt.floor("D"))
+    zoned = CLEAN.assign(t=CLEAN["t"].dt.tz_localize("Asia/Tokyo"))
+    np.testing.assert_allclose(fitted("y ~ s(as.POSIXct(t))")(text), fitted("y ~ s(t)")(CLEAN))
+    for data in text, zoned, zoned.astype({"t": str}):
+        np.testing.assert_allclose(fitted("y ~ as.Date(t)")(data), fitted("y ~ t")(days))
+
+
+def test_auto_follows_dates_that_are_text():
+    data = CLEAN[["t"]].assign(y=np.sin(np.arange(200) / 20) + X)
+    model = ls.auto(data.astype({"t": str}), "y")
+    np.testing.assert_allclose(model.predict(data), ls.auto(data, "y").fitted_values, atol=1e-6)
+
+
 def test_terms_with_one_label_are_each_dropped():
     table = ls.drop_each_term("y ~ s(x, k=4) + s(x, k=4, bs='cr')", CLEAN, n_folds=2, seed=0)
     assert sorted(table["model"]) == ["(none)", "s(x)", "s(x)#2"]

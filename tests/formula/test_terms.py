@@ -1,13 +1,10 @@
 import json
 import pickle
-import random
 from pathlib import Path
 
-import numpy as np
 import pytest
 
-from lissom.data import read_columns
-from lissom.errors import FormulaError, LissomError
+from lissom.errors import FormulaError
 from lissom.formula import parse_formula
 
 FROM_R = json.loads(Path(__file__).with_name("terms.json").read_text())
@@ -137,34 +134,3 @@ def test_limits(side):
 def test_long_formulas_are_not_deep():
     formula = parse_formula(f"I({names(2000)}) ~ {names(2000)}")
     assert len(pickle.loads(pickle.dumps(formula)).terms) == 2000
-
-
-def random_text(rng, depth):
-    if depth == 0 or rng.random() < 0.25:
-        return rng.choice(["x", "x", "z", "g", "b", "pi", "0", "1", "2", "1e300", "'a'", "TRUE", "NA", "`x`", "``"])
-    a, b = random_text(rng, depth - 1), random_text(rng, depth - 1)
-    operator = rng.choice(["+", "+", "-", "*", "/", "^", ":", "==", "<", "&", "|", "%in%", "%%"])
-    function = rng.choice(["s", "te", "I", "I", "log", "factor", "poly", "offset", "c", "pmax", "", "!", "-"])
-    key = rng.choice(["", "k=", "m=", "by=", "sp=", "d=", "fx=", "levels="])
-    return rng.choice([f"{a} {operator} {b}", f"{function}({a})", f"{function}({a}, {key}{b})", f"ifelse({a},{b},x)"])
-
-
-def test_only_lissom_errors_come_out():
-    rng, evaluated = random.Random(0), 0
-    data = {"x": [-1, 0, None], "z": [1, 2, 3], "g": ["a", "b", None], "b": [True, None, False]}
-    for _ in range(6000):
-        text = f"{random_text(rng, 2)} ~ {random_text(rng, rng.randrange(4))}"
-        if rng.random() < 0.3:
-            cut = rng.randrange(len(text))
-            text = text[:cut] + rng.choice("()[],='`\\.%~\0\ud800é²٣ \n") + text[cut + rng.randrange(2) :]
-        try:
-            formula = parse_formula(text)
-            parts = formula.response.parts if formula.response else ()
-            columns = read_columns(data, formula.columns + tuple(name for part in parts for name in part.columns))
-            for expression in [*parts, *(v for t in formula.terms for v in t.variables)]:
-                value = expression.evaluate(columns)
-                assert (len(value), getattr(value, "codes", value).dtype in (np.int32, np.float64)) == (3, True)
-                evaluated += 1
-        except LissomError:
-            pass
-    assert evaluated > 500

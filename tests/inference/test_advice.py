@@ -137,3 +137,16 @@ def test_a_classifier_takes_small_weights_as_shares(rows):
     X, weights = rows[["x"]], 1 + rows.index % 2 * 2
     whole, shares = (GAMClassifier().fit(X, rows.hit, w).predict_proba(X) for w in (weights / 2, weights / 1600))
     np.testing.assert_allclose(shares, whole, atol=1e-8)
+
+
+@pytest.mark.parametrize("family", ["hurdle_poisson", "zero_inflated_poisson"])
+@pytest.mark.parametrize("rate", [0.3, 5])
+def test_overdispersion_is_seen_beside_extra_zeros(family, rate):
+    rng = np.random.default_rng(0)
+    x, is_present = rng.uniform(size=4000), rng.uniform(size=4000) < 0.6
+    plain, spread = (
+        ls.GAM("y ~ x", family).fit({"x": x, "y": rng.poisson(rate * np.exp(x) * factor) * is_present}).summary()
+        for factor in (1, rng.gamma(0.5, 2, 4000))
+    )
+    assert (plain.dispersion, plain.advice) == (pytest.approx(1, abs=0.12), [])
+    assert "zero_inflated_negative_binomial" in spread.advice[0]

@@ -125,3 +125,9 @@ def test_a_far_value_is_named_or_held_at_the_end():
     with pytest.warns(ls.DataWarning, match="'dose' lies beyond"):
         model.predict([0.5, 2.1])
     assert model.predict_or_nearest([2.1], extrapolate="flat") == pytest.approx(model.fitted_values[x.argmax()])
+
+
+def test_proportions_without_trials_are_queried():
+    x = np.linspace(0, 1, 50)
+    with pytest.warns(ls.DataWarning, match="trials"):
+        ls.LocalPolynomial(bandwidth=0.3, family="binomial").fit(x, np.round(x, 1))

@@ -122,3 +122,14 @@ def test_a_new_level_or_an_empty_cell_has_no_prediction():
 def test_what_sql_cannot_say_is_refused(formula, family, named):
     with pytest.raises(ls.InputError, match=named):
         ls.GAM(formula, family).fit(table(200, 0)).to_sql("rows")
+
+
+@pytest.mark.parametrize("side", ["I(home == away)", "I(x > 0.8 || x < 0.1)", "s(x, home, bs='re', fx=TRUE)"])
+def test_comparisons_of_columns_and_gaps_without_a_direction(side):
+    rng = np.random.default_rng(0)
+    teams = {name: rng.choice(["a", "b", "c"], 60) for name in ("home", "away")}
+    data = pd.DataFrame(teams | {"x": rng.uniform(size=60), "y": rng.normal(size=60)})
+    model = ls.GAM(f"y ~ {side}").fit(data)
+    with closing(sqlite3.connect(":memory:")) as database:
+        data.to_sql("rows", database)
+        np.testing.assert_allclose(np.ravel(database.execute(model.to_sql("rows")).fetchall()), model.fitted_values)

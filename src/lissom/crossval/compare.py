@@ -96,14 +96,8 @@ def _without_each_term(model: Specification) -> Iterator[tuple[str, Specificatio
 
 
 def _without(formula: Formula, term: ParametricTerm | SmoothTerm) -> Formula:
-    terms, smooths = (
-        tuple(t for t in formula.terms if t is not term),
-        tuple(s for s in formula.smooths if s is not term),
-    )
-    read = [*formula.offsets, *formula.strata, *(variable for each in terms for variable in each.variables)]
-    read += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
-    needed = {name for variable in read for name in variable.columns}
-    return replace(formula, terms=terms, smooths=smooths, columns=tuple(c for c in formula.columns if c in needed))
+    terms = tuple(each for each in formula.terms if each is not term)
+    return replace(formula, terms=terms, smooths=tuple(each for each in formula.smooths if each is not term))
 
 
 def _ranked(

@@ -13,11 +13,20 @@ from lissom.data import Column, Columns, Factor, missing_in
 from lissom.data.levels import as_numbers, match_levels
 from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
-from lissom.formula.calendar import PARTS, on_one_clock, part_of, type_of
-from lissom.formula.functions import ARITHMETIC, AS_FACTOR, COLUMN_NUMBERS, CONSTANTS, LOGIC, OF_ONE_NUMBER, SIGNATURES
+from lissom.formula.calendar import AS_DATE, PARTS, as_date, on_one_clock, part_of, type_of
+from lissom.formula.functions import (
+    ARITHMETIC,
+    AS_FACTOR,
+    COLUMN_NUMBERS,
+    CONSTANTS,
+    LOGIC,
+    OF_NUMBERS,
+    OF_ONE_NUMBER,
+    SIGNATURES,
+)
 from lissom.formula.interactions import interaction, read_separator
 from lissom.formula.intervals import Cut
-from lissom.formula.learning import scaled
+from lissom.formula.learning import Taught, scaled
 from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Text, Truth, entries
 
 
@@ -49,12 +58,11 @@ def evaluate(node: Node, columns: Columns) -> Column:
         factors = [_factor(evaluate(argument, columns), argument, columns) for argument in node.arguments]
         return interaction(factors, read_separator(node))
     arguments = node.bind(*SIGNATURES[node.function])
-    if node.function not in ("scale", "cut"):
-        return _call(node.function, arguments, columns)
-    numbers, lesson = _numbers(evaluate(arguments["x"], columns), arguments["x"]), getattr(node, "lesson", ())
-    return (
-        scaled(numbers, arguments, lesson) if node.function == "scale" else Cut.of(arguments).apply(numbers, lesson[:2])
-    )
+    if node.function in OF_NUMBERS:
+        nodes = list(arguments.values())
+        values = _operands([evaluate(each, columns) for each in nodes], nodes, columns)
+        return OF_NUMBERS[node.function](**dict(zip(arguments, values, strict=True)))
+    return _call(node, arguments, columns)
 
 
 def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:
@@ -82,32 +90,34 @@ def _operate(operator: str, left: Column, left_node: Node, right_node: Node, col
     return Factor.of_booleans(LOGIC[operator](x, y), missing)
 
 
-def _call(function: str, arguments: dict[str, Node], columns: Columns) -> Column:
+def _call(call: Call, arguments: dict[str, Node], columns: Columns) -> Column:
+    """A function of one column, `x`. Any other arguments are written out."""
+    function, x = call.function, arguments["x"]
     if function == "col":
         if COLUMN_NUMBERS not in columns and columns.n_rows:  # without rows, a column shows no width
-            raise InputError(f"col() numbers the columns of a matrix, but {arguments['x']} is not one.")
+            raise InputError(f"col() numbers the columns of a matrix, but {x} is not one.")
         return columns.values.get(COLUMN_NUMBERS, np.empty(0))
-    if function == "I":
-        return evaluate(arguments["x"], columns)
-    if function == "is.na":
-        return Factor.of_booleans(missing_in(evaluate(arguments["x"], columns)))
+    value, lesson = evaluate(x, columns), call.lesson if isinstance(call, Taught) else ()
     if function in AS_FACTOR:
-        return _arranged(_factor(evaluate(arguments["x"], columns), arguments["x"], columns), function, arguments)
+        return _arranged(_factor(value, x, columns), function, arguments)
+    if function in AS_DATE:
+        return as_date(function, value, x, columns)
     if function in PARTS:
-        zone = tz.value if isinstance(tz := arguments.get("tz"), Text) else None
-        return part_of(function, evaluate(arguments["x"], columns), arguments["x"], columns, zone)
-    if function == "as.numeric" and isinstance(text := evaluate(arguments["x"], columns), Factor):
-        spelled = as_numbers(text.levels)
-        return _numbers(text, arguments["x"]) if spelled is None else text.lookup(spelled)
-    nodes = list(arguments.values())
-    values = dict(zip(arguments, _operands([evaluate(node, columns) for node in nodes], nodes, columns), strict=True))
-    if function == "log":
-        return np.log(values["x"]) / np.log(values["base"]) if "base" in values else np.log(values["x"])
-    if function == "ifelse":
-        return np.where(np.isnan(values["test"]), np.nan, np.where(values["test"], values["yes"], values["no"]))
-    if function in ("pmin", "pmax"):
-        return (np.minimum if function == "pmin" else np.maximum)(values["x"], values["y"])
-    return OF_ONE_NUMBER[function](values["x"])
+        return part_of(function, value, x, columns, tz.value if isinstance(tz := arguments.get("tz"), Text) else None)
+    match function:
+        case "I":
+            return value
+        case "is.na":
+            return Factor.of_booleans(missing_in(value))
+        case "scale":
+            return scaled(_numbers(value, x), arguments, lesson)
+        case "cut":
+            return Cut.of(arguments).apply(_numbers(value, x), lesson[:2])
+        case "as.numeric":
+            if isinstance(value, Factor) and (spelled := as_numbers(value.levels)) is not None:
+                return value.lookup(spelled)
+            return _numbers(value, x)
+    return OF_ONE_NUMBER[function](_numbers(value, x))
 
 
 def _arranged(factor: Factor, function: str, arguments: dict[str, Node]) -> Factor:

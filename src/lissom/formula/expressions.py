@@ -15,8 +15,9 @@ from lissom.formula.checks import check_expression, columns_in
 from lissom.formula.evaluation import evaluate
 from lissom.formula.functions import COLUMN_NUMBERS
 from lissom.formula.learning import Taught, learning_calls
+from lissom.formula.literals import read_flag
 from lissom.formula.nodes import Call, Mistake, Name, Node, walk, without_parentheses
-from lissom.formula.options import read_integer, read_truth
+from lissom.formula.options import read_integer
 from lissom.formula.splines import Spline
 
 
@@ -118,7 +119,7 @@ def read_polynomial(call: Call) -> Expression:
     arguments = call.bind(("x", "degree", "raw"))
     variable = read_expression(arguments["x"])
     degree = read_integer(arguments["degree"], "degree", 1) if "degree" in arguments else 1
-    raw = "raw" in arguments and read_truth(arguments["raw"], "raw")
+    raw = read_flag(arguments, "raw", default=False)
     return Expression(str(call), variable.columns, False, variable.tree, degree, raw)
 
 

@@ -1,9 +1,9 @@
 """A whole formula, from its text."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import Any
 
@@ -34,21 +34,30 @@ class ParametricTerm:
 
 @dataclass(frozen=True)
 class Formula:
-    """`columns` are those of the right side."""
-
     text: str
     response: ResponseTerm | None
     intercept: bool
     terms: tuple[ParametricTerm, ...]
     smooths: tuple[SmoothTerm, ...]
     offsets: tuple[Expression, ...]
-    columns: tuple[str, ...]
     objects: Mapping[str, Any] = field(default_factory=dict, compare=False)  # those that it names
     strata: tuple[Expression, ...] = ()  # factors
     has_baseline: bool = False  # which stands in for the intercept
 
     def __str__(self) -> str:
         return self.text
+
+    @property
+    def expressions(self) -> list[Expression]:
+        """All that its right side reads."""
+        read = [*(variable for term in self.terms for variable in term.variables), *self.offsets, *self.strata]
+        return read + [variable for smooth in self.smooths for variable in (*smooth.variables, smooth.by) if variable]
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """Those of the right side, in the order in which they are written."""
+        expressions = sorted(self.expressions, key=lambda expression: expression.tree.position)
+        return tuple(dict.fromkeys(name for expression in expressions for name in expression.columns))
 
 
 def parse_formula(text: str, objects: Mapping[str, Any] | None = None) -> Formula:
@@ -83,22 +92,17 @@ def _read_sides(text: str, left: Node | None, right: Node) -> Formula:
         if isinstance(first, SmoothTerm | Bar):
             smooths += tuple(s for s in (_read_bar(first) if isinstance(first, Bar) else [first]) if s not in smooths)
     products = [p for term in expansion.terms if (p := tuple(v for v in term if isinstance(v, Expression)))]
-    variables = [variable for product in products for variable in product] + expansion.offsets
-    strata = tuple(
-        dict.fromkeys(f for first, *_ in expansion.terms if isinstance(first, Strata) for f in first.factors)
-    )
-    variables += strata
-    variables += [variable for smooth in smooths for variable in (*smooth.variables, smooth.by) if variable]
+    strata = [factor for first, *_ in expansion.terms if isinstance(first, Strata) for factor in first.factors]
     if len(responses) == 1 and (responses[0],) in products:
         raise Mistake(f"The response {responses[0]} is also a term; remove it.", expansion.positions[responses[0]])
     for expression in (each for each in (*responses, *expansion.offsets) if each.learns):
         message = f"{expression} learns from the rows, so it can be neither a response nor an offset. Compute it first."
         raise Mistake(message, expression.tree.position)
-    _check_labels([*responses, *variables], smooths)
     terms = tuple(map(ParametricTerm, products, code_by_contrasts(products)))
     offsets = tuple(expansion.offsets)
-    columns = _columns(sorted(variables, key=lambda variable: variable.tree.position))
-    return Formula(text, response, expansion.intercept, terms, smooths, offsets, columns, strata=strata)
+    formula = Formula(text, response, expansion.intercept, terms, smooths, offsets, strata=tuple(dict.fromkeys(strata)))
+    _check_labels([*responses, *formula.expressions], smooths)
+    return formula
 
 
 def _read_bar(bar: Bar) -> Iterator[SmoothTerm]:
@@ -115,7 +119,7 @@ def _read_bar(bar: Bar) -> Iterator[SmoothTerm]:
     for groups, (intercept, terms) in product(right.terms, parts):
         label = f"({' + '.join([str(int(intercept)), *(term.label for term in terms)])} | {groups.label})"
         variables = (*dict.fromkeys(v for term in terms for v in term.variables), _as_factor(groups.variables))
-        effects = Formula(label, None, intercept, terms, (), (), ())
+        effects = Formula(label, None, intercept, terms, (), ())
         yield SmoothTerm("s", variables, (Margin(variables, "re"),), None, (False,), None, effects=effects)
 
 
@@ -139,10 +143,6 @@ def _check_labels(variables: list[Expression], smooths: tuple[SmoothTerm, ...]) 
             first = smooth.variables[0]
             message = f"{smooth.label} appears twice with the same basis. Drop one, or write I({first}) in one."
             raise Mistake(message, first.tree.position)
-
-
-def _columns(expressions: Iterable[Expression]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(name for expression in expressions for name in expression.columns))
 
 
 def _point_at(text: str, position: int) -> str:

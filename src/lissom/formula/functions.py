@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lissom.formula.calendar import PARTS
+from lissom.formula.calendar import AS_DATE, PARTS
 from lissom.formula.intervals import CUT_PARAMETERS
 
 CONSTANTS = {"pi": np.pi}
@@ -29,12 +29,19 @@ OF_ONE_NUMBER: dict[str, Callable[..., Any]] = {
     "tanh": np.tanh,
     "floor": np.floor,
     "ceiling": np.ceil,
-    "as.numeric": np.asarray,
+}
+OF_NUMBERS: dict[str, Callable[..., Any]] = {
+    "log": lambda x, base=None: np.log(x) if base is None else np.log(x) / np.log(base),
+    "pmin": lambda x, y: np.minimum(x, y),
+    "pmax": lambda x, y: np.maximum(x, y),
+    "ifelse": lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test, yes, no)),
 }
 AS_FACTOR = ("factor", "as.factor", "ordered", "as.ordered", "relevel")
 # Each function's parameters, and how many of them are required.
 SIGNATURES: dict[str, tuple[tuple[str, ...], int]] = {
-    **dict.fromkeys([*OF_ONE_NUMBER, "I", "col", "is.na", "as.factor", "as.ordered"], (("x",), 1)),
+    **dict.fromkeys(
+        [*OF_ONE_NUMBER, *AS_DATE, "I", "col", "is.na", "as.numeric", "as.factor", "as.ordered"], (("x",), 1)
+    ),
     **dict.fromkeys(PARTS, (("x", "tz"), 1)),
     "log": (("x", "base"), 1),
     **dict.fromkeys(["factor", "ordered"], (("x", "levels"), 1)),

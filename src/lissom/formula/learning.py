@@ -1,13 +1,14 @@
 """Calls whose meaning depends on the fitted rows: scale(x), and cut(x, 4) with a number of intervals."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from math import hypot
 
 from lissom.arrays import Floats
 from lissom.formula.functions import SIGNATURES
 from lissom.formula.intervals import Cut
 from lissom.formula.literals import read_truth, read_vector
-from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Prefix, Truth, walk
+from lissom.formula.nodes import Call, Mistake, Name, Node, Truth, walk
 
 # What a call is taught of its argument: the least value, the greatest, the mean, the variance and the count.
 LESSON_SIZE = 5
@@ -31,17 +32,11 @@ def argument_of(call: Call) -> Node:
 
 def teach(node: Node, lessons: Mapping[str, Lesson]) -> Node:
     """With each call that has a lesson, under its text, taught."""
-    match node:
-        case Prefix():
-            return replace(node, operand=teach(node.operand, lessons))
-        case Chain():
-            links = tuple((operator, teach(operand, lessons)) for operator, operand in node.links)
-            return replace(node, first=teach(node.first, lessons), links=links)
-        case Call():
-            arguments = tuple(teach(argument, lessons) for argument in node.arguments)
-            parts = node.position, node.function, arguments, tuple((k, teach(v, lessons)) for k, v in node.keywords)
-            return Taught(*parts, lessons[str(node)]) if _learns(node) and str(node) in lessons else Call(*parts)
-    return node
+    node = node.mapped(lambda child: teach(child, lessons))
+    if not (isinstance(node, Call) and _learns(node)):
+        return node
+    parts = node.position, node.function, node.arguments, node.keywords
+    return Taught(*parts, lessons[str(node)]) if str(node) in lessons else Call(*parts)
 
 
 def _learns(call: Call) -> bool:
@@ -63,6 +58,6 @@ def scaled(values: Floats, arguments: dict[str, Node], lesson: Lesson) -> Floats
     """As in R, the learned divisor is the root mean square about the centre. That of a constant is 1."""
     (centre, divisor), (_, _, mean, variance, count) = read_scaling(arguments), lesson
     centre = mean if centre is True else float(centre)
-    if isinstance(divisor, bool):
-        divisor = (divisor and (variance + (mean - centre) ** 2 * count / max(count - 1, 1)) ** 0.5) or 1.0
-    return (values - centre) / divisor
+    if divisor is True:
+        divisor = hypot(variance**0.5, (mean - centre) * (count / max(count - 1, 1)) ** 0.5)
+    return (values - centre) / (divisor or 1.0)

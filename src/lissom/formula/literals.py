@@ -2,9 +2,19 @@
 
 import math
 
-from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Prefix, Truth, entries, without_parentheses
-
-_LONGEST_SEQUENCE = 10_000
+from lissom.formula.nodes import (
+    LONGEST_VECTOR,
+    Call,
+    Chain,
+    Mistake,
+    Name,
+    Node,
+    Number,
+    Prefix,
+    Truth,
+    entries,
+    without_parentheses,
+)
 
 
 def read_truth(node: Node, option: str) -> bool:
@@ -33,7 +43,7 @@ def read_vector(node: Node, option: str) -> list[float]:
         case Chain(first=first, links=((":", last),)):
             return _sequence({"from": first, "to": last}, option, node)
         case Call(function="seq"):
-            return _sequence(node.bind(("from", "to", "by"), 2), option, node)
+            return _sequence(node.bind(("from", "to", "by"), required=2), option, node)
     message = f"{option} must be numbers written in the formula, such as c(10, 20), or named in objects; it is {node}."
     raise Mistake(message, node.position)
 
@@ -41,8 +51,6 @@ def read_vector(node: Node, option: str) -> list[float]:
 def _sequence(arguments: dict[str, Node], option: str, node: Node) -> list[float]:
     numbers = {name: read_vector(argument, option)[0] for name, argument in arguments.items()}
     start, step = numbers["from"], numbers.get("by", 1.0)
-    if not step or not 0 <= (count := (numbers["to"] - start) / step) < _LONGEST_SEQUENCE:
-        raise Mistake(
-            f"{node} must lead from its start to its end in under {_LONGEST_SEQUENCE:,} steps.", node.position
-        )
+    if not step or not 0 <= (count := (numbers["to"] - start) / step) < LONGEST_VECTOR:
+        raise Mistake(f"{node} must lead from its start to its end in under {LONGEST_VECTOR:,} steps.", node.position)
     return [start + index * step for index in range(int(count + 1e-10) + 1)]

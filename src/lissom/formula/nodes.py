@@ -1,15 +1,15 @@
 """The syntax tree of a formula, and its text as R would print it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from typing import Any
+from typing import Any, Self
 
 from lissom.errors import FormulaError
 
 TRUTH_WORDS = {"TRUE": True, "True": True, "FALSE": False, "False": False}
+LONGEST_VECTOR = 10_000
 
-_LONGEST_VECTOR = 10_000
 _TIGHT_OPERATORS = {"^", "/", ":", "%%", "%/%"}
 
 
@@ -28,6 +28,10 @@ class Node:
     @property
     def children(self) -> tuple["Node", ...]:
         return ()
+
+    def mapped(self, change: Callable[["Node"], "Node"]) -> Self:
+        """With `change` of each child in its place."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,9 @@ class Prefix(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.operand,)
 
+    def mapped(self, change: Callable[[Node], Node]) -> Self:
+        return replace(self, operand=change(self.operand))
+
     def __str__(self) -> str:
         return f"({self.operand})" if self.operator == "(" else f"{self.operator}{self.operand}"
 
@@ -102,6 +109,9 @@ class Chain(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.first, *(operand for _, operand in self.links))
 
+    def mapped(self, change: Callable[[Node], Node]) -> Self:
+        return replace(self, first=change(self.first), links=tuple((sign, change(node)) for sign, node in self.links))
+
     def __str__(self) -> str:
         links = (f"{sign}{node}" if sign in _TIGHT_OPERATORS else f" {sign} {node}" for sign, node in self.links)
         return f"{self.first}{''.join(links)}"
@@ -116,6 +126,10 @@ class Call(Node):
     @property
     def children(self) -> tuple[Node, ...]:
         return (*self.arguments, *(value for _, value in self.keywords))
+
+    def mapped(self, change: Callable[[Node], Node]) -> Self:
+        keywords = tuple((key, change(value)) for key, value in self.keywords)
+        return replace(self, arguments=tuple(map(change, self.arguments)), keywords=keywords)
 
     def __str__(self) -> str:
         parts = [*map(str, self.arguments), *(f"{key} = {value}" for key, value in self.keywords)]
@@ -161,18 +175,15 @@ def without_parentheses(node: Node) -> Node:
 def entries(node: Node) -> tuple[Node, ...]:
     """The entries of a vector such as c(5, 6), 1:3 or rep(5, 2). Anything else is a vector of one."""
     match node:
-        case Chain(first=Number(value=first), links=((":", Number(value=last)),)) if (
-            abs(last - first) < _LONGEST_VECTOR
-        ):
+        case Chain(first=Number(value=first), links=((":", Number(value=last)),)) if abs(last - first) < LONGEST_VECTOR:
             steps = range(int(abs(last - first)) + 1)
             return tuple(Number(node.position, first + (step if last > first else -step)) for step in steps)
         case Call(function="rep"):
             arguments = node.bind(("x", "times"), required=2)
             once, times = entries(arguments["x"]), arguments["times"]
-            if not (isinstance(times, Number) and times.value in range(1, _LONGEST_VECTOR // len(once) + 1)):
-                raise Mistake(
-                    f"rep() takes a whole number of times, for up to {_LONGEST_VECTOR:,} values.", times.position
-                )
+            if not (isinstance(times, Number) and times.value in range(1, LONGEST_VECTOR // len(once) + 1)):
+                message = f"rep() takes a whole number of times, for up to {LONGEST_VECTOR:,} values."
+                raise Mistake(message, times.position)
             return once * int(times.value)
     if not (isinstance(node, Call) and node.function in ("c", "list")):
         return (node,)

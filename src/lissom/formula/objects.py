@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from lissom.errors import InputError
-from lissom.formula.nodes import Call, Chain, Mistake, Name, Node, Number, Object, Prefix, Text, Truth
+from lissom.formula.nodes import Call, Mistake, Name, Node, Number, Object, Prefix, Text, Truth
 from lissom.formula.options import is_unset, read_number
 
 MOST_NESTED = 8
@@ -26,20 +25,11 @@ class Objects:
         self.used: dict[str, Any] = {}
 
     def put_in(self, node: Node) -> Node:
-        match node:
-            case Name(name=name) if name in self._given:
-                if name not in self.used:
-                    self.used[name] = plain(self._given[name], name)
-                return _literal(self.used[name], node.position) or Object(node.position, name, self.used[name])
-            case Prefix():
-                return replace(node, operand=self.put_in(node.operand))
-            case Chain():
-                links = tuple((operator, self.put_in(operand)) for operator, operand in node.links)
-                return replace(node, first=self.put_in(node.first), links=links)
-            case Call():
-                keywords = tuple((key, self.put_in(value)) for key, value in node.keywords)
-                return replace(node, arguments=tuple(map(self.put_in, node.arguments)), keywords=keywords)
-        return node
+        if not (isinstance(node, Name) and (name := node.name) in self._given):
+            return node.mapped(self.put_in)
+        if name not in self.used:
+            self.used[name] = plain(self._given[name], name)
+        return _literal(self.used[name], node.position) or Object(node.position, name, self.used[name])
 
 
 def plain(value: Any, name: str, depth: int = 0) -> Any:

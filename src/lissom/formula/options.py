@@ -1,4 +1,4 @@
-"""The constant arguments of smooths and of poly()."""
+"""Constant arguments that may be written as arithmetic, such as those of smooths and of poly()."""
 
 import math
 
@@ -8,7 +8,6 @@ from lissom.data import Columns, Factor
 from lissom.errors import InputError
 from lissom.formula.checks import check_expression
 from lissom.formula.evaluation import evaluate
-from lissom.formula.literals import read_truth as read_truth
 from lissom.formula.nodes import Mistake, Name, Node, walk
 
 

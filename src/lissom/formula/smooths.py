@@ -6,9 +6,10 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from lissom.formula.expressions import Expression, read_expression
+from lissom.formula.literals import read_flag, read_truth
 from lissom.formula.nodes import Call, Mistake, Node, Number, Text, entries
 from lissom.formula.objects import read_value
-from lissom.formula.options import is_unset, read_integer, read_number, read_truth
+from lissom.formula.options import is_unset, read_integer, read_number
 from lissom.formula.shapes import read_shapes
 
 if TYPE_CHECKING:
@@ -101,7 +102,7 @@ def read_smooth(call: Call) -> SmoothTerm:
             _read_order(m),
             xt,
             _read_further_sizes(k),
-            _read_flag(mc, "mc"),
+            _read_switch(mc, "mc"),
             shape,
         )
         for width, name, k, m, xt, mc, shape in zip(widths, names, sizes, orders, extras, centred, shapes, strict=True)
@@ -115,8 +116,8 @@ def read_smooth(call: Call) -> SmoothTerm:
         tuple(read_number(node, "sp") for node in entries(options["sp"])) if "sp" in options else None,
         id=_read_id(options["id"]) if "id" in options else None,
         point=_read_point(options["pc"], variables) if "pc" in options else None,
-        in_values=_read_flag(options.get("np"), "np"),
-        full="full" in options and read_truth(options["full"], "full"),
+        in_values=_read_switch(options.get("np"), "np"),
+        full=read_flag(options, "full", default=False),
         orders=_read_components(options["ord"], count) if "ord" in options else None,
     )
 
@@ -192,7 +193,7 @@ def _read_order(node: Node | None) -> tuple[float | None, ...] | None:
     return tuple(None if is_unset(order) else read_number(order, "m") for order in orders) or None
 
 
-def _read_flag(node: Node | None, option: str) -> bool:
+def _read_switch(node: Node | None, option: str) -> bool:
     """True unless it is given as FALSE or 0."""
     return node is None or (bool(node.value) if isinstance(node, Number) else read_truth(node, option))
 

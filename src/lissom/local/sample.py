@@ -92,6 +92,8 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
         from lissom.families import resolve_family
 
         resolve_family(family).check_response(responses[kept], y_name)
+    if family == "binomial" and weights is None and (responses[kept] % 1).any():
+        warn(f"{y_name!r} holds proportions, and each counts as one trial. Give the numbers of trials as weights.")
     codes = None if groups is None else np.unique(labels[kept], return_inverse=True)[1]
     if codes is not None and not codes.any():
         raise InputError("All the rows are in one group, so that leaving it out leaves nothing. Leave out groups.")

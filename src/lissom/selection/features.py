@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor, missing_in
+from lissom.data.times import parse_time
 from lissom.formula import parse_formula
 from lissom.formula.nodes import Name, Number
 from lissom.selection.bins import Bins
@@ -58,7 +60,8 @@ def _why_useless(name: str, column: Column) -> str | None:
     if len(counts) < 2:
         return "constant"
     if isinstance(column, Factor):
-        return "an identifier" if np.sum(counts == 1) > _MOSTLY * np.sum(~missing_in(column)) else None
+        hardly_repeats = np.sum(counts == 1) > _MOSTLY * np.sum(~missing_in(column))
+        return "an identifier" if hardly_repeats and not _date_function(column) else None
     # Whole numbers that never repeat may as well be years or prices, so only the name can tell.
     is_label = counts.max() == 1 and (column == np.rint(column)).all() and _ROW_LABEL.fullmatch(name)
     return "an identifier" if is_label else None
@@ -74,8 +77,10 @@ def _fingerprint(column: Column) -> bytes:
 
 def _features_of(name: str, columns: Columns, shapes: tuple[str, ...]) -> Iterator[Feature]:
     text, column = str(Name(0, name)), columns[name]
-    feature = _feature(name, text, column)
-    if name in columns.dates and not shapes:
+    if function := _date_function(column):
+        column = _evaluated(f"{function}({text})", columns)
+    feature = _feature(name, f"{function}({text})" if function else text, column)
+    if function or (name in columns.dates and not shapes):
         parts = (_feature(name, part, _evaluated(part, columns)) for part in _parts_of_date(text, np.asarray(column)))
         yield from (feature, *(part for part in parts if 1 < part.size < feature.size))
     elif shapes or feature.is_factor or columns.type_of(name).is_time or feature.size <= _FEWEST_TO_TAME:
@@ -88,6 +93,13 @@ def _feature(name: str, text: str, column: Column) -> Feature:
     if isinstance(column, Factor):
         return Feature(name, text, text, True, len(np.unique(column.codes)), Bins.of_levels(column))
     return Feature(name, text, text, False, len(np.unique(column[~np.isnan(column)])), Bins.of_numbers(column))
+
+
+def _date_function(column: Column) -> str | None:
+    """What reads a column of text that spells dates, as a frame from a CSV file often has."""
+    if not isinstance(column, Factor) or not all(isinstance(parse_time(text), datetime) for text in column.levels):
+        return None
+    return "as.POSIXct" if any(":" in text for text in column.levels) else "as.Date"
 
 
 def _parts_of_date(text: str, days: Floats) -> list[str]:

@@ -6,8 +6,8 @@ from numpy.polynomial.polynomial import polyfit
 from scipy.special import ndtr
 
 from lissom.errors import InputError
-from lissom.families import Family, HurdlePoisson, Multinomial, Ordinal, ZeroInflatedPoisson
-from lissom.families import ZeroInflatedNegativeBinomial as ZeroInflatedNB
+from lissom.families import Family, HurdlePoisson, Multinomial, Ordinal
+from lissom.families.excess_zeros import ZeroInflated
 from lissom.sql import syntax
 
 _LARGEST_EXPONENT = 700
@@ -28,7 +28,7 @@ def means_sql(family: Family, eta: list[str]) -> list[str]:
     if isinstance(family, Ordinal):
         above = ["1", *(_inverse_link(link, f"({eta[0]} - {syntax.number(cut)})") for cut in family.cut_points), "0"]
         return [f"{above[k]} - {above[k + 1]}" for k in range(len(family.classes))]
-    if isinstance(family, ZeroInflatedPoisson | ZeroInflatedNB):
+    if isinstance(family, ZeroInflated):
         return [f"{_exp(eta[0])} / (1 + {_exp(eta[1])})"]
     if isinstance(family, HurdlePoisson):
         return [f"{_exp(eta[0])} * {_inverse_link('cloglog', eta[1])} / {_inverse_link('cloglog', eta[0])}"]

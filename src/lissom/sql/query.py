@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
 from lissom.arrays import Floats
 from lissom.design.labels import distinct_labels, offset_label
 from lissom.design.specification import indicator_of
@@ -35,11 +33,8 @@ def model_query(selection: Selection, table: str | Sequence[str], keep: Iterable
         eta = syntax.total([predictor_sql(fit.design, coefficients, k, held), *offsets[k]])
         predictors[f"eta_{k}"] = syntax.case(((test, "NULL") for test in is_undefined), eta)
     means = list(predictors) if on_link_scale else means_sql(family, list(predictors))
-    labels = (
-        [f"prediction_{label}" for label in family.classes or family.quantile_levels]
-        if len(means) > 1
-        else ["prediction"]
-    )
+    outcomes = family.classes or family.quantile_levels
+    labels = [f"prediction_{outcome}" for outcome in outcomes] if len(means) > 1 else ["prediction"]
     means = [syntax.case([("eta_0 IS NOT NULL", mean)]) for mean in means]
 
     kept = {f"kept_{j}": name for j, name in enumerate(keep)}
@@ -110,6 +105,7 @@ def _is_undefined(selection: Selection, aliases: list[str], given: Names, held: 
 
 
 def _moves(selection: Selection, direction: Floats, names: Names) -> str:
+    """The condition that a row's predictors depend on a direction that the fitted rows left open."""
     design = selection.fit.design
-    predictors = np.unique([term.predictor for term in design.terms if direction[term.indices].any()])
-    return f"({' OR '.join(f'ABS({predictor_sql(design, direction, k, names)}) > 1' for k in predictors)})"
+    tests = (f"ABS({predictor_sql(design, direction, k, names)}) > 1" for k in range(selection.fit.family.n_predictors))
+    return f"({' OR '.join(tests)})"

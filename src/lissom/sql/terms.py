@@ -4,9 +4,10 @@ A term is an array of coefficients with an axis for each of its margins, factors
 written out first, so that the longest one's functions are summed here and not in the query.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
@@ -42,16 +43,19 @@ class Names(NamedTuple):
         return _Levels(factor, self.values[factor.name], shares)
 
 
-class _Axis(Protocol):
+class _Axis(ABC):
+    @abstractmethod
     def combined(self, weights: Floats) -> str:
         """The sum of its functions times numbers."""
 
     def expanded(self, parts: Sequence[str]) -> str:
         """The sum of its functions times expressions."""
+        pairs = zip(np.eye(len(parts)), parts, strict=True)
+        return syntax.total(syntax.product(self.combined(one), part) for one, part in pairs if part != syntax.ZERO)
 
 
 @dataclass(frozen=True)
-class _Levels:
+class _Levels(_Axis):
     """A level that is not listed adds nothing."""
 
     variable: Categorical
@@ -73,17 +77,8 @@ class _Levels:
         return value if if_missing == syntax.ZERO else syntax.case([(f"{self.subject} IS NULL", if_missing)], value)
 
 
-class _Functions:
-    def combined(self, weights: Floats) -> str:
-        raise NotImplementedError
-
-    def expanded(self, parts: Sequence[str]) -> str:
-        pairs = zip(np.eye(len(parts)), parts, strict=True)
-        return syntax.total(syntax.product(self.combined(one), part) for one, part in pairs if part != syntax.ZERO)
-
-
 @dataclass(frozen=True)
-class _Powers(_Functions):
+class _Powers(_Axis):
     slope: Slope
     x: str
 
@@ -99,7 +94,7 @@ class _Powers(_Functions):
 
 
 @dataclass(frozen=True)
-class _Pieces(_Functions):
+class _Pieces(_Axis):
     columns: Piecewise
     x: str
 
@@ -114,7 +109,7 @@ class _Pieces(_Functions):
 
 
 @dataclass(frozen=True)
-class _Table(_Functions):
+class _Table(_Axis):
     values: Floats
     levels: _Levels
 

@@ -12,6 +12,7 @@ from lissom.data.times import DATES, NUMBERS, ColumnType, in_days, parse_time
 from lissom.design.variables import MISSING_LEVEL, Categorical, Numeric, Variable
 from lissom.errors import InputError
 from lissom.formula import Expression
+from lissom.formula.calendar import PARTS
 from lissom.formula.evaluation import read_levels
 from lissom.formula.functions import AS_FACTOR, CONSTANTS, SIGNATURES
 from lissom.formula.interactions import read_separator
@@ -45,9 +46,9 @@ _CONDITIONS = {
     "==": "{x} = {y}",
     "!=": "{x} <> {y}",
     "&": "{x} <> 0 AND {y} <> 0",
-    "|": "{x} <> 0 OR {y} <> 0",
+    **dict.fromkeys(["|", "||"], "{x} <> 0 OR {y} <> 0"),
 }
-_DATE_PARTS = ("hour", "weekday", "yday", "month", "year")
+_MOST_DIGITS = 15  # of a level that is computed. Engines differ in the last digit of a logarithm, say
 _DAYS_BEFORE_1970 = 719_469  # in the count that `_days` uses
 
 
@@ -89,11 +90,10 @@ class Translator:
         """A factor's values: as numbers if all of its labels spell one, and otherwise as text."""
         node = _as_given(node)
         is_numeric = _as_numbers(labels) is not None
-        if isinstance(node, Call) and node.function == "interaction":
-            return _double(self._joined(node, labels)) if is_numeric else self._joined(node, labels)
-        if isinstance(node, Call) and node.function == "cut":
-            return _double(self._cut(node)) if is_numeric else self._cut(node)
-        if is_numeric:
+        if isinstance(node, Call) and node.function in ("cut", "interaction"):
+            label = self._cut(node) if node.function == "cut" else self._joined(node, labels)
+            return _double(f"{label} = 'TRUE'" if _are_truths(labels) else label) if is_numeric else label
+        if is_numeric and (isinstance(node, Name) or max(map(len, labels), default=0) <= _MOST_DIGITS):
             return self.number(node)
         if isinstance(node, Name) and self._is_time(node):
             iso = f"({self._iso(node.name)} || ' 00:00:00')"
@@ -103,7 +103,7 @@ class Translator:
             return _relabelled(f"(SUBSTR({iso}, 1, 10) || SUBSTR({iso}, 12, 8))", times, labels)
         if not isinstance(node, Name):
             raise _untranslatable(node)
-        return f"CAST({column(node.name)} AS VARCHAR)"
+        return _varchar(column(node.name))
 
     def _cut(self, call: Call) -> str:
         """The label of each stretch between breaks, and of each break itself, is the one that cut() gives it."""
@@ -151,7 +151,7 @@ class Translator:
                 return self._operation(
                     Chain(node.position, first, tuple(earlier)) if earlier else first, operator, last
                 )
-            case Call(function=function, arguments=(Name(name=name),), keywords=()) if function in _DATE_PARTS:
+            case Call(function=function, arguments=(Name(name=name),), keywords=()) if function in PARTS:
                 return _date_part(function, self._iso(name), self.number(node.arguments[0]))
             case Call(function="is.na", children=(tested,)):
                 return _double(f"{column(tested.name) if isinstance(tested, Name) else self.number(tested)} IS NULL")
@@ -172,10 +172,16 @@ class Translator:
                 f"{name!r} holds {self.types[name]}, which engines do not read alike. Convert it to numbers, or to "
                 "dates without a zone, and fit again."
             )
-        return f"CAST({column(name)} AS VARCHAR)"
+        return _varchar(column(name))
 
     def _is_time(self, node: Node) -> bool:
         return isinstance(node, Name) and self.types.get(node.name, NUMBERS).is_time
+
+    def _text(self, node: Node) -> str | None:
+        """The values of a column of text, or None for anything else."""
+        if isinstance(node := _as_given(node), Name) and self.types.get(node.name, NUMBERS).kind == "text":
+            return _varchar(column(node.name))
+        return None
 
     def _operation(self, left: Node, operator: str, right: Node) -> str:
         if operator in ("==", "!=") and isinstance(left, Text):
@@ -185,7 +191,10 @@ class Translator:
             labels = read_levels(right)
             literals = ", ".join(_literals(labels))
             return _double(f"{self.levels(left, labels)} {'NOT IN' if operator == '!=' else 'IN'} ({literals})")
-        x, y = self.number(left), self.number(right)
+        texts = [self._text(side) for side in (left, right)]
+        if any(texts) and not all(texts):
+            raise _untranslatable(Chain(left.position, left, ((operator, right),)))
+        x, y = texts if all(texts) else (self.number(left), self.number(right))
         if operator in _ARITHMETIC:
             return _ARITHMETIC[operator].format(x=x, y=y)
         return _double(_CONDITIONS[operator].format(x=x, y=y))
@@ -201,12 +210,16 @@ def _as_given(node: Node) -> Node:
 def _relabelled(subject: str, values: Iterable[str], labels: Iterable[str]) -> str:
     """Text: the label of each known value, and any other value as it is."""
     changes = [(value, text) for value, text in zip(values, map(syntax.text, labels), strict=True) if value != text]
-    return syntax.case(changes, f"CAST({subject} AS VARCHAR)", subject)
+    return syntax.case(changes, _varchar(subject), subject)
+
+
+def _are_truths(labels: Collection[str]) -> bool:
+    return set(labels) <= set(BOOLEAN_LEVELS)
 
 
 def _as_numbers(labels: Collection[str]) -> list[float] | None:
     """Labels such as "01" are text, since a number would not be written so."""
-    if set(labels) <= set(BOOLEAN_LEVELS):
+    if _are_truths(labels):
         return [float(BOOLEAN_LEVELS.index(label)) for label in labels]
     try:
         numbers = list(map(float, labels))
@@ -221,6 +234,10 @@ def _as_numbers(labels: Collection[str]) -> list[float] | None:
 def _double(value: str) -> str:
     """A condition becomes 1, 0 or NULL."""
     return f"CAST({value} AS DOUBLE PRECISION)"
+
+
+def _varchar(value: str) -> str:
+    return f"CAST({value} AS VARCHAR)"
 
 
 def _fields(iso: str) -> list[str]:
