@@ -3,7 +3,7 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
@@ -104,6 +104,11 @@ def holding_convergence_warnings() -> Iterator[list[str]]:
         yield held
     finally:
         _held.reset(token)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(unknown_name(name, value, choices))
 
 
 def check_level(level: object, name: str = "level") -> None:

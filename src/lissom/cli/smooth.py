@@ -21,6 +21,7 @@ from lissom.cli.options import (
     refuse_repeats,
 )
 from lissom.cli.report import Page
+from lissom.errors import check_choice
 from lissom.progress import waiting
 
 if TYPE_CHECKING:
@@ -80,7 +81,6 @@ def smooth(
     refuse_repeats("column", [*x, y])
     from lissom.data import open_file, read_columns
     from lissom.data.identifiers import Identifier
-    from lissom.inference.arguments import check_choice
     from lissom.local.bands import VARIANCES
     from lissom.models.local_polynomial import LocalPolynomial
 

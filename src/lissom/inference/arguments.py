@@ -1,6 +1,5 @@
 """Checks of the options that inference shares."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from numbers import Integral
 from typing import Any
@@ -9,14 +8,9 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import to_column
-from lissom.errors import InputError, unknown_name
+from lissom.errors import InputError
 
 _STREAM = 0x6C6973  # keeps draws independent of data that a user simulated from the same seed
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(unknown_name(name, value, choices))
 
 
 def check_count(name: str, value: Any, least: int) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations
-from lissom.errors import InputError, check_level
+from lissom.errors import InputError, check_choice, check_level
 from lissom.families.links import Link
 from lissom.fitting import Fit, Selection, link_moments
-from lissom.inference.arguments import check_choice, generator
+from lissom.inference.arguments import generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
 from lissom.inference.means import LinkedMeans, linked_mean_moments

@@ -10,10 +10,10 @@ from lissom.backends import DataShard, Partitions
 from lissom.data import Column, Columns, concatenate
 from lissom.design import Observations, Term
 from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.errors import InputError
+from lissom.errors import InputError, check_choice
 from lissom.families import Family, Quantile
 from lissom.fitting import Fit, Selection, evaluate
-from lissom.inference.arguments import check_choice, generator
+from lissom.inference.arguments import generator
 from lissom.inference.effects import labelled, term_contributions
 from lissom.inference.hazards import schoenfeld_residuals
 from lissom.inference.responses import selected_predictors

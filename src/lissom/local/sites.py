@@ -9,7 +9,6 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.local.local_likelihood import fit_likelihood
 from lissom.local.pivoted_fit import fit_least_squares
 from lissom.local.queries import Estimates, Recipe, Targets
 from lissom.local.windows import WindowFits, Windows
@@ -80,4 +79,8 @@ class Sites(ABC):
 
 
 def _fit(windows: Windows, recipe: Recipe) -> WindowFits:
-    return fit_least_squares(windows, recipe) if recipe.is_least_squares else fit_likelihood(windows, recipe)
+    if recipe.is_least_squares:
+        return fit_least_squares(windows, recipe)
+    from lissom.local.local_likelihood import fit_likelihood  # it brings in the slow imports of `matrices`
+
+    return fit_likelihood(windows, recipe)

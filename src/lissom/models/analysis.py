@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.data import make_table
+from lissom.errors import check_choice
 from lissom.inference import averages, contributions
-from lissom.inference.arguments import check_choice
 from lissom.inference.intervals import SCALES, Coverage
 from lissom.inference.posterior import posterior_means
 from lissom.models.estimates import Estimates

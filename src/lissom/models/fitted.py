@@ -12,9 +12,8 @@ from lissom.blas import single_threaded_blas
 from lissom.data import Column, Columns, TableKind, column_names, concatenate, make_table
 from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
-from lissom.errors import InputError
+from lissom.errors import InputError, check_choice
 from lissom.fitting import Fit, Inputs, Selection, evaluate
-from lissom.inference.arguments import check_choice
 from lissom.inference.contributions import Profile, profile_rows
 from lissom.inference.labels import as_shown
 from lissom.inference.posterior import unconditional_fit

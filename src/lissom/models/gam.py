@@ -12,13 +12,13 @@ from lissom.blas import single_threaded_blas
 from lissom.data import table_kind
 from lissom.design import Specification
 from lissom.design.observations import with_derived
-from lissom.errors import InputError
+from lissom.errors import InputError, check_choice
 from lissom.fitting import Inputs, Options, fit_rows
 from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.options import Neighbours
 from lissom.fitting.rows import specify
 from lissom.inference import coefficients, effects, responses, survival
-from lissom.inference.arguments import check_choice, read_numbers
+from lissom.inference.arguments import read_numbers
 from lissom.inference.grids import origin_of
 from lissom.inference.intervals import SCALES, Coverage, interval_table
 from lissom.models.analysis import Analysis

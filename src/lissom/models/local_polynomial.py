@@ -7,8 +7,7 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.data import make_table, table_kind
-from lissom.errors import InputError, check_level, warn
-from lissom.inference.arguments import check_choice
+from lissom.errors import InputError, check_choice, check_level, warn
 from lissom.local.arguments import Arguments, read_derivative, read_flag
 from lissom.local.bands import VARIANCES
 from lissom.local.choice import choose
