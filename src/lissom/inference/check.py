@@ -103,9 +103,9 @@ def check_fit(
         dispersion=statistics.counts.dispersion,
         advice=[
             *_search_advice(fit),
-            *([*serial, *bases] if is_dependent else [*bases, *serial]),
             *statistics.counts.advice(fit),
             *(proportionality_advice(tests) if tests else ()),
+            *([*serial, *bases] if is_dependent else [*bases, *serial]),
         ],
         _basis=table_of(("term", "k", "edf", "k_index", "p_value"), basis),
         _proportionality=tests,

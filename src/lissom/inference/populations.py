@@ -13,6 +13,8 @@ from lissom.fitting import Fit, Selection
 from lissom.inference.degrees import outer_errors, residual_df
 from lissom.linalg import padded
 
+_BATCH = 32  # columns, each of which holds the levels once for each smoothing parameter
+
 
 def grouped_terms(fit: Fit) -> list[Term]:
     """Random intercepts, slopes and curves. The levels in a ridge are shrunken too, but are no sample."""
@@ -69,9 +71,11 @@ def degrees_of(fit: Fit, used: Integers) -> Callable[[Floats], Floats]:
     """The function that gives the df of linear combinations of the coefficients `used`, from a row for each."""
     if not len(grouped_indices(fit)) or not len(used):
         return lambda rows: np.full(len(rows), residual_df(fit))
-    edge = fit.covariance.columns(used)
-    moves = _of_groups(fit, edge)
-    forms = np.stack([edge[used], *-np.stack([fit.penalty_slopes @ move @ moves for move in moves.T], axis=1)])
+    edge, grouped, forms = fit.covariance.columns(used), grouped_indices(fit), []
+    for first in range(0, len(used), _BATCH):
+        moves = _of_groups(fit, edge[:, first : first + _BATCH]).T
+        forms.append(np.stack([(fit.penalty_slopes @ move)[:, grouped] for move in moves], axis=1) @ edge[grouped])
+    forms = [edge[used], *-np.hstack(forms)]
 
     def degrees(rows: Floats) -> Floats:
         values = np.array([(rows @ form * rows).sum(axis=1) for form in forms])
