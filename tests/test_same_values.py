@@ -111,6 +111,11 @@ def test_survival_times_may_be_durations(times):
     np.testing.assert_array_equal(model.survival(CLEAN, times), model.survival(CLEAN, [0.25]))
 
 
+def test_a_duration_is_no_time_for_a_response_of_unknown_units():
+    with pytest.raises(ls.InputError, match="unit is not known"):
+        ls.GAM("Surv(x, event) ~ y", "cox").fit(CLEAN).survival(CLEAN, np.array([6], "m8[h]"))
+
+
 def test_text_gives_the_dates_that_it_spells():
     text, days = CLEAN.astype({"t": str}), CLEAN.assign(t=CLEAN["t"].dt.floor("D"))
     zoned = CLEAN.assign(t=CLEAN["t"].dt.tz_localize("Asia/Tokyo"))

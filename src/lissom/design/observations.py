@@ -136,7 +136,7 @@ def _complete_rows(
         if not isinstance(column, Factor):
             if name in unchecked or _is_moderate(column):
                 continue
-            _check_size(column if wanted is None else np.where(wanted, column.T, 0).T, f"Column {name!r}")
+            check_size(column if wanted is None else np.where(wanted, column.T, 0).T, f"Column {name!r}")
         if name in optional and not is_matrix(column):
             continue
         present = ~missing_in(column)
@@ -152,7 +152,7 @@ def _is_moderate(values: Floats) -> bool:
     return bool(np.einsum("i,i", flat, flat) < LARGEST_VALUE**2)
 
 
-def _check_size(values: Floats, subject: str) -> None:
+def check_size(values: Floats, subject: str) -> None:
     if _is_moderate(values):
         return
     is_large = np.abs(values) > LARGEST_VALUE
@@ -173,7 +173,7 @@ def _evaluate(columns: Columns, expressions: Iterable[Expression], *, keeps_miss
         if expression.is_ready:
             values[expression.text] = value = expression.evaluate(columns)
             if not expression.is_column and not isinstance(value, Factor):
-                _check_size(value, expression.text)
+                check_size(value, expression.text)
     types = {name: held for name in columns.values if (held := columns.type_of(name)) != NUMBERS}
     return Columns(values, columns.n_rows, types)
 
@@ -192,7 +192,7 @@ def _offsets(columns: Columns, offsets: Sequence[Sequence[Expression]]) -> tuple
         total = None
         for expression in expressions:
             values = as_numbers(expression.evaluate(columns), f"offset({expression})")
-            _check_size(np.where(values == -np.inf, 0, values), f"offset({expression})")
+            check_size(np.where(values == -np.inf, 0, values), f"offset({expression})")
             total = values if total is None else total + values
         totals.append(total)
     return tuple(totals)
@@ -203,7 +203,7 @@ def _response(columns: Columns, model: Specification, weights: Floats | None) ->
     for expression in term.parts:
         parts.append(Part(expression.text, values := expression.evaluate(columns)))
         if not isinstance(values, Factor) and (term.form == "interval2" or not expression.is_column):
-            _check_size(
+            check_size(
                 values[np.isfinite(values)] if term.form == "interval2" else values, f"The response {expression}"
             )
     return model.family.response.read(model.family.name, term.form, parts, weights)

@@ -8,6 +8,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import Partitions
 from lissom.design import Observations, Specification
+from lissom.design.observations import check_size
 from lissom.design.sketches import Distinct, Moments
 from lissom.families.responses import as_numbers
 from lissom.formula import Expression
@@ -45,6 +46,7 @@ def _values(rows: Observations, expression: Expression) -> Floats:
     variables = rows.variables
     column = variables[expression.text] if expression.text in variables else expression.evaluate(variables)
     values = as_numbers(column, f"The variable of {expression}").ravel()
+    check_size(values, f"The variable of {expression}")
     low, high = (expression.spline and expression.spline.boundary) or (-np.inf, np.inf)
     return values[(low <= values) & (values <= high)]
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.data import to_column
 from lissom.errors import InputError
 
 _STREAM = 0x6C6973  # keeps draws independent of data that a user simulated from the same seed
@@ -28,10 +27,9 @@ def generator(seed: Any) -> np.random.Generator:
 
 
 def read_numbers(name: str, given: Any, example: str, low: float = -np.inf, high: float = np.inf) -> Floats:
-    """One number or a list of them, each strictly between `low` and `high`. Durations count days, as in data."""
+    """One number or a list of them, each strictly between `low` and `high`."""
     with suppress(TypeError, ValueError):
-        values = np.atleast_1d(given)
-        numbers = np.asarray(to_column(values, name) if values.dtype.kind in "mMO" else values, dtype=float)
+        numbers = np.atleast_1d(np.asarray(given, dtype=float))
         if numbers.ndim == 1 and numbers.size and ((low < numbers) & (numbers < high)).all():
             return numbers
     kind = f"numbers between {low:g} and {high:g}" if np.isfinite(low) else "finite numbers"
