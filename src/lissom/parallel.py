@@ -1,7 +1,6 @@
 """lissom's threads, which share out rows or folds, and how Ctrl-C reaches them."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
@@ -32,18 +31,13 @@ class Job:
 
     def __init__(self) -> None:
         self.is_abandoned = False
-        self.interrupts: list[Callable[[], None]] = []
-        self.lock = threading.Lock()
 
     def enter(self) -> None:
         """From here on, the calling thread works for this job."""
         _job.set(self)
 
     def abandon(self) -> None:
-        with self.lock:
-            self.is_abandoned = True
-            for interrupt in self.interrupts:
-                interrupt()
+        self.is_abandoned = True
 
 
 def stop_if_abandoned() -> None:
@@ -52,28 +46,10 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-@contextmanager
-def interrupted_by(interrupt: Callable[[], None]) -> Iterator[None]:
-    """For a long call into a library, which another thread can end by calling `interrupt`."""
-    job = _job.get() or Job()
-    with job.lock:
-        stop_if_abandoned()
-        job.interrupts.append(interrupt)
-    try:
-        yield
-    finally:
-        with job.lock:
-            job.interrupts.remove(interrupt)
-
-
 def thread_count() -> int:
     """The value of LISSOM_THREADS, or else the number of cores that this process may use."""
-    return requested_threads() or _usable_cores(os.getpid())
-
-
-def requested_threads() -> int | None:
     if not (setting := os.environ.get("LISSOM_THREADS")):
-        return None
+        return _usable_cores(os.getpid())
     if not setting.isdecimal() or int(setting) < 1:
         raise InputError(f"LISSOM_THREADS is {setting!r}; set it to a whole number of at least 1.")
     return int(setting)

@@ -16,7 +16,7 @@ import lissom as ls
 from lissom.backends import open_partitions
 from lissom.cli import main
 from lissom.data import Source, read_columns
-from lissom.data.database import Database
+from lissom.data.text import encoding
 from lissom.engine.likelihood import expansion
 
 MINUTES_OF_WORK = "SELECT sum(sin(i)) AS x FROM range(3000000000) t(i)"
@@ -126,16 +126,18 @@ def test_the_command_stops(streamed, data, write_parts, losses, capsys):
     assert (len(losses), *capsys.readouterr()) == (4, "", "")
 
 
-def test_a_query_that_reads_ahead_stops(streamed, data):
+def test_a_file_that_is_read_ahead_stops(streamed, data, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "_BLOCK", 100)
+    data.to_csv(path := tmp_path / "rows.csv")
     ended = []
 
     class Slow(Source):
-        name, names, n_rows = "the query", ("x",), 1500
+        name, names, n_rows = "the file", ("x",), 1500
 
         def _read(self, names, batch_rows):
             yield read_columns(data, names)
             threading.Timer(0.3, press_ctrl_c).start()
-            ended.append(Database().rows(MINUTES_OF_WORK))
+            ended.append([time.sleep(0.01) for _ in encoding.text_blocks(path, "utf_8")])
 
     with pytest.raises(KeyboardInterrupt):
         open_partitions(Slow(), ["x"], {}).sum(lambda columns: columns.n_rows)

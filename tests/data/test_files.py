@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lissom.data import column_names, concatenate, open_file, open_source, read_batches, read_columns
 from lissom.data.identifiers import Identifier
+from lissom.data.text import encoding as decoding
 from lissom.errors import DataWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*taken to be Windows-1252")
@@ -38,6 +39,7 @@ SAME_TABLE = {
     "exponents": CLEAN.replace("1234.5", "1.2345E+03"),
     "spaces": CLEAN.replace(",", " , "),
     "quotes": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
+    "spaces and quotes": "".join('"' + line.replace(",", '" , "') + '"\n' for line in CLEAN.splitlines()),
     **{f"missing as {word!r}": CLEAN.replace("NA", word) for word in ("", "n/a", "#N/A", "NaN", ".", "NULL")},
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "mixed line ends": CLEAN.replace("\n", "\r", 1).replace("\n", "\r\n", 1),
@@ -232,8 +234,10 @@ def test_codes_with_a_common_word_are_a_factor_with_a_warning(save):
         ("x,y\n2024-01-01,1\n2024-02-30,1\n2024-03-01,1\n", "looks like dates.*2024-02-30"),
         ("x,y\n01/02/2024,1\n03/04/2024,2\n", "'01/02/2024' can be read day first or month first"),
         ("x;y\n1.234;1\n2.500;2\n", "'1.234' can be read with a decimal point or with a decimal comma"),
-        ("x,y\n1,2,5\n2,3,5\n", "Expected Number of Columns: 2 Found: 3"),
-        ("x,y\n1,2\n3\n4,5\n", "Line: 3.*Correct or delete that line"),
+        ("x,y\n1,2,5\n2,3,5\n", "Line 2 .* has 3 cells, not 2"),
+        ('x,y\n1,a\n2,"b\n3,c\n', "Line 3 .* quote that is not closed"),
+        ('x,y\n1,"a\n2,b\n3,"c"\n', "Line 2 .* quote that is not closed"),
+        ("x,y\n1,2\n3\n4,5\n", "Line 3 .*Correct or delete that line"),
         ("x,y\n" + "".join(f"1/{day}/24,1\n" for day in range(1, 20)), "dates that lack their century"),
         ("x,g\n1,大阪\n".encode("shift_jis"), "another encoding"),
         pytest.param(("x,g\n" + "1,Köln\n" * 200_000).encode() + b"2,K\xf6ln\n", "another encoding", id="mixed"),
@@ -268,6 +272,33 @@ def test_the_end_of_a_large_file_counts_as_much_as_its_start(save):
         assert_array_equal(np.concatenate([batch["x"] for batch in batches]), [*range(150_000), 0.5])
     assert read_columns(source, ["g"])["g"].levels == ("Bonn", "Köln")
     assert read_columns(source, []).n_rows == 150_001
+
+
+def test_blocks_may_end_anywhere(save, monkeypatch):
+    notes = ['5" pipe', "a\nb", 'c,"d"\ne', "f"] * 30
+    frame = pd.DataFrame({"x": [*range(119), 0.5], "note": notes, "day": pd.date_range("2024-01-01", periods=120)})
+    text = frame.to_csv(index=False, date_format="%d/%m/%Y").replace('"5"" pipe"', '5" pipe')
+    for size in range(60, 80):
+        monkeypatch.setattr(decoding, "_BLOCK", size)
+        found, expected = (read_columns(data, list(frame)) for data in (save(text), frame))
+        assert_array_equal([found["x"], found["day"]], [expected["x"], expected["day"]])
+        assert [found["note"].levels[code] for code in found["note"].codes] == notes
+    with pytest.raises(InputError, match="row 120 holds 'half'"):
+        read_columns(save(text.replace("\n0.5", "\nhalf")), ["x"])
+
+
+@pytest.mark.parametrize("text", [CLEAN.replace("\n", "\n-,-,-\n", 1), ALIGNED.replace("\n", "\n--- ---- ---\n", 1)])
+def test_dashes_under_the_header_are_no_row(save, text):
+    with pytest.warns(DataWarning, match="Line 2 .* only dashes"):
+        assert_is_the_clean_table(save(text))
+
+
+@pytest.mark.filterwarnings("error")
+def test_serial_numbers_under_a_heading_for_dates_are_pointed_out(save):
+    path = save("OrderDate,updates,day\n45306,45306,1\n45400,45400,2\n")
+    with pytest.warns(DataWarning, match="'OrderDate'.*45306 is a spreadsheet's date"):
+        assert_array_equal(read_columns(path, ["OrderDate"])["OrderDate"], [45306, 45400])
+    read_columns(path, ["updates", "day"])
 
 
 def test_files_of_a_pattern_may_differ_in_layout(save, tmp_path):

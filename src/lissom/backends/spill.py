@@ -3,15 +3,15 @@
 import pickle
 import tempfile
 import threading
-from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Generator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from lissom.backends.partitions import Partitions, Pieces
 from lissom.data import Columns, concatenate
-from lissom.errors import LissomError
+from lissom.data.spool import scratch_errors
 
 _PLACE = np.dtype("<i8")
 
@@ -27,7 +27,7 @@ class Spill:
     def __init__(self, count: int) -> None:
         self._count, self._tables, self._lock = count, list[int](), threading.Lock()
         self.n_rows, self.passes = 0, 0
-        with _disk_errors():
+        with scratch_errors():
             self._file = tempfile.TemporaryFile(prefix="lissom-")  # noqa: SIM115  (see close)
 
     def fill(self, partitions: Partitions[Any], cut: Callable[[Any], Pieces]) -> None:
@@ -45,7 +45,7 @@ class Spill:
 
     def _write(self, pieces: Pieces) -> tuple[list[int], int]:
         places = np.full(self._count, -1, _PLACE)
-        with self._lock, _disk_errors():
+        with self._lock, scratch_errors():
             for number, piece in pieces:
                 places[number] = self._file.tell()
                 pickle.dump(piece, self._file, protocol=5)
@@ -61,14 +61,3 @@ class Spill:
     def _read(self, place: int) -> Columns:
         self._file.seek(place)
         return pickle.load(self._file)
-
-
-@contextmanager
-def _disk_errors() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise LissomError(
-            f"The sorted rows could not be written to a temporary file in {tempfile.tempdir}: {error.strerror}. "
-            "Free some space there, or set TMPDIR to a folder with room for a copy of the used columns."
-        ) from error

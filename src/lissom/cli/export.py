@@ -1,121 +1,126 @@
 """Predictions, written as one CSV, TSV or Parquet table."""
 
-import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from lissom.data import Column, Columns, Factor
+from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.columns import is_matrix
-from lissom.data.database import Database, literal, reading, write_failure
 from lissom.data.files import FileSource
+from lissom.data.spool import Spool
+from lissom.data.times import ticks_of
 from lissom.errors import InputError
 from lissom.paths import replacing
 
-_COPY_OPTIONS = {"csv": "FORMAT csv", "tsv": "FORMAT csv, DELIMITER '\t'", "parquet": "FORMAT parquet"}
+Batch = tuple[Columns, Mapping[str, Column]]  # inputs, and their estimates
+
 _SPREADSHEET_FORMULA = r"^(\s*[-+=@]|[\t\r])"
-_SIGNED_NUMBER = r" *[-+]([\d.,]+([eE][-+]?\d+)?)? *"
+_SIGNED_NUMBER = r"^ *[-+]([\d.,]+([eE][-+]?\d+)?)? *$"
+_ROWS_AT_ONCE = 2**16  # as text
 
 
-class Export:
-    """DuckDB holds the rows, on disk if they are many, so nothing is written unless every batch succeeds."""
+def export(batches: Iterable[Batch], source: FileSource, keep: list[str], path: Path | None, table_format: str) -> None:
+    """To `path`, or else to standard output. Nothing is written unless every batch succeeds.
 
-    def __init__(self, table_format: str, source: FileSource, keep: list[str]) -> None:
-        """The columns in `keep` go from the source to the output within DuckDB, so nothing reinterprets them."""
-        self._format, self._database, self._source = table_format, Database(), source
-        self._keep = list(dict.fromkeys(keep))
-        if keep:
-            with reading(source.name):
-                self._database.rows(f"CREATE TABLE kept AS {' UNION ALL '.join(source.verbatim(self._keep))}")
-        self._inputs = Columns({}, 0)  # the latest batch, for its names and types
-        self._estimates: list[str] = []
+    The columns in `keep` go from the source to the output as they are stored.
+    """
+    schemas = set()
 
-    def append(self, inputs: Columns, estimates: Mapping[str, Column]) -> None:
-        """Columns go by position and levels as parameters, so that neither enters the SQL. Matrices are left out."""
-        inputs = replace(inputs, values={name: each for name, each in inputs.values.items() if not is_matrix(each)})
-        columns: list[Column] = [*inputs.values.values(), *estimates.values()]
-        arrays: dict[str, Any] = {}
-        selected, levels = [], []
-        for index, column in enumerate(columns):
-            if isinstance(column, Factor):
-                arrays[f"c{index}"] = column.codes.astype(np.int32) + 1
-                levels.append(list(column.levels))
-                selected.append(f"(${len(levels)}::VARCHAR[])[c{index}] AS c{index}")
-            else:
-                arrays[f"c{index}"] = np.ascontiguousarray(column, dtype=float)
-                selected.append(f"nullif(c{index}, 'NaN') AS c{index}")
-        statement = "INSERT INTO output" if self._estimates else "CREATE TABLE output AS"
-        with self._cursor() as cursor:
-            cursor.register("batch", arrays)
-            cursor.execute(f"{statement} SELECT {', '.join(selected)} FROM batch", levels)
-        self._inputs, self._estimates = inputs, list(estimates)
+    def noted(table: Any) -> Any:
+        schemas.add(table.schema)
+        return table
 
-    def write(self, path: Path | None) -> None:
-        """To `path`, or else to standard output."""
-        if path is not None:
-            with replacing(path) as scratch:
-                self._copy(scratch)
-            return
-        self._copy(scratch := self._database.scratch_path())
-        with scratch.open("rb") as file:
-            shutil.copyfileobj(file, sys.stdout.buffer)
+    try:
+        spool = Spool(map(noted, _tables(batches, source, list(dict.fromkeys(keep)))))
+        schema = pa.schema(map(_widest, zip(*schemas, strict=True)))
+    except pa.ArrowTypeError as error:
+        raise InputError(f"A column differs between the files of {source.name}. {error}") from None
+    tables = (table.cast(schema, safe=False) for table in spool)
+    if path is None:
+        _write(tables, schema, sys.stdout.buffer, table_format)
         sys.stdout.buffer.flush()
+        return
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        _write(tables, schema, file, table_format)
 
-    def _copy(self, path: Path) -> None:
-        inputs = {name: self._narrowest(f"c{index}", name) for index, name in enumerate(self._inputs.values)}
-        inputs |= {name: f"f{index}" for index, name in enumerate(self._keep)}
-        columns = [
-            (f"input_{name}" if name.lower() in self._estimates else name, inputs[name])
-            for name in sorted(inputs, key=lambda name: self._source.names.index(self._source.heading(name)))
-        ]
-        columns += [(name, f"c{index}") for index, name in enumerate(self._estimates, len(self._inputs.values))]
-        headers = self._database.rows(f"SELECT {', '.join(self._inert(literal(name)) for name, _ in columns)}")[0]
-        quoted = (header.replace('"', '""') for header in headers)
-        selected = ", ".join(f'{self._inert(sql)} AS "{name}"' for name, (_, sql) in zip(quoted, columns, strict=True))
-        table = "output POSITIONAL JOIN kept" if self._keep else "output"
-        with self._cursor() as cursor:
-            cursor.execute(
-                f"COPY (SELECT {selected} FROM {table}) TO {literal(str(path))} ({_COPY_OPTIONS[self._format]})"
-            )
 
-    def _narrowest(self, column: str, name: str) -> str:
-        """SQL for an input in the type that it most likely had: 41 rather than 41.0, and dates rather than days."""
-        if isinstance(values := self._inputs[name], Factor):
-            return f"{column}::BOOLEAN" if values.is_boolean and self._format == "parquet" else column
-        whole = f"bool_and({column} = round({column}) AND abs({column}) < {2**53})"
-        is_whole = self._database.rows(f"SELECT {whole} FROM output")[0][0]
-        held, ticks = self._inputs.type_of(name), f"TRY_CAST({column} * 86400e6 AS BIGINT)"
-        if held.zone:
-            return f"make_timestamptz({ticks})"
-        if held.kind == "durations" and self._format != "parquet":
-            return f"to_microseconds({ticks})"
-        if held.kind == "dates":
-            return f"epoch_ms(TRY_CAST({column} * 86400e3 AS BIGINT))::{'DATE' if is_whole else 'TIMESTAMP'}"
-        return f"{column}::BIGINT" if is_whole else column
+def _tables(batches: Iterable[Batch], source: FileSource, keep: list[str]) -> Iterator[Any]:
+    """The inputs in the source's order, without matrices, and then the estimates."""
+    stored = source.verbatim(keep)
+    kept = next(stored) if keep else None
+    for inputs, estimates in batches:
+        arrays = {n: _narrowest(c, inputs.type_of(n)) for n, c in inputs.values.items() if not is_matrix(c)}
+        if kept is not None:
+            while len(kept) < inputs.n_rows:
+                kept = pa.concat_tables([kept, next(stored)], promote_options="permissive")
+            arrays |= {name: kept[name][: inputs.n_rows] for name in keep}
+            kept = kept[inputs.n_rows :]
+        names = sorted(arrays, key=lambda name: source.names.index(source.heading(name)))
+        headings = [f"input_{name}" if name.lower() in estimates else name for name in names]
+        yield pa.table([*map(arrays.get, names), *map(_array, estimates.values())], names=[*headings, *estimates])
 
-    def _inert(self, value: str) -> str:
-        """SQL that adds the apostrophe which stops a spreadsheet from running a text as a formula, if one would."""
-        if self._format == "parquet":
-            return value
-        text = f"({value})::VARCHAR"
-        would_run = (
-            f"typeof({value}) = 'VARCHAR' AND regexp_matches({text}, {literal(_SPREADSHEET_FORMULA)}) "
-            f"AND NOT regexp_full_match({text}, {literal(_SIGNED_NUMBER)})"
+
+def _array(column: Column) -> Any:
+    if isinstance(column, Factor):
+        return pa.array(column.levels, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
+    return pa.array(column, pa.float64(), from_pandas=True)
+
+
+def _narrowest(column: Column, held: ColumnType) -> Any:
+    """An input in the type that it most likely had: 41 rather than 41.0, and dates rather than days."""
+    if isinstance(column, Factor):
+        return _array(column).cast(pa.bool_()) if column.is_boolean else _array(column)
+    if (is_missing := np.isnan(column)).all():
+        return pa.nulls(len(column))
+    is_whole = (is_missing | ((column == np.round(column)) & (abs(column) < 2**53))).all()
+    if not held.is_time:
+        return _array(column).cast(pa.int64()) if is_whole else _array(column)
+    kind = pa.duration("us") if held.kind == "durations" else pa.timestamp("us", "UTC" if held.zone else None)
+    times = pa.array(ticks_of(column), kind, mask=is_missing)
+    return times.cast(pa.date32()) if is_whole and kind == pa.timestamp("us") else times
+
+
+def _widest(fields: tuple[Any, ...]) -> Any:
+    """The field that holds a column's values from every batch."""
+    has_clock = any(pa.types.is_timestamp(field.type) for field in fields)
+    schemas = [pa.schema([field]) for field in fields if not (has_clock and field.type == pa.date32())]
+    return pa.unify_schemas(schemas, promote_options="permissive").field(0)
+
+
+def _write(tables: Iterable[Any], schema: Any, file: IO[bytes], table_format: str) -> None:
+    if table_format == "parquet":
+        import pyarrow.parquet as pq
+
+        with pq.ParquetWriter(file, schema) as writer:
+            for table in tables:
+                writer.write_table(table)
+        return
+    separator = "\t" if table_format == "tsv" else ","
+    file.write(f"{separator.join(_cells(pa.array(schema.names), separator).to_pylist())}\n".encode())
+    for table in tables:
+        for batch in table.to_batches(_ROWS_AT_ONCE):
+            lines = pc.binary_join_element_wise(*(_cells(each, separator) for each in batch.columns), separator)
+            file.write("\n".join([*lines.to_pylist(), ""]).encode())
+
+
+def _cells(array: Any, separator: str) -> Any:
+    """Arrow's own writer would quote every text. An apostrophe stops a spreadsheet from running one as a formula."""
+    held, types = array.type, pa.types
+    if types.is_integer(held) or types.is_floating(held) or types.is_date(held):
+        return array.cast(pa.string()).fill_null("")
+    if types.is_timestamp(held):
+        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+\b|\.0+(Z)", r"\1").fill_null("")
+    if types.is_boolean(held):
+        return pc.ascii_upper(array.cast(pa.string())).fill_null("")
+    texts = pa.array(["" if value is None else str(value) for value in array.to_pylist()], pa.string())
+    if not types.is_duration(held):
+        would_run = pc.and_not(
+            *(pc.match_substring_regex(texts, each) for each in (_SPREADSHEET_FORMULA, _SIGNED_NUMBER))
         )
-        return f"CASE WHEN {would_run} THEN chr(39) || {text} ELSE {text} END"
-
-    @contextmanager
-    def _cursor(self) -> Iterator[Any]:
-        try:
-            with self._database.cursor() as cursor:
-                yield cursor
-        except duckdb.OperationalError as error:
-            reason = write_failure(error)
-            remedy = ". Free some space for the output, and in the folder that TMPDIR names." if reason else ""
-            raise InputError(f"Cannot write the predictions: {reason or error}{remedy}") from None
+        texts = pc.if_else(would_run, pc.binary_replace_slice(texts, 0, 0, "'"), texts)
+    return pc.replace_substring_regex(pc.replace_substring(texts, '"', '""'), f'(?s)^.*[{separator}"\r\n].*$', r'"\0"')

@@ -1,6 +1,6 @@
 """`lissom predict`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +11,7 @@ from lissom.progress import Progress
 
 if TYPE_CHECKING:
     from lissom.cli.estimators import Estimator
+    from lissom.cli.export import Batch
     from lissom.data import Source
 
 EXAMPLES = [
@@ -57,14 +58,16 @@ def write_estimates(
     """`estimator` gives the columns to read, and the function from a batch of them to its estimates."""
     destination, chosen_format = choose_format(table_format, destination)
     check_destinations([model, file], files=[destination])
-    from lissom.cli.export import Export
+    from lissom.cli.export import export
     from lissom.data import read_batches, read_columns
     from lissom.data.files import FileSource
 
     names, estimate = estimator(source := FileSource(file, na or ()))
-    export = Export(chosen_format, source, keep or [])
-    with Progress("Predicting: rows", source.n_rows, progress) as bar:
-        for batch in [read_columns(source, names)] if at_once else read_batches(source, names):
-            export.append(batch, estimate(batch))
-            bar.advance(batch.n_rows)
-    export.write(destination)
+
+    def batches() -> Iterator["Batch"]:
+        with Progress("Predicting: rows", source.n_rows, progress) as bar:
+            for batch in [read_columns(source, names)] if at_once else read_batches(source, names):
+                yield batch, estimate(batch)
+                bar.advance(batch.n_rows)
+
+    export(batches(), source, keep or [], destination, chosen_format)

@@ -93,7 +93,7 @@ def rating(
     """Write a multiplicative model's base rate, and the relativity of each level and band of its terms."""
     destination, chosen_format = choose_format(table_format, destination)
     check_destinations([model, file], files=[destination])
-    from lissom.cli.export import Export
+    from lissom.cli.export import export
     from lissom.data import Columns, column_names, read_columns
     from lissom.data.files import FileSource
 
@@ -105,9 +105,7 @@ def rating(
             )
         cuts[column] = [read_number(value, "--bands") for value in values.split(",")]
     table = _load(model).rating_table(cuts, data=(source := FileSource(file, na or ())), level=level, base=True)
-    export = Export(chosen_format, source, [])
-    export.append(Columns({}, 0), read_columns(table, column_names(table)).values)
-    export.write(destination)
+    export([(Columns({}, 0), read_columns(table, column_names(table)).values)], source, [], destination, chosen_format)
 
 
 def sql(

@@ -1,61 +1,45 @@
 """A path, a folder or a pattern, read as one table."""
 
+import csv
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import cache, partial
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from lissom.data.batches import Source
 from lissom.data.columns import MISSING, Columns, Factor
-from lissom.data.database import Database, literal, reading
 from lissom.data.folders import folder_columns, folder_values
 from lissom.data.frames import OPTIONAL_NAMES, select_names
 from lissom.data.identifiers import Identifier, named_like
-from lissom.data.missing_codes import read_codes, without_codes
+from lissom.data.missing_codes import codes_by_column, without_codes
+from lissom.data.parquet import ParquetFile
 from lissom.data.text import TextFile
 from lissom.errors import InputError, unknown_name
 from lissom.paths import matching_files
 
+File = TextFile | ParquetFile
+
 _SPREADSHEET_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-
-
-class File(Protocol):
-    path: Path
-    names: list[str]
-    n_rows: int | None
-
-    def kinds(self, names: list[str]) -> dict[str, str]:
-        """What each column holds, such as "numbers"; "nothing" goes with any other kind."""
-
-    def read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        """At least one part."""
-
-    def verbatim(self, names: list[str], constants: dict[str, str]) -> str:
-        """A query for the columns as they are stored. `constants` has the SQL of those that folders give."""
 
 
 class FileSource(Source):
     def __init__(self, pattern: str | os.PathLike[str], na_values: Any = ()) -> None:
-        self.name, self._na_values = os.fspath(pattern), na_values
-        by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
-        codes = {None if key is None else str(key).casefold(): read_codes(each) for key, each in by_column.items()}
-        self._codes_of, database = partial(_codes_of, codes), cache(Database)
-        with reading(self.name):
-            self._versions = {path: _version(path) for path in _find_files(self.name)}
-        self._files = [_open_file(path, database, self._codes_of) for path in self._versions]
-        self._folders = Columns({}, len(self._files))
-        if not any(isinstance(file, TextFile) for file in self._files):
-            self._folders = folder_columns(list(self._versions), getattr(self._files[0], "text_columns", ()))
-        self._kinds: dict[tuple[str, ...], dict[str, str]] = {}
+        self.name, self._na_values, self._codes_of = os.fspath(pattern), na_values, codes_by_column(na_values)
+        self._versions: dict[Path, tuple[int, int]] = {}
+        self._files = list(map(self._open, _find_files(self.name)))
+        self._folders, self.n_rows = Columns({}, len(self._files)), None
+        if len(parquet := [file for file in self._files if isinstance(file, ParquetFile)]) == len(self._files):
+            self._folders = folder_columns(list(self._versions), parquet[0].text_columns)
+            self.n_rows = sum(file.n_rows for file in parquet)
         self.names = self._names_in(self._files[0])
         if isinstance(na_values, Mapping):
             self.select(map(str, na_values))
-        sizes = [file.n_rows for file in self._files if file.n_rows is not None]
-        self.n_rows = sum(sizes) if len(sizes) == len(self._files) else None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileSource, (self.name, self._na_values)
@@ -66,29 +50,28 @@ class FileSource(Source):
     def heading(self, name: str) -> str:
         return _heading(name, self.names, [name])
 
-    def verbatim(self, names: list[str]) -> list[str]:
-        """For each file, a query for the named columns as they are stored: in a text file, as text."""
-        queries = []
+    def verbatim(self, names: list[str]) -> Iterator[Any]:
+        """Arrow tables of the named columns as they are stored: in a text file or a folder's name, as text."""
+        if absent := set(names) - set(self.select(names)):
+            raise InputError(unknown_name("column", min(absent), self.names))
         for file in self._files:
-            headings = _headings(names, self._names_in(file))
-            if absent := set(names) - set(headings):
-                raise InputError(unknown_name("column", min(absent), self._names_in(file)))
-            texts = {name: folder_values(file.path).get(name) for name in headings.values() if name not in file.names}
-            constants = {name: "NULL" if text is None else literal(text) for name, text in texts.items()}
-            queries.append(file.verbatim(list(headings.values()), constants))
-        return queries
+            (headings, stored), folders = self._find(names, file), folder_values(file.path)
+            with self._reading(file.path):
+                for table in file.verbatim(stored):
+                    columns = [
+                        table[each] if each in stored else pa.repeat(folders.get(each), len(table))
+                        for each in headings.values()
+                    ]
+                    yield pa.table(columns, names=names)
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        if (key := tuple(names)) not in self._kinds:
-            self._kinds[key] = self._common_kinds(names)
+        kinds = self._common_kinds(names)
         for index, file in enumerate(self._files):
-            headings = _headings(names, self._names_in(file))
-            with reading(file.path):
-                self._check_unchanged(file.path)
-                stored = list(dict.fromkeys(each for each in headings.values() if each in file.names))
+            headings, stored = self._find(names, file)
+            with self._reading(file.path):
                 for part in file.read(stored, batch_rows):
                     self._check_unchanged(file.path)
-                    yield self._finish(part, index, headings, self._kinds[key])
+                    yield self._finish(part, index, headings, kinds)
 
     def _finish(self, part: Columns, index: int, headings: dict[str, str], kinds: dict[str, str]) -> Columns:
         """Under the names that were asked for, with the folders' columns, and without the codes for missing."""
@@ -105,34 +88,57 @@ class FileSource(Source):
             values[name] = column
         return Columns(values, part.n_rows, types)
 
-    def _names_in(self, file: File) -> list[str]:
-        """A folder never replaces a stored column."""
-        stored = {name.casefold() for name in file.names}
-        return [*file.names, *(name for name in self._folders.values if name.casefold() not in stored)]
-
-    def _check_unchanged(self, path: Path) -> None:
-        if _version(path) != self._versions[path]:
-            raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
-
     def _common_kinds(self, names: list[str]) -> dict[str, str]:
         """The kind of each stored column, checked to be the same in all files before any rows are handed out."""
         first: dict[str, tuple[str, Path]] = {}
         for file in self._files:
-            try:
-                headings = _headings(names, self._names_in(file))
-            except InputError as error:
-                raise InputError(f"{file.path} differs from {self._files[0].path}. {error}") from None
-            stored = {name: heading for name, heading in headings.items() if heading in file.names}
-            with reading(file.path):
-                self._check_unchanged(file.path)
-                kinds = file.kinds(list(dict.fromkeys(stored.values())))
-            for name, heading in stored.items():
-                if (kind := kinds[heading]) != "nothing" and first.setdefault(name, (kind, file.path))[0] != kind:
+            headings, stored = self._find(names, file)
+            with self._reading(file.path):
+                kinds = file.kinds(stored)
+            for name, heading in headings.items():
+                kind = kinds.get(heading, "nothing")
+                if kind != "nothing" and first.setdefault(name, (kind, file.path))[0] != kind:
                     raise InputError(
                         f"Column {name!r} holds {kind} in {file.path}, but {first[name][0]} in {first[name][1]}. "
                         "Give it one type in all files."
                     )
         return {name: kind for name, (kind, _) in first.items()}
+
+    def _find(self, names: list[str], file: File) -> tuple[dict[str, str], list[str]]:
+        """The file's heading for each name, and those headings that it stores itself."""
+        try:
+            headings = _headings(names, self._names_in(file))
+        except InputError as error:
+            raise InputError(f"{file.path} differs from {self._files[0].path}. {error}") from None
+        return headings, [each for each in dict.fromkeys(headings.values()) if each in file.names]
+
+    def _names_in(self, file: File) -> list[str]:
+        """A folder never replaces a stored column."""
+        stored = {name.casefold() for name in file.names}
+        return [*file.names, *(name for name in self._folders.values if name.casefold() not in stored)]
+
+    def _open(self, path: Path) -> File:
+        with self._reading(path), path.open("rb") as file:
+            if (signature := file.read(4)) in _SPREADSHEET_SIGNATURES:
+                raise InputError(
+                    f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive."
+                )
+            is_parquet = signature == b"PAR1" or path.suffix.lower() == ".parquet"
+            return ParquetFile(path) if is_parquet else TextFile(path, self._codes_of)
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            self._check_unchanged(path)
+            yield
+        except (OSError, EOFError, UnicodeError, zlib.error, csv.Error, pa.ArrowException) as error:
+            remedy = " Pass a lazy frame that reads it." if isinstance(error, NotImplementedError) else ""
+            raise InputError(f"Cannot read {path}: {str(error).rstrip('.')}.{remedy}") from None
+
+    def _check_unchanged(self, path: Path) -> None:
+        version = (status := path.stat()).st_size, status.st_mtime_ns
+        if self._versions.setdefault(path, version) != version:
+            raise InputError(f"{path} changed while it was being read. Run again once it is complete.")
 
 
 def _headings(names: Iterable[str], known: list[str]) -> dict[str, str]:
@@ -152,10 +158,6 @@ def _heading(name: str, known: list[str], wanted: list[str]) -> str:
     return named_like(name, headings[0]) if len(headings) == len(rivals) == 1 else name
 
 
-def _codes_of(codes: dict[str | None, tuple[str, ...]], name: str) -> tuple[str, ...]:
-    return codes.get(None) or codes.get(name.casefold(), ())
-
-
 def _find_files(pattern: str) -> list[Path]:
     """The files in natural order, in which part-2 comes before part-10."""
     if re.match(r"\w\w+://", pattern):
@@ -168,21 +170,3 @@ def _find_files(pattern: str) -> list[Path]:
         f"No file matches {pattern[:300]!r}. "
         "Give the path of a CSV, TSV or Parquet file, a folder of Parquet files, or a pattern."
     )
-
-
-def _open_file(path: Path, database: Callable[[], Database], codes_of: Callable[[str], tuple[str, ...]]) -> File:
-    with reading(path):
-        with path.open("rb") as file:
-            signature = file.read(4)
-        if signature in _SPREADSHEET_SIGNATURES:
-            raise InputError(f"{path} is a workbook or a zip archive. Save the sheet as CSV, or unpack the archive.")
-        if signature != b"PAR1" and path.suffix.lower() != ".parquet":
-            return TextFile(path, database(), codes_of)
-        from lissom.data.parquet import ParquetFile  # text need not wait for PyArrow
-
-        return ParquetFile(path)
-
-
-def _version(path: Path) -> tuple[int, int]:
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns

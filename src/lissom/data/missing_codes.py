@@ -1,6 +1,6 @@
 """Values that the user says stand for "missing", such as *** or -99.99."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -12,7 +12,13 @@ from lissom.data.levels import number_label
 from lissom.errors import InputError
 
 
-def read_codes(given: Any) -> tuple[str, ...]:
+def codes_by_column(na_values: Any) -> Callable[[str], tuple[str, ...]]:
+    by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
+    codes = {None if key is None else str(key).casefold(): _read_codes(each) for key, each in by_column.items()}
+    return lambda name: codes.get(None) or codes.get(name.casefold(), ())
+
+
+def _read_codes(given: Any) -> tuple[str, ...]:
     """One code or several, as text."""
     codes = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
     if not all(isinstance(code, str | Real) for code in codes):

@@ -3,21 +3,18 @@
 import base64
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
-from lissom.data.arrow import period_starts
+from lissom.data.arrow import empty_batch, period_starts
+from lissom.data.batches import BATCH_ROWS
 from lissom.data.columns import Columns, Factor
-from lissom.data.database import path_literal, select_list
 from lissom.data.frames import read_frame
 from lissom.data.identifiers import as_labels
-from lissom.errors import InputError
 
 _BUFFER = 2**20  # bytes read at a time, so that a huge row group is never held whole
 
@@ -27,7 +24,7 @@ class ParquetFile:
         self.path = path
         with self._open() as file:
             self._schema, extras = file.schema_arrow, file.metadata.metadata or {}
-            self.n_rows: int | None = file.metadata.num_rows
+            self.n_rows: int = file.metadata.num_rows
         self.names: list[str] = self._schema.names
         # PyArrow restores only those categoricals that hold text, though the writer's schema shows them all.
         stored = extras.get(b"ARROW:schema")
@@ -41,34 +38,30 @@ class ParquetFile:
         return {column["name"] for column in columns if column["pandas_type"] in ("object", "unicode", "categorical")}
 
     def kinds(self, names: list[str]) -> dict[str, str]:
-        empty = self._convert({name: pa.nulls(0, self._schema.field(name).type) for name in names}, 0)
+        """What each column holds, such as "numbers"; "nothing" goes with any other kind."""
+        empty = self._convert(empty_batch(self._schema), names)
         return {name: "nothing" if self._schema.field(name).type == pa.null() else _kind(empty, name) for name in names}
 
-    def verbatim(self, names: list[str], constants: dict[str, str]) -> str:
-        columns = [constants.get(name) or f"#{self.names.index(name) + 1}" for name in names]
-        return f"SELECT {select_list(columns)} FROM read_parquet({path_literal(self.path)}, hive_partitioning = false)"
-
     def read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        if not names or not self.n_rows:
-            yield self._convert({name: pa.nulls(0, self._schema.field(name).type) for name in names}, self.n_rows or 0)
+        return (self._convert(batch, names) for batch in self.verbatim(names, batch_rows))
+
+    def verbatim(self, names: list[str], batch_rows: int = BATCH_ROWS) -> Iterator[Any]:
+        """At least one Arrow batch."""
+        if not self.n_rows:
+            yield empty_batch(self._schema)
             return
         with self._open() as file:
             size = max(batch_rows // _entries_in_a_cell(file.metadata, names), 1)
-            even_size = ceil(self.n_rows / ceil(self.n_rows / size))
-            for batch in file.iter_batches(even_size, columns=list(map(str, names))):
-                yield self._convert({name: batch[name] for name in names}, len(batch))
+            yield from file.iter_batches(ceil(self.n_rows / ceil(self.n_rows / size)), columns=list(map(str, names)))
 
-    @contextmanager
-    def _open(self) -> Iterator[Any]:
-        try:
-            with pq.ParquetFile(self.path, buffer_size=_BUFFER, pre_buffer=False) as file:
-                yield file
-        except pa.ArrowException as error:
-            remedy = " Pass a lazy frame that reads it." if isinstance(error, NotImplementedError) else ""
-            raise InputError(f"Cannot read {self.path}: {str(error).rstrip('.')}.{remedy}") from None
+    def _open(self) -> Any:
+        import pyarrow.parquet as pq  # text need not wait for it
 
-    def _convert(self, arrays: dict[str, Any], n_rows: int) -> Columns:
+        return pq.ParquetFile(self.path, buffer_size=_BUFFER, pre_buffer=False)
+
+    def _convert(self, batch: Any, names: list[str]) -> Columns:
         """With what the writer's library had, and Arrow's own types do not say."""
+        arrays = {name: batch[name] for name in names}
         fields = {name: self._written.get(name, self._schema.field(name)) for name in arrays}
         for name, field in fields.items():
             notes = field.metadata or {}
@@ -89,7 +82,7 @@ class ParquetFile:
             if field.type.ordered:
                 factor = replace(factor, order="declared" if is_enum else "ordered")
             values[name] = factor
-        return Columns(values, n_rows, types)
+        return Columns(values, len(batch), types)
 
 
 def _entries_in_a_cell(metadata: Any, names: list[str]) -> int:
@@ -97,7 +90,7 @@ def _entries_in_a_cell(metadata: Any, names: list[str]) -> int:
     group = max(map(metadata.row_group, range(metadata.num_row_groups)), key=lambda group: group.num_rows)
     chunks = map(group.column, range(group.num_columns))
     in_lists = sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.rpartition(".list.")[0] in names)
-    return 1 + in_lists // (group.num_rows * len(names))
+    return 1 + in_lists // (group.num_rows * max(len(names), 1))
 
 
 def _kind(columns: Columns, name: str) -> str:

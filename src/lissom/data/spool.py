@@ -1,29 +1,59 @@
-"""Fields that are costly to compute, written once to a scratch Parquet file and read from there on each pass."""
+"""What is costly to compute, written once to a scratch file and read from there on each pass."""
 
-from collections.abc import Callable, Iterator
+import os
+import pickle
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from lissom.data.columns import Columns
-from lissom.data.database import Database, Fields, decode, select_list, time_types
-from lissom.data.identifiers import named_like
-from lissom.data.parquet import ParquetFile
+from lissom.data.frames import read_frame
+from lissom.errors import LissomError
 
 
 class Spool:
-    """`write(select_list, path)` writes the file."""
+    """Each pass opens the file anew, so threads and forked children can share it. It goes when the spool does."""
 
-    def __init__(self, database: Database, write: Callable[[str, Path], object]) -> None:
-        self._database, self._write = database, write
-        self._copies: list[tuple[list[str], ParquetFile]] = []
+    def __init__(self, items: Iterable[Any]) -> None:
+        with scratch_errors(), tempfile.NamedTemporaryFile(prefix="lissom-", delete=False) as file:
+            self._path = Path(file.name)
+            weakref.finalize(self, _remove, self._path, owner=os.getpid())
+            for item in items:
+                pickle.dump(item, file, protocol=5)
 
-    def read(self, fields: Fields, batch_rows: int) -> Iterator[Columns]:
-        wanted = [field.sql for field in fields.values()]
-        copy = next((copy for copy in self._copies if set(wanted) <= set(copy[0])), None)
-        if copy is None:
-            self._write(select_list(wanted or ["true"]), path := self._database.scratch_path())
-            self._copies.append(copy := (wanted, ParquetFile(path)))
-        expressions, file = copy
-        stored = {name: named_like(name, f"f{expressions.index(field.sql)}") for name, field in fields.items()}
-        for part in file.read(list(dict.fromkeys(stored.values())), batch_rows):
-            values = {name: decode(field, part[stored[name]]) for name, field in fields.items()}
-            yield Columns(values, part.n_rows, time_types(fields))
+    def __iter__(self) -> Iterator[Any]:
+        with self._path.open("rb") as file:
+            while file.peek(1):
+                yield pickle.load(file)
+
+
+class SpooledColumns:
+    """Columns are computed again only if no earlier pass had them all."""
+
+    def __init__(self) -> None:
+        self._spools: dict[frozenset[tuple[type, str]], Spool] = {}
+
+    def read(self, names: list[str], compute: Callable[[list[str]], Iterable[Columns]]) -> Iterator[Columns]:
+        wanted = frozenset((type(name), name) for name in names)  # an identifier is read in its own way
+        if (held := next((held for held in self._spools if wanted <= held), wanted)) not in self._spools:
+            self._spools[held] = Spool(compute(names))
+        return (read_frame(part, names) for part in self._spools[held])
+
+
+@contextmanager
+def scratch_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LissomError(
+            f"The rows could not be written to a temporary file in {tempfile.tempdir}: {error.strerror}. "
+            "Free some space there, or set TMPDIR to a folder with room for a copy of the used columns."
+        ) from None
+
+
+def _remove(path: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        path.unlink(missing_ok=True)

@@ -95,13 +95,13 @@ def open_zone(name: str) -> dt.tzinfo:
 
 def on_clock(days: Floats, zone: str) -> NDArray[np.datetime64]:
     """What a clock in the zone shows at each of these instants."""
-    ticks = _ticks(days)
+    ticks = ticks_of(days)
     return np.where(np.isnan(days), np.datetime64("NaT", "us"), (ticks + _offsets(ticks, zone)).view("datetime64[us]"))
 
 
 def from_clock(days: Floats, zone: str) -> Floats:
     """The instants at which a clock in the zone shows these dates."""
-    ticks = _ticks(days)
+    ticks = ticks_of(days)
     return np.where(np.isnan(days), np.nan, (ticks - _offsets(ticks - _offsets(ticks, zone), zone)) / _MICROSECONDS)
 
 
@@ -127,7 +127,7 @@ def in_days(time: dt.datetime | dt.timedelta) -> float:
 
 def time_labels(days: Floats, held: ColumnType) -> tuple[str, ...]:
     """Text that `parse_time` reads back."""
-    spans = [dt.timedelta(microseconds=ticks) for ticks in _ticks(days).tolist()]
+    spans = [dt.timedelta(microseconds=ticks) for ticks in ticks_of(days).tolist()]
     if held.kind == "durations":
         return tuple(map(str, spans))
     if not held.zone:
@@ -136,7 +136,7 @@ def time_labels(days: Floats, held: ColumnType) -> tuple[str, ...]:
     return tuple(str((_EPOCH + span).astimezone(zone)) for span in spans)
 
 
-def _ticks(days: Floats) -> Integers:
+def ticks_of(days: Floats) -> Integers:
     """Microseconds. The whole days are split off first, since the product has more digits than a float."""
     fraction, whole = np.modf(np.clip(np.nan_to_num(days), *_CALENDAR))
     return whole.astype(np.int64) * _MICROSECONDS + np.rint(fraction * _MICROSECONDS).astype(np.int64)

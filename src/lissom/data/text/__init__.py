@@ -1,4 +1,4 @@
-"""Tables in text files: `encoding` gives clean text, `header` finds the table, `types` says what its cells mean."""
+"""Tables in text files: `encoding` gives clean text, `header` finds the table, `types` picks its cells' `spellings`."""
 
 from lissom.data.text.reader import TextFile
 

@@ -1,26 +1,25 @@
 """Where the table lies in a text file: its separator, its header, and the title rows above it.
 
-DuckDB's own sniffer takes padded titles for the header, R's header for a title, and a row of #N/A for a comment.
+The libraries' sniffers take padded titles for the header, R's header for a title, and a row of #N/A for a comment.
 """
 
 import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 
-from lissom.errors import InputError
+from lissom.errors import InputError, warn
 
 _SEPARATORS = "\t;,|"  # ties go to the earlier: a comma is the likeliest to be part of a value
 _SAMPLE_ROWS = 500
-_TAIL = 2**16  # characters
 _SEPARATED = re.compile(r"[;|]|(?<!\d),|,(?!\d)|,.*,")  # more than a decimal comma
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 # Numbers whose last mark cannot be a thousands separator.
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
+_DASHES = re.compile(r"[-=]+")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\n]*"(?!\S)')
@@ -37,18 +36,7 @@ class Header:
     skip: int
     names: list[str]
     decimal_marks: frozenset[str]
-    is_aligned: bool  # by spaces, which `made_plain` turns into tabs
-    has_open_quotes: bool  # on a line above the values, which would make DuckDB count lines in another way
-
-    @property
-    def is_plain(self) -> bool:
-        return not (self.is_aligned or self.has_open_quotes)
-
-    def made_plain(self, blocks: Iterator[str]) -> Iterator[str]:
-        """The file's text with one separator between cells, and without the contents of the lines above the values."""
-        yield "-\n" * self.skip
-        for block in chain(next(blocks).split("\n", self.skip)[self.skip :], blocks):
-            yield _with_tabs(block) if self.is_aligned else block
+    is_aligned: bool  # by spaces, which `with_tabs` turns into the separator
 
     @property
     def point_is_decimal(self) -> bool:
@@ -58,16 +46,16 @@ class Header:
         return self.separator != ";" and "," not in self.decimal_marks
 
 
-def find_header(head: str, tail: str, source: str) -> Header:
-    """The header of a file that starts with `head` and ends with `tail`."""
+def find_header(head: str, source: str) -> Header:
+    """The header of a file that starts with `head`."""
     samples = {separator: _records(head, separator) for separator in _SEPARATORS}
     separator = max(samples, key=lambda separator: _regularity(list(samples[separator].values())))
     if _ONE_COLUMN.fullmatch(head):
         separator = "\t"
     start = "\n".join(head.split("\n", 2 * _SAMPLE_ROWS)[: 2 * _SAMPLE_ROWS])
-    unquoted = _records(_with_tabs(_QUOTED_CELL.sub("text", start)), "\t")  # a comma within quotes separates nothing
+    unquoted = _records(with_tabs(_QUOTED_CELL.sub("text", start)), "\t")  # a comma within quotes separates nothing
     if is_aligned := _is_aligned(list(unquoted.values()), list(samples["\t"].values())):
-        separator, samples["\t"], tail = "\t", _records(_with_tabs(start), "\t"), _with_tabs(tail[-_TAIL:])
+        separator, samples["\t"] = "\t", _records(with_tabs(start), "\t")
     if not (records := samples[separator]):
         raise InputError(f"{source} is empty.")
     width = _usual_width(list(records.values()))
@@ -77,14 +65,14 @@ def find_header(head: str, tail: str, source: str) -> Header:
         raise InputError(f"{source} has no header: line {skip} holds numbers. Add a line of column names above it.")
     first_row = head.split("\n", skip + 1)[skip] if body else ""
     names = _names(header, body, width, may_be_from_r=separator != "," or first_row.startswith('"'))
-    if len(body) > 1:
-        _refuse_totals(tail, separator, source)
+    if body and len(body[0]) > 1 and all(map(_DASHES.fullmatch, body[0])):
+        skip = min(line for line in records if line > skip)
+        warn(f"Line {skip} of {source} holds only dashes, so it is skipped as a rule or a row of units.")
     marks = {match[2] for record in body[:100] for cell in record if (match := _DECIMAL.fullmatch(cell))}
-    has_open_quotes = any(line.count('"') % 2 for line in head.split("\n", skip)[:skip])
-    return Header(separator, skip, names, frozenset(marks), is_aligned, has_open_quotes)
+    return Header(separator, skip, names, frozenset(marks), is_aligned)
 
 
-def _with_tabs(text: str) -> str:
+def with_tabs(text: str) -> str:
     """Runs of spaces outside quotes become one tab. NumPy starts its header with a # of its own."""
     split = _ALIGNED_CELL.findall if '"' in text else str.split
     return "\n".join("\t".join(split(line.removeprefix("# "))) for line in text.split("\n"))
@@ -113,11 +101,11 @@ def _names(header: Record, body: list[Record], width: int, may_be_from_r: bool) 
     return ["", *names] if may_be_from_r and len(names) == width - 1 else names  # R has no name above its row names
 
 
-def _refuse_totals(tail: str, separator: str, source: str) -> None:
+def refuse_totals(tail: str, separator: str, source: str) -> None:
     """A last row labelled "Total" is a summary, unless that label is a level like any other."""
     earlier, _, last = tail.rstrip().rpartition("\n")
     label = next(filter(None, (cell.strip(' "') for cell in last.split(separator))), "")
-    if _TOTAL.fullmatch(label) and not re.search(rf'(^|[{separator}])[ "]*{label}\b', earlier.partition("\n")[2], re.M):
+    if earlier and _TOTAL.fullmatch(label) and not re.search(rf'(^|[{separator}])[ "]*{label}\b', earlier, re.M):
         raise InputError(f"The last row of {source} is a summary ({label!r}), not an observation. Delete that row.")
 
 
@@ -127,7 +115,7 @@ def _records(text: str, separator: str) -> dict[int, Record]:
     try:
         for record in islice(filter(any, reader), _SAMPLE_ROWS):
             records[reader.line_num] = [" ".join(cell.split("\n")).strip() for cell in record]
-    except csv.Error:  # an overlong field ends the sample; DuckDB judges the file
+    except csv.Error:  # an overlong field ends the sample; the reader judges the file
         pass
     return records
 

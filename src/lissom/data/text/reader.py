@@ -1,76 +1,90 @@
-"""A CSV, TSV or space-aligned file. DuckDB splits it into cells of text, and `types` says what they mean."""
+"""A CSV, TSV or space-aligned file. PyArrow splits it into cells of text, and `types` says what they mean."""
 
+import csv
+import io
+import re
 from collections.abc import Callable, Iterator
-from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
+
+import pyarrow as pa
+from pyarrow.csv import ConvertOptions, ParseOptions, ReadOptions, read_csv
 
 from lissom.data.columns import Columns
-from lissom.data.database import Database, Field, Fields, literal, path_literal, select_list
-from lissom.data.text.encoding import survey
-from lissom.data.text.header import find_header
-from lissom.data.text.types import infer_fields
+from lissom.data.spool import Spool, SpooledColumns
+from lissom.data.text.encoding import find_encoding, text_blocks
+from lissom.data.text.header import find_header, refuse_totals, with_tabs
+from lissom.data.text.types import Survey
+from lissom.errors import InputError
 
-if TYPE_CHECKING:
-    from lissom.data.spool import Spool
-
-_SMALL_FILE = 2**20  # bytes; below this, parsing again costs less than a scratch copy
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*"'
 
 
 class TextFile:
     """`codes_of` gives the texts that stand for a missing value in a column."""
 
-    n_rows: int | None = None
-
-    def __init__(self, path: Path, database: Database, codes_of: Callable[[str], tuple[str, ...]]) -> None:
-        self.path, self._database, self._codes_of = path, database, codes_of
-        self._fields: dict[tuple[type, str], Field] = {}
-        text = survey(path)
-        self._header = header = find_header(text.head, text.tail, str(path))
-        self.names = [name for name in header.names if name]
-        if not (text.is_tidy and header.is_plain):
-            with (path := database.scratch_path()).open("w", encoding="utf-8", newline="") as copy:
-                copy.writelines(header.made_plain(text.blocks()))
-        self._is_small = path.stat().st_size < _SMALL_FILE
-        columns = {f"c{index}": "VARCHAR" for index in range(len(header.names))}
-        self._table = (
-            f"read_csv({path_literal(path)}, auto_detect = false, header = false, hive_partitioning = false, "
-            f"compression = 'none', delim = {literal(header.separator)}, quote = '\"', escape = '\"', "
-            f"skip = {header.skip}, columns = {columns})"
-        )
+    def __init__(self, path: Path, codes_of: Callable[[str], tuple[str, ...]]) -> None:
+        self.path, self._codes_of, self._encoding = path, codes_of, find_encoding(path)
+        self._header = find_header(next(text_blocks(path, self._encoding), ""), str(path))
+        self.names = [name for name in self._header.names if name]
+        self._kinds: dict[tuple[type, str], str] = {}
+        self._spooled = SpooledColumns()
 
     def kinds(self, names: list[str]) -> dict[str, str]:
-        return {name: field.kind for name, field in self._infer(names).items()}
-
-    def verbatim(self, names: list[str], constants: dict[str, str]) -> str:
-        return f"SELECT {select_list([self._cell(name) for name in names])} FROM {self._table}"
+        self._spooled.read(names, self._parse)  # only all its cells tell what a column holds
+        return {name: self._kinds[type(name), name] for name in names}
 
     def read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        if self._is_small:
-            yield self._database.fetch(self._infer(names), self._table)
-        else:
-            yield from self._spool.read(self._infer(names), batch_rows)
+        return self._spooled.read(names, self._parse)
 
-    @cached_property
-    def _spool(self) -> "Spool":
-        from lissom.data.spool import Spool  # a small file need not wait for PyArrow
+    def verbatim(self, names: list[str]) -> Iterator[Any]:
+        """At least one Arrow table of text."""
+        separator, every = self._header.separator, list(map(str, range(len(self._header.names))))
+        wanted = [str(self._header.names.index(name)) for name in names]
+        parse = ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=len(every) > 1)
+        convert = ConvertOptions(include_columns=wanted or every[:1], column_types=dict.fromkeys(every, pa.string()))
+        for line, text in self._whole_rows():
+            data = pa.BufferOutputStream()  # Arrow's threads could outlive Python's own bytes
+            size = data.write(f"{separator.join(every)}\n{text}".encode())
+            try:
+                table = read_csv(data.getvalue(), ReadOptions(use_threads=False, block_size=size), parse, convert)
+            except pa.ArrowInvalid:
+                rows = csv.reader(io.StringIO(text), delimiter=separator)
+                found = next(len(row) for row in rows if len(row) not in (0, len(every)))
+                raise self._bad_line(line + rows.line_num, f"{found} cells, not {len(every)}") from None
+            yield table.select(wanted).rename_columns(names) if names else table
 
-        return Spool(self._database, partial(_write, self._database, self._table))
+    def _parse(self, names: list[str]) -> Iterator[Columns]:
+        blocks, surveys = Spool(self.verbatim(names)), {name: Survey(name, self._codes_of(name)) for name in names}
+        for cells in blocks:
+            for name in names:
+                surveys[name].add(cells[name])
+        types = {name: surveys[name].conclude(self._header, f"Column {name!r} of {self.path}") for name in names}
+        self._kinds |= {(type(name), name): held.kind for name, held in types.items()}
+        types = {name: held for name, held in types.items() if held.is_time}
+        for cells in blocks:
+            yield Columns({name: surveys[name].convert(cells[name]) for name in names}, len(cells), types)
 
-    def _infer(self, names: list[str]) -> Fields:
-        """An identifier is read in its own way, so the type of a name is part of its key."""
-        cells = {name: self._value(name) for name in names if (type(name), name) not in self._fields}
-        inferred = infer_fields(self._database, self._table, cells, self._header, str(self.path))
-        self._fields |= {(type(name), name): field for name, field in inferred.items()}
-        return {name: self._fields[type(name), name] for name in names}
+    def _whole_rows(self) -> Iterator[tuple[int, str]]:
+        """Texts of whole rows, each after its count of earlier lines. Arrow would let a stray quote swallow rows."""
+        header, inside = self._header, f"[^\n{self._header.separator}]"
+        padded = re.compile(f"(?<!{inside}) *({_QUOTED})")
+        rows = re.compile(f'(?:(?>(?>[^"\n]+|(?<={inside})"|{_QUOTED}(?= *+(?!{inside})))*\n))*')
+        line, rest, tail = header.skip, "", ""
+        for block in text_blocks(self.path, self._encoding, header.skip):
+            text = rest + (with_tabs(block) if header.is_aligned else block)
+            text = padded.sub(r"\1", text) if ' "' in text else text
+            end = next(rows.finditer(text)).end() if '"' in text else len(text)
+            text, rest = text[:end], text[end:]
+            if not text:
+                break
+            yield line, text
+            line, tail = line + text.count("\n"), tail[-(2**20) :] + text
+        if rest:
+            raise self._bad_line(line + 1, "a quote that is not closed at the end of its cell")
+        refuse_totals(tail, header.separator, str(self.path))
+        if not tail:
+            yield line, ""
 
-    def _cell(self, name: str) -> str:
-        return f"c{self._header.names.index(name)}"
-
-    def _value(self, name: str) -> str:
-        cell, codes = self._cell(name), ", ".join(map(literal, self._codes_of(name)))
-        return f"(CASE WHEN trim({cell}) NOT IN ({codes}) THEN {cell} END)" if codes else cell
-
-
-def _write(database: Database, table: str, fields: str, path: Path) -> None:
-    database.rows(f"COPY (SELECT {fields} FROM {table}) TO {literal(str(path))} (FORMAT parquet)")
+    def _bad_line(self, number: int, fault: str) -> InputError:
+        return InputError(f"Line {number:,} of {self.path} has {fault}. Correct or delete that line.")
