@@ -54,6 +54,8 @@ def text_blocks(path: Path, encoding: str, skip: int = 0) -> Iterator[str]:
                 yield unicodedata.normalize("NFC", _EMPTY_ROW.sub("\n", f"\n{lines}\n")[1:])
         except UnicodeError:
             raise InputError(_NOT_TEXT.format(path)) from None
+        except OSError as error:  # here, lest it be taken for a failure to write the scratch file
+            raise InputError(f"Cannot read {path}: {error}.") from None
 
 
 def _open(path: Path) -> IO[bytes]:
