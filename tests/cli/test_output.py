@@ -132,7 +132,7 @@ def test_a_closed_pipe_ends_quietly(lissom):
 
 @pytest.mark.parametrize(
     ("words", "unwanted"),
-    [("--version", "numpy rich.console"), ("cv d.csv y~x y~s(x)", "matplotlib pandas pyarrow dask scipy.stats")],
+    [("--version", "numpy rich.console"), ("cv d.csv y~x y~s(x)", "matplotlib pandas duckdb dask scipy.stats")],
 )
 def test_a_subcommand_imports_only_what_it_needs(lissom, words, unwanted):
     script = "import sys, lissom.cli; assert lissom.cli.main() == 0; print(*sys.modules)"
