@@ -1,7 +1,5 @@
 """A model is the same however its values were computed, spelled or stored."""
 
-import datetime as dt
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -105,15 +103,15 @@ def test_the_local_estimator_knows_its_columns_types():
         LocalPolynomialRegressor().fit(zoned, CLEAN["y"]).predict(CLEAN[["t"]])
 
 
-@pytest.mark.parametrize("times", [[dt.timedelta(hours=6)], np.array([6], "m8[h]"), pd.Timedelta("6h")])
-def test_survival_times_may_be_durations(times):
-    model = ls.GAM("Surv(wait, event) ~ y", "cox").fit(CLEAN.assign(wait=pd.to_timedelta(X, "D")))
-    np.testing.assert_array_equal(model.survival(CLEAN, times), model.survival(CLEAN, [0.25]))
-
-
-def test_a_duration_is_no_time_for_a_response_of_unknown_units():
-    with pytest.raises(ls.InputError, match="unit is not known"):
+def test_a_survival_time_does_not_lose_its_unit():
+    with pytest.raises(ls.InputError, match="times must be"):
         ls.GAM("Surv(x, event) ~ y", "cox").fit(CLEAN).survival(CLEAN, np.array([6], "m8[h]"))
+
+
+@pytest.mark.parametrize("t", [CLEAN["t"], CLEAN["t"].dt.tz_localize("Asia/Tokyo"), CLEAN["t"] - CLEAN["t"][0]])
+def test_one_time_stands_for_a_column(t):
+    model = ls.GAM("y ~ t").fit(CLEAN.assign(t=t))
+    assert model.predict({"t": t[30]}) == pytest.approx([model.fitted_values[30]])
 
 
 def test_text_gives_the_dates_that_it_spells():

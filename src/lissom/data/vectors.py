@@ -63,7 +63,7 @@ def to_plain(values: Any, name: str) -> Plain:
     if isinstance(values, Mapping | Set | Iterator):
         raise InputError(f"Column {name!r} is a {type(values).__name__}; give an array or a list.")
     library = library_of(values)
-    if library == "pandas" and values.ndim == 1:
+    if library == "pandas" and getattr(values, "ndim", 0) == 1:
         return _from_pandas(values, name)
     if library == "polars" and hasattr(values, "dtype") and values.dtype.is_float():
         return values.to_numpy()

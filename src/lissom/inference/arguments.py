@@ -30,7 +30,8 @@ def read_numbers(name: str, given: Any, example: str, low: float = -np.inf, high
     """One number or a list of them, each strictly between `low` and `high`."""
     with suppress(TypeError, ValueError):
         numbers = np.atleast_1d(np.asarray(given, dtype=float))
-        if numbers.ndim == 1 and numbers.size and ((low < numbers) & (numbers < high)).all():
+        has_units = np.asarray(given).dtype.kind in "mM"  # which a cast would lose
+        if not has_units and numbers.ndim == 1 and numbers.size and ((low < numbers) & (numbers < high)).all():
             return numbers
     kind = f"numbers between {low:g} and {high:g}" if np.isfinite(low) else "finite numbers"
     raise InputError(f"{name} must be one or more {kind}, as in {example}, not {given!r}.")

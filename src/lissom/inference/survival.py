@@ -2,35 +2,23 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard
-from lissom.data import conform, read_columns
-from lissom.data.times import NUMBERS
 from lissom.design import Observations
 from lissom.errors import InputError
 from lissom.families import Family, Real
 from lissom.families.functions import log
-from lissom.fitting import Fit, Selection, evaluate
+from lissom.fitting import Selection, evaluate
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.hazards.event_times import strata_of
-from lissom.inference.arguments import read_numbers
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.intervals import BAND, Coverage
 from lissom.inference.means import moments_of
 from lissom.inference.responses import selected_predictors
 from lissom.matrices.binned import times_own_bin
-
-
-def read_times(fit: Fit, times: Any) -> Floats:
-    """Numbers in the response's units. If that held dates or durations, the units are days, and `times` may too."""
-    columns, response = read_columns({"times": times}, ["times"]), fit.model.response.parts[0]
-    if columns.type_of("times").is_time and response.is_column:
-        columns = conform(columns, {"times": fit.design.layout.types.get(response.text, NUMBERS)})
-    return read_numbers("times", columns["times"] if columns.type_of("times").is_time else times, "times=[30, 365]")
 
 
 def predicted_survival(selection: Selection, rows: Observations, times: Floats) -> Floats:

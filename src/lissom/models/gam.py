@@ -224,7 +224,7 @@ class GAM(Analysis):
         Example:
             ls.GAM("Surv(days, died) ~ s(x)", "cox").fit(data).survival(new, [30, 365])
         """
-        function = partial(survival.predicted_survival, times=survival.read_times(self._fit, times))
+        function = partial(survival.predicted_survival, times=read_numbers("times", times, "times=[30, 365]"))
         return self._state.predict(function, data, self._state.for_curves(exclude))
 
     def survival_interval(
@@ -238,7 +238,7 @@ class GAM(Analysis):
         Example:
             ls.GAM("Surv(days, died) ~ s(x)", "cox").fit(data).survival_interval(new, [30, 365])
         """
-        times = survival.read_times(self._fit, times)
+        times = read_numbers("times", times, "times=[30, 365]")
         function = partial(survival.survival_table, times=times, coverage=Coverage(level=level))
         return self._state.predict(function, data, self._state.for_curves(exclude, unconditional=unconditional))
 
