@@ -381,3 +381,11 @@ def test_a_version_1_file_keeps_weights_that_count_copies():
     model = ls.load(Path(__file__).with_name("tweedie_version_1.lissom"))
     assert not model.family.exposure
     assert_allclose(model.interval({"x": [0.2, 0.8], "w": [1, 3]}, kind="prediction")["upper"], [9.2571007, 12.9656109])
+
+
+def test_cut_points_move_with_the_coefficients():
+    """In turns, they would take twice the passes."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=3000)
+    grade = np.digitize(3 * np.sin(6 * x) + rng.logistic(size=3000), np.linspace(-3, 3, 6))
+    assert ls.GAM("grade ~ s(x)", "ordinal").fit({"x": x, "grade": grade}).passes <= 14

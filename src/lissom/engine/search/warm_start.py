@@ -20,6 +20,7 @@ from lissom.engine.search.objective import Objective
 
 _MOST_STEPS = 15
 _MOST_HALVINGS = 20
+_LONGEST_TURN = 1.5  # of the shape parameters and the log scale, in one step
 _CLOSE = 3e-3  # the root mean square move of the predictors, in standard deviations, at which exact steps take over
 
 
@@ -77,6 +78,8 @@ def warm_start(
         if not _is_credible(found.detail):  # it would lighten the penalties to chase rows that are far from their fit
             found = objective.minimise(rho, most_steps=0) or found
         rho, coefficients, edf = found.at, found.detail.mode.coefficients, found.detail.mode.edf.sum()
+        if estimates and likelihood.scale and point.expansion.is_observed:
+            coefficients, dispersion = _joint_step(likelihood, point, found.detail.mode) or (coefficients, dispersion)
         is_steady = not estimates or np.abs(dispersion - point.dispersion).max() < 0.05
         if is_steady and _is_close(found.detail):
             rho = (objective.minimise(rho, most_steps=20) or found).at
@@ -97,9 +100,28 @@ def _next_dispersion(likelihood: Likelihood, point: _Point, edf: float, *, is_fi
     loss = (expansion.in_shape or Score(0.0, np.empty(0), np.empty((0, 0))))._replace(value=expansion.loss)
     _, gradient, hessian = add_normaliser(loss, expansion.normaliser, None if likelihood.scale else dispersion[-1])
     moved = dispersion.copy()
-    moved[: len(gradient)] += newton_step(gradient, hessian, list(range(len(gradient))), longest=1.5)
+    moved[: len(gradient)] += newton_step(gradient, hessian, list(range(len(gradient))), longest=_LONGEST_TURN)
     moved[:-1] = moved[:-1].clip(*np.reshape(likelihood.shape_bounds, (-1, 2)).T)
     return moved
+
+
+def _joint_step(likelihood: Likelihood, point: _Point, mode: Mode) -> tuple[Floats, Floats] | None:
+    """Newton's step in the coefficients and shape parameters together, if it is sound.
+
+    Steps in turn would zigzag where the two can stand in for each other, as an intercept and cut points do.
+    """
+    at = point.expansion
+    assert at.in_shape is not None
+    assert at.mixed is not None
+    assert at.normaliser is not None
+    drift = mode.response_to(at.mixed)
+    hessian = at.in_shape.hessian + at.normaliser.hessian - at.mixed.T @ drift
+    if not np.linalg.eigvalsh(hessian).min() > 0:
+        return None
+    step = -np.linalg.solve(hessian, at.in_shape.gradient + at.normaliser.gradient + mode.step @ at.mixed)
+    shape, (low, high) = at.shape + step, np.transpose(likelihood.shape_bounds)
+    is_sound = np.abs(step).max() < _LONGEST_TURN and (low < shape).all() and (shape < high).all()
+    return (mode.coefficients - drift @ step, np.append(shape, point.dispersion[-1])) if is_sound else None
 
 
 def _third_order_step(mode: Mode, before: Expansion) -> Floats:
