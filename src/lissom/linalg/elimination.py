@@ -11,11 +11,11 @@ from lissom.arrays import Floats, Integers
 from lissom.errors import InputError
 from lissom.linalg import sparse_kernels
 from lissom.linalg.factors import sign_probes
-from lissom.linalg.ordering import minimum_degree
+from lissom.linalg.ordering import minimum_degree, subtrees_together
 
 MOST_FACTOR_ENTRIES = 100_000_000
 
-_SPEED_OF_LAPACK = 20  # how many of its operations take as long as one in a sparse column
+_SPEED_OF_LAPACK = 5  # how many of its operations take as long as one in a sparse column
 _FEWEST_DENSE_COLUMNS = 32
 _SLIGHT_FILL = 1.5  # entries of the factor for each of the matrix's, under which no other order would pay
 _HOPELESS_FILL = 100
@@ -39,12 +39,10 @@ class Elimination:
         self.order = np.arange(size, dtype=np.int32)
         tree = _tree(ordered, min(_HOPELESS_FILL * matrix.nnz, MOST_FACTOR_ENTRIES))
         if tree is None or not _is_good_order(ordered, tree[1]):
-            if (order := minimum_degree(ordered, MOST_FACTOR_ENTRIES)) is None:
-                raise _too_large(size)
-            self.order, ordered = order, ordered[order][:, order]
+            self.order = _sparing_order(ordered)
+            ordered = ordered[self.order][:, self.order]
             tree = _tree(ordered, MOST_FACTOR_ENTRIES)
-        if tree is None:
-            raise _too_large(size)
+            assert tree is not None
         parents, counts = tree
         self.places = np.empty_like(self.order)
         self.places[self.order] = np.arange(size)
@@ -138,6 +136,17 @@ def _tree(pattern: sparse.csr_array, most: int) -> tuple[Integers, Integers] | N
     parents, counts = np.empty(pattern.shape[0], np.int32), np.empty(pattern.shape[0], np.intp)
     fits = sparse_kernels.count_columns(pattern.indptr, pattern.indices, parents, counts, most)
     return (parents, counts) if fits else None
+
+
+def _sparing_order(pattern: sparse.csr_array) -> Integers:
+    """Minimum degree, with each subtree of the sparse columns then brought together. That changes no fill, and lets
+    the columns that work on the same entries find them in the cache."""
+    order = minimum_degree(pattern, MOST_FACTOR_ENTRIES)
+    if order is None or (tree := _tree(pattern[order][:, order], MOST_FACTOR_ENTRIES)) is None:
+        raise _too_large(pattern.shape[0])
+    cut = _cheapest_cut(tree[1])
+    order[:cut] = order[subtrees_together(tree[0][:cut])]
+    return order
 
 
 def _cheapest_cut(counts: Integers) -> int:

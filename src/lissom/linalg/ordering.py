@@ -31,6 +31,22 @@ def minimum_degree(pattern: sparse.csr_array, most: int) -> Integers | None:
 
 
 @kernel
+def subtrees_together(parents: Integers) -> Integers:
+    """A postorder of a forest whose nodes come before their parents. A parent outside the array marks a root."""
+    count = len(parents)
+    sizes, ends, order = np.empty(count + 1, np.int64), np.empty(count + 1, np.int64), np.empty(count, np.int64)
+    sizes[:], ends[count] = 1, count
+    for j in range(count):
+        sizes[min(parents[j], count)] += sizes[j]  # a parent of -1 is the last entry too
+    for j in range(count - 1, -1, -1):
+        parent = min(parents[j], count)
+        ends[j] = ends[parent] - 1
+        order[ends[j]] = j
+        ends[parent] -= sizes[j]
+    return order
+
+
+@kernel
 def _rank(starts: Integers, lists: Integers, states: Integers, most: int, ranks: Integers, twins: Integers) -> bool:
     """Gives nodes their `ranks`. Those with the same neighbours merge into one of their `twins`, which gains weight."""
     size = len(states)

@@ -5,6 +5,8 @@ Column j of L lies in `values` from `starts[j]`, with D's entry in place of its 
 `firsts` has the first column of each.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -70,6 +72,33 @@ def _find(starts: Integers, rows: Integers, cut: int, row: int, column: int, low
 def _add(out: Floats, at: int, factor: float, values: Floats, start: int, count: int) -> None:
     for i in range(count):
         out[numba.uintp(at + i)] += factor * values[numba.uintp(start + i)]
+
+
+@numba.njit(inline="always")
+def _add_four(out: Floats, at: int, factors: Any, values: Floats, starts: Any, count: int) -> None:
+    """As four calls of `_add`, with a quarter of the stores."""
+    (a, b, c, d), (p, q, r, s) = factors, starts
+    for i in range(count):
+        near = a * values[numba.uintp(p + i)] + b * values[numba.uintp(q + i)]
+        out[numba.uintp(at + i)] += near + (c * values[numba.uintp(r + i)] + d * values[numba.uintp(s + i)])
+
+
+@numba.njit(inline="always")
+def _subtract_columns(
+    out: Floats, at: int, starts: Integers, values: Floats, first: int, last: int, place: int, count: int
+) -> None:
+    """Takes away what a supernode's columns from `first` up to `last` give to a later one. They hold its row where a
+    column `place` of that supernode would start."""
+    k = first
+    while k + 4 <= last:
+        p, q, r, s = starts[k], starts[k + 1], starts[k + 2], starts[k + 3]
+        own = p + place - k, q + place - k - 1, r + place - k - 2, s + place - k - 3
+        a, b = -values[own[0]] * values[p], -values[own[1]] * values[q]
+        _add_four(out, at, (a, b, -values[own[2]] * values[r], -values[own[3]] * values[s]), values, own, count)
+        k += 4
+    for j in range(k, last):
+        start = starts[j] + place - j
+        _add(out, at, -values[start] * values[starts[j]], values, start, count)
 
 
 @numba.njit(inline="always")
@@ -175,9 +204,7 @@ def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats
             continue
         for j in range(first, last):
             at, count = starts[j], starts[j + 1] - starts[j]
-            for k in range(first, j):
-                start = starts[k] + j - k
-                _add(values, at, -values[start] * values[starts[k]], values, start, count)
+            _subtract_columns(values, at, starts, values, first, j, j, count)
             scale = 1 / values[at]
             for i in range(at + 1, at + count):
                 values[numba.uintp(i)] *= scale
@@ -185,14 +212,12 @@ def eliminate(starts: Integers, rows: Integers, firsts: Integers, values: Floats
         for a in range(count):
             for b in range(count - a):
                 work[numba.uintp(b)] = 0
-            for k in range(first, last):
-                start = starts[k] + last - k + a
-                _add(work, 0, values[start] * values[starts[k]], values, start, count - a)
+            _subtract_columns(work, 0, starts, values, first, last, last + a, count - a)
             column = rows[below + a]
             at = starts[column]
             for b in range(count - a):
                 at = _find(starts, rows, cut, rows[numba.uintp(below + a + b)], column, at)
-                values[numba.uintp(at)] -= work[numba.uintp(b)]
+                values[numba.uintp(at)] += work[numba.uintp(b)]
                 at += 1
     is_positive = True
     for j in range(cut):
@@ -222,7 +247,11 @@ def select(starts: Integers, rows: Integers, firsts: Integers, values: Floats, o
             at, count = starts[first + a], size - a - 1
             for b in range(count):
                 out[numba.uintp(at + 1 + b)] = 0
-            for b in range(1, count + 1):
+            for b in range(1, count - 2, 4):
+                factors = -values[at + b], -values[at + b + 1], -values[at + b + 2], -values[at + b + 3]
+                row = (a + b) * size + a + 1
+                _add_four(out, at + 1, factors, work, (row, row + size, row + 2 * size, row + 3 * size), count)
+            for b in range(count - count % 4 + 1, count + 1):
                 _add(out, at + 1, -values[numba.uintp(at + b)], work, (a + b) * size + a + 1, count)
             diagonal = 1 / values[at]
             for b in range(1, count + 1):

@@ -38,11 +38,12 @@ def read_problem(y: Any, X: Any, S: Any, weights: Any) -> LeastSquares:
     given = {f"S[{j}]": each for j, each in enumerate(S)} if _is_list_of_matrices(S) else {"S": S}
     penalties = {name: _read_penalty(values, name, matrix.shape[1]) for name, values in given.items()}
     rows, response = matrix, _read_vector(y, "y", matrix.shape[0])
-    weights = None if weights is None else _read_vector(weights, "weights", len(response))
-    if (weights := _without_missing(matrix, response, weights)) is not None:
+    if weights is not None or not (_is_moderate(response) and _is_moderate(matrix)):
+        weights = np.ones(len(response)) if weights is None else _read_vector(weights, "weights", len(response))
+        weights = _without_missing(matrix, response, weights)
         rows, response = _weighted(matrix, response, weights)
-    _check_values(response, "y")
-    _check_values(rows, "X")
+        _check_values(response, "y")
+        _check_values(rows, "X")
     return LeastSquares(matrix, rows, response, weights, penalties)
 
 
@@ -61,18 +62,16 @@ def _is_list_of_matrices(S: Any) -> bool:
     return getattr(first, "ndim", 1) == 2 or (isinstance(first, list | tuple) and np.ndim(first[:1]) == 2)
 
 
-def _without_missing(matrix: Any, response: Floats, weights: Floats | None) -> Floats | None:
+def _without_missing(matrix: Any, response: Floats, weights: Floats) -> Floats:
     """The weights, with 0 for each row that has a missing value."""
-    given = np.ones(len(response)) if weights is None else weights
-    gaps = {"y": np.isnan(response), "X": np.zeros(len(response), bool), "weights": np.isnan(given)}
-    if np.isnan((entries := entries_of(matrix)) @ entries):
-        gaps["X"] = np.isnan(abs(matrix).sum(axis=1))
-    if not (is_missing := (gaps["y"] | gaps["X"] | gaps["weights"]) & (given != 0)).any():
+    in_matrix = False if _is_moderate(matrix) else np.isnan(abs(matrix).sum(axis=1))
+    gaps = {"y": np.isnan(response), "X": in_matrix, "weights": np.isnan(weights)}
+    if not (is_missing := (gaps["y"] | gaps["X"] | gaps["weights"]) & (weights != 0)).any():
         return weights
     counts = ", ".join(f"{name}: {count:,}" for name, gap in gaps.items() if (count := (gap & is_missing).sum()))
-    if not (kept := np.where(is_missing, 0.0, given)).any():
+    if not (kept := np.where(is_missing, 0.0, weights)).any():
         raise InputError(f"The data have no usable rows: every row has a missing value ({counts}).")
-    warn(f"Dropped {is_missing.sum():,} of {np.count_nonzero(given):,} rows for missing values ({counts}).")
+    warn(f"Dropped {is_missing.sum():,} of {np.count_nonzero(weights):,} rows for missing values ({counts}).")
     return kept
 
 
@@ -134,9 +133,13 @@ def entries_of(values: Any) -> Floats:
     return values.data if sparse.issparse(values) else values.ravel(order="K")
 
 
+def _is_moderate(values: Any) -> bool:
+    """A quick proof that no entry is missing, infinite or too large."""
+    return bool((flat := entries_of(values)) @ flat < LARGEST_VALUE**2)
+
+
 def _check_values(values: Any, name: str) -> None:
-    flat = entries_of(values)
-    if flat @ flat < LARGEST_VALUE**2 or not len(faults := flat[~(np.abs(flat) <= LARGEST_VALUE)]):
+    if _is_moderate(values) or not len(faults := (flat := entries_of(values))[~(np.abs(flat) <= LARGEST_VALUE)]):
         return
     if np.isfinite(faults[0]):
         raise InputError(f"{name} holds {faults[0]:g}, over the limit of {LARGEST_VALUE:g}. Use larger units.")

@@ -58,10 +58,12 @@ class OnePenalty:
         return _Fit(self, smoothing.sum())
 
     @cached_property
-    def by_row(self) -> tuple[Floats, Floats, Floats]:
-        """Each component's fitted values, which are orthonormal, and the free fit's residuals and leverages."""
+    def by_row(self) -> list[tuple[Floats, Floats, Floats]]:
+        """In blocks of rows: the components' fitted values, which are orthonormal, and the free fit's residuals and
+        leverages."""
         rows, residuals = self.problem.rows, self.problem.residuals(self.smoothest)
-        return rows @ (self.bends / self.singular), residuals, squared_lengths(rows, self.free.basis)
+        components, leverage = rows @ (self.bends / self.singular), squared_lengths(rows, self.free.basis)
+        return [(components[block].T, residuals[block], leverage[block]) for block in row_blocks(rows)]
 
 
 class _Fit(Fit):
@@ -69,11 +71,19 @@ class _Fit(Fit):
 
     def __init__(self, solver: OnePenalty, smoothing: Any) -> None:
         self._solver, self._smoothing, self.problem, self.n_free = solver, smoothing, solver.problem, len(solver.free)
-        shrinkage, signal = smoothing / (solver.squares + smoothing), solver.loadings**2
-        self._kept = 1 - shrinkage
-        self.loss = (solver.reduced.remainder + shrinkage**2 @ signal) / 2
-        self.penalised_loss = (solver.reduced.remainder + shrinkage @ signal) / 2
-        self.edf = self.n_free + self._kept.sum(axis=-1)
+        self._shrinkage = smoothing / (solver.squares + smoothing)  # the share of each component that is taken away
+
+    @property
+    def loss(self) -> Any:
+        return (self._solver.reduced.remainder + self._shrinkage**2 @ self._solver.loadings**2) / 2
+
+    @property
+    def penalised_loss(self) -> Any:
+        return (self._solver.reduced.remainder + self._shrinkage @ self._solver.loadings**2) / 2
+
+    @property
+    def edf(self) -> Any:
+        return self.n_free + (1 - self._shrinkage).sum(axis=-1)
 
     @property
     def coefficients(self) -> Floats:
@@ -88,10 +98,9 @@ class _Fit(Fit):
 
     @property
     def left_out_loss(self) -> Any:
-        components, residuals, leverage = self._solver.by_row
-        fitted = self._kept * self._solver.loadings
-        blocks = ((components[rows].T, residuals[rows], leverage[rows]) for rows in row_blocks(components))
-        return sum(left_out_loss(r - fitted @ block, h + self._kept @ block**2) for block, r, h in blocks)
+        kept = 1 - self._shrinkage
+        fitted = kept * self._solver.loadings
+        return sum(left_out_loss(r - fitted @ block, h + kept @ block**2) for block, r, h in self._solver.by_row)
 
     def variances(self, matrix: Any) -> Floats:
         solver, smoothing = self._solver, self._smoothing

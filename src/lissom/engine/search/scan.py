@@ -47,28 +47,31 @@ def global_minimum(
 def valley_floor(
     function: Callable[[float], float], known: dict[float, float], tolerance: float, *, parabolic: bool = True
 ) -> float:
-    """The minimum between the outermost `known` points, by golden sections or Brent's (1973) parabolas.
+    """The minimum between the lowest `known` point's neighbours, by golden sections or Brent's (1973) parabolas.
 
     Unlike SciPy's search it starts from the values at hand, which halves the trials. It adds its own to `known`.
     """
-    low, high, steps = min(known), max(known), [inf, inf]
-    while True:
-        best, *others = sorted(known, key=known.__getitem__)[:3]
-        low = max((point for point in known if point < best), default=low)
-        high = min((point for point in known if point > best), default=high)
-        if abs(room := max(low - best, high - best, key=abs)) <= tolerance:
-            return best
+    lowest, steps = sorted(known, key=known.__getitem__)[:3], [inf, inf]
+    best = lowest[0]
+    low = max((point for point in known if point < best), default=best)
+    high = min((point for point in known if point > best), default=best)
+    while abs(room := max(low - best, high - best, key=abs)) > tolerance:
         step, shortest = _GOLDEN_SHARE * room, copysign(tolerance / 2, room)
         if best in (low, high):
             step = shortest
         elif parabolic:
-            move, error = _vertex(known, best, *others)
+            move, error = _vertex(known, *lowest)
             if abs(move) + error < tolerance:
-                return best
+                break
             if low < best + move < high and abs(move) < steps[-2] / 2:
                 step = move if abs(move) > tolerance / 2 else shortest
-        known[best + step] = float(function(best + step))
+        trial = best + step
+        known[trial] = float(function(trial))
+        lowest = sorted([*lowest, trial], key=known.__getitem__)[:3]
+        best, worse = (trial, best) if lowest[0] == trial else (best, trial)
+        low, high = (worse, high) if worse < best else (low, worse)
         steps.append(abs(step))
+    return best
 
 
 def _vertex(known: dict[float, float], best: float, second: float, third: float) -> tuple[float, float]:
