@@ -58,14 +58,19 @@ def load(name):
     return frame, np.log(y) if kind == "log" else y
 
 
+def estimator(name, model):
+    regressor, classifier, options = MODELS[model]
+    return (classifier if TABLES[name].kind == "classes" else regressor)(**options)
+
+
 def measure(name, model):
     """The mean loss over the folds, and the median processor time of a fit."""
-    (X, y), has_classes, (regressor, classifier, options) = load(name), TABLES[name].kind == "classes", MODELS[model]
+    (X, y), has_classes = load(name), TABLES[name].kind == "classes"
     splits = list((StratifiedKFold if has_classes else KFold)(3, shuffle=True, random_state=0).split(X, y))
     losses, seconds = [], []
     for train, test in splits[: 3 if len(X) < ROWS_FOR_ONE_FOLD else 1]:
         start = time.process_time()
-        fitted = (classifier if has_classes else regressor)(**options).fit(X.iloc[train], y.iloc[train])
+        fitted = estimator(name, model).fit(X.iloc[train], y.iloc[train])
         seconds.append(time.process_time() - start)
         if has_classes:
             losses.append(log_loss(y.iloc[test], fitted.predict_proba(X.iloc[test]), labels=fitted.classes_))

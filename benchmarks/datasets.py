@@ -84,6 +84,14 @@ def curves_by_level(n_rows, seed=0):
     return pd.DataFrame({"x": x, "g": pd.Categorical(level), "hit": rng.binomial(1, 1 / (1 + np.exp(-signal)))})
 
 
+def many_curves(n_rows, seed=0):
+    """A binary response to 20 of 100 covariates."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(n_rows, 100))
+    signal = np.sin(x[:, :20] * (1 + np.arange(20) % 3)).sum(axis=1) / 2
+    return pd.DataFrame(x).add_prefix("x").assign(hit=rng.binomial(1, 1 / (1 + np.exp(-signal))))
+
+
 def other_responses(n_rows, seed=0):
     """Classes, counts with excess zeros, censored times and skewed numbers, on the covariates of `simulate`."""
     rng, data = np.random.default_rng(seed + 1), simulate(n_rows, seed)[COVARIATES]

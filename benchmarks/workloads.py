@@ -17,6 +17,7 @@ from datasets import (
     evaluations,
     irregular,
     lattice,
+    many_curves,
     other_responses,
     pupils,
     series,
@@ -277,6 +278,34 @@ def against_one_fit(name, most_fits, contender, rows=10**6, response="y", family
     return Workload(name, rows, 1 / most_fits, contender, {"one lissom fit": one_fit})
 
 
+def without_formula(model, name, data, **options):
+    from accuracy import estimator
+
+    (X, y), unfitted = data, estimator(name, model).set_params(**options)
+
+    def run():
+        fitted = unfitted.fit(X, y)
+        predict = getattr(fitted, "predict_proba", fitted.predict)
+        return lambda: predict(X[:COMPARED]).ravel()
+
+    return run
+
+
+def published(name, n_rows, seed=0):
+    """The whole table, whatever is asked for."""
+    from accuracy import load
+
+    return load(name)
+
+
+def against_ebm(name, rows):
+    """The search of `auto` on a real table. The two models differ, and accuracy.py compares their losses."""
+    peers = {"EBM, 2 bags": partial(without_formula, "ebm", name, n_jobs=2)}
+    return Workload(
+        f"auto on {name}", rows, 3, partial(without_formula, "lissom", name), peers, data=partial(published, name)
+    )
+
+
 FAMILIES = [
     ("spread", ls.QuasiPoisson(), "quasipoisson()"),
     ("hit", ls.QuasiBinomial(), "quasibinomial()"),
@@ -290,6 +319,7 @@ FAMILIES = [
 ]
 FIELD = "y ~ s(g, bs='mrf', xt=list(nb={}))"
 BY_LEVEL = "hit ~ g + s(x, by=g)"
+HUNDRED = "hit ~ " + " + ".join(f"s(x{j})" for j in range(100))
 LCV = "leave_one_out(d, '{}')"
 MIXED, TWENTY = "s(income) + s(age) + s(hour) + kind", " + ".join(f"s({name})" for name in MANY)
 WORKLOADS = [
@@ -408,4 +438,13 @@ WORKLOADS = [
     untuned("k=100", "cost ~ s(income, k=100) + s(east, k=100)"),
     untuned("20 smooths", f"cost ~ {TWENTY}", wide=True),
     untuned("20 smooths, binomial", f"lapsed ~ {TWENTY}", "binomial", wide=True, target=3),
+    Workload(
+        "100 smooths, binomial",
+        5000,
+        1,
+        partial(fit, HUNDRED, "binomial"),
+        r=with_bam(HUNDRED, "binomial()"),
+        data=many_curves,
+    ),
+    *(against_ebm(name, rows) for name, rows in (("SwissLabor", 872), ("SaratogaHouses", 1728), ("HMDA", 2380))),
 ]

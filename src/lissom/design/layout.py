@@ -28,6 +28,7 @@ from lissom.matrices import RUN, Grouped, ModelMatrix, RunMatrix
 
 # Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
 _FEWEST_GROUPED_COLUMNS = 100
+_EVEN_FOR_ONE, _EVEN_FOR_SEVERAL = 200, 300  # columns of all such factors, at which both ways take about as long
 
 
 class Slot(NamedTuple):
@@ -197,7 +198,18 @@ def large_smooths(model: Specification, predictors: Sequence[Predictor]) -> tupl
         )
 
     groups = [smooths for _, smooths in _groups(predictors, can_be_grouped)]
-    return tuple(s for group in groups if sum(s.width for s in group) >= _FEWEST_GROUPED_COLUMNS for s in group)
+    wide = [group for group in groups if sum(s.width for s in group) >= _FEWEST_GROUPED_COLUMNS]
+    return tuple(smooth for group in wide for smooth in group) if _is_quicker_sparse(wide) else ()
+
+
+def _is_quicker_sparse(groups: list[tuple[Smooth, ...]]) -> bool:
+    """Dense algebra costs the cube of the columns, and sparse algebra an overhead.
+
+    That is far higher for several factors, and then grows with the coefficients of a level.
+    """
+    smooths = [smooth for group in groups for smooth in group]
+    overhead = _EVEN_FOR_SEVERAL**3 * sum(s.lanes for s in smooths) if groups[1:] else _EVEN_FOR_ONE**3
+    return sum(s.width for s in smooths) ** 3 >= overhead
 
 
 def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]) -> list[Group]:
