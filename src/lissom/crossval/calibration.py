@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.crossval.losses import indicators
 from lissom.errors import InputError
 from lissom.families import Family
+from lissom.families.classes import indicators
 
 _Z = 1.959963984540054  # of a 95% interval
 _MOST_BINS = 20

@@ -72,15 +72,15 @@ class Candidate:
         if given:
             raise InputError(f"{next(iter(given))} is an option of a GAM. Set the options of {name} on itself.")
         if isinstance(estimator, LocalPolynomial):
-            is_classifier, family = False, family or getattr(estimator, "family", None)
+            is_classifier, family = False, family or estimator.family
         else:
             is_classifier = _is_classifier(estimator)
         model = Specification.of(formula, family or ("binomial" if is_classifier else None))
         response = model.family.response
         if model.formulas[0].offsets or isinstance(response, Intervals):
             raise InputError(f"{name} takes neither an offset nor a censored response. Give it a plain formula.")
-        for variable in (variable for variable in model.variables if variable.learns):
-            raise InputError(f"{variable} learns from the rows. For {name}, make that a step of a pipeline.")
+        if learning := [variable for variable in model.variables if variable.learns]:
+            raise InputError(f"{learning[0]} learns from the rows. For {name}, make that a step of a pipeline.")
         if isinstance(response, Classes) and not is_classifier:
             raise InputError(f"The response holds classes, so it needs a classifier, which {name} is not.")
         if is_classifier and not isinstance(response, Classes | Proportions):

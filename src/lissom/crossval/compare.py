@@ -125,13 +125,14 @@ def _ranked(
     best, scores = ranked[0], np.array([result.cv_score for result in ranked])
     with np.errstate(invalid="ignore"):
         paired = np.array([mean_and_error(r.cv_scores - best.cv_scores, best.fold_sizes, study.plan) for r in ranked])
+    limit = sign * best.cv_score + np.nan_to_num(best.cv_se) if np.isfinite(best.cv_score) else np.nan
     table = {
         "model": names,
         "cv_score": scores,
         "cv_se": [result.cv_se for result in ranked],
         "difference": np.where(np.isfinite(scores), paired[:, 0], scores),
         "difference_se": paired[:, 1],
-        "within_one_se": sign * scores <= sign * best.cv_score + np.nan_to_num(best.cv_se),
+        "within_one_se": sign * scores <= limit,
         "metric": np.full(len(names), best.metric, object),
     }
     return make_table(table, table_kind(data))

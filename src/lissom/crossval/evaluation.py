@@ -1,6 +1,5 @@
 """One candidate through all the folds of a plan."""
 
-from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from functools import partial
@@ -64,9 +63,7 @@ class Evaluation:
         self._metric = metric.oriented(study.rows, study.candidate.model.family)
         self._refit = refit if study.candidate.estimator is None else "all"
         self._in_memory = isinstance(study.rows, InMemory)
-        self._lacking = Counter[str]()
-        self._unforeseen = set[str]()
-        self._in_gaps, self._edf = 0, 0.0
+        self._edf = 0.0
         self._troubled: dict[Trouble, list[int]] = {}
         self.outcomes: list[Outcome] = []
 
@@ -160,10 +157,7 @@ class Evaluation:
             if not tally.n_rows:
                 raise InputError(f"Fold {outcome.first_fold + fold} has no rows to test. Lower n_folds.")
             outcome.scores[fold], outcome.sizes[fold] = tally.score(self._metric), tally.n_rows
-            self._unforeseen |= tally.unforeseen
-            self._lacking += tally.lacking or Counter()
-            outcome.sums = add(outcome.sums, tally.sums)
-            self._in_gaps += tally.in_gaps
+            outcome.sums, outcome.oddities = add(outcome.sums, tally.sums), outcome.oddities + tally.oddities
         if self._keep == "fits" or (self._keep == "predictions" and not self._in_memory):
             outcome.fits += fits
 
@@ -172,24 +166,7 @@ class Evaluation:
             listed = ", ".join(map(str, folds[:5])) + (", ..." if len(folds) > 5 else "")
             return f"{len(folds):,} of {len(scores):,} folds ({listed})"
 
-        if self._lacking:
-            counts = ", ".join(f"{name}: {count:,}" for name, count in self._lacking.items())
-            warn(
-                f"{subject}Some held-out rows have a level that their fold's training rows lack ({counts}). They were "
-                "predicted at the training rows' average effect."
-            )
-        if self._unforeseen:
-            warn(
-                f"{subject}Some held-out rows have a class that their fold's fit all but rules out "
-                f"({', '.join(map(repr, sorted(self._unforeseen)))}), as when its training rows lack the class. They "
-                "can dominate the score. Use folds='stratified', merge rare classes, or use metric='brier'."
-            )
-        if self._in_gaps:
-            warn(
-                f"{subject}{self._in_gaps:,} held-out rows lie in a cell that their fold's training rows leave empty, "
-                "or differ in columns that are aliased there. Their predictions are NaN. So that models are scored on "
-                "the same rows, their loss is that of the fit without the aliased columns."
-            )
+        total(outcome.oddities for outcome in self.outcomes).warn(subject)
         for trouble, folds in self._troubled.items():
             trouble.warn(subject, f" in {described(folds)}")
         if np.isnan(scores).all():

@@ -8,6 +8,8 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.families import Family
+from lissom.families.classes import indicators
+from lissom.families.jets import weighted
 
 # The distribution function is smooth between these quantiles, and its square adds next to nothing beyond them.
 _BREAKS = (1e-6, 1e-3, 0.03, 0.5, 0.97, 1 - 1e-3, 1 - 1e-6)
@@ -22,7 +24,7 @@ class Forecast(NamedTuple):
     family: Family
     eta: Sequence[Floats] | None = None
     scale: float = 1.0
-    lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
+    new_levels: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     in_gaps: Booleans | None = None  # the rows that are scored, but whose prediction is withheld
     deviances: Floats | None = None  # where they depend on the other rows, as in a Cox model
 
@@ -42,24 +44,24 @@ def deviance(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
 def log_score(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
     if forecast.eta is None and forecast.family.classes:
         chances = forecast.mean[np.arange(len(y)), y.astype(np.intp)]
-        return _weighted(-np.log(np.maximum(chances, np.finfo(float).eps)), w)
+        return weighted(-np.log(np.maximum(chances, np.finfo(float).eps)), w)
     return -forecast.family.log_density(y, w, forecast.predictors, forecast.scale)
 
 
 def squared_error(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
-    return _weighted((y - forecast.mean) ** 2, w)
+    return weighted((y - forecast.mean) ** 2, w)
 
 
 def absolute_error(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
-    return _weighted(np.abs(y - forecast.mean), w)
+    return weighted(np.abs(y - forecast.mean), w)
 
 
 def brier(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
     """For a proportion, the mean over its trials. For classes, the sum over all of them."""
     p = forecast.mean
     if forecast.family.classes:
-        return _weighted(((p - indicators(y, p.shape[1])) ** 2).sum(axis=1), w)
-    return _weighted(y * (1 - p) ** 2 + (1 - y) * p**2, w)
+        return weighted(((p - indicators(y, p.shape[1])) ** 2).sum(axis=1), w)
+    return weighted(y * (1 - p) ** 2 + (1 - y) * p**2, w)
 
 
 def pinball(q: tuple[float, ...], y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
@@ -70,14 +72,14 @@ def pinball(q: tuple[float, ...], y: Floats, w: Floats | None, forecast: Forecas
     else:
         quantiles = np.column_stack([family.quantile(level, w, forecast.eta, forecast.scale) for level in q])
     errors = y[:, None] - quantiles
-    return _weighted(np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1), w)
+    return weighted(np.maximum(levels * errors, (levels - 1) * errors).mean(axis=1), w)
 
 
 def crps(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
     """The integral over t of (F(t) - [y <= t])^2. For ordered classes that is the ranked probability score."""
     family, scale = forecast.family, forecast.scale
     if family.classes:
-        return _weighted(((forecast.mean - indicators(y, len(family.classes))).cumsum(axis=1) ** 2).sum(axis=1), w)
+        return weighted(((forecast.mean - indicators(y, len(family.classes))).cumsum(axis=1) ** 2).sum(axis=1), w)
     eta, total = forecast.predictors, np.zeros(len(y))
 
     if family.discrete:
@@ -91,19 +93,10 @@ def crps(y: Floats, w: Floats | None, forecast: Forecast) -> Floats:
             t = np.minimum(low + spacing * np.floor((step + 0.5) * stride), high)
             gaps = family.cdf(t, w, eta, scale) - (y < t + spacing / 2)
             total += np.where(step < n_steps, spacing * stride * gaps**2, 0)
-        return _weighted(total + np.maximum(low - y, 0) + np.maximum(y - high, 0), w)
+        return weighted(total + np.maximum(low - y, 0) + np.maximum(y - high, 0), w)
     breaks = np.sort([y, *(family.quantile(q, w, eta, scale) for q in _BREAKS)], axis=0)
     for low, width in zip(breaks, np.diff(breaks, axis=0), strict=False):
         for node, weight in zip(_NODES, _NODE_WEIGHTS, strict=True):
             t = low + width * (node + 1) / 2
             total += weight / 2 * width * (family.cdf(t, w, eta, scale) - (y <= t)) ** 2
-    return _weighted(total, w)
-
-
-def indicators(y: Floats, n_classes: int) -> Floats:
-    """Rows by classes, with a one in each row's class."""
-    return 1.0 * (y[:, None] == np.arange(n_classes))
-
-
-def _weighted(losses: Floats, w: Floats | None) -> Floats:
-    return losses if w is None else w * losses
+    return weighted(total, w)

@@ -17,6 +17,7 @@ from lissom.crossval.losses import Forecast
 from lissom.design import Observations
 from lissom.errors import InputError, unknown_name
 from lissom.families import Family
+from lissom.families.classes import indicators
 from lissom.families.responses import Classes, recorded
 
 _PROBED_VALUES = 50
@@ -42,7 +43,7 @@ class Metric:
         if self.greater_is_better is not None or self.of_fold is None:
             return self
         y = _spread_out(np.concatenate(rows.sum(_some_responses))).repeat(2, axis=0)
-        truth = losses.indicators(y, len(family.classes)) if family.classes else recorded(y)
+        truth = indicators(y, len(family.classes)) if family.classes else recorded(y)
         good = 0.9 * truth + 0.1 * truth.mean(axis=0)
         good = np.column_stack([good] * len(levels)) if (levels := family.quantile_levels)[1:] else good
         # Whatever the function makes of these made-up rows, it is the folds' rows that it has to accept.

@@ -1,6 +1,5 @@
 """How the size of held-out errors varies from row to row, which conformal intervals follow."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,7 +11,7 @@ from lissom.backends import Partitions
 from lissom.crossval.validate import cross_validate
 from lissom.data import Column, Columns, Factor, concatenate
 from lissom.design import Observations
-from lissom.errors import FitError, LissomWarning
+from lissom.errors import FitError, without_warnings
 from lissom.families import Gamma
 from lissom.models.gam import GAM
 
@@ -61,7 +60,7 @@ class Noise:
             "refit": "coefficients",
         }
         try:
-            with warnings.catch_warnings(action="ignore", category=LissomWarning):  # they are not of the user's model
+            with without_warnings():  # they are not of the user's model
                 model = GAM(formula, Gamma("log")).fit(table, extrapolate="flat", missing="indicator", progress=False)
                 left_out = cross_validate(model, table, progress=False, **folds).predictions
         except FitError:
@@ -73,7 +72,7 @@ class Noise:
 
     def at(self, rows: Observations, predictions: Floats) -> Floats:
         """The expected absolute error of each row."""
-        with warnings.catch_warnings(action="ignore", category=LissomWarning):
+        with without_warnings():
             return self.model.predict(_table({PREDICTION: predictions} | rows.variables.values, self.inputs))
 
 

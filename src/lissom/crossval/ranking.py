@@ -4,7 +4,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
-from lissom.crossval.losses import indicators
+from lissom.families.classes import indicators
 
 
 def auc(y: Floats, w: Floats | None, predictions: Floats) -> float:

@@ -1,6 +1,5 @@
 """Predicting and scoring the test rows of folds, and the results for each row that follow."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -14,13 +13,12 @@ from lissom.crossval.folds.plan import UNTESTED, Round
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.losses import Forecast
 from lissom.crossval.metrics import Metric
+from lissom.crossval.oddities import Oddities
 from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.uncertainty import power_sums
 from lissom.design import Observations
 from lissom.families import Family
 from lissom.fitting.troubles import Trouble
-
-_UNFORESEEN = 1e-5
 
 
 class HeldOutFit(Protocol):
@@ -40,17 +38,12 @@ class Tally:
 
     n_rows: int = 0
     sums: Floats | None = None  # the `power_sums` of their losses
-    lacking: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     rows: tuple[tuple[Floats, Floats | None, Floats], ...] = ()  # responses, weights and predictions
-    in_gaps: int = 0  # the rows that are scored, but whose prediction is withheld
-    unforeseen: frozenset[str] = frozenset()  # the classes that some row had, although the fit all but ruled them out
+    oddities: Oddities = field(default_factory=Oddities)
 
     def __add__(self, other: "Tally") -> "Tally":
-        lacking = self.lacking + other.lacking if self.lacking and other.lacking else self.lacking or other.lacking
-        sums = self.n_rows + other.n_rows, add(self.sums, other.sums)
-        return Tally(
-            *sums, lacking, self.rows + other.rows, self.in_gaps + other.in_gaps, self.unforeseen | other.unforeseen
-        )
+        sums, rows = add(self.sums, other.sums), self.rows + other.rows
+        return Tally(self.n_rows + other.n_rows, sums, rows, self.oddities + other.oddities)
 
     @np.errstate(all="ignore")
     def score(self, metric: Metric) -> float:
@@ -61,13 +54,6 @@ class Tally:
         return metric.of_fold(
             np.concatenate(y), None if w[0] is None else np.concatenate(w), np.concatenate(predictions)
         )
-
-
-def _unforeseen(rows: Observations, forecast: Forecast) -> frozenset[str]:
-    if forecast.family is None or not (classes := forecast.family.classes):
-        return frozenset()
-    codes = np.asarray(rows.response, np.intp)
-    return frozenset(classes[code] for code in codes[forecast.mean[np.arange(len(codes)), codes] < _UNFORESEEN])
 
 
 def tally_folds(
@@ -88,13 +74,11 @@ def tally_folds(
     def tally(task: tuple[Any, ...]) -> Tally:
         fold, block, places = task
         forecast, y, w = fits[fold].forecast(block), np.asarray(block.response), block.weights
-        withheld = places[:0] if forecast.in_gaps is None else places[forecast.in_gaps]
-        counted = Tally(
-            len(block), lacking=forecast.lacking, in_gaps=len(withheld), unforeseen=_unforeseen(block, forecast)
-        )
+        counted = Tally(len(block), oddities=Oddities.of(y, forecast))
         if predictions is not None:
             predictions[places] = forecast.mean
-            predictions[withheld] = np.nan
+            if forecast.in_gaps is not None:
+                predictions[places[forecast.in_gaps]] = np.nan
         if metric is None or metric.losses is None:
             return replace(counted, rows=((y, w, forecast.mean),))
         return replace(counted, sums=power_sums(metric.losses(y, w, forecast), metric.shares(w)))
@@ -117,12 +101,12 @@ class Outcome:
     predictions: Floats | None
     sums: Floats | None = None  # the `power_sums` of all its rows' losses
     fits: list[Any] = field(default_factory=list)
+    oddities: Oddities = field(default_factory=Oddities)
 
 
 def no_predictions(n_rows: int, family: Family) -> Floats:
     """NaN for each row, and for each class or quantile if the family predicts several."""
-    width = len(family.outputs[1]) if family.outputs else 0
-    return np.full((n_rows, width) if width else n_rows, np.nan)
+    return np.full((n_rows, family.n_outputs) if family.outputs else n_rows, np.nan)
 
 
 def usable_predictions(rows: Partitions[Observations], outcomes: list[Outcome]) -> tuple[Floats, Integers]:

@@ -17,10 +17,9 @@ from lissom.families.functions import HALF_LOG_TWO_PI, exp, lgamma, log, log1mex
 from lissom.families.jets import Real, by_cases, value_of, weighted
 from lissom.families.links import LINKS, Link
 from lissom.families.responses import Ends, Intervals
-from lissom.families.shapes import ShapeParameter
+from lissom.families.shapes import SIGMA, ShapeParameter
 from lissom.families.supports import BOUNDARY
 
-_SIGMA = ShapeParameter("sigma", (math.log(1e-75), math.log(1e75)))
 _NARROW = 1e-4  # in spreads. The probability of a narrower interval is its width times the density at its middle
 
 
@@ -163,7 +162,7 @@ class Censored(Family):
 class _Symmetric(Censored):
     link_names = ("identity", "log", "sqrt")
     canonical_link = "identity"
-    shape_parameters = (_SIGMA,)
+    shape_parameters = (SIGMA,)
 
     sigma: float | None
 

@@ -15,6 +15,11 @@ from lissom.families.links import LINKS, Link
 from lissom.families.supports import BOUNDARY
 
 
+def indicators(y: Floats, n_classes: int) -> Floats:
+    """Rows by classes, with a one in each row's class."""
+    return 1.0 * (y[:, None] == np.arange(n_classes))
+
+
 class ClassFamily(Family):
     """It learns its classes from the data. The loss is minus the log probability, and a weight counts rows."""
 
@@ -58,17 +63,13 @@ class ClassFamily(Family):
 
     def at_boundary(self, y: Floats, eta: Sequence[Floats]) -> Booleans:
         """A class other than the row's own has become impossible."""
-        return np.where(self.indicators(y), 1.0, self.mean(eta)).min(axis=1) < BOUNDARY
+        return np.where(indicators(y, len(self.classes)), 1.0, self.mean(eta)).min(axis=1) < BOUNDARY
 
     def needed_rows(self, y: Floats) -> dict[str, Booleans]:
         return {f"the class {label!r}": y == code for code, label in enumerate(self.classes)}
 
-    def indicators(self, y: Floats) -> Booleans:
-        """Rows by classes."""
-        return y[:, None] == np.arange(len(self.classes))
-
     def _errors(self, y: Floats, w: Floats | None, eta: Sequence[Floats]) -> Floats:
-        return self.indicators(y) - self.mean(eta)
+        return indicators(y, len(self.classes)) - self.mean(eta)
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         return np.minimum((self.mean(eta) * (np.arange(len(self.classes)) <= y[:, None])).sum(axis=1), 1.0)

@@ -82,3 +82,9 @@ class Cox(Family):
 
     def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         return -np.expm1(-y * np.exp(eta[0]))
+
+    def _no_distribution(self) -> InputError:
+        return InputError(
+            "A Cox model does not know the distribution of times past the last event, so it has no prediction "
+            "intervals. Use quantiles() or survival_interval(), or the Weibull family."
+        )

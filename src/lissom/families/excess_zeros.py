@@ -10,26 +10,24 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.errors import InputError
 from lissom.families.base import Family
-from lissom.families.counts import below_count, count_quantile, over_counts, poisson_normaliser
+from lissom.families.counts import below_count, over_counts, poisson_normaliser
 from lissom.families.functions import log_or_zero, logistic, softplus
 from lissom.families.information import Pair
 from lissom.families.jets import Real, by_cases, value_of, weighted
 from lissom.families.links import LINKS, Link
 from lissom.families.negative_binomial import NegativeBinomial
 from lissom.families.poisson import Poisson
-from lissom.families.supports import BOUNDARY, NonNegativeFamily
+from lissom.families.supports import BOUNDARY, CountFamily
 
 _CLOGLOG = LINKS["cloglog"]
 _WEIGHT_OF_ZERO = 1e-3  # for the rate of a hurdle model, in the first steps only
 
 
-class ExcessZeros(NonNegativeFamily):
+class ExcessZeros(CountFamily):
     """Each positive count has the probability that `_counts` gives it, times one factor. A weight counts rows."""
 
     link_names = ("log",)
     support = "a whole number, zero or more"
-    known_scale = True
-    discrete = True
 
     @abstractmethod
     def _log_factor(self, eta: Sequence[Real]) -> Real: ...
@@ -66,16 +64,9 @@ class ExcessZeros(NonNegativeFamily):
         mean, rate = self._valid_mean(eta), self._counts._valid_mean(eta)
         return mean * np.maximum(self._counts.variance(None, eta, 1.0) / rate + (rate - mean), 0.0)
 
-    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return self.cdf_below(y + 1.0, w, eta, scale)
-
     def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         factor, rate = np.exp(value_of(self._log_factor(eta))), self._counts._valid_mean(eta)
         return below_count(y, lambda limit: np.maximum(1.0 - factor * self._count_tail(limit, rate), 0.0))
-
-    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        variance = self.variance(w, eta, scale)
-        return count_quantile(q, self._valid_mean(eta), variance, lambda k: self.cdf(k, w, eta, scale))
 
 
 class HurdlePoisson(ExcessZeros):

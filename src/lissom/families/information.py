@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lissom.linalg import scaled_root
+
 Pair: TypeAlias = tuple[int, int]
 
 
@@ -18,7 +20,7 @@ def pairs_of(count: int) -> tuple[Pair, ...]:
 def made_positive(curvatures: dict[Pair, Any], count: int) -> dict[Pair, Any]:
     """Each row's matrix with its negative eigenvalues set to zero.
 
-    The matrices are scaled by their mean diagonal first, so that the result does not depend on the predictors' units.
+    The matrices are scaled by their mean diagonal, since one row's own may be near zero.
     """
     if count == 1:
         return {(0, 0): np.maximum(curvatures[0, 0], 0.0)}
@@ -26,8 +28,6 @@ def made_positive(curvatures: dict[Pair, Any], count: int) -> dict[Pair, Any]:
     for (j, k), curvature in curvatures.items():
         matrices[..., j, k] = matrices[..., k, j] = curvature
     matrices = np.nan_to_num(matrices, nan=0.0, posinf=0.0, neginf=0.0)  # such a row's loss is refused anyway
-    sizes = np.sqrt(np.abs(matrices.diagonal(axis1=-2, axis2=-1)).reshape(-1, count).mean(axis=0))
-    units = np.outer(sizes, sizes) + np.finfo(float).tiny
-    values, vectors = np.linalg.eigh(matrices / units)
-    positive = (vectors * np.maximum(values, 0.0)[..., None, :]) @ vectors.mT * units
+    root = scaled_root(matrices, np.abs(matrices.diagonal(axis1=-2, axis2=-1)).reshape(-1, count).mean(axis=0))
+    positive = root @ root.mT
     return {(j, k): positive[..., j, k].copy() for j, k in curvatures}

@@ -125,7 +125,7 @@ def value_of(x: Real) -> Any:
     return x.value if isinstance(x, Jet) else x
 
 
-def weighted(x: Real, w: Floats | None) -> Real:
+def weighted(x: Real, w: Floats | None) -> Any:
     """x times the weights, where None stands for ones."""
     return x if w is None else x * w
 

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.families.counts import below_count, count_quantile, over_counts, poisson_normaliser
+from lissom.families.counts import below_count, over_counts, poisson_normaliser
 from lissom.families.functions import exp, log1p, log_or_zero, softplus, stirling_error
 from lissom.families.jets import Real, weighted
 from lissom.families.links import Link
 from lissom.families.shapes import ShapeParameter
-from lissom.families.supports import NonNegativeFamily
+from lissom.families.supports import CountFamily
 
 
-class NegativeBinomial(NonNegativeFamily):
+class NegativeBinomial(CountFamily):
     """Counts with variance mu + mu^2 / theta. `theta=None` estimates it. A weight counts rows.
 
     `link` is "log" by default, or "identity", "inverse" or "sqrt".
@@ -26,8 +26,6 @@ class NegativeBinomial(NonNegativeFamily):
     name = "negative_binomial"
     aliases = ("nb", "negbin")
     shape_parameters = (ShapeParameter("theta", (math.log(1e-6), math.log(1e8))),)
-    known_scale = True
-    discrete = True
 
     theta: float | None
 
@@ -60,18 +58,11 @@ class NegativeBinomial(NonNegativeFamily):
     def variance_function(self, mu: Real) -> Real:
         return mu + mu**2 / self._natural("theta", self.shape)
 
-    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        return self.cdf_below(y + 1.0, w, eta, scale)
-
     def cdf_below(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         from scipy.special import betainc
 
         theta = self._natural("theta", self.shape)
         return below_count(y, lambda limit: betainc(theta, limit, theta / (theta + self._valid_mean(eta))))
-
-    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
-        variance = self.variance(w, eta, scale)
-        return count_quantile(q, self._valid_mean(eta), variance, lambda k: self.cdf(k, w, eta, scale))
 
     def sample(self, rng: np.random.Generator, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
         theta = self._natural("theta", self.shape)

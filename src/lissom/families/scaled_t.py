@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.families.functions import HALF_LOG_TWO_PI, exp, log1p, stirling_error
 from lissom.families.jets import Real, weighted
 from lissom.families.links import Link
-from lissom.families.shapes import ShapeParameter
+from lissom.families.shapes import SIGMA, ShapeParameter
 from lissom.families.supports import UnboundedFamily
 
 
@@ -24,10 +24,7 @@ class ScaledT(UnboundedFamily):
 
     name = "scaled_t"
     aliases = ("scat",)
-    shape_parameters = (
-        ShapeParameter("df", (math.log(1e-6), math.log(1e8)), floor=3.0),
-        ShapeParameter("sigma", (math.log(1e-75), math.log(1e75))),
-    )
+    shape_parameters = (ShapeParameter("df", (math.log(1e-6), math.log(1e8)), floor=3.0), SIGMA)
     known_scale = True
 
     df: float | None

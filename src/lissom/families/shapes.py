@@ -32,3 +32,6 @@ class ShapeParameter:
                 f"{self.name} is {value!r}; give a number from {low:g} to {high:g}, or None to estimate it."
             )
         return float(value)
+
+
+SIGMA = ShapeParameter("sigma", (math.log(1e-75), math.log(1e75)))

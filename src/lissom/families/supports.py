@@ -8,6 +8,7 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats
 from lissom.families.base import Family
+from lissom.families.counts import count_quantile
 from lissom.families.links import LINKS
 
 BOUNDARY = 1e-6  # a mean this close to the edge of the support counts as on it
@@ -51,3 +52,17 @@ class NonNegativeFamily(PositiveFamily):
 
     def needed_rows(self, y: Floats) -> dict[str, Booleans]:
         return {"a response above zero": y > 0}
+
+
+class CountFamily(NonNegativeFamily):
+    """A count whose distribution no weight changes. It follows from `cdf_below` and `variance`."""
+
+    known_scale = True
+    discrete = True
+
+    def cdf(self, y: Floats, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        return self.cdf_below(y + 1.0, w, eta, scale)
+
+    def quantile(self, q: Floats | float, w: Floats | None, eta: Sequence[Floats], scale: float) -> Floats:
+        variance = self.variance(w, eta, scale)
+        return count_quantile(q, self._valid_mean(eta), variance, lambda k: self.cdf(k, w, eta, scale))

@@ -46,9 +46,12 @@ def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:
     return values, vectors
 
 
-def scaled_root(matrix: Floats) -> Floats:
-    """R with R R' the matrix, or each of a stack, which may be singular. It varies smoothly, whatever the units."""
-    sizes = np.sqrt(np.abs(matrix.diagonal(axis1=-2, axis2=-1)).clip(1e-300))[..., None]
+def scaled_root(matrix: Floats, typical: Floats | None = None) -> Floats:
+    """R with R R' the matrix, or each of a stack, which may be singular. It varies smoothly, whatever the units.
+
+    Negative eigenvalues count as zero, once the matrix is scaled by its diagonal, or by a `typical` one.
+    """
+    sizes = np.sqrt(np.abs(matrix.diagonal(axis1=-2, axis2=-1) if typical is None else typical).clip(1e-300))[..., None]
     values, vectors = np.linalg.eigh(matrix / sizes / sizes.mT)
     return sizes * (vectors * np.sqrt(values.clip(0))[..., None, :]) @ vectors.mT
 

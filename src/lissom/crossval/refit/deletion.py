@@ -11,6 +11,7 @@ from lissom.crossval.folds.plan import UNTESTED, Round
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.losses import Forecast
 from lissom.crossval.metrics import Metric
+from lissom.crossval.oddities import Oddities
 from lissom.crossval.refit.coefficients import MOST_LEVERAGE, RefitCoefficients
 from lissom.crossval.scoring import Outcome, no_predictions
 from lissom.crossval.uncertainty import power_sums
@@ -45,22 +46,24 @@ def score_small_folds(
     ):
         for result, value in zip((predictions, losses, leverage), values, strict=True):
             result[places] = value
+    family, y = refitter.whole.family, np.asarray(rows.response)
     sizes = np.ones(len(folds), np.intp) if is_leave_one_out else by_fold(None)
     left_over = np.unique(ids[_is_unreliable(refitter, rows, ids, leverage)])
-    left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(refitter.whole.family, rows, folds))
+    left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(family, rows, folds))
+    done = ~np.isin(ids, [UNTESTED, *left_over]) if len(left_over) else tested
+    oddities = Oddities.of(y[done], Forecast(predictions[done], family))
 
     if metric.of_fold is None:
         shares = metric.shares(rows.weights)
         scores = by_fold(losses) / (sizes if shares is None else by_fold(shares))
-        done = ~np.isin(ids, [UNTESTED, *left_over]) if len(left_over) else tested
         sums = power_sums(losses[done], None if shares is None else shares[done])
-        return Outcome(folds, first_fold, scores, sizes, predictions, sums), left_over
-    scores, y, w = np.empty(len(folds)), np.asarray(rows.response), rows.weights
+        return Outcome(folds, first_fold, scores, sizes, predictions, sums, oddities=oddities), left_over
+    scores, w = np.empty(len(folds)), rows.weights
     members = np.split(ids.argsort(kind="stable")[len(rows) - sizes.sum() :], sizes.cumsum()[:-1])
     for fold in np.setdiff1d(np.arange(len(folds)), left_over):
         own = members[fold]
         scores[fold] = metric.of_fold(y[own], None if w is None else w[own], predictions[own])
-    return Outcome(folds, first_fold, scores, sizes, predictions), left_over
+    return Outcome(folds, first_fold, scores, sizes, predictions, oddities=oddities), left_over
 
 
 def _each_row(refitter: RefitCoefficients, rows: Observations, metric: Metric) -> Iterator[tuple[Any, list[Any]]]:

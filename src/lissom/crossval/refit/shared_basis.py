@@ -1,8 +1,9 @@
 """The problem of one fold's training rows, in a basis that was learned from all rows."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
+from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, DataShards, Partitions, deferred
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.folds.sorted_rows import SortedRows
@@ -11,11 +12,21 @@ from lissom.design import DataSummary, Design
 from lissom.families import Family
 from lissom.fitting import Setup
 from lissom.fitting.setup import needs_passes, opening_pass, pose
+from lissom.matrices import Gram
 
 
-def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) -> tuple[Any, ...]:
-    """The opening sums, the normaliser, the centring sums, the number of rows and the `level_counts`."""
-    return *opening_pass(shard, family, moments), len(shard.rows), level_counts(shard)
+class FoldSums(NamedTuple):
+    """Those of `opening_pass`, and the counts of the rows and of the fixed factors' levels."""
+
+    opening: tuple[float, Floats, Gram]
+    normaliser: float
+    centring: Any
+    n_rows: int
+    level_counts: tuple[Integers, ...]
+
+
+def fold_sums(shard: DataShard, family: Family, moments: tuple[float, float]) -> FoldSums:
+    return FoldSums(*opening_pass(shard, family, moments), len(shard.rows), level_counts(shard))
 
 
 def training_setup(
@@ -24,16 +35,16 @@ def training_setup(
     design: Design,
     parts: Partitions[SortedRows],
     dropped: Any,
-    sums: Any,
+    sums: FoldSums,
     *,
     needs_rows: bool = True,
 ) -> Setup:
-    """From the `fold_sums` of the rows outside the cells `dropped`. It costs no pass.
+    """From the sums of the rows outside the cells `dropped`. It costs no pass.
 
     Unless it `needs_rows`, they are copied only if a pass should ask for them, as when Gaussian sums cancel.
     """
-    (opening, normaliser, _, n_rows, _), family = sums, candidate.model.family
+    family = candidate.model.family
     needs_rows = needs_rows and needs_passes(family, candidate.options)
     rows = (parts if needs_rows else deferred(parts)).derive(SortedRows.without, *map(int, dropped))
     shards = DataShards(rows, design.layout, keep=needs_rows)
-    return pose(rows, replace(summary, n_rows=n_rows), design, shards, family, opening, normaliser)
+    return pose(rows, replace(summary, n_rows=sums.n_rows), design, shards, family, sums.opening, sums.normaliser)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from lissom.crossval.folds.plan import Round
 from lissom.crossval.folds.sorted_rows import SortedRows, training_sums
 from lissom.crossval.refit.fold_fit import FoldFit, recounted
 from lissom.crossval.refit.refitter import Refitter
-from lissom.crossval.refit.shared_basis import fold_sums, training_setup
+from lissom.crossval.refit.shared_basis import FoldSums, fold_sums, training_setup
 from lissom.crossval.refit.shared_passes import SharedPasses, may_share_passes
 from lissom.crossval.study import Study
 from lissom.design import Design, build_design, lay_out
@@ -28,7 +28,7 @@ _FOLDS_SHARING = 16  # one pass, each with sums of its own in every shard
 
 class Fold(NamedTuple):
     number: int
-    sums: Any  # the `fold_sums` of its training rows
+    sums: FoldSums  # of its training rows
 
 
 class RefitSmoothing(Refitter):
@@ -48,7 +48,8 @@ class RefitSmoothing(Refitter):
             return training_setup(self.study.candidate, self._summary, *place, needs_rows=needs_rows)
 
         def finish(fold: Fold, setup: Setup, solution: Solution) -> FoldFit:
-            return FoldFit.of(setup, self.options, solution, recounted(self._layout, fold.sums[-1]), self.with_scale)
+            factors = recounted(self._layout, fold.sums.level_counts)
+            return FoldFit.of(setup, self.options, solution, factors, self.with_scale)
 
         def fit_alone(fold: Fold) -> FoldFit:
             setup = set_up(fold, needs_rows=True)
@@ -73,15 +74,14 @@ class RefitSmoothing(Refitter):
             for fold, setup, solution in zip(some, setups, solutions, strict=True):
                 yield finish(fold, setup, solution) if solution else fit_alone(fold)
 
-    def _begin(self, sums: Any) -> None:
+    def _begin(self, sums: FoldSums) -> None:
         """The constraints come from the same pass as the folds' sums. So does the start of a fit to all rows."""
-        (opening, normaliser, centring, _, _), rows, family = sums, self.study.rows, self.model.family
-        self._design = build_design(self._layout, centring, self.options.select)
+        rows, family = self.study.rows, self.model.family
+        self._design = build_design(self._layout, sums.centring, self.options.select)
         if not may_share_passes(family, self.options, self.study.n_rows, self._design.transform.size):
             return
-        setup = pose(
-            rows, self._summary, self._design, DataShards(rows, self._layout, keep=True), family, opening, normaliser
-        )
+        shards = DataShards(rows, self._layout, keep=True)
+        setup = pose(rows, self._summary, self._design, shards, family, sums.opening, sums.normaliser)
         with suppress(FitError):
             whole = self._solve(setup, None)
             if whole.converged and not whole.diverging and whole.log_floor is None:
