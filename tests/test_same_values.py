@@ -76,6 +76,8 @@ def test_each_part_of_a_combination_may_change_type(then, now, missing):
         fitted("y ~ x + (1 | k/h)"),
         fitted("y ~ s(factor(k), bs='re')"),
         fitted("Surv(x, event) ~ y + strata(k)", "cox"),
+        lambda data: ls.GAM("y ~ factor(k)").fit(data).effect("factor(k)", at=data["k"][:5])["fit"],
+        lambda data: ls.GAM("y ~ factor(k)").fit(data).contrast({"k": data["k"][0]}, {"k": data["k"][1]})["fit"],
         lambda data: GAMRegressor("(1 | k)").fit(data[["k"]], data["y"]).predict(data[["k"]]),
         lambda data: ls.cross_validate("y ~ (1 | k)", data, n_folds=3, seed=0).cv_score,
         lambda data: ls.auto(data[["y", "x", "k"]], "y", groups="k").fitted_values,
@@ -126,6 +128,11 @@ def test_auto_follows_dates_that_are_text():
     data = CLEAN[["t"]].assign(y=np.sin(np.arange(200) / 20) + X)
     model = ls.auto(data.astype({"t": str}), "y")
     np.testing.assert_allclose(model.predict(data), ls.auto(data, "y").fitted_values, atol=1e-6)
+
+
+def test_auto_follows_measurements_that_are_text():
+    data = CLEAN[["x", "y"]].round(6)
+    np.testing.assert_allclose(ls.auto(data.astype({"x": str}), "y").fitted_values, ls.auto(data, "y").fitted_values)
 
 
 def test_terms_with_one_label_are_each_dropped():

@@ -54,3 +54,12 @@ def test_the_command_takes_every_kind(data, tmp_path):
 def test_other_forms_are_refused(data, neighbours):
     with pytest.raises(ls.InputError, match="neighbours must be"):
         ls.GAM("y ~ x").fit(data, method="NCV", neighbours=neighbours)
+
+
+def test_a_slope_within_few_groups_keeps_the_jackknifes_error():
+    rng = np.random.default_rng(1)
+    g, X = np.arange(480) % 12, np.column_stack([np.ones(480), rng.normal(size=(480, 2))])
+    y = rng.normal(size=12)[g] + rng.normal(size=480)
+    moves = [np.linalg.lstsq(X[g != each], y[g != each])[0] - np.linalg.lstsq(X, y)[0] for each in range(12)]
+    model = ls.GAM("y ~ x + z").fit({"x": X[:, 1], "z": X[:, 2], "y": y, "g": g}, method="NCV", neighbours="g")
+    assert_allclose(model.covariance.diagonal(), np.square(moves).sum(axis=0), rtol=1e-6)

@@ -28,6 +28,7 @@ def with_all_digits(column: Column, values: Any, name: str) -> Column:
     """The `column` that was read from `values`; or, if it rounded an identifier's whole numbers, those as a factor."""
     if not isinstance(name, Identifier) or isinstance(column, Factor) or not _is_inexact(column):
         return column
+    values = [values] if np.isscalar(values) else values
     items = values.to_pylist() if hasattr(values, "to_pylist") else list(values)
     present = np.flatnonzero(~np.isnan(column))
     numbers = [items[row] for row in present.tolist()]

@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Integers
 from lissom.data import Column, Columns, Factor, column_names, conform, is_lazy, read_columns, table_kind
 from lissom.data.columns import is_matrix
+from lissom.data.identifiers import Identifier
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.specification import indicator_of
 from lissom.design.variables import Categorical, Numeric, Variable
@@ -132,8 +133,11 @@ def _read(fit: Fit, term: Term, at: Any) -> Observations:
     names = set(column_names(at))
     wanted = {v.name for v in term.variables if v in free or isinstance(v, Numeric)}
     wanted -= {variable.name for variable in lag_variables(term)} - names
+    factors = {variable.name for variable in term.variables if isinstance(variable, Categorical)}
     found = [
-        Expression(e.text, (e.text,), True, Name(name=e.text, position=0)) if e.text in names else e
+        Expression(e.text, (Identifier(e.text) if e.text in factors else e.text,), True, Name(name=e.text, position=0))
+        if e.text in names
+        else e
         for e in fit.model.variables
         if e.text in wanted and (e.text in names or names.issuperset(set(e.columns) - {"pi"}))
     ]

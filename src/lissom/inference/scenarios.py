@@ -48,7 +48,8 @@ def read_grid(name: str, given: Any, known: Collection[str]) -> Columns:
         raise InputError(f"{name} must be a dict from columns to values, such as {{'age': 40}}, not {given!r}.")
     if unknown := [column for column in given if column not in known]:
         raise InputError(f"{name}: {unknown_name('column of the model', unknown[0], known)}")
-    axes = [read_columns({column: values}, [column]) for column, values in given.items()]
+    as_read = {column: column for column in known}  # a name's type tells how to read it
+    axes = [read_columns({column: values}, [as_read[column]]) for column, values in given.items()]
     if not 0 < (size := prod(axis.n_rows for axis in axes)) <= MOST_SCENARIOS:
         raise InputError(f"{name} has {size:,} combinations of values. Give from 1 to {MOST_SCENARIOS:,}.")
     grid = Columns({}, size)

@@ -96,9 +96,9 @@ class LocalPolynomial:
         Example:
             local.save("curve.lissom")
         """
-        from lissom.storage import save_local
+        from lissom.storage import write_local, write_model
 
-        save_local(path, self._asked, self.state)
+        write_model(path, "local_polynomial", write_local(self._asked, self.state))
 
     @property
     def state(self) -> LocalFit:

@@ -10,8 +10,10 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.data import Column, Columns, Factor, missing_in
+from lissom.data.levels import as_numbers
 from lissom.data.times import parse_time
 from lissom.formula import parse_formula
+from lissom.formula.calendar import AS_DATE
 from lissom.formula.nodes import Name, Number
 from lissom.selection.bins import Bins
 
@@ -19,6 +21,7 @@ _ROW_LABEL = re.compile(r"(?i:(.*[ _.])?(id|key|index|row|rownames)|unnamed: \d+
 _MOSTLY = 0.9
 _LONG_TAIL = 1.0  # in skewness
 _FEWEST_TO_TAME = 10  # distinct values
+_MOST_CODES = 30  # texts such as 1.1 and 1.2; more of them are measurements
 _TAIL_SHARE = 0.005
 _DAYS_IN_YEAR = 365
 
@@ -61,7 +64,7 @@ def _why_useless(name: str, column: Column) -> str | None:
         return "constant"
     if isinstance(column, Factor):
         hardly_repeats = np.sum(counts == 1) > _MOSTLY * np.sum(~missing_in(column))
-        return "an identifier" if hardly_repeats and not _date_function(column) else None
+        return "an identifier" if hardly_repeats and not _converter(column) else None
     # Whole numbers that never repeat may as well be years or prices, so only the name can tell.
     is_label = counts.max() == 1 and (column == np.rint(column)).all() and _ROW_LABEL.fullmatch(name)
     return "an identifier" if is_label else None
@@ -77,16 +80,16 @@ def _fingerprint(column: Column) -> bytes:
 
 def _features_of(name: str, columns: Columns, shapes: tuple[str, ...]) -> Iterator[Feature]:
     text, column = str(Name(0, name)), columns[name]
-    if function := _date_function(column):
+    if function := _converter(column):
         column = _evaluated(f"{function}({text})", columns)
     feature = _feature(name, f"{function}({text})" if function else text, column)
-    if function or (name in columns.dates and not shapes):
+    if function in AS_DATE or (name in columns.dates and not shapes):
         parts = (_feature(name, part, _evaluated(part, columns)) for part in _parts_of_date(text, np.asarray(column)))
         yield from (feature, *(part for part in parts if 1 < part.size < feature.size))
     elif shapes or feature.is_factor or columns.type_of(name).is_time or feature.size <= _FEWEST_TO_TAME:
         yield replace(feature, shapes=shapes)
     else:
-        yield replace(feature, tamed=_tamed(text, np.asarray(column)[~missing_in(column)]))
+        yield replace(feature, tamed=_tamed(feature.text, np.asarray(column)[~missing_in(column)]))
 
 
 def _feature(name: str, text: str, column: Column) -> Feature:
@@ -95,11 +98,14 @@ def _feature(name: str, text: str, column: Column) -> Feature:
     return Feature(name, text, text, False, len(np.unique(column[~np.isnan(column)])), Bins.of_numbers(column))
 
 
-def _date_function(column: Column) -> str | None:
-    """What reads a column of text that spells dates, as a frame from a CSV file often has."""
-    if not isinstance(column, Factor) or not all(isinstance(parse_time(text), datetime) for text in column.levels):
+def _converter(column: Column) -> str | None:
+    """The function that reads text which spells dates or measurements. Whole numbers could be codes."""
+    if not isinstance(column, Factor):
         return None
-    return "as.POSIXct" if any(":" in text for text in column.levels) else "as.Date"
+    if all(isinstance(parse_time(text), datetime) for text in column.levels):
+        return "as.POSIXct" if any(":" in text for text in column.levels) else "as.Date"
+    numbers = as_numbers(column.levels) if column.order == "text" and len(column.levels) > _MOST_CODES else None
+    return "as.numeric" if numbers is not None and (numbers % 1).any() else None
 
 
 def _parts_of_date(text: str, days: Floats) -> list[str]:

@@ -49,7 +49,7 @@ def write_model(path: FilePath, kind: str, content: dict[str, Any]) -> None:
     _check_sizes(path, len(document), len(document) + sum(array.nbytes + 128 for array in arrays.values()))
     with (
         replacing(_read_path(path)) as scratch,
-        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, True, 1) as archive,
+        zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
     ):
         with archive.open(_DOCUMENT, "w") as member:
             member.write(document)

@@ -18,7 +18,8 @@ from lissom.storage.matrices import read_covariance, term_order, write_covarianc
 from lissom.storage.objects import read_object, write_object
 from lissom.storage.record import Record, result
 from lissom.storage.solution import read_solution, write_solution
-from lissom.storage.terms import read_layout, read_response, write_layout
+from lissom.storage.terms import read_layout, write_layout
+from lissom.storage.variables import read_response
 
 
 class SavedGAM(NamedTuple):

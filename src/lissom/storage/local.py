@@ -1,5 +1,7 @@
 """A local polynomial model: its rows, its window, and how the window was chosen."""
 
+from typing import Any
+
 import numpy as np
 
 from lissom.arrays import LARGEST_VALUE
@@ -12,18 +14,17 @@ from lissom.local.sample import MOST_COVARIATES, Sample
 from lissom.local.search import Curve
 from lissom.local.smoother import Setting
 from lissom.local.state import LocalFit
-from lissom.storage.archive import FilePath, write_model
-from lissom.storage.column_types import read_type, write_type
 from lissom.storage.record import Record
+from lissom.storage.variables import read_type, write_type
 
 _SMALLEST = float(np.finfo(float).smallest_subnormal)
 _RESPONSES = {"binomial": (0, 1), "poisson": (0, LARGEST_VALUE), "gamma": (_SMALLEST, LARGEST_VALUE)}
 
 
-def save_local(path: FilePath, arguments: Arguments, fit: LocalFit) -> None:
+def write_local(arguments: Arguments, fit: LocalFit) -> dict[str, Any]:
     """The constructor's `arguments` are kept so that a refit chooses its window as the first fit did."""
     sample, curve = fit.sample, fit.curve
-    content = {
+    return {
         "options": vars(arguments),
         "window": vars(fit.setting) | {"bridged": fit.is_bridged},
         "search": curve and {"candidates": curve.candidates, "scores": curve.scores, "best": int(curve.best)},
@@ -43,7 +44,6 @@ def save_local(path: FilePath, arguments: Arguments, fit: LocalFit) -> None:
         "y_name": sample.y_name,
         "table_library": sample.table_kind,
     }
-    write_model(path, "local_polynomial", content)
 
 
 def read_local(document: Record) -> tuple[Arguments, LocalFit]:

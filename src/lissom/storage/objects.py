@@ -41,6 +41,5 @@ def read_object(record: Record, depth: int = 0) -> Any:
     height, width = (side.integer(1, _LARGEST_SIDE) for side in record["shape"].entries(2))
     entries = record["values"].floats(None)
     rows = record["rows"].integers(len(entries), high=height - 1)
-    return sparse.csr_array(
-        (entries, (rows, record["columns"].integers(len(entries), high=width - 1))), (height, width)
-    )
+    columns = record["columns"].integers(len(entries), high=width - 1)
+    return sparse.csr_array((entries, (rows, columns)), (height, width))

@@ -1,28 +1,24 @@
-"""A model's variables and the raw columns of its terms. They are read against the formula that they must match."""
+"""The raw columns of a model's terms. They are read against the formula that they must match."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from math import prod
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from lissom.arrays import LARGEST_VALUE
 from lissom.bases import BY_LEVEL
 from lissom.design import Layout, Smooth, Specification
 from lissom.design.fields import Field, learn_regions, sparse_field
-from lissom.design.lags import Lags
 from lissom.design.layout import Predictor, large_smooths
 from lissom.design.limits import MOST_BORDER_ENTRIES, MOST_CORE_COEFFICIENTS, MOST_RAW_COLUMNS
 from lissom.design.parametric import Parametric, Slope
 from lissom.design.random_effects import MOST_CORRELATED_EFFECTS, CorrelatedEffects
 from lissom.design.variables import Categorical, Numeric, Variable
-from lissom.families.responses import Classes
 from lissom.formula import Expression, Formula, Margin, SmoothTerm
-from lissom.formula.learning import LESSON_SIZE, Lesson, learning_calls
 from lissom.storage.bases import read_basis, write_basis
-from lissom.storage.column_types import read_type, write_type
 from lissom.storage.record import Record
+from lissom.storage.variables import read_lessons, read_type, read_variable, write_type, write_variable
 
 Known = dict[str, Variable]
 Kind = TypeVar("Kind", Numeric, Categorical)
@@ -30,29 +26,19 @@ Kind = TypeVar("Kind", Numeric, Categorical)
 
 def write_layout(layout: Layout) -> dict[str, Any]:
     return {
-        "variables": list(map(_write_variable, layout.variables.values())),
+        "variables": list(map(write_variable, layout.variables.values())),
         "types": [{"column": name, **write_type(held)} for name, held in layout.types.items()],
         "lessons": [{"call": call, "numbers": np.array(numbers, float)} for call, numbers in layout.lessons.items()],
         "indicators": layout.indicators,
         "separating": layout.separating,
-        "response_factor": layout.response and _write_variable(layout.response),
+        "response_factor": layout.response and write_variable(layout.response),
         "predictors": list(map(_write_predictor, layout.predictors)),
     }
 
 
-def read_response(record: Record, model: Specification) -> Categorical | None:
-    stored, kind = record["response_factor"], model.family.response
-    stored.require(stored or not isinstance(kind, Classes), "the classes of the response")
-    if not stored:
-        return None
-    response = _read_factor(stored)
-    kind.check_levels(response.name, response.levels)
-    return response
-
-
 def read_layout(record: Record, model: Specification, response: Categorical | None) -> Layout:
-    model = model.taught(_read_lessons(record["lessons"], model), _texts(record["indicators"]))
-    variables = list(map(_read_variable, record["variables"].entries(len(model.variables))))
+    model = model.taught(read_lessons(record["lessons"], model), _texts(record["indicators"]))
+    variables = list(map(read_variable, record["variables"].entries(len(model.variables))))
     variables = [replace(variable, source=model.derived.get(variable.name)) for variable in variables]
     known = {variable.name: variable for variable in variables}
     _match(record["variables"], variables, model.variables)
@@ -66,54 +52,8 @@ def read_layout(record: Record, model: Specification, response: Categorical | No
     return layout
 
 
-def _read_lessons(record: Record, model: Specification) -> dict[str, Lesson]:
-    entries = record.entries() if record else []
-    lessons = {
-        entry["call"].text(): tuple(entry["numbers"].floats(None, low=-1e300, high=1e300).tolist()) for entry in entries
-    }
-    for call in (call for variable in model.variables for call in learning_calls(variable.tree)):
-        low, high, _, variance, count = (
-            lesson if len(lesson := lessons.get(str(call), ())) == LESSON_SIZE else [-1.0] * 5
-        )
-        record.require(low <= high and min(variance, count) >= 0, f"complete for {call}")
-    return lessons
-
-
 def _texts(record: Record) -> tuple[str, ...]:
     return record.texts(distinct=True) if record else ()
-
-
-def _write_variable(variable: Variable) -> dict[str, Any]:
-    if isinstance(variable, Categorical):
-        levels = {"levels": variable.levels, "counts": np.array(variable.counts), "ordered": variable.is_ordered}
-        return {"name": variable.name, "kind": "factor", **levels}
-    kind = "date" if variable.is_date else "number"
-    ends, lags = {"low": float(variable.low), "high": float(variable.high)}, variable.lags
-    missing = None if variable.mean is None else {"mean": float(variable.mean), "share": variable.share_missing}
-    matrix = lags and asdict(lags) | {"index": lags.index and np.array(lags.index)}
-    return {"name": variable.name, "kind": kind, **ends, "matrix": matrix, "missing": missing}
-
-
-def _read_variable(record: Record) -> Variable:
-    if (kind := record["kind"].text(["number", "date", "factor"])) == "factor":
-        return _read_factor(record)
-    low = record["low"].number(-LARGEST_VALUE, LARGEST_VALUE)
-    high, lags = record["high"].number(low, LARGEST_VALUE), _read_lags(record["matrix"]) if record["matrix"] else None
-    missing = (stored["mean"].number(low, high), stored["share"].number(0, 1)) if (stored := record["missing"]) else ()
-    return Numeric(record["name"].text(), low, high, kind == "date", lags, *missing)
-
-
-def _read_lags(record: Record) -> Lags:
-    count = record["count"].integer(2)
-    index = tuple(record["index"].floats(count).tolist()) if record["index"] else None
-    return Lags(count, record["mean"].number(), record["has_constant_sum"].flag(), index)
-
-
-def _read_factor(record: Record) -> Categorical:
-    levels = record["levels"].texts(distinct=True)
-    record["levels"].require(levels, "one or more levels")
-    counts = tuple(record["counts"].integers(len(levels), low=1).tolist())
-    return Categorical(record["name"].text(), levels, counts, bool(record["ordered"]) and record["ordered"].flag())
 
 
 def _write_predictor(predictor: Predictor) -> dict[str, Any]:
@@ -198,6 +138,7 @@ def _read_smooth(record: Record, stated: SmoothTerm, known: Known) -> Smooth:
         record.require(field is not None, "a field with a basis")
         _match(record, cast(Field, field).variables, [*stated.variables, *filter(None, [stated.by])])
         return cast(Field, field)
+    # A margin is stored as one basis, except that a random effect has none, and these two may have several.
     own_counts = {"re": 0, "ad": len(stated.variables), "sz": None} if stated.kind == "s" else {}
     is_line = stated.is_ridge and isinstance(known[stated.variables[0].text], Numeric)
     margins = record["margins"].entries(1 if is_line else own_counts.get(stated.margins[0].basis, len(stated.margins)))

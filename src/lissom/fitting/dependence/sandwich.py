@@ -24,22 +24,24 @@ def dependent_covariance(fit: Fit, shards: NeighbourShards) -> Inverse:
     bias = root[core].T @ (solution.penalty @ root)[core]
     inflation = max(sandwich.trace() / max(len(bias) - bias.trace(), 1e-9), 0.1)
     values, vectors = symmetric_eigen(sandwich + inflation * bias)
-    root = root @ (vectors * np.sqrt(np.maximum(values, inflation * _floors(values / inflation, fit, shards))))
+    root = root @ (vectors * np.sqrt(np.maximum(values, _floors(values, inflation, fit, shards))))
     return inverse.with_root(root)
 
 
-def _floors(values: Floats, fit: Fit, shards: NeighbourShards) -> Floats:
-    """The least variance of each direction, as a share of the average. So are its estimated `values`.
+def _floors(values: Floats, average: float, fit: Fit, shards: NeighbourShards) -> Floats:
+    """The least variance of each direction, given the estimated `values` and their `average`.
 
     Those spread by about twice the root of edf / neighbourhoods, and a band fails where one is low by chance. Over
-    groups they are sums of squares, whose error is in proportion; and it matters only for smooths, whose stiffness
-    the same groups chose. Over neighbourhoods that overlap, they can even be negative.
+    neighbourhoods that overlap, they can even be negative. Over groups they are sums of squares, whose error is in
+    proportion; and it matters only for smooths, whose stiffness the same groups chose. Other terms are only kept from
+    falling far under the variance of independent rows, since a slope within groups does not share the intercept's.
     """
-    ratio = fit.edf / shards.n_independent
+    count = shards.n_independent
     if not shards.are_groups:
-        return np.full(len(values), min(4 * ratio**0.5, 1.0))
+        return np.full(len(values), average * min(4 * (fit.edf / count) ** 0.5, 1.0))
     smooth_edf = sum(fit.solution.edf[term.indices].sum() for term in fit.design.smooth_terms)
-    return np.minimum(np.maximum(values * (1 + 4 * (smooth_edf / shards.n_independent) ** 0.5), ratio), 1.0)
+    least = (smooth_edf * average + (fit.edf - smooth_edf) * min(average, 1.0)) / count
+    return np.minimum(np.maximum(values * (1 + 4 * (smooth_edf / count) ** 0.5), least), average)
 
 
 def _score_products(stretch: Stretch, fit: Fit) -> Floats:
