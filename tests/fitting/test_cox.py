@@ -204,3 +204,9 @@ def test_a_missing_stratum_can_be_one_of_its_own():
     models = {fitted("z + strata(centre)", lacking, missing="indicator"): lacking, fitted("z + strata(centre)"): DATA}
     np.testing.assert_allclose(*(model.survival(data, TIMES) for model, data in models.items()))
     np.testing.assert_allclose(*(ls.cross_validate(model, data, folds="g").cv_scores for model, data in models.items()))
+
+
+def test_a_column_that_gives_the_times_away_is_suspected():
+    x = np.random.default_rng(0).uniform(size=50)
+    with pytest.raises(ls.FitError, match="exact order"):
+        ls.GAM("Surv(t) ~ x", "cox").fit({"t": np.exp(x), "x": x})

@@ -51,6 +51,11 @@ def _describe_failure(family: Family) -> str:
     advice = "Try a smaller model, or look for extreme values in the data."
     if family.link.name != family.link_names[0]:
         advice = f"Its default link, {family.link_names[0]}, is steadier."
+    elif family.has_baseline:
+        advice = (
+            "Its likelihood has no maximum if the terms put the events in their exact order, as a column that was "
+            "computed from the times does. Drop such a column, or try fewer terms."
+        )
     elif family.models_spread:
         advice = (
             "Its likelihood has no maximum if the spread can shrink to zero, as where many responses are tied or the "
