@@ -3,7 +3,7 @@
 import difflib
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
@@ -104,6 +104,16 @@ def holding_convergence_warnings() -> Iterator[list[str]]:
         yield held
     finally:
         _held.reset(token)
+
+
+def report_dropped(n_kept: int, n_dropped: int, gaps: Mapping[str, int]) -> None:
+    """Of rows with missing values. `gaps` counts them in each column."""
+    counts = ", ".join(f"{name}: {count:,}" for name, count in gaps.items() if count)
+    if not n_kept:
+        reason = f"every row has a missing value ({counts})" if counts else "they are empty, or all weights are zero"
+        raise InputError(f"The data have no usable rows: {reason}.")
+    if n_dropped:
+        warn(f"Dropped {n_dropped:,} of {n_kept + n_dropped:,} rows for missing values ({counts}).")
 
 
 def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:

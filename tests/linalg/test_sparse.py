@@ -7,7 +7,7 @@ from scipy import sparse
 
 from lissom.blas import single_threaded_blas
 from lissom.errors import InputError
-from lissom.linalg import Arrow, Elimination, NotPositiveDefinite, SparseInverse, invert
+from lissom.linalg import Arrow, Elimination, NotPositiveDefinite, SingularSums, SparseInverse, SparseSums, invert
 from lissom.linalg.sparse_inverse import Sandwich
 
 rng = np.random.default_rng(0)
@@ -50,6 +50,25 @@ def test_products_and_entries(matrix):
     assert_allclose(root @ root.T, expected, atol=1e-13)
     filling = sparse.diags_array(rng.uniform(size=len(each)), format="csr") + matrix
     assert_allclose(Sandwich(inverse, filling).entries(each[:, None], each), expected @ filling @ expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("weights", [[2, 0.5, 30], [0, 0.5, 30], [0, 7, 0]])
+@single_threaded_blas()
+def test_singular_sums(weights):
+    steps, same = sparse.csr_array(np.diff(np.eye(12), 2, axis=0)), sparse.eye_array(12)
+    rows = sparse.kron(steps[:5], np.ones((1, 12)), format="csr")
+    matrices = [sparse.csr_array(root.T @ root) for root in (rows, sparse.kron(steps, same), sparse.kron(same, steps))]
+    sums, weights = SparseSums(matrices, rows), np.array(weights, float)
+    singular, dense = (
+        SingularSums(sums, np.sign(weights)),
+        np.tensordot(weights, [each.toarray() for each in matrices], 1),
+    )
+    positive = (values := np.linalg.eigvalsh(dense))[values > 1e-8]
+    assert len(singular.pinned) == 144 - len(positive) > 0
+    assert singular.log_determinant(weights) == pytest.approx(np.log(positive).sum())
+    expected = np.diag(rows @ np.linalg.pinv(dense, rcond=1e-11) @ rows.T)
+    assert_allclose(singular.inverse(weights).quadratic_forms(rows), expected, rtol=1e-7)
+    assert sums.trace_with_first(singular.inverse(weights)) == pytest.approx(expected.sum())
 
 
 @pytest.mark.parametrize("name", ["banded", "nested", "crossed"])

@@ -1,6 +1,7 @@
 """Several penalties, REML, leave-one-out and sparse problems, against dense algebra and really deleting rows."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from penalized.test_gcv import differences, problem, splines
 from scipy import sparse
@@ -228,3 +229,17 @@ def test_bad_input_is_named(change, message, form):
     arguments = dict(zip("yXS", problem(), strict=True)) | change
     with pytest.raises(ls.InputError, match=message):
         ls.select_smoothing_parameter(**arguments | {"X": form(arguments["X"])})
+
+
+def test_pandas_own_missing_value_is_missing():
+    y, X, S = problem()
+    table, weights = pd.DataFrame(X).convert_dtypes(), pd.Series([True, None] + [True] * 38, dtype="boolean")
+    table.iloc[0, 3] = pd.NA
+    with pytest.warns(ls.DataWarning, match="Dropped 2 of 40"):
+        assert ls.gcv_score(y, table, S, 1, weights) == pytest.approx(ls.gcv_score(y[2:], X[2:], S, 1))
+
+
+def test_a_fit_through_every_row_is_pointed_out():
+    y = np.sin(np.arange(600)) + np.random.default_rng(0).normal(0, 0.01, 600)
+    with pytest.warns(ls.DataWarning, match="nearly passes through"):
+        ls.select_smoothing_parameter(y, *whittaker(600))

@@ -161,7 +161,7 @@ def test_bounds_are_honoured(low, high, expected):
         ({"S": np.diag([1.0] * 7 + [-1e-3])}, "semi-definite"),
         ({"S": -np.eye(8)}, "semi-definite"),
         ({"weights": -np.ones(40)}, "0 or more"),
-        ({"weights": np.zeros(40)}, "weights are zero"),
+        ({"weights": np.zeros(40)}, "all weights are zero"),
         ({"lambda_min": 2, "lambda_max": 1}, "above lambda_max"),
         ({"lambda_min": -1}, "0 or more"),
         ({"method": "brnet"}, "brent"),

@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.data.columns import Column, Columns, is_matrix, unequal_lengths
 from lissom.data.libraries import library_of
+from lissom.data.objects import is_missing
 from lissom.errors import InputError
 
 ONLY_IN_SMOOTHS = "A matrix can only be in a smooth, as in s(lag, by=x) or te(x, lag)."
@@ -71,10 +72,10 @@ def _from_lists(values: Any, name: str) -> Floats | None:
 
 
 def _from_rows(rows: Any, name: str) -> Floats | None:
-    first = next((row for row in rows if not _is_absent(row)), None)
+    first = next((row for row in rows if not is_missing(row)), None)
     if not isinstance(first, list | tuple | np.ndarray) or not np.ndim(first):
         return None
-    filled = [[np.nan] * len(first) if _is_absent(row) else row for row in rows]
+    filled = [[np.nan] * len(first) if is_missing(row) else row for row in rows]
     _common_length(map(np.size, filled), name)
     return np.array(filled, float)
 
@@ -96,10 +97,6 @@ def _from_arrow(array: Any, name: str) -> Floats | None:
     matrix = np.full((len(array), width), np.nan)
     matrix[np.asarray(array.is_valid())] = np.asarray(entries).reshape(len(lengths), width)
     return matrix
-
-
-def _is_absent(row: Any) -> bool:
-    return row is None or type(row).__name__ == "NAType" or (isinstance(row, float) and np.isnan(row))
 
 
 def _common_length(lengths: Iterable[int], name: str) -> int:

@@ -37,7 +37,7 @@ def from_objects(items: Sequence[Any], name: str) -> Plain:
         if len(distinct) < len(items):
             position = dict(zip(distinct, range(len(distinct)), strict=True))
             return spread(from_objects(distinct, name), np.fromiter(map(position.__getitem__, items), np.int32))
-        return _from_scalars([None if _is_missing(item) else item for item in items], name)
+        return _from_scalars([None if is_missing(item) else item for item in items], name)
     except OverflowError:
         raise InputError(f"Column {name!r} holds a value too large for a 64-bit float; rescale it.") from None
 
@@ -68,7 +68,7 @@ def spread(distinct: Plain, rows: Integers) -> Plain:
 
 
 def declared_factor(codes: Integers, categories: list[Any], *, is_ordered: bool) -> Factor:
-    labels = [None if _is_missing(category) else _label(category) for category in categories]
+    labels = [None if is_missing(category) else _label(category) for category in categories]
     levels = tuple(label for label in dict.fromkeys(labels) if label is not None)
     if len(levels) < len(labels):
         codes = Factor.of_labels(codes, labels).recode(levels)
@@ -87,7 +87,7 @@ def _label(value: Any) -> str:
     return number_label(float(value)) if isinstance(value, float | np.floating) else str(value)
 
 
-def _is_missing(item: Any) -> bool:
+def is_missing(item: Any) -> bool:
     if isinstance(item, Decimal):
         return item.is_nan()
     return type(item).__name__ in _MISSING_TYPES or (isinstance(item, float | np.generic) and bool(item != item))

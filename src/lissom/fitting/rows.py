@@ -10,7 +10,7 @@ from lissom.arrays import Booleans
 from lissom.backends import Partitions, open_partitions
 from lissom.data import Columns, open_source
 from lissom.design import DataSummary, Observations, Specification, observe
-from lissom.errors import InputError, warn
+from lissom.errors import report_dropped
 from lissom.fitting.options import Options
 
 WEIGHTS = "(weights)"  # the column that holds weights given as an array
@@ -73,10 +73,4 @@ def _usable(columns: Columns, *arguments: Any) -> Columns:
 
 
 def report_missing(summary: DataSummary) -> None:
-    counts = ", ".join(f"{name}: {count:,}" for name, count in summary.missing.items())
-    if not summary.n_rows:
-        reason = f"every row has a missing value ({counts})" if counts else "they are empty, or all weights are zero"
-        raise InputError(f"The data have no usable rows: {reason}.")
-    if summary.n_missing:
-        total = summary.n_rows + summary.n_missing
-        warn(f"Dropped {summary.n_missing:,} of {total:,} rows for missing values ({counts}).")
+    report_dropped(summary.n_rows, summary.n_missing, summary.missing)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from lissom.arrays import Floats, Integers
 from lissom.linalg import sparse_kernels
-from lissom.linalg.patches import block_diagonal
+from lissom.linalg.patches import block_diagonal, mirrored
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,8 +32,7 @@ class Arrow:
         """From those of the lower triangle."""
         lower = entries.tocsr()
         edge, tail = lower[:, :n_core].toarray(), lower[n_core:, n_core:]
-        core = edge[:n_core] + np.tril(edge[:n_core], -1).T
-        return cls(core, edge[n_core:], (tail + sparse.tril(tail, -1).T).tocsr() if tail.shape[0] else None)
+        return cls(mirrored(edge[:n_core]), edge[n_core:], mirrored(tail) if tail.shape[0] else None)
 
     def __len__(self) -> int:
         return len(self.core) + len(self.border)

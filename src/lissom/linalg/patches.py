@@ -61,6 +61,13 @@ def padded(values: Floats, indices: Integers, size: int) -> Floats:
     return whole
 
 
+def mirrored(lower: Any) -> Any:
+    """The symmetric matrix, dense or sparse, that has this lower triangle."""
+    if sparse.issparse(lower):
+        return (lower + sparse.tril(lower, -1).T).tocsr()
+    return np.tril(lower) + np.tril(lower, -1).T
+
+
 def block_diagonal(*stacks: Floats) -> sparse.csr_array:
     """The matrices of each stack in turn, along the diagonal."""
     columns, lengths, first = [], [], 0

@@ -10,7 +10,7 @@ from lissom.arrays import Floats, Integers
 from lissom.linalg import sparse_kernels
 from lissom.linalg.elimination import Elimination, coordinates
 from lissom.linalg.factors import NotPositiveDefinite
-from lissom.linalg.patches import padded
+from lissom.linalg.patches import mirrored, padded
 
 _ENTRIES_PER_SOLVE = 4_000_000
 _COMPLEX_STEP = 1e-30
@@ -179,8 +179,8 @@ class Sandwich(Selected):
         out = np.empty_like(values)
         if plan.n_dense:
             schur = plan.dense_part(values)
-            inverse = _mirrored(lapack.dpotri(lapack.dpotrf(schur.real, lower=True)[0], lower=True)[0])
-            plan.dense_part(out)[:] = inverse - 1j * (inverse @ _mirrored(schur.imag) @ inverse)
+            inverse = mirrored(lapack.dpotri(lapack.dpotrf(schur.real, lower=True)[0], lower=True)[0])
+            plan.dense_part(out)[:] = inverse - 1j * (inverse @ mirrored(schur.imag) @ inverse)
         sparse_kernels.select(plan.starts, plan.rows, plan.firsts, values, out, np.empty(plan.widest**2, complex))
         return plan, out.imag / _COMPLEX_STEP
 
@@ -193,7 +193,3 @@ def _laid_out(plan: Elimination, matrix: sparse.csr_array) -> Floats:
 
 def _eliminate(plan: Elimination, values: Floats) -> bool:
     return sparse_kernels.eliminate(plan.starts, plan.rows, plan.firsts, values, np.empty(plan.widest, values.dtype))
-
-
-def _mirrored(lower: Floats) -> Floats:
-    return np.tril(lower) + np.tril(lower, -1).T

@@ -13,7 +13,7 @@ from lissom.arrays import Booleans, Floats, Integers
 from lissom.linalg.arrow import Arrow
 from lissom.linalg.factors import inverse_root
 from lissom.linalg.inverse import Full, Inverse
-from lissom.linalg.patches import Patch, as_run, padded
+from lissom.linalg.patches import Patch, as_run, mirrored, padded
 from lissom.linalg.sparse_inverse import Sandwich, SparseInverse
 from lissom.linalg.traces import pair_traces
 
@@ -131,8 +131,7 @@ def covariance_of(root: Floats, precision: sparse.coo_array) -> Inverse:
     """From its `root` and its `remainder_precision`."""
     if not len(places := np.flatnonzero(precision.diagonal())):
         return Full.of_root(root)
-    lower = precision.tocsr()[places][:, places]
-    return Split(root, root, SparseInverse.of((lower + sparse.tril(lower, -1).T).tocsr()), places)
+    return Split(root, root, SparseInverse.of(mirrored(precision.tocsr()[places][:, places])), places)
 
 
 def _upper_square(root: Floats) -> Floats:

@@ -20,7 +20,7 @@ from lissom.data import (
     table_kind,
 )
 from lissom.data.identifiers import Identifier, as_labels
-from lissom.errors import InputError, warn
+from lissom.errors import InputError, report_dropped, warn
 
 MOST_COVARIATES = 3
 
@@ -85,9 +85,7 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
     if not kept.any():
         raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
     if dropped := np.count_nonzero(missing):
-        gaps = ((name, np.count_nonzero(np.isnan(values[missing]))) for name, values in used)
-        counts = ", ".join(f"{name}: {count:,}" for name, count in gaps if count)
-        warn(f"Dropped {dropped:,} of {len(kept):,} rows for missing values ({counts}).")
+        report_dropped(kept.sum(), dropped, {name: np.isnan(values[missing]).sum() for name, values in used})
     if family != "gaussian":
         from lissom.families import resolve_family
 

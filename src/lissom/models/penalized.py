@@ -6,12 +6,13 @@ from typing import Any, Literal
 import numpy as np
 
 from lissom.blas import single_threaded_blas
-from lissom.errors import FitError, InputError, unknown_name
+from lissom.errors import FitError, InputError, unknown_name, warn
 from lissom.penalized.fit import CRITERIA, Fit
 from lissom.penalized.inputs import read_problem, read_smoothing
 from lissom.penalized.solving import solve
 
 _METHODS = ("golden", "brent")
+_INTERPOLATING = 0.99  # the edf for each row
 
 
 def gcv_score(y: Any, X: Any, S: Any, lambda_: Any, weights: Any = None) -> float:
@@ -74,7 +75,14 @@ def select_smoothing_parameter(
                 f"lambda_min ({least[j]:g}) is above lambda_max ({most[j]:g}); swap them, or leave one out."
             )
         smoothing, fit = solve(problem, least, most, name, parabolic=refinement == "brent")
-        return {"lambda_opt": float(smoothing[0]) if "S" in problem.penalties else smoothing} | _report(fit, name)
+        result = _report(fit, name)
+    if result["edf"] > _INTERPOLATING * problem.n_rows and not least.any():
+        advice = "set lambda_min" if name == "REML" else "use criterion='REML' or set lambda_min"
+        warn(
+            f"The fit with the lowest {name} score nearly passes through all {problem.n_rows:,} rows, so its scale and "
+            f"standard errors mean little. If the data are noisy, {advice}."
+        )
+    return {"lambda_opt": float(smoothing[0]) if "S" in problem.penalties else smoothing} | result
 
 
 def _report(fit: Fit, criterion: str) -> dict[str, Any]:

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 
 from lissom.arrays import LARGEST_VALUE, Floats
-from lissom.errors import InputError, warn
+from lissom.data.objects import is_missing
+from lissom.errors import InputError, report_dropped
 
 ROUNDING_SHARE = 1e-9  # a penalty may be this far from symmetric and semi-definite, for its size
 
@@ -66,12 +67,9 @@ def _without_missing(matrix: Any, response: Floats, weights: Floats) -> Floats:
     """The weights, with 0 for each row that has a missing value."""
     in_matrix = False if _is_moderate(matrix) else np.isnan(abs(matrix).sum(axis=1))
     gaps = {"y": np.isnan(response), "X": in_matrix, "weights": np.isnan(weights)}
-    if not (is_missing := (gaps["y"] | gaps["X"] | gaps["weights"]) & (weights != 0)).any():
-        return weights
-    counts = ", ".join(f"{name}: {count:,}" for name, gap in gaps.items() if (count := (gap & is_missing).sum()))
-    if not (kept := np.where(is_missing, 0.0, weights)).any():
-        raise InputError(f"The data have no usable rows: every row has a missing value ({counts}).")
-    warn(f"Dropped {is_missing.sum():,} of {np.count_nonzero(weights):,} rows for missing values ({counts}).")
+    dropped = (gaps["y"] | gaps["X"] | gaps["weights"]) & (weights != 0)
+    kept = np.where(dropped, 0.0, weights)
+    report_dropped(np.count_nonzero(kept), dropped.sum(), {name: (gap & dropped).sum() for name, gap in gaps.items()})
     return kept
 
 
@@ -80,8 +78,6 @@ def _weighted(matrix: Any, response: Floats, weights: Floats) -> tuple[Any, Floa
     _check_values(weights, "weights")
     if weights.min() < 0:
         raise InputError(f"The weights include {weights.min():g}; weights must be 0 or more.")
-    if not weights.any():
-        raise InputError("All the weights are zero, so there is nothing to fit. Give some rows a positive weight.")
     if not weights.all():
         used = np.flatnonzero(weights)
         matrix, response, weights = matrix[used], response[used], weights[used]
@@ -123,10 +119,17 @@ def _read_numbers(values: Any, name: str) -> Any:
         array = sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"it holds values of type {array.dtype}")
-        array = array.astype(float, copy=False)
+        array = _as_floats(array)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of real numbers ({error}).") from None
     return np.where(values.mask, np.nan, array) if isinstance(values, np.ma.MaskedArray) else array
+
+
+def _as_floats(array: Any) -> Any:
+    try:
+        return array.astype(float, copy=False)
+    except TypeError:  # NumPy knows None, but not the missing values of other libraries
+        return np.where(np.vectorize(is_missing)(array), np.nan, array).astype(float)
 
 
 def entries_of(values: Any) -> Floats:

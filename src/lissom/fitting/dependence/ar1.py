@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.errors import InputError
-from lissom.fitting.dependence.regrouping import Nearness, along
+from lissom.fitting.dependence.regrouping import Nearness, first_coordinate
 
 MILLISECONDS_PER_DAY = 86_400_000
 MONTH = 365.2425 / 12  # in days
@@ -75,7 +76,7 @@ class Serial:
 
 def time_differences(keys: np.ndarray) -> Floats:
     """From each sorted row to the next; NaN where a new series starts."""
-    differences = np.diff(along(keys))
+    differences = np.diff(first_coordinate(keys))
     return np.where(np.diff(keys.real) == 0, differences, np.nan) if np.iscomplexobj(keys) else differences
 
 
@@ -87,6 +88,11 @@ def lags_of(differences: Floats, step: float | None) -> Floats:
 
 def correlations(lags: Floats, rho: float) -> Floats:
     return np.where(lags > 0, rho**lags, 0.0)
+
+
+def pair_weights(r: Any) -> tuple[Any, Any]:
+    """What two successive rows with this correlation add to the inverse correlation matrix, on its diagonal and off."""
+    return r**2 / (1 - r**2), -r / (1 - r**2)
 
 
 def whitened(errors: Floats, keys: np.ndarray, serial: Serial) -> Floats:

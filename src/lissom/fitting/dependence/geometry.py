@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from lissom.arrays import Floats, Integers
 from lissom.engine.criteria.deletion import Neighbourhoods
-from lissom.fitting.dependence.regrouping import SortedRange, along, displacement
+from lissom.fitting.dependence.regrouping import SortedRange, displacement, first_coordinate
 
 _PAIRS_AT_ONCE = 20_000  # of a place and a row near it
 
@@ -37,15 +37,14 @@ class Places(ABC):
 
 class Line(Places):
     def __init__(self, rows: SortedRange, reach: float) -> None:
-        keys, step = rows.keys, displacement(rows.keys, reach)
-        low, high = keys[rows.is_own][[0, -1]]
-        centres = np.unique(keys[(low - step <= keys) & (keys <= high + step)])
+        keys, near = rows.keys, rows.near_own(reach)
+        centres, firsts = np.unique(keys[near], return_index=True)
 
         def within(step: Any) -> Integers:
             return np.column_stack([keys.searchsorted(centres - step), keys.searchsorted(centres + step, "right")])
 
-        self._dropped, self._predicted = within(step), within(0.0)
-        self.own, self.sizes = np.flatnonzero((low <= centres) & (centres <= high)), np.diff(self._dropped)[:, 0]
+        self._dropped, self._predicted = within(displacement(keys, reach)), within(0.0)
+        self.own, self.sizes = np.flatnonzero(rows.is_own[near[firsts]]), np.diff(self._dropped)[:, 0]
         self.n_pairs = int(self.sizes[self.own].sum())
 
     def neighbourhoods(self, share: Integers) -> tuple[slice, Neighbourhoods]:
@@ -60,13 +59,11 @@ class Line(Places):
 
 class Space(Places):
     def __init__(self, rows: SortedRange, reach: float) -> None:
-        keys, step = rows.keys, displacement(rows.keys, reach)
-        points = np.column_stack([along(keys), *rows.others])
+        keys, near = rows.keys, rows.near_own(reach)
+        points = np.column_stack([first_coordinate(keys), *rows.others])
         self._reach = min(reach, 2 * float(np.ptp(points, axis=0).sum()))
         if np.iscomplexobj(keys):  # groups lie out of each other's reach along one more axis
             points = np.column_stack([points, np.unique(keys.real, return_inverse=True)[1] * (2 * self._reach + 1)])
-        low, high = keys[rows.is_own][[0, -1]]
-        near = np.flatnonzero((low - step <= keys) & (keys <= high + step))
         near = near[np.unique(points[near], axis=0, return_index=True)[1]]
         near = near[KDTree(points[near]).indices]  # in a tree's order, consecutive places share most of their rows
         self._rows, self._places = KDTree(points), points[near]

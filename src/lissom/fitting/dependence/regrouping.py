@@ -67,8 +67,7 @@ class Nearness:
         return read_times(columns, name)[0]
 
 
-def along(keys: np.ndarray) -> Floats:
-    """The first coordinate."""
+def first_coordinate(keys: np.ndarray) -> Floats:
     return keys.imag if np.iscomplexobj(keys) else keys
 
 
@@ -95,9 +94,13 @@ class SortedRange(NamedTuple):
         if _UPPER in values:
             response = np.column_stack([response, values.pop(_UPPER)])
         offsets = tuple(values.pop(_OFFSET.format(k), None) for k in range(n_predictors))
-        return cls(
-            Observations(replace(joined, values=values), offsets, response, weights), keys, others, is_own, joined
-        )
+        rows = Observations(replace(joined, values=values), offsets, response, weights)
+        return cls(rows, keys, others, is_own, joined)
+
+    def near_own(self, reach: float) -> Integers:
+        """The rows whose keys are within reach of the range's own."""
+        (low, high), step = self.keys[self.is_own][[0, -1]], displacement(self.keys, reach)
+        return np.arange(self.keys.searchsorted(low - step), self.keys.searchsorted(high + step, "right"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,7 +176,7 @@ def _even_edges(sampled: np.ndarray, rows_before: Floats, count: int, reach: flo
     cuts = cuts[cuts > sampled[0]]
     # Ranges that were narrow beside the reach would hold each row many times over.
     groups = cuts.real if np.iscomplexobj(cuts) else 0.0
-    coarse = groups + 1j * (along(cuts) // (4 * reach)) if reach else cuts
+    coarse = groups + 1j * (first_coordinate(cuts) // (4 * reach)) if reach else cuts
     _, apart = np.unique(coarse, return_index=True)
     return np.concatenate([[-np.inf], cuts[apart], [np.inf]])
 
@@ -197,8 +200,15 @@ def _compact(column: Column) -> Column:
     return Factor(codes.astype(np.int32), tuple(column.levels[code] for code in used), column.order)
 
 
-def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, int, float, list[bool], bool]]:
-    """Some keys, the number of rows, the largest coordinate, which columns hold text, and whether they are dates."""
+class _Sample(NamedTuple):
+    keys: np.ndarray
+    n_rows: int
+    extent: float  # the largest coordinate
+    are_text: list[bool]  # for each column
+    are_dates: bool
+
+
+def _sample(rows: Observations, nearness: Nearness) -> list[_Sample]:
     if not len(rows):
         return []
     (keys, others), response = nearness.read(rows), rows.response
@@ -206,10 +216,10 @@ def _sample(rows: Observations, nearness: Nearness) -> list[tuple[np.ndarray, in
     seed = crc32(np.ascontiguousarray(response.codes if isinstance(response, Factor) else response).data)
     sample = np.random.default_rng(seed).choice(keys, _SAMPLED_PER_PART)
     assert rows.carried is not None
-    extent = max(float(np.abs(values).max()) for values in (along(keys), *others))
+    extent = max(float(np.abs(values).max()) for values in (first_coordinate(keys), *others))
     are_text = [isinstance(rows.carried[name], Factor) for name in nearness.columns]
     are_dates = any(read_times(rows.carried.take(slice(1)), name)[1] for name in nearness.coordinates[:1])
-    return [(sample, len(rows), extent, are_text, are_dates)]
+    return [_Sample(sample, len(rows), extent, are_text, are_dates)]
 
 
 def _group_numbers(column: Column, name: str) -> Floats:

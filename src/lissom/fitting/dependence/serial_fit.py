@@ -13,7 +13,7 @@ from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.search.scan import valley_floor
 from lissom.engine.solve import solve
 from lissom.errors import warn
-from lissom.fitting.dependence.ar1 import Serial
+from lissom.fitting.dependence.ar1 import Serial, pair_weights
 from lissom.fitting.dependence.series import Series
 from lissom.fitting.options import Options
 from lissom.fitting.setup import Setup
@@ -25,7 +25,7 @@ _TOLERANCE = 2e-4  # in atanh of the correlation
 
 
 @dataclass(frozen=True)
-class Correlated(Quadratic):
+class _SerialLikelihood(Quadratic):
     """The likelihood at one rho. Where its sums cancel, it returns to the rows."""
 
     independent: Problem = field(kw_only=True)
@@ -49,16 +49,13 @@ def solve_correlated(setup: Setup, series: Series, options: Options, criterion: 
 
     @cache
     def solution_at(rho: float) -> Solution:
-        r = rho**lag
-        parts = zip(opening, squares, products, strict=True)
-        sums = tuple(own + square * (r**2 / (1 - r**2)) - product * (r / (1 - r**2)) for own, square, product in parts)
+        (of_squares, of_products), parts = pair_weights(rho**lag), zip(opening, squares, products, strict=True)
+        sums = tuple(own + square * of_squares + product * of_products for own, square, product in parts)
         if unusual := series.unusual_correction(rho):
             sums = tuple(own + more for own, more in zip(sums, unusual, strict=True))
-        expansion, normaliser = (
-            Expansion.about_zero(sums, problem.transform),
-            constant + series.log_determinant(rho) / 2,
-        )
-        likelihood = Correlated(
+        expansion = Expansion.about_zero(sums, problem.transform)
+        normaliser = constant + series.log_determinant(rho) / 2
+        likelihood = _SerialLikelihood(
             expansion, problem.n_rows, None, normaliser, independent=problem, series=series, rho=rho
         )
         return solve(replace(problem, likelihood=likelihood, opening=expansion), criterion)
@@ -66,9 +63,9 @@ def solve_correlated(setup: Setup, series: Series, options: Options, criterion: 
     def score(rho: float) -> float:
         """GCV, which lacks the likelihood's normaliser, takes it as in Wang (1998)."""
         value = solution_at(rho).criterion
-        return (
-            problem.n_rows * log(max(value, 1e-300)) + series.log_determinant(rho) if options.method == "GCV" else value
-        )
+        if options.method != "GCV":
+            return value
+        return problem.n_rows * log(max(value, 1e-300)) + series.log_determinant(rho)
 
     rho = _best_rho(score, lag) if options.correlation.rho is None else float(options.correlation.rho)
     return solution_at(rho), Serial(rho, series.step, series.log_determinant(rho), series.are_dates)

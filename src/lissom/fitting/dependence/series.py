@@ -1,7 +1,7 @@
 """The rows sorted into their series, and the sums over pairs of successive rows that AR(1) errors need.
 
-The inverse of the errors' correlation matrix is the identity plus, for each such pair with the correlation r, the block
-[[r^2, -r], [-r, r^2]] / (1 - r^2). So the independent rows' sums need two corrections: `squares` and `products`.
+The inverse of the errors' correlation matrix is the identity plus, for each such pair, a block of its `pair_weights`.
+So the independent rows' sums need two corrections: `squares` and `products`.
 """
 
 from collections.abc import Callable, Iterator
@@ -19,8 +19,8 @@ from lissom.data import Columns, concatenate
 from lissom.design import Layout, Observations
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError
-from lissom.fitting.dependence.ar1 import AR1, correlations, find_step, lags_of, time_differences
-from lissom.fitting.dependence.regrouping import Ranges, SortedRange, along
+from lissom.fitting.dependence.ar1 import AR1, correlations, find_step, lags_of, pair_weights, time_differences
+from lissom.fitting.dependence.regrouping import Ranges, SortedRange, first_coordinate
 from lissom.matrices import Gram
 from lissom.parallel import map_threads
 from lissom.progress import Progress
@@ -44,7 +44,7 @@ class Chain(NamedTuple):
     lags: Floats
 
 
-class _Range:
+class _Pairs:
     """The pairs within one sorted range. Those at the `usual` lag are summed once, and the others for every rho."""
 
     def __init__(self, sorted_range: SortedRange, layout: Layout, step: float | None, usual: float) -> None:
@@ -56,16 +56,22 @@ class _Range:
         self._unusual = self._rows.take(places), lags
         self._kept = self._chains(*self._unusual) if len(places) <= _MOST_KEPT_ROWS else None
 
-    def sum(self, function: Callable[..., Any], only_unusual: bool, *arguments: Any) -> Any:
-        chains = (self._kept or self._chains(*self._unusual)) if only_unusual else self._chains(self._rows, self._lags)
-        # A chain that is not kept is dropped, with its matrix, as soon as it is summed.
-        turns = chains if chains is self._kept else (chains.pop() for _ in range(len(chains)))
-        with single_threaded_blas():
-            return total(map_threads(lambda chain: function(chain, *arguments), turns))
+    def sum(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return _sum_chains(self._chains(self._rows, self._lags), function, arguments)
+
+    def sum_unusual(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return _sum_chains(list(self._kept or self._chains(*self._unusual)), function, arguments)
 
     def _chains(self, rows: Observations, lags: Floats) -> list[Chain]:
         edges = np.cumsum([0, *map(len, blocks_of(rows.take(slice(len(lags))), self._layout))]).tolist()
         return [Chain(DataShard(rows.take(slice(a, b + 1)), self._layout), lags[a:b]) for a, b in pairwise(edges)]
+
+
+def _sum_chains(chains: list[Chain], function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    """Empties the list, so that each chain's matrix is freed as soon as it is summed."""
+    turns = (chains.pop() for _ in range(len(chains)))
+    with single_threaded_blas():
+        return total(map_threads(lambda chain: function(chain, *arguments), turns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +79,7 @@ class Series:
     """All pairs of successive rows. `joints` hold those that span two ranges."""
 
     ranges: Passes
-    joints: list[_Range]
+    joints: list[_Pairs]
     step: float | None
     are_dates: bool
     lags: Floats  # those that occur, the commonest first
@@ -89,18 +95,18 @@ class Series:
 
     def usual_sums(self) -> tuple[Sums, Sums]:
         """The `squares` and `products` of the pairs at the commonest lag, at coefficients of zero."""
-        return self._sum(_usual_sums, False, self.lags[0])
+        return self._sum(_Pairs.sum, _usual_sums, self.lags[0])
 
     def unusual_correction(self, rho: float) -> Sums | None:
         """What the other pairs add to the sums, at coefficients of zero."""
-        return self._sum(_correction, True, rho, None) if len(self.lags) > 1 else None
+        return self._sum(_Pairs.sum_unusual, _correction, rho, None) if len(self.lags) > 1 else None
 
     def correction(self, rho: float, raw_coefficients: Floats) -> Sums:
         """What all pairs add to the loss and its gradient."""
-        return self._sum(_correction, False, rho, raw_coefficients)
+        return self._sum(_Pairs.sum, _correction, rho, raw_coefficients)
 
-    def _sum(self, *task: Any) -> Any:
-        return total([self.ranges.sum(_Range.sum, *task), *(joint.sum(*task) for joint in self.joints)])
+    def _sum(self, over: Callable[..., Any], *task: Any) -> Any:
+        return total([self.ranges.sum(over, *task), *(over(joint, *task) for joint in self.joints)])
 
 
 @contextmanager
@@ -124,9 +130,9 @@ def open_series(
         counts = np.bincount(places, counts).astype(np.intp)
         order = np.argsort(-counts, kind="stable")
         arguments = layout, step, lags[order[0]]
-        passes = Passes(parts.derive(_Range, *arguments), progress)
+        passes = Passes(parts.derive(_Pairs, *arguments), progress)
         yield Series(
-            passes, [_Range(joint, *arguments) for joint in joints], step, ranges.are_dates, lags[order], counts[order]
+            passes, [_Pairs(joint, *arguments) for joint in joints], step, ranges.are_dates, lags[order], counts[order]
         )
 
 
@@ -139,7 +145,7 @@ class _Survey(NamedTuple):
 
 
 def _survey(part: SortedRange) -> _Survey:
-    differences, times = time_differences(part.keys), along(part.keys)
+    differences, times = time_differences(part.keys), first_coordinate(part.keys)
     is_whole = bool((times == np.rint(times)).all() and np.abs(times).max() < _FIRST_INEXACT)
     ends = (part.columns.take(np.array([place])) for place in (0, -1))
     distinct, counts = np.unique(differences[~np.isnan(differences)], return_counts=True)
@@ -158,19 +164,16 @@ def _check_times(differences: Floats, correlation: AR1) -> None:
 
 
 def _usual_sums(chain: Chain, lag: float) -> tuple[Sums, Sums]:
-    counted = 1.0 * (chain.lags == lag)
-    errors = _errors(chain.shard, None)
-    return _squares(chain.shard, errors, counted, with_hessian=True), _products(
-        chain.shard, errors, counted, with_hessian=True
-    )
+    arguments = chain.shard, _errors(chain.shard, None), 1.0 * (chain.lags == lag)
+    return _squares(*arguments, with_hessian=True), _products(*arguments, with_hessian=True)
 
 
 def _correction(chain: Chain, rho: float, raw_coefficients: Floats | None) -> Sums:
     """Only the sums at coefficients of zero, which None stands for, come with a Hessian."""
-    shard, r, with_hessian = chain.shard, correlations(chain.lags, rho), raw_coefficients is None
-    errors = _errors(shard, raw_coefficients)
-    squares = _squares(shard, errors, r**2 / (1 - r**2), with_hessian=with_hessian)
-    return add(squares, _products(shard, errors, -r / (1 - r**2), with_hessian=with_hessian))
+    shard, with_hessian = chain.shard, raw_coefficients is None
+    errors, (of_squares, of_products) = _errors(shard, raw_coefficients), pair_weights(correlations(chain.lags, rho))
+    squares = _squares(shard, errors, of_squares, with_hessian=with_hessian)
+    return add(squares, _products(shard, errors, of_products, with_hessian=with_hessian))
 
 
 def _errors(shard: DataShard, raw_coefficients: Floats | None) -> Floats:
@@ -183,9 +186,8 @@ def _squares(shard: DataShard, errors: Floats, of_pairs: Floats, *, with_hessian
     weights = np.append(of_pairs, 0.0) + np.append(0.0, of_pairs)
     weights = weights if shard.weights is None else weights * shard.weights
     pulls, matrix = weights * errors, shard.matrix
-    return Sums(
-        pulls @ errors / 2, -matrix.transpose_times([pulls]), matrix.gram({(0, 0): weights}) if with_hessian else None
-    )
+    hessian = matrix.gram({(0, 0): weights}) if with_hessian else None
+    return Sums(pulls @ errors / 2, -matrix.transpose_times([pulls]), hessian)
 
 
 def _products(shard: DataShard, errors: Floats, of_pairs: Floats, *, with_hessian: bool) -> Sums:
