@@ -62,3 +62,8 @@ def test_levels_that_are_only_shrunken_are_no_sample(rows):
     rows = rows.assign(g=rows.g.map("site {}".format))
     for model in (ls.GAM("y ~ ridge(x, g)").fit(rows), ls.auto(rows, "y")):
         pd.testing.assert_frame_equal(model.average_prediction(), model.average_prediction(population=False))
+
+
+def test_a_relativity_has_the_limits_of_its_coefficient(rows):
+    model = ls.GAM("floor(exp(y / 2)) ~ arm + (1 | g)", "poisson").fit(rows)
+    assert_allclose(limits(model.rating_table(), 1), limits(model.summary(exponentiate=True).parametric, 1))

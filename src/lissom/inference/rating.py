@@ -16,9 +16,11 @@ from lissom.errors import InputError, unknown_name
 from lissom.fitting import Fit, Selection, evaluate, link_moments
 from lissom.formula.inversion import Branch
 from lissom.inference.arguments import check_count
+from lissom.inference.combinations import Combination, Part
 from lissom.inference.groups import GroupSums, group_rows
 from lissom.inference.intervals import Coverage
 from lissom.inference.labels import column_behind, variable_label
+from lissom.inference.populations import degrees_of
 from lissom.inference.sampling import sample_rows
 
 BASE = "(base)"
@@ -85,15 +87,17 @@ def rating_table(
     parts, base = list[tuple[Any, ...]](), np.zeros(fit.design.transform.size)
     for (label, own), cells in zip(terms.items(), all_cells, strict=True):
         names, points = _describe_cells(cells, banded)
-        effects, se, at_heaviest = _against_heaviest(Selection(fit, tuple(own)), points, cells.sums[:, 0].argmax())
+        heaviest = cells.sums[:, 0].argmax()
+        effects, reach, at_heaviest = _against_heaviest(Selection(fit, tuple(own)), points, heaviest, coverage)
         base += at_heaviest
         if own[0].variables:
-            parts.append(([label] * len(names), names, effects, se, cells.sums[:, 0]))
+            parts.append(([label] * len(names), names, effects, reach, cells.sums[:, 0]))
     if with_base or not parts:
-        se = np.sqrt(fit.scale * base @ (fit.covariance @ base))
-        parts.insert(0, ([BASE], [""], [base @ fit.solution.coefficients], [se], [all_cells[0].sums[:, 0].sum()]))
-    labels, levels, effects, se, weights = map(np.concatenate, zip(*parts, strict=True))
-    reach = coverage.pointwise(fit) * se
+        used = np.flatnonzero(base)
+        [width] = np.atleast_1d(coverage.half_widths(degrees_of(fit, used)(base[None, used])))
+        reach = width * np.sqrt(fit.scale * base @ (fit.covariance @ base))
+        parts.insert(0, ([BASE], [""], [base @ fit.solution.coefficients], [reach], [all_cells[0].sums[:, 0].sum()]))
+    labels, levels, effects, reach, weights = map(np.concatenate, zip(*parts, strict=True))
     with np.errstate(over="ignore"):  # a separated level has no upper limit
         ratios = {"relativity": np.exp(effects), "lower": np.exp(effects - reach), "upper": np.exp(effects + reach)}
     return {"term": labels.astype(object), "level": levels.astype(object), **ratios, "weight": weights}
@@ -168,8 +172,10 @@ def _describe_cells(cells: GroupSums, banded: dict[str, _Bands]) -> tuple[list[s
     return [" : ".join(parts) for parts in zip(*labels, strict=True)], Columns(points, cells.keys.n_rows)
 
 
-def _against_heaviest(selection: Selection, points: Columns, heaviest: Any) -> tuple[Floats, Floats, Floats]:
-    """Each point's effect less the heaviest's, the standard error of that, and the heaviest's row of the design."""
+def _against_heaviest(
+    selection: Selection, points: Columns, heaviest: Any, coverage: Coverage
+) -> tuple[Floats, Floats, Floats]:
+    """Each point's effect less the heaviest's, how far its limits reach, and the heaviest's row of the design."""
     fit, transform = selection.fit, selection.transform
     rows = Observations(selection.completed(points), ())
     matrix = fit.design.layout.matrix(rows.variables.take(slice(heaviest, heaviest + 1)))
@@ -178,4 +184,5 @@ def _against_heaviest(selection: Selection, points: Columns, heaviest: Any) -> t
     covariances = evaluate(fit, rows, linear_predictors, transform.expand(fit.covariance @ row))[0]
     variances = se**2 + se[heaviest] ** 2 - 2 * fit.scale * covariances
     variances[heaviest] = 0
-    return effects - effects[heaviest], np.sqrt(variances.clip(0)), row
+    parts = [Part(selection, rows), Part(selection, rows.take(np.full(len(rows), heaviest)), -1.0)]
+    return effects - effects[heaviest], coverage.half_widths(Combination(parts).df()) * np.sqrt(variances.clip(0)), row
