@@ -14,14 +14,15 @@ def hat_matrix(x, weights, targets, model, derivative=0):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
-def test_the_local_variance_is_a_sandwich(kernel):
+def test_the_local_error_is_a_sandwich_and_the_bootstrap_bias(kernel):
     rng, (x, y) = np.random.default_rng(len(kernel)), wave(40)
     x, weights, degree, targets = x.round(2), rng.uniform(0.5, 2, 40), rng.integers(3), [0.013, 0.5, 0.977]
     model = ls.LocalPolynomial(degree, kernel, 0.355).fit(x, y, weights)
     leftover = np.eye(40) - hat_matrix(x, weights, x, model)
     noise = (leftover @ y) ** 2 / (weights * (leftover**2 @ (1 / weights)))
     for order in range(degree + 1):
-        expected = np.sqrt(hat_matrix(x, weights, targets, model, order) ** 2 @ noise)
+        shares = hat_matrix(x, weights, targets, model, order)
+        expected = np.sqrt(shares**2 @ noise + (shares @ leftover @ y) ** 2)
         np.testing.assert_allclose(model.interval(targets, derivative=order)["se"], expected, rtol=1e-5)
 
 
@@ -76,13 +77,21 @@ def test_the_corrected_fit_is_that_of_a_higher_degree(degree, order, higher):
     assert table["fit"][0] == pytest.approx(smoother_row(x, np.ones(80), 0.25, 0.4, higher, "epanechnikov", order) @ y)
 
 
-def test_only_the_corrected_band_covers_at_a_peak():
+def test_only_the_constant_band_ignores_the_bias_at_a_peak():
     models = [ls.LocalPolynomial(bandwidth=0.15).fit(*wave(400, seed)) for seed in range(100)]
-    plain, corrected = (
-        np.mean([(t := model.interval([0.25], bias_corrected=flag))["lower"] < 1 < t["upper"] for model in models])
-        for flag in (False, True)
+    constant, default, corrected = (
+        np.mean([(t := model.interval([0.25], **options))["lower"] < 1 < t["upper"] for model in models])
+        for options in ({"variance": "constant"}, {}, {"bias_corrected": True})
     )
-    assert plain < 0.5 < 0.88 < corrected
+    assert constant < 0.5 < 0.88 < min(default, corrected)
+
+
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_a_likelihood_allows_for_the_bias_at_a_peak(family):
+    x = np.linspace(0, 1, 2000)
+    model = ls.LocalPolynomial(bandwidth=0.1, family=family).fit(x, np.exp(np.sin(2 * np.pi * x)))
+    table = model.interval([0.25], scale="link")
+    assert table["se"] == pytest.approx(1 - table["fit"], rel=0.1)
 
 
 def test_a_poisson_band_widens_for_overdispersion():

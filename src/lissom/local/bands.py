@@ -12,7 +12,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.local.deletion import deleted_fits
-from lissom.local.queries import BINOMIAL, GAUSSIAN, Targets
+from lissom.local.queries import BINOMIAL, GAUSSIAN, Estimates, Targets
 from lissom.local.smoother import Smoother
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ _BLOCK_SHIFTS = 4
 class Spread(NamedTuple):
     """Estimates, their variances, and the degrees of freedom of those."""
 
-    value: Floats
+    fits: Estimates
     variance: Floats
     freedom: Floats
 
@@ -43,7 +43,7 @@ class Bands:
     def __init__(self, smoother: Smoother) -> None:
         rows = self._rows = smoother.rows
         self._smoother = smoother
-        self._plain = smoother if smoother.robustness is None else Smoother(rows, smoother.setting)
+        self._plain = smoother if smoother.robustness is None else smoother.reweighted(None)
         self._information = rows.weight * self._plain.row_terms.information
         fitted_variance = rows.spread(self._plain.estimate(smoother.site_targets, noise=self._information).variance)
         self._row_freedom = np.maximum(1 - 2 * self._plain.leverage + self._information * fitted_variance, 0)
@@ -56,24 +56,29 @@ class Bands:
         else:
             self.scale = float(np.sum(self._scores**2 / self._information)) / self.freedom
 
-    def at(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> Spread:
-        """A 0/1 response has no noise to estimate: its variance follows from its mean."""
-        response, is_constant = self._rows.response, variance == "constant"
-        is_binary = response.loss == BINOMIAL and not (response.y % 1).any()
+    def at(self, targets: Targets, derivative: tuple[int, ...], variance: str, *, with_bias: bool) -> Spread:
+        """`with_bias`, a local variance becomes a mean squared error. The bias is how far the fit moves when the
+        fitted values are smoothed again, as the bootstrap would estimate it."""
         if math.isnan(self.scale):
-            value = self._smoother.estimate(targets, derivative).value
-            return Spread(value, np.full(len(value), np.nan), np.ones(len(value)))
-        if not (is_constant or self._rows.are_independent):
-            return self._clustered(targets, derivative)
-        if is_constant or is_binary:
-            fits = self._plain.estimate(targets, derivative, self._information)
-            variances = self.scale * fits.variance
-            freedom = np.full(len(targets), math.inf if response.has_known_scale else self.freedom)
+            fits = self._smoother.estimate(targets, derivative)
+            return Spread(fits, np.full(len(targets), np.nan), np.ones(len(targets)))
+        if variance == "constant":
+            return self._constant(targets, derivative)
+        again = None
+        if not self._rows.are_independent:
+            spread = self._clustered(targets, derivative)
+        elif self._is_binary:
+            spread = self._constant(targets, derivative)
         else:
-            fits = self._plain.estimate(targets, derivative, self._local_noise)
-            variances, freedom = fits.variance, np.minimum(self._effective_rows(targets), self.freedom)
-        value = fits.value if self._plain is self._smoother else self._smoother.estimate(targets, derivative).value
-        return Spread(value, variances, freedom)
+            # The freedom is how many equally noisy rows would have a mean as precise as the fit.
+            again = self._of_fitted.estimate(targets, noise=self._information**2)
+            freedom = np.minimum(1 / again.variance, self.freedom)
+            spread = Spread(*self._sandwich(targets, derivative, self._local_noise), freedom)
+        if not with_bias:
+            return spread
+        if again is None or derivative:
+            again = self._of_fitted.estimate(targets, derivative)
+        return spread._replace(variance=spread.variance + np.fmax((again.value - spread.fits.value) ** 2, 0))
 
     def without_events(self, targets: Targets) -> tuple[Integers, Floats]:
         """The targets whose windows have so few events that limits on the link scale say nothing, and how many
@@ -81,12 +86,31 @@ class Bands:
         smoother, unit = self._smoother, self._rows.weight_unit
         chosen = np.flatnonzero(smoother.estimate(targets).influence > _VAGUE * unit)
         recipe = smoother.recipe._replace(loss=GAUSSIAN, with_variance=True)
-        counts = unit / smoother.sites.estimate(targets[chosen], recipe).variance
+        counts = unit / smoother.sites.with_noise(smoother.sites.weight).estimate(targets[chosen], recipe).variance
         return chosen[counts > 0], counts[counts > 0]
 
-    def _effective_rows(self, targets: Targets) -> Floats:
-        """How many rows would have a mean as precise as the fit, if all were as noisy as each other."""
-        return 1 / self._plain.estimate(targets, noise=self._information**2).variance
+    def _constant(self, targets: Targets, derivative: tuple[int, ...]) -> Spread:
+        fits, variance = self._sandwich(targets, derivative, self._information)
+        freedom = math.inf if self._rows.response.has_known_scale else self.freedom
+        return Spread(fits, self.scale * variance, np.full(len(targets), freedom))
+
+    def _sandwich(self, targets: Targets, derivative: tuple[int, ...], noise: Floats) -> tuple[Estimates, Floats]:
+        """The estimates, and their variances if each row's weighted score has this one."""
+        fits = self._plain.estimate(targets, derivative, noise)
+        own = fits if self._plain is self._smoother else self._smoother.estimate(targets, derivative)
+        return own, fits.variance
+
+    @cached_property
+    def _is_binary(self) -> bool:
+        """A 0/1 response has no noise to estimate: its variance follows from its mean."""
+        return self._rows.response.loss == BINOMIAL and not (self._rows.response.y % 1).any()
+
+    @cached_property
+    def _of_fitted(self) -> Smoother:
+        """The plain smoother of the fitted values."""
+        response, fitted = self._rows.response, self._smoother.fitted
+        means = fitted if response.loss == GAUSSIAN else response.mean(fitted)
+        return Smoother(self._rows.with_response(means), self._smoother.setting)
 
     @cached_property
     def _local_noise(self) -> Floats:
@@ -109,7 +133,7 @@ class Bands:
             variance[chosen] = ((weights @ scores) ** 2).sum(axis=1) / copies
             squares = (weights @ sizes) ** 2
             freedom[chosen] = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1) / copies
-        return Spread(self._smoother.estimate(targets, derivative).value, variance, freedom)
+        return Spread(self._smoother.estimate(targets, derivative), variance, freedom)
 
     @cached_property
     def _by_cluster(self) -> tuple["csr_array", "csr_array", int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.local.monomials import monomials
-from lissom.local.queries import GAUSSIAN, Targets
+from lissom.local.queries import Estimates, Targets
 from lissom.local.smoother import Smoother
 
 _TRUSTED = 3.0
@@ -42,12 +42,14 @@ class Bridges(NamedTuple):
         return np.vecdot(self.shares, parts)
 
 
-def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
-    points, at = smoother.rows.points, targets.points
-    low, high = smoother.rows.extremes
-    chosen = np.flatnonzero(((at >= low) & (at <= high)).all(axis=1))
-    if len(points) < 2 or not len(chosen):
+def find_bridges(smoother: Smoother, targets: Targets, fits: Estimates) -> Bridges | None:
+    """`fits` are the least-squares ones at the targets."""
+    points, at, degree = smoother.rows.points, targets.points, smoother.recipe.degree
+    limit = _TRUSTED * len(monomials(smoother.rows.dimension, degree)) ** 2
+    is_doubtful = (fits.degree < degree) | (fits.influence * np.maximum(fits.weight / limit, 1) > 1)
+    if len(points) < 2 or not is_doubtful.any():
         return None
+    chosen = np.flatnonzero(is_doubtful & ((at >= points.min(axis=0)) & (at <= points.max(axis=0))).all(axis=1))
     sites, distances = smoother.rows.sites.around(at[chosen])
     in_gap = (distances.min(axis=1) > smoother.sites.grain) & (
         distances.max(axis=1) > _NARROW * targets.bandwidths[chosen]
@@ -58,7 +60,10 @@ def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
     # With a power of 1, weights by inverse distance make a straight line. In space it takes more to stay local.
     nearness = (distances.min(axis=1, keepdims=True) / distances) ** (2 * smoother.rows.dimension - 1)
     nearness /= nearness.sum(axis=1, keepdims=True)
-    trust = _trust(smoother, targets[chosen], smoother.rows.weight[smoother.rows.bounds[sites]].min(axis=1))
+    # A fit also loses trust once it is less precise than one of the rows around it.
+    lightest = smoother.rows.weight[smoother.rows.bounds[sites]].min(axis=1)
+    excess = fits.influence[chosen] * np.maximum(fits.weight[chosen] / limit, lightest)
+    trust = np.where(fits.degree[chosen] == degree, np.maximum(excess, 1) ** -_FALL, 0)
     if smoother.rows.dimension > 1 and len(weak := np.flatnonzero(trust < 1)):
         trust[weak] = np.fmax(
             trust[weak], _harmless_share(smoother, targets[chosen[weak]], sites[weak], nearness[weak])
@@ -68,15 +73,6 @@ def find_bridges(smoother: Smoother, targets: Targets) -> Bridges | None:
     sites, ends = np.unique(sites[weak], return_inverse=True)
     shares = np.column_stack([trust[weak], nearness[weak] * (1 - trust[weak, None])])
     return Bridges(chosen[weak], sites, ends.reshape(len(weak), -1), shares)
-
-
-def _trust(smoother: Smoother, targets: Targets, weight: Floats) -> Floats:
-    """A fit also loses trust once it is less precise than one row of this weight."""
-    recipe = smoother.recipe._replace(loss=GAUSSIAN)
-    own, constant = (smoother.sites.estimate(targets, recipe._replace(degree=degree)) for degree in (recipe.degree, 0))
-    limit = _TRUSTED * len(monomials(smoother.rows.dimension, recipe.degree)) ** 2
-    most = np.minimum(limit * constant.influence, 1 / weight)
-    return np.where(own.degree == recipe.degree, np.minimum(most / own.influence, 1) ** _FALL, 0)
 
 
 @np.errstate(all="ignore")

@@ -10,13 +10,14 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.errors import FitError, InputError, warn
 from lissom.local.arguments import BANDWIDTH_KERNEL, SPAN_KERNEL, Arguments
+from lissom.local.deletion import deleted_fits
 from lissom.local.normal_equations import HIGHEST_DEGREE
 from lissom.local.plug_in import FEWEST_SITES, plug_in_bandwidth
 from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows
 from lissom.local.sample import check_lengths
 from lissom.local.search import Curve, Search, corrected_aic
-from lissom.local.smoother import Setting
+from lissom.local.smoother import Setting, Smoother
 
 _SWAMPED = 1.25
 """Isolated rows lose their say in the choice once it costs the others this factor in their score."""
@@ -89,13 +90,21 @@ def _at(rows: Rows, asked: Arguments, degree: int, candidates: Floats | None) ->
 
 
 def _span_if_better(rows: Rows, search: Search, setting: Setting, curve: Curve, kernel: str) -> Choice:
-    degree = setting.degree
-    if (spans := Search(rows, degree, kernel).best_span()).score < curve.score:
-        setting, curve = Setting(degree, kernel, span=spans.choice), spans
+    """A far row's deleted fit is a wild extrapolation, whose error can swamp the score of every window. So spans are
+    also scored without the isolated rows."""
+    degree, crowded = setting.degree, search.crowded_rows()
+    scores: dict[Setting, tuple[float, float]] = {}
 
-    # A far row's deleted fit is a wild extrapolation, whose error can swamp the score of every window.
-    crowded = search.crowded_rows()
-    crowd = Search(rows, degree, kernel, counted=crowded)
+    def both_scores(smoother: Smoother) -> tuple[float, float]:
+        if smoother.setting not in scores:
+            deviances = rows.response.deviance(deleted_fits(smoother))
+            scores[smoother.setting] = rows.average(deviances), rows.average(deviances, crowded)
+        return scores[smoother.setting]
+
+    everyone = Search(rows, degree, kernel, criterion=lambda smoother: both_scores(smoother)[0])
+    if (spans := everyone.best_span()).score < curve.score:
+        setting, curve = Setting(degree, kernel, span=spans.choice), spans
+    crowd = Search(rows, degree, kernel, criterion=lambda smoother: both_scores(smoother)[1])
     if not crowded.all() and (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
         return Choice(Setting(degree, kernel, span=spans.choice), spans)
     return Choice(setting, curve)

@@ -1,7 +1,6 @@
 """Each row's fit without itself, its group or its neighbours in x, and the score of those fits."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -15,8 +14,6 @@ _HIGH_LEVERAGE = 0.99
 """Above this the deletion identity loses digits, so the row is really left out."""
 _LONGEST_STEP = 0.5
 """For a likelihood, the most leverage, and the longest step in the predictor, at which one Newton step is trusted."""
-_REFIT_COST = 30
-"""A group is fitted afresh once it has this many pairs of sites for each site of all the rows."""
 
 
 def deleted_fits(smoother: Smoother) -> Floats:
@@ -28,32 +25,32 @@ def deleted_fits(smoother: Smoother) -> Floats:
         targets = Targets(rows.points, smoother.site_targets.bandwidths, gap=rows.gap / rows.scales)
         return rows.spread(_refit(smoother, smoother.sites, targets))
     if smoother.recipe.is_least_squares:
-        return rows.response.y - _deleted_residuals(smoother, smoother.at_sites, 0, rows.weight)[0]
+        return rows.response.y - _deleted_residuals(smoother, smoother.at_sites, 0)[0]
     return _by_one_step(smoother)
 
 
-def total_deviance(smoother: Smoother, importance: Floats) -> float:
-    """Of the deleted fits, each times its importance, or inf if one does not exist."""
-    if not (smoother.recipe.is_least_squares and smoother.rows.are_independent):
-        total = float(np.sum(importance * smoother.rows.response.deviance(deleted_fits(smoother))))
-        return math.inf if math.isnan(total) else total
+def mean_deviance(smoother: Smoother) -> float:
+    """Of the deleted fits, or inf if one does not exist."""
+    rows = smoother.rows
+    if not (smoother.recipe.is_least_squares and rows.are_independent):
+        return rows.average(rows.response.deviance(deleted_fits(smoother)))
     total, first = 0.0, 0
     for part in smoother.sites.stream(smoother.site_targets, smoother.recipe):
-        total += _deleted_residuals(smoother, part, first, importance, only_total=True)[1]
+        total += _deleted_residuals(smoother, part, first, only_total=True)[1]
         first += len(part.value)
         if total == math.inf:
             break
-    return total
+    return total / rows.total_weight
 
 
 def _deleted_residuals(
-    smoother: Smoother, fits: Estimates, first: int, importance: Floats, *, only_total: bool = False
+    smoother: Smoother, fits: Estimates, first: int, *, only_total: bool = False
 ) -> tuple[Floats, float]:
     """Of the rows of consecutive sites from `first` on, and their weighted sum of squares."""
     rows = smoother.rows
     bounds = rows.bounds[first : first + len(fits.value) + 1]
     within = slice(bounds[0], bounds[-1])
-    y, weight, prior = rows.response.y[within], smoother.weight[within], importance[within]
+    y, weight, prior = rows.response.y[within], smoother.weight[within], rows.weight[within]
     residuals = np.empty(len(y))
     total, lowered, hard = _deletion_identity(fits, smoother.recipe.degree, bounds, y, weight, prior, residuals)
     if hard and not (lowered and only_total):
@@ -89,31 +86,17 @@ def _without_rows(smoother: Smoother, chosen: Integers) -> Floats:
 
 
 def _without_groups(smoother: Smoother, groups: Integers) -> Floats:
-    """A cell is a group's rows at one site. Small groups are taken out of each window, and large ones refitted."""
-    rows, count = smoother.rows, len(smoother.rows.points)
-    cells, cell_of_row = np.unique(groups.astype(np.int64) * count + rows.site_of_row, return_inverse=True)
-    group, site = np.divmod(cells, count)
-    bounds = group.searchsorted(np.arange(group[-1] + 2))
-    is_large = np.diff(bounds) ** 2 > _REFIT_COST * count + 100_000
-    fits = np.empty(len(cells))
-    for large in np.flatnonzero(is_large):
-        own = slice(bounds[large], bounds[large + 1])
-        fits[own] = _refit(smoother, rows.merge(smoother.weight * (groups != large)), smoother.site_targets[site[own]])
-    if len(small := np.flatnonzero(~is_large[group])):
-        small = small[site[small].argsort(kind="stable")]
-        weight, y = smoother.weight, rows.response.fitted_y
-        rest = (_of_others(site, np.bincount(cell_of_row, amount)) for amount in (weight, weight * y))
-        targets = smoother.site_targets[site[small]]
-        targets.remains = Remains(bounds[group[small]], bounds[group[small] + 1], site, *rest)
-        fits[small] = _refit(smoother, smoother.sites, targets)
-    return fits[cell_of_row]
-
-
-def _of_others(site: Integers, amount: Any) -> Floats:
-    """For each cell, the amount in the other cells of its site. A cell that holds most of it is never subtracted."""
-    is_most = np.abs(amount) > 0.75 * np.bincount(site, np.abs(amount))[site]
-    lesser, most = np.bincount(site, amount * ~is_most)[site], np.bincount(site, amount * is_most)[site]
-    return np.where(is_most, lesser, (lesser - amount) + most)
+    rows = smoother.rows
+    cells = rows.cells if smoother.robustness is None else rows.find_cells(smoother.weight)
+    fits = np.empty(len(cells.site))
+    for group, own in cells.large.items():
+        others = rows.merge(smoother.weight * (groups != group))
+        fits[own] = _refit(smoother, others, smoother.site_targets[cells.site[own]])
+    if len(cells.small):
+        targets = smoother.site_targets[cells.site[cells.small]]
+        targets.remains = cells.remains
+        fits[cells.small] = _refit(smoother, smoother.sites, targets)
+    return fits[cells.of_row]
 
 
 def _refit(smoother: Smoother, sites: Sites, targets: Targets, *, directly: bool = False) -> Floats:

@@ -48,11 +48,12 @@ class Kernel:
         """Two kernels smooth alike at bandwidths in the ratio of these (Marron and Nolan 1988)."""
         if self.is_gaussian:
             return (4 * math.pi) ** -0.1
-        return (self.squared()._moment(0) / self._moment(2) ** 2) ** 0.2
+        return (self.squared._moment(0) / self._moment(2) ** 2) ** 0.2
 
     def _moment(self, power: int) -> float:
         return 2 * float(np.sum(self.pieces[-1] / (np.arange(self.pieces.shape[1]) + power + 1)))
 
+    @cached_property
     def squared(self) -> "Kernel":
         """K^2. For the Gaussian, that is K itself at a bandwidth smaller by the root of 2."""
         return Kernel(self.inner, 2 * self.outer)

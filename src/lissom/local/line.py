@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from math import factorial, sqrt
-from typing import Self
 
 import numpy as np
 
@@ -13,8 +12,8 @@ from lissom.compiled import kernel
 from lissom.local.gauss_transform import GaussTransform
 from lissom.local.kernels import KERNELS, Kernel, kernel_weight
 from lissom.local.line_windows import LineWindows
-from lissom.local.normal_equations import HIGHEST_DEGREE, quadratic_form, solve_moments
-from lissom.local.power_sums import Moments
+from lissom.local.normal_equations import HIGHEST_DEGREE, solve_moments, sum_variances
+from lissom.local.power_sums import GROUP, ZEROS, Moments, add_powers
 from lissom.local.proxies import NO_PROXIES, Proxies, build_proxies
 from lissom.local.queries import Estimates, Recipe, Remains, Targets
 from lissom.local.running_sums import RunningSums
@@ -26,16 +25,9 @@ _CHUNK = 12_000
 """Targets per call of compiled code: enough to hide the call, few enough to stay in cache."""
 _MOST_SHARES = 8
 """Each thread's share begins by summing a whole window, so their number must not grow with the rows."""
-_SMALLEST_VARIANCE = 1e-9
-"""As a share of the terms that made it."""
 
 
 class Line(Sites):
-    def with_noise(self, noise: Floats) -> Self:
-        twin = super().with_noise(noise)
-        twin._noisy = Line(self.points, noise, self.response, self.grain)
-        return twin
-
     def estimate(self, targets: Targets, recipe: Recipe) -> Estimates:
         if not (recipe.is_least_squares and recipe.degree <= HIGHEST_DEGREE):
             return self.estimate_directly(targets, recipe)
@@ -56,14 +48,17 @@ class Line(Sites):
     def stream(self, targets: Targets, recipe: Recipe) -> Iterator[Estimates]:
         shape, degree = recipe.kernel, recipe.degree
         source = self._source(targets, shape, degree)
-        noise = self._noisy._source(targets, shape.squared(), degree) if recipe.with_variance else None
+        noise = self.noisy._source(targets, shape.squared, degree) if recipe.with_variance else None
+        if remains := targets.remains:
+            x, weight, response = (each[remains.sites] for each in self._arrays)
+            lost = np.column_stack([x, weight - remains.weight, response - remains.response])
         for start in range(0, len(targets), _CHUNK):
             chunk = targets[start : start + _CHUNK] if len(targets) > _CHUNK else targets
             bandwidths = chunk.bandwidths.copy()
             moments = source.take(bandwidths)
             if chunk.remains:
                 windows = (chunk.points[:, 0], bandwidths, shape.reach(bandwidths, self.grain))
-                _leave_out(self._arrays, chunk.remains, windows, shape.inner, shape.outer, moments.sums)
+                _leave_out(lost, chunk.remains, windows, shape.inner, shape.outer, moments.sums)
             yield self._from_moments(chunk, bandwidths, recipe, moments, noise)
 
     def around(self, targets: Floats) -> tuple[Integers, Floats]:
@@ -92,23 +87,19 @@ class Line(Sites):
         value: Floats = np.empty(count)
         variance: Floats = np.empty(count)
         doubtful = doubtful[: solve_moments(*moments, order, equivalent, value, doubtful)]
-        if len(doubtful):
-            equivalent[:, doubtful] = value[doubtful] = 0
         if noise:
             # The moments of a squared Gaussian come in units of its smaller bandwidth.
             shrink = sqrt(0.5) if recipe.kernel.is_gaussian else 1.0
-            squared, scaled = (
-                noise.take(shrink * bandwidths),
-                equivalent * shrink ** np.arange(len(equivalent))[:, None],
-            )
-            variance = quadratic_form(scaled, squared.sums[0])
-            is_lost = variance < _SMALLEST_VARIANCE * np.einsum("kj,kj,kj->j", scaled, scaled, squared.gross)
-            doubtful = np.union1d(doubtful, np.flatnonzero(is_lost))
+            sum_variances(equivalent, *noise.take(shrink * bandwidths), shrink, variance)
+            variance[doubtful] = np.nan
+            doubtful = np.isnan(variance).nonzero()[0]
         if order:
-            with np.errstate(all="ignore"):  # at a bandwidth of 0, whose targets are all doubtful
+            with np.errstate(all="ignore"):  # at doubtful targets
                 scale = factorial(order) / bandwidths**order
                 value, variance = value * scale, variance * scale**2
-        estimates = Estimates(value, equivalent[0], variance, np.full(count, recipe.degree, np.int8))
+        estimates = Estimates(
+            value, equivalent[0], variance, np.full(count, recipe.degree, np.int8), moments.sums[0, 0]
+        )
         if len(doubtful):
             estimates.put(doubtful, self.estimate_directly(targets[doubtful], recipe))
         return estimates
@@ -128,16 +119,11 @@ class Line(Sites):
         return None if targets.gap is None else float(KERNELS["uniform"].reach(targets.gap, self.grain)[0])
 
     def _noise_of(self, sources: Integers) -> Floats:
-        return (self.noise if sources.max() < len(self.noise) else self._noisy._all_weights)[sources]
+        return (self.noisy.weight if sources.max() < len(self.points) else self.noisy._all_weights)[sources]
 
     @property
     def _arrays(self) -> tuple[Floats, Floats, Floats]:
         return self.points[:, 0], self.weight, self.response
-
-    @cached_property
-    def _noisy(self) -> "Line":
-        """The same points, with the noise as their weight."""
-        return Line(self.points, self.noise, self.response, self.grain)
 
     @cached_property
     def _all_weights(self) -> Floats:
@@ -150,28 +136,19 @@ class Line(Sites):
 
 @kernel
 def _leave_out(
-    sites: tuple[Floats, Floats, Floats],
-    remains: Remains,
-    windows: tuple[Floats, Floats, Floats],
-    inner: int,
-    outer: int,
-    moments: Floats,
+    lost: Floats, remains: Remains, windows: tuple[Floats, Floats, Floats], inner: int, outer: int, moments: Floats
 ) -> None:
-    """Subtract from each target's moments what its sites have lost."""
-    x, weight, response = sites
+    """Subtract from each target's moments what its sites have lost: for each entry an x, a weight and a response."""
     targets, bandwidths, reaches = windows
     for j in range(len(targets)):
+        weights, higher, responses = ZEROS, ZEROS, ZEROS
         for entry in range(remains.first[j], remains.last[j]):
-            site = remains.sites[entry]
-            if abs(x[site] - targets[j]) <= reaches[j]:
-                u = (x[site] - targets[j]) / bandwidths[j]
-                term = kernel_weight(abs(u), inner, outer)
-                lost_weight, lost_response = (
-                    weight[site] - remains.weight[entry],
-                    response[site] - remains.response[entry],
-                )
-                for k in range(moments.shape[1]):
-                    moments[0, k, j] -= term * lost_weight
-                    if 2 * k < moments.shape[1]:
-                        moments[1, k, j] -= term * lost_response
-                    term *= u
+            if abs(lost[entry, 0] - targets[j]) <= reaches[j]:
+                u = (lost[entry, 0] - targets[j]) / bandwidths[j]
+                factor = kernel_weight(abs(u), inner, outer)
+                weights = add_powers(weights, factor * lost[entry, 1], u)
+                higher = add_powers(higher, factor * lost[entry, 1] * u**GROUP, u)
+                responses = add_powers(responses, factor * lost[entry, 2], u)
+        for k in range(moments.shape[1]):
+            moments[0, k, j] -= weights[k] if k < GROUP else higher[k - GROUP]
+            moments[1, k, j] -= responses[k] if 2 * k < moments.shape[1] else 0.0

@@ -14,7 +14,7 @@ from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel, subroutine
 from lissom.local.monomials import monomials
 from lissom.local.proxies import POINTS
-from lissom.local.queries import BINOMIAL, Recipe
+from lissom.local.queries import BINOMIAL, Estimates, Recipe
 from lissom.local.window_loss import (
     BASIS,
     CURVATURE,
@@ -26,6 +26,7 @@ from lissom.local.window_loss import (
     newton_step,
     solve,
     step_from_constant,
+    sum_products,
     total_loss,
 )
 from lissom.local.windows import FACTOR, OFFSET, SOURCE, WindowFits, Windows
@@ -65,7 +66,7 @@ def fit_likelihood(windows: Windows, recipe: Recipe) -> WindowFits:
     count, dimension = windows.points.shape
     terms = _terms(dimension, recipe.degree, recipe.derivative or (0,) * dimension)
     size, width = len(terms.degrees), windows.rows.shape[2] if recipe.with_variance else 0
-    fits = WindowFits(np.empty(count), np.empty(count), np.empty(count, np.int8), np.zeros((count, width)))
+    fits = WindowFits(Estimates.empty(count), np.zeros((count, width)))
     polynomial = _Polynomial(*map(np.zeros, (dimension, dimension, size, (size, size), size, size)))
     _fit_windows(
         windows, terms, recipe.loss, np.empty((BASIS + size, windows.table.shape[2] + PADDING)), polynomial, fits
@@ -149,9 +150,11 @@ def _record(
     wanted, equivalent, scale, order = fit.spare, fit.step, 1.0, 0
     for axis in range(len(fit.unit)):
         scale, order = scale / fit.unit[axis] ** terms.orders[axis], order + terms.orders[axis]
-    out.degree[j] = terms.degrees[size - 1] if size else -1
-    if out.degree[j] < order:
-        out.value[j] = out.influence[j] = out.shares[j] = np.nan
+    estimates, shares = out
+    estimates.degree[j] = terms.degrees[size - 1] if size else -1
+    estimates.weight[j] = sum_products(work, LOCAL_WEIGHT, BASIS, BASIS, count)
+    if estimates.degree[j] < order:
+        estimates.value[j] = estimates.influence[j] = shares[j] = np.nan
         return
     wanted[0] = scale
     for k in range(1, size):
@@ -159,12 +162,12 @@ def _record(
     for k in range(size - 1, -1, -1):
         wanted[k] = equivalent[k] = terms.factors[k] * wanted[terms.lowered[k]]
     solve(fit.factor, size, equivalent)
-    out.value[j] = out.influence[j] = 0.0
+    estimates.value[j] = estimates.influence[j] = 0.0
     for k in range(size):
-        out.value[j] += wanted[k] * fit.coefficients[k]
-        out.influence[j] += wanted[k] * equivalent[k]
-        for i in range(min(count, out.shares.shape[1])):
-            out.shares[j, i] += equivalent[k] * work[BASIS + k, i] * window[FACTOR, i]
+        estimates.value[j] += wanted[k] * fit.coefficients[k]
+        estimates.influence[j] += wanted[k] * equivalent[k]
+        for i in range(min(count, shares.shape[1])):
+            shares[j, i] += equivalent[k] * work[BASIS + k, i] * window[FACTOR, i]
 
 
 @subroutine

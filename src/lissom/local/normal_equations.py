@@ -14,6 +14,8 @@ HIGHEST_DEGREE = 3
 
 _SMALLEST_PIVOT = 1e-5
 """As a share of the terms that made it. Above this, about ten digits survive."""
+_SMALLEST_VARIANCE = 1e-9
+"""Likewise."""
 _UNDERFLOW = 1e-250
 
 
@@ -71,8 +73,16 @@ def solve_moments(
     return count
 
 
-def quadratic_form(equivalent: Floats, squared_moments: Floats) -> Floats:
-    """The sum of K(u)^2 c(u)^2 over the weights, which is the estimate's variance."""
-    size = len(equivalent)
-    rows = [np.einsum("kj,kj->j", equivalent, squared_moments[k : k + size]) for k in range(size)]
-    return np.einsum("kj,kj->j", equivalent, rows)
+@kernel
+def sum_variances(equivalent: Floats, moments: Floats, gross: Floats, unit: float, variance: Floats) -> None:
+    """Write the sum of K(u)^2 c(u)^2 times the noise, or NaN where rounding may matter. The moments are those of K^2
+    and the noise, in powers of u / unit."""
+    for j in range(len(variance)):
+        total, size, outer = 0.0, 0.0, 1.0
+        for k in range(len(equivalent)):
+            c, inner = equivalent[k, j] * outer, 1.0
+            for other in range(len(equivalent)):
+                total += c * equivalent[other, j] * inner * moments[0, k + other, j]
+                inner *= unit
+            size, outer = size + c * c * gross[k, j], outer * unit
+        variance[j] = total if total >= _SMALLEST_VARIANCE * size else np.nan

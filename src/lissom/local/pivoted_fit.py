@@ -11,7 +11,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.local.monomials import Monomials, monomials
-from lissom.local.queries import Recipe
+from lissom.local.queries import Estimates, Recipe
 from lissom.local.windows import FACTOR, OFFSET, RESPONSE, WEIGHT, WindowFits, Windows
 
 _CANCELLED = 1e-10
@@ -39,7 +39,8 @@ def fit_least_squares(windows: Windows, recipe: Recipe) -> WindowFits:
     shares = (equivalent @ values)[:, 0] * factor
     if order:
         shares *= math.prod(map(math.factorial, recipe.derivative)) / unit**order
-    return WindowFits(np.vecdot(shares, rows[RESPONSE]), (equivalent @ wanted)[:, 0, 0], degree, shares)
+    value, influence = np.vecdot(shares, rows[RESPONSE]), (equivalent @ wanted)[:, 0, 0]
+    return WindowFits(Estimates(value, influence, np.empty(len(value)), degree, weight.sum(axis=1)), shares)
 
 
 def _newton_basis(offsets: Floats, unit: Floats, weight: Floats, terms: Monomials) -> tuple[Floats, Floats]:

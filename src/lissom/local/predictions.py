@@ -1,15 +1,15 @@
 """A smoother's estimates and bands at the user's points: in any order, in the data's units, and on either scale."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
-from lissom.local.bands import Bands, Spread
+from lissom.arrays import Floats
+from lissom.local.bands import Bands
 from lissom.local.bridges import Bridges, find_bridges
 from lissom.local.likelihoods import Likelihood
-from lissom.local.queries import BINOMIAL, POISSON, Targets
+from lissom.local.queries import BINOMIAL, GAUSSIAN, POISSON, Estimates, Targets
 from lissom.local.rows import unsort
 from lissom.local.smoother import Smoother
 
@@ -17,20 +17,20 @@ from lissom.local.smoother import Smoother
 class Predictions:
     """`derivative` has an order for each covariate, or is empty. A result is NaN where there is no estimate."""
 
-    def __init__(self, smoother: Smoother, *, bridged: bool) -> None:
+    def __init__(self, smoother: Smoother, *, bridged: bool, is_corrected: bool = False) -> None:
         self._smoother, self._rows, self._is_bridged = smoother, smoother.rows, bridged
+        self._is_corrected = is_corrected
         self._corrected: dict[int, Predictions] = {}
 
     def values(self, x: Floats, derivative: tuple[int, ...] = (), *, as_mean: bool = True) -> Floats:
         """The derivative of a likelihood's mean can be of the first order only."""
         order, points = self._rows.arrange(x)
         targets, response = self._smoother.targets(points), self._rows.response
-        bridges = self._bridges(targets)
-        values = self._estimate(targets, bridges, derivative) / self._unit(derivative)
+        values = self._estimate(targets, derivative) / self._unit(derivative)
         if as_mean and not derivative:
             values = response.mean(values)
         elif as_mean and isinstance(response, Likelihood):
-            values *= response.mean_slope(self._estimate(targets, bridges, ()))
+            values *= response.mean_slope(self._estimate(targets, ()))
         return unsort(values, order)
 
     def band(
@@ -46,14 +46,14 @@ class Predictions:
         freedom = freedom[:1] if variance == "constant" else freedom  # quantiles are slow
         margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
         lower, upper = fit - margin, fit + margin
-        chosen: Integers = np.empty(0, np.intp)
-        z = ndtri((1 + level) / 2)
-        if not derivative and isinstance(response, Likelihood) and response.loss in (BINOMIAL, POISSON):
-            chosen, counts = self.bands.without_events(targets)
+        may_lack_events = not derivative and response.loss in (BINOMIAL, POISSON)
+        if isinstance(response, Likelihood) and may_lack_events:
+            (chosen, counts), z = self.bands.without_events(targets), ndtri((1 + level) / 2)
             lower[chosen], upper[chosen] = response.score_limits(fit[chosen], counts, z)
         if as_mean and not derivative:
             se, (fit, lower, upper) = se * response.mean_slope(fit), map(response.mean, (fit, lower, upper))
-        se[chosen] = (upper[chosen] - lower[chosen]) / (2 * z)  # score limits have no standard error of their own
+        if may_lack_events:  # score limits have no standard error of their own
+            se[chosen] = (upper[chosen] - lower[chosen]) / (2 * z)
         columns = {"fit": fit, "se": se, "lower": lower, "upper": upper}
         return {name: unsort(values, order) for name, values in columns.items()}
 
@@ -65,33 +65,40 @@ class Predictions:
         degree = smoother.setting.degree + 2 - (smoother.setting.degree - order) % 2
         if degree not in self._corrected:
             higher = Smoother(self._rows, replace(smoother.setting, degree=degree), smoother.robustness)
-            self._corrected[degree] = Predictions(higher, bridged=self._is_bridged)
+            self._corrected[degree] = Predictions(higher, bridged=self._is_bridged, is_corrected=True)
         return self._corrected[degree]
 
     @cached_property
     def bands(self) -> Bands:
         return Bands(self._smoother)
 
-    def _estimate(self, targets: Targets, bridges: Bridges | None, derivative: tuple[int, ...]) -> Floats:
-        values = self._smoother.estimate(targets, derivative).value
-        if bridges:
+    def _estimate(self, targets: Targets, derivative: tuple[int, ...]) -> Floats:
+        fits = self._smoother.estimate(targets, derivative)
+        values = fits.value
+        if bridges := self._bridges(targets, derivative, fits):
             ends = self._smoother.estimate(self._smoother.site_targets[bridges.sites], derivative).value
             values[bridges.chosen] = bridges.mix(bridges.parts(values, ends))
         return values
 
-    def _spread(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> Spread:
+    def _spread(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> tuple[Floats, Floats, Floats]:
         """On a bridge, the variance is the mixture's, which grows with the difference between its ends."""
-        spread = self.bands.at(targets, derivative, variance)
-        if bridges := self._bridges(targets):
-            ends = self.bands.at(self._smoother.site_targets[bridges.sites], derivative, variance)
-            values, variances, freedoms = map(bridges.parts, spread, ends)
-            mixed = bridges.mix(values)
-            spread.value[bridges.chosen], spread.freedom[bridges.chosen] = mixed, bridges.mix(freedoms)
-            spread.variance[bridges.chosen] = bridges.mix(variances + (values - mixed[:, None]) ** 2)
-        return spread
+        spread_at = partial(self.bands.at, derivative=derivative, variance=variance, with_bias=not self._is_corrected)
+        fits, variances, freedom = spread_at(targets)
+        if bridges := self._bridges(targets, derivative, fits):
+            ends = spread_at(self._smoother.site_targets[bridges.sites])
+            parts = bridges.parts(fits.value, ends.fits.value)
+            fits.value[bridges.chosen] = mixed = bridges.mix(parts)
+            squares = bridges.parts(variances, ends.variance) + (parts - mixed[:, None]) ** 2
+            variances[bridges.chosen] = bridges.mix(squares)
+            freedom[bridges.chosen] = bridges.mix(bridges.parts(freedom, ends.freedom))
+        return fits.value, variances, freedom
 
-    def _bridges(self, targets: Targets) -> Bridges | None:
-        return find_bridges(self._smoother, targets) if self._is_bridged else None
+    def _bridges(self, targets: Targets, derivative: tuple[int, ...], fits: Estimates) -> Bridges | None:
+        if not self._is_bridged:
+            return None
+        if derivative or not self._smoother.recipe.is_least_squares:
+            fits = self._smoother.sites.estimate(targets, self._smoother.recipe._replace(loss=GAUSSIAN))
+        return find_bridges(self._smoother, targets, fits)
 
     def _unit(self, derivative: tuple[int, ...]) -> float:
         return float(np.prod(self._rows.scales**derivative)) if derivative else 1.0

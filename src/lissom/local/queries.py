@@ -78,10 +78,12 @@ class Estimates(NamedTuple):
     """From the sites' noise. Set only if the recipe asks for it."""
     degree: Integers
     """The degree that the window supports, or -1 if it is empty."""
+    weight: Floats
+    """The window's total, under the kernel."""
 
     @classmethod
     def empty(cls, count: int) -> "Estimates":
-        return cls(np.empty(count), np.empty(count), np.empty(count), np.empty(count, np.int8))
+        return cls(np.empty(count), np.empty(count), np.empty(count), np.empty(count, np.int8), np.empty(count))
 
     def put(self, where: Integers | slice, part: "Estimates") -> None:
         for whole, values in zip(self, part, strict=True):

@@ -35,14 +35,14 @@ def _has_hole(plain: Smoother, loess: Smoother) -> bool:
 
 def _passes(plain: Smoother, scale: Callable[[Floats, float], Floats | float]) -> Smoother:
     smoother, y = plain, plain.rows.response.y
+    sizes = np.abs(y + plain.rows.response.level)
     for _ in range(_PASSES):
-        residuals, sizes = np.abs(y - smoother.fitted), np.abs(y + plain.rows.response.level)
+        residuals = np.abs(y - smoother.fitted)
+        median = float(np.median(residuals))
         # Only a response that the fit follows has a say in what is rounding error. The others may be wild.
-        if (typical := float(np.median(residuals))) <= rounding_error(
-            sizes.max(initial=0, where=residuals <= sizes / 10)
-        ):
+        if median <= rounding_error(sizes.max(initial=0, where=residuals <= sizes / 10)):
             break
-        smoother = Smoother(plain.rows, plain.setting, _bisquare(residuals / (6 * scale(residuals, typical))))
+        smoother = plain.reweighted(_bisquare(residuals / (6 * scale(residuals, median))))
     return smoother
 
 
@@ -57,9 +57,7 @@ def _local_medians(plain: Smoother, residuals: Floats, least: float) -> Floats:
 
 def _kept(plain: Smoother, robustness: Floats, targets: Targets) -> Floats:
     """The share of each window's weight that is kept."""
-    sites = plain.sites
-    kept = type(sites)(sites.points, sites.weight, plain.rows.add_up(plain.weight * robustness), sites.grain)
-    return kept.estimate(targets, plain.recipe._replace(degree=0)).value
+    return plain.rows.merge(plain.weight, robustness).estimate(targets, plain.recipe._replace(degree=0)).value
 
 
 def _bisquare(ratios: Floats) -> Floats:

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Booleans, Floats, Integers
+from lissom.local.groups import Cells, find_cells
 from lissom.local.likelihoods import LeastSquares, Likelihood
 from lissom.local.line import Line
 from lissom.local.sample import Sample
@@ -36,7 +37,7 @@ class Rows:
             self._origin, self.scales = np.median(x, axis=0), np.array([trimmed_deviation(column) for column in x.T])
             self.order, self.x = self.arrange(x)
         self.weight_unit = float(weights.max())
-        self.weight = weights[self.order] / self.weight_unit if np.ptp(weights) else np.ones(len(x))
+        self.weight = weights[self.order] / self.weight_unit if weights.min() < self.weight_unit else np.ones(len(x))
         self.total_weight = float(self.weight.sum())
         y = sample.y[self.order]
         self.response = LeastSquares(y) if family == "gaussian" else Likelihood(family, y, self.weight)
@@ -56,6 +57,26 @@ class Rows:
     def site_of_row(self) -> Integers:
         return np.repeat(np.arange(len(self.points)), np.diff(self.bounds))
 
+    @cached_property
+    def cells(self) -> Cells:
+        return self.find_cells(self.weight)
+
+    def find_cells(self, weight: Floats) -> Cells:
+        assert self.groups is not None
+        return find_cells(self.groups, self.site_of_row, weight, self.response.fitted_y)
+
+    def average(self, losses: Floats, counted: Booleans | bool = True) -> float:
+        """Over the `counted` rows, by weight. It is inf if any row's loss is NaN."""
+        weight = self.weight * counted
+        mean = float(np.sum(weight * losses) / weight.sum())
+        return math.inf if math.isnan(mean) else mean
+
+    def with_response(self, y: Floats) -> Self:
+        """A twin whose sites hold this response, on the scale of `response.fitted_y`."""
+        twin = copy.copy(self)
+        twin.sites = self.merge(self.weight, y)
+        return twin
+
     def in_units(self, scales: Floats) -> Self:
         """The same rows in the same order, with each of several covariates divided by its own scale."""
         if np.array_equal(scales, self.scales):
@@ -74,12 +95,10 @@ class Rows:
         order = np.lexsort(scaled.T)
         return order, scaled[order]
 
-    def merge(self, weight: Floats) -> Sites:
-        """The sites, given a weight for each row."""
-        arrays = self.points, self.add_up(weight), self.add_up(weight * self.response.fitted_y)
-        if self.dimension == 1:
-            return Line(*arrays, self._grain)
-        return Space(*arrays, self._grain)
+    def merge(self, weight: Floats, y: Floats | None = None) -> Sites:
+        """The sites, given a weight for each row, and perhaps another response."""
+        response = self.add_up(weight * (self.response.fitted_y if y is None else y))
+        return (Line if self.dimension == 1 else Space)(self.points, self.add_up(weight), response, self._grain)
 
     def add_up(self, by_row: Floats) -> Floats:
         return np.add.reduceat(by_row, self.bounds[:-1]) if self._has_ties else by_row
@@ -90,9 +109,8 @@ class Rows:
 
     def _place_sites(self) -> None:
         self.points = self.x[self.bounds[:-1]] if self._has_ties else self.x
-        typical = self._origin / self.scales if self.dimension > 1 else self.x[len(self) // 2]
-        self._grain = 4 * float(np.spacing(np.abs(typical).max()))
-        self.extremes = self.points[[0, -1]] if self.dimension == 1 else (self.x.min(axis=0), self.x.max(axis=0))
+        typical = np.abs(self._origin / self.scales).max() if self.dimension > 1 else self.x[len(self) // 2, 0]
+        self._grain = 4 * math.ulp(typical)
         self.sites = self.merge(self.weight)
 
 

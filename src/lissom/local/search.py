@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
-from lissom.local.deletion import deleted_fits, total_deviance
+from lissom.local.deletion import deleted_fits, mean_deviance
 from lissom.local.kernels import KERNELS
 from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows
@@ -26,19 +26,16 @@ _FEW_SITES = 50
 _SMOOTHED_AWAY = 10
 """At this many times its range, a covariate's bandwidth no longer matters."""
 
-Criterion = Callable[[Smoother, Floats], float]
-"""A smoother's total loss, given the importance of each row."""
 
-
-def corrected_aic(smoother: Smoother, importance: Floats) -> float:
+def corrected_aic(smoother: Smoother) -> float:
     """Hurvich, Simonoff and Tsai's (1998) AICc. It is put on the scale of the deviance, as leave-one-out is."""
     rows, edf = smoother.rows, float(smoother.leverage.sum())
     if edf + 2 >= len(rows) or (smoother.at_sites.degree < smoother.setting.degree).any():
         return math.inf
-    deviance = float(np.sum(importance * rows.response.deviance(smoother.fitted)))
+    deviance = rows.average(rows.response.deviance(smoother.fitted))
     penalty = 2 * (edf + 1) / (len(rows) - edf - 2)
     if rows.response.has_known_scale:
-        return deviance + penalty * len(rows) / rows.weight_unit
+        return deviance + penalty * len(rows) / (rows.total_weight * rows.weight_unit)
     return deviance * math.exp(penalty) if penalty < 700 else math.inf
 
 
@@ -60,28 +57,17 @@ class Curve:
 
 
 class Search:
-    """Scores for one degree and kernel. A curve's score is inf if none of its candidates is usable.
-
-    Scores average over the rows that `counted` marks, or over all of them.
-    """
+    """Scores for one degree and kernel. A curve's score is inf if none of its candidates is usable."""
 
     def __init__(
-        self,
-        rows: Rows,
-        degree: int,
-        kernel: str,
-        *,
-        criterion: Criterion = total_deviance,
-        counted: Booleans | None = None,
+        self, rows: Rows, degree: int, kernel: str, *, criterion: Callable[[Smoother], float] = mean_deviance
     ) -> None:
         self._rows, self._setting, self._criterion = rows, Setting(degree, kernel), criterion
-        self._importance = rows.weight if counted is None else rows.weight * counted
-        self._total_importance = float(self._importance.sum())
         self._support = KERNELS[kernel].support
         self._coefficients = math.comb(degree + rows.dimension, degree)
 
     def score(self, setting: Setting) -> float:
-        return self._criterion(Smoother(self._rows, setting), self._importance) / self._total_importance
+        return self._criterion(Smoother(self._rows, setting))
 
     def among(self, bandwidths: Floats) -> Curve:
         return self._curve(bandwidths, self._scores(self._score_bandwidth, bandwidths))

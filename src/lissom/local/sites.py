@@ -18,16 +18,18 @@ from lissom.parallel import map_threads
 class Sites(ABC):
     """Distinct points in sorted order, each with its rows' total weight and total weighted response.
 
-    `grain` is how far rounding may have moved a distance. `noise` is the variance of each site's response.
+    `grain` is how far rounding may have moved a distance.
     """
+
+    noisy: Self
+    """Once `with_noise` has set it, the same points with the variance of each response as their weight."""
 
     def __init__(self, points: Floats, weight: Floats, response: Floats, grain: float) -> None:
         self.points, self.weight, self.response, self.grain = points, weight, response, grain
-        self.noise = weight
 
     def with_noise(self, noise: Floats) -> Self:
         twin = copy.copy(self)
-        twin.noise = noise
+        twin.noisy = type(self)(self.points, noise, self.response, self.grain)
         return twin
 
     @abstractmethod
@@ -44,9 +46,10 @@ class Sites(ABC):
 
         def fill(stream: Iterator[Windows]) -> None:
             for windows in stream:
-                fits = _fit(windows, recipe)
-                variance = self._variance(windows, fits.shares) if recipe.with_variance else fits.value
-                estimates.put(windows.chosen, Estimates(fits.value, fits.influence, variance, fits.degree))
+                fits, shares = _fit(windows, recipe)
+                if recipe.with_variance:
+                    fits = fits._replace(variance=self._variance(windows, shares))
+                estimates.put(windows.chosen, fits)
 
         list(map_threads(fill, self._window_streams(targets, recipe, may_condense=True)))
         return estimates
@@ -75,7 +78,7 @@ class Sites(ABC):
         return (self._noise_of(windows.sources) * shares**2).sum(axis=1)
 
     def _noise_of(self, sources: Integers) -> Floats:
-        return self.noise[sources]
+        return self.noisy.weight[sources]
 
 
 def _fit(windows: Windows, recipe: Recipe) -> WindowFits:

@@ -42,7 +42,16 @@ class Smoother:
         self.weight = rows.weight if robustness is None else rows.weight * robustness
         self.sites = rows.sites if robustness is None else rows.merge(self.weight)
         self.recipe = Recipe(KERNELS[setting.kernel], setting.degree, rows.response.loss)
-        self.site_targets = self.targets(rows.points)
+
+    def reweighted(self, robustness: Floats | None) -> "Smoother":
+        """In the same windows."""
+        twin = Smoother(self.rows, self.setting, robustness)
+        twin.site_targets = self.site_targets
+        return twin
+
+    @cached_property
+    def site_targets(self) -> Targets:
+        return self.targets(self.rows.points)
 
     def targets(self, points: Floats) -> Targets:
         if self.setting.span is None:
@@ -56,23 +65,19 @@ class Smoother:
 
         A window that holds rows but no weight gets a second try, and keeps its degree of -1.
         """
-        recipe = self.recipe._replace(derivative=derivative, with_variance=noise is not None)
+        recipe = Recipe(self.recipe.kernel, self.recipe.degree, self.recipe.loss, derivative, noise is not None)
 
         def fit(sites: Sites, targets: Targets) -> Estimates:
             sites = sites if noise is None else sites.with_noise(self.rows.add_up(noise))
             return self.tamed(sites.estimate(targets, recipe), sites, targets, recipe)
 
-        estimates, retries = fit(self.sites, targets), []
-        if self.robustness is not None:  # all its rows may be outliers
-            retries.append(1.0)
-        if self.setting.span is not None:  # all its rows may be on the edge
-            retries.append(_PAST_THE_EDGE)
-        empty = np.flatnonzero(estimates.degree < 0)
-        for widening in retries:
-            if len(empty):
+        estimates = fit(self.sites, targets)
+        # All of a window's rows may be outliers, and all of a span's may be on its edge.
+        for widening, applies in ((1.0, self.robustness is not None), (_PAST_THE_EDGE, self.setting.span is not None)):
+            if applies and estimates.degree.min(initial=0) < 0:
+                empty = np.flatnonzero((estimates.degree < 0) & np.isnan(estimates.value))
                 again = fit(self.rows.sites, targets[empty].widened(widening))
                 estimates.put(empty, again._replace(degree=np.full_like(again.degree, -1)))
-                empty = empty[again.degree < 0]
         return estimates
 
     def tamed(self, fits: Estimates, sites: Sites, targets: Targets, recipe: Recipe) -> Estimates:

@@ -96,7 +96,7 @@ class Space(Sites):
         terms = np.empty((len(basis) + size, len(near)))
         np.multiply(basis, self.weight[near], out=terms[:-size])
         np.multiply(basis[:size], self.response[near], out=terms[-size:])
-        noise_terms = basis * self.noise[near] if recipe.with_variance else None
+        noise_terms = basis * self.noisy.weight[near] if recipe.with_variance else None
         sums, noise_sums = np.empty((len(targets), len(terms))), np.zeros((len(targets), len(basis)))
         for batch, factors in self._factors(targets, tile, recipe):
             np.matmul(factors, terms.T, out=sums[batch])

@@ -26,6 +26,7 @@ class Equations:
     def __init__(self, recipe: Recipe, offsets: Floats, moments: Floats, gross: Floats) -> None:
         self._degree, self._products = recipe.degree, _products(len(offsets), recipe.degree)
         self._wanted = monomials(len(offsets), recipe.degree).derivative_at(offsets, recipe.derivative)
+        self._weight = moments[0]
         matrix, size = moments[self._products], len(self._wanted)
         self._inflation, self._equivalent = np.zeros(offsets.shape[1]), np.zeros_like(self._wanted)
 
@@ -50,7 +51,7 @@ class Equations:
         variance = np.empty(len(value))
         if noise_moments is not None:
             variance = np.einsum("jt,jkt,kt->t", equivalent, noise_moments[self._products], equivalent)
-        return Estimates(value, influence, variance, np.full(len(value), self._degree, np.int8))
+        return Estimates(value, influence, variance, np.full(len(value), self._degree, np.int8), self._weight)
 
 
 @cache

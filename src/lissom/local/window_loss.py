@@ -48,7 +48,10 @@ def load_window(window: Floats, count: int, work: Floats) -> int:
 @subroutine
 def step_from_constant(work: Floats, count: int, loss: int, coefficients: Floats, factor: Floats, step: Floats) -> int:
     """`newton_step` from the best constant, where the Hessian shows what the window's points can determine."""
-    weight, response = _sum(work, LOCAL_WEIGHT, BASIS, BASIS, count), _sum(work, LOCAL_RESPONSE, BASIS, BASIS, count)
+    weight, response = (
+        sum_products(work, LOCAL_WEIGHT, BASIS, BASIS, count),
+        sum_products(work, LOCAL_RESPONSE, BASIS, BASIS, count),
+    )
     coefficients[:] = 0
     coefficients[0] = math.log(response / (weight - response if loss == BINOMIAL else weight))
     return newton_step(work, count, loss, coefficients, factor, step)
@@ -67,9 +70,9 @@ def newton_step(work: Floats, count: int, loss: int, coefficients: Floats, facto
         for i in range(count):
             work[SCORE, i], work[CURVATURE, i] = _logarithmic(loss, eta[i], weight[i], response[i])
     for k in range(size):
-        step[k] = _sum(work, SCORE, BASIS + k, BASIS, count)
+        step[k] = sum_products(work, SCORE, BASIS + k, BASIS, count)
         for other in range(k + 1):
-            entry = whole = _sum(work, CURVATURE, BASIS + k, BASIS + other, count)
+            entry = whole = sum_products(work, CURVATURE, BASIS + k, BASIS + other, count)
             for earlier in range(other):
                 entry -= factor[k, earlier] * factor[other, earlier] * factor[earlier, earlier]
             if other < k:
@@ -173,7 +176,7 @@ def _predict(work: Floats, count: int, coefficients: Floats) -> None:
 
 
 @subroutine
-def _sum(work: Floats, first: int, second: int, third: int, count: int) -> float:
+def sum_products(work: Floats, first: int, second: int, third: int, count: int) -> float:
     """The sum of the product of three rows. Four partial sums, so that each addition need not wait for the last."""
     width, zero = work.shape[1], lanes.spread(0.0)
     a = b = c = d = zero

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.local.queries import Estimates
 
 SOURCE, FACTOR, WEIGHT, RESPONSE, OFFSET = range(5)
 """The rows of a window, which has a column for each point: the index of the site or proxy, the kernel's value, the
@@ -38,10 +39,7 @@ class Windows(NamedTuple):
 
 
 class WindowFits(NamedTuple):
-    """The first three are as in `Estimates`."""
-
-    value: Floats
-    influence: Floats
-    degree: Integers
+    estimates: Estimates
+    """Without their variances."""
     shares: Floats
     """By target and point: the derivative of the estimate in the point's response, or for a likelihood its score."""
