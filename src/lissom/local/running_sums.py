@@ -29,8 +29,9 @@ class RunningSums:
         # Moving a sum to its target magnifies rounding by up to (1 + 2 radius)^highest.
         radius = 0.125 if highest > 13 else 0.25 if highest > 8 or varying else 0.5 if highest > 4 else 1.5
         self._plan = BlockPlan(targets, radius)
-        self._states = np.zeros((2, len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))  # for the window and the gap
-        self._states[..., _CENTRE] = np.nan
+        self._states = np.zeros((len(shape.pieces), highest // GROUP + 1, _CENTRE + 1))
+        self._states[:, :, _CENTRE] = np.nan
+        self._gap_states = self._states if gap is None else self._states.copy()
         self._work = np.empty((2, _POWERS, TILE)), np.empty((5, TILE))
 
     def take(self, bandwidths: Floats) -> Moments:
@@ -41,18 +42,18 @@ class RunningSums:
             reaches = np.empty(len(bandwidths))
             reaches.fill(self._shape.reach(bandwidths.item(0), grain))
         targets, blocks = self._plan.take(bandwidths)
-        sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
-
-        def within(reaches: Floats, states: Floats) -> Moments:
-            moments, windows = Moments.zeros(self._degree, len(targets)), (targets, reaches, blocks[0], blocks[1])
-            _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, (states, *self._work), *moments)
-            return moments
-
-        whole = within(reaches, self._states[0])
+        whole = self._within((targets, reaches, blocks[0], blocks[1]), bandwidths, self._states)
         if self._gap is None:
             return whole
-        left_out = within(np.minimum(reaches, self._gap), self._states[1])
+        gaps = (targets, np.minimum(reaches, self._gap), blocks[0], blocks[1])
+        left_out = self._within(gaps, bandwidths, self._gap_states)
         return Moments(whole.sums - left_out.sums, whole.gross + left_out.gross)
+
+    def _within(self, windows: tuple[Floats, Floats, Floats, Floats], bandwidths: Floats, states: Floats) -> Moments:
+        sites = (self._sites.points[:, 0], self._sites.weight, self._sites.response)
+        moments = Moments.zeros(self._degree, len(bandwidths))
+        _moments(sites, windows, bandwidths, self._varying, self._shape.pieces, (states, *self._work), *moments)
+        return moments
 
 
 @kernel
