@@ -1,18 +1,25 @@
 """What a criterion for smoothing parameters provides, and the calculus that all of them share."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.engine.criteria.path import PenaltyPath
 from lissom.engine.likelihood.expansion import Mode
+from lissom.engine.likelihood.modes import STEP_TOLERANCE
 from lissom.engine.likelihood.protocol import CurvatureGradient, Likelihood
 from lissom.engine.penalty import Penalties, Slopes
 from lissom.engine.score import Score
 from lissom.linalg import Symmetric
 
-_SAME_EDF = 3e-3  # fits that differ by less share the small part of a gradient that comes through the weights
+
+class _Measured(NamedTuple):
+    """A curvature gradient, and the fit at which a pass found it."""
+
+    gradient: CurvatureGradient
+    edf: Floats
+    shape: Floats
 
 
 class Trial:
@@ -37,16 +44,25 @@ class Trial:
         # The derivatives in each rho and shape parameter: of the penalised gradient as rows, and of b as columns.
         self.forces = forces if mixed is None else np.vstack([forces, mixed.T])
         self.drift = -mode.response_to(self.forces.T)
-        self._curvature: tuple[Floats, CurvatureGradient] | None = None
-        if near and near.mode.expansion is mode.expansion:
-            self._curvature = near._curvature
+        self._measured: _Measured | None = near._measured if near else None
 
     def curvature_gradient(self, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
         """A criterion always makes `matrix` from the fit in the same way, so one pass serves fits that are alike."""
-        edf = self.mode.edf
-        if self._curvature is None or np.abs(self._curvature[0] - edf).sum() >= _SAME_EDF:
-            self._curvature = edf, self.likelihood.curvature_gradient(self.mode.expansion, matrix, expected=expected)
-        return self._curvature[1]
+        if self._measured is None or not self._is_served_by(self._measured):
+            at = self.mode.expansion
+            gradient = self.likelihood.curvature_gradient(at, matrix, expected=expected)
+            self._measured = _Measured(gradient, self.mode.edf, at.shape)
+        return self._measured.gradient
+
+    def _is_served_by(self, measured: _Measured) -> bool:
+        """Its part of the criterion's gradient is out by about the most that a coefficient's edf has changed since.
+
+        That error must move the fit by less than the tolerance of the fit itself.
+        """
+        part = np.abs(measured.gradient.in_coefficients @ self.drift).max(initial=0)
+        error = part * np.abs(self.mode.edf - measured.edf).max()
+        same_shape = np.array_equal(self.mode.expansion.shape, measured.shape)
+        return same_shape and error**2 < STEP_TOLERANCE**2 * self.likelihood.n_rows
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
