@@ -389,3 +389,19 @@ def test_cut_points_move_with_the_coefficients():
     x = rng.uniform(size=3000)
     grade = np.digitize(3 * np.sin(6 * x) + rng.logistic(size=3000), np.linspace(-3, 3, 6))
     assert ls.GAM("grade ~ s(x)", "ordinal").fit({"x": x, "grade": grade}).passes <= 14
+
+
+def test_a_response_far_below_the_others_does_not_derail_the_first_step():
+    """Under the Gumbel distribution that the fit starts from, its pull on xi is enormous."""
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=200)
+    y = np.append(-40.0, x[1:] + 0.1 * rng.gumbel(size=199))
+    model = ls.GAM(["y ~ s(x, k=5)", "~ x"], "gev").fit({"x": x, "y": y})
+    assert model.converged
+    assert model.log_likelihood > ls.GAM("y ~ x").fit({"x": x, "y": y}).log_likelihood + 100
+
+
+def test_a_hurdle_model_of_counts_without_zeros_says_so(rows):
+    with pytest.warns(ls.ConvergenceWarning, match="no row has a count of zero"):
+        model = ls.GAM(["grade ~ x", "~ z"], "hurdle_poisson").fit(rows)
+    assert model.fitted_values.mean() == pytest.approx(rows.grade.mean())

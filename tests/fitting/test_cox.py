@@ -210,3 +210,15 @@ def test_a_column_that_gives_the_times_away_is_suspected():
     x = np.random.default_rng(0).uniform(size=50)
     with pytest.raises(ls.FitError, match="exact order"):
         ls.GAM("Surv(t) ~ x", "cox").fit({"t": np.exp(x), "x": x})
+
+
+def test_simulated_times_follow_the_survival_curves():
+    rng = np.random.default_rng(0)
+    x, g = rng.normal(size=200), rng.choice(["a", "b"], 200)
+    life = rng.exponential(np.exp(x + (g == "b")))
+    data = {"x": x, "g": g, "time": life.clip(max=2), "died": life < 2}
+    model = ls.GAM("Surv(time, died) ~ x + strata(g)", "cox").fit(data)
+    new, times = {"x": [0.0, 1.0, np.nan], "g": ["a", "b", "a"]}, np.array([0.3, 1.0, 1e9])
+    draws = model.simulate(new, 20_000, seed=0)
+    np.testing.assert_allclose((draws[:2, :, None] > times).mean(axis=1), model.survival(new, times)[:2], atol=0.01)
+    assert np.isnan(draws[2]).all()

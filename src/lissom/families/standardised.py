@@ -19,7 +19,7 @@ from lissom.families.supports import UnboundedFamily
 _CELLS = 41  # along each predictor of the shape, in the table of the information
 _NODES = 40
 _WALL = 0.01  # a row's loss for a form that is one unit out of range
-_LONGEST_STEP = 4.0  # that one row may ask of log sigma
+_LONGEST_STEP = 4.0  # that one row may ask of log sigma or of a form
 _DAMPING = 0.05  # a form is nearly collinear with the location or with sigma, so little else limits its step
 
 
@@ -83,8 +83,9 @@ class Standardised(UnboundedFamily):
         weights, prior = super().working_weights(y, None, eta, shape), as_jet(self._prior(Jet.variables(eta, 2)[2:]))
         for k in range(2, len(eta)):
             weights[k, k] = weights[k, k] + prior.derivative(k, k) + _DAMPING
-        pull = as_jet(self.loss(y, None, [eta[0], *Jet.variables(eta[1:2], 1), *eta[2:]], shape)).derivative(0)
-        extra = weighted(np.fmax(np.abs(pull) / (_LONGEST_STEP * weights[1, 1]), 1.0), w)
+        loss = as_jet(self.loss(y, None, [eta[0], *Jet.variables(eta[1:], 1)], shape))
+        steps = [np.abs(loss.derivative(k - 1)) / weights[k, k] for k in range(1, len(eta))]
+        extra = weighted(np.fmax(np.max(steps, axis=0) / _LONGEST_STEP, 1.0), w)
         return {pair: weight * extra for pair, weight in weights.items()}
 
     def information(self, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> dict[Pair, Real]:

@@ -38,12 +38,17 @@ def predicted_terms(selection: Selection, rows: Observations) -> dict[str, Float
     return {name: rows.aligned(np.array(values)) for name, values in table.items()}
 
 
+def generator_of_draws(n_rows: int, n: int, seed: Any) -> np.random.Generator:
+    """For n draws in each row, unless that is too many."""
+    check_count("n", n, 1)
+    check_dense_size("The draws", n_rows, n, "Lower n.")
+    return np.random.default_rng() if seed is None else generator(seed)
+
+
 @np.errstate(all="ignore")
 def simulated_responses(selection: Selection, rows: Observations, n: int, seed: Any) -> Floats:
     """n columns of draws from the fitted distribution of each row."""
-    check_count("n", n, 1)
-    check_dense_size("The draws", len(rows), n, "Lower n.")
-    rng = np.random.default_rng() if seed is None else generator(seed)
+    rng = generator_of_draws(len(rows), n, seed)
     fit, eta, draws = selection.fit, selected_predictors(selection, rows), np.empty((len(rows), n))
     for first in range(0, len(rows), count := max(_DRAWS_AT_ONCE // n, 1)):
         block = slice(first, first + count)

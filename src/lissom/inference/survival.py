@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from lissom.fitting.hazards.event_times import strata_of
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.intervals import BAND, Coverage
 from lissom.inference.means import moments_of
-from lissom.inference.responses import selected_predictors
+from lissom.inference.responses import generator_of_draws, selected_predictors
 from lissom.matrices.binned import times_own_bin
 
 
@@ -42,16 +43,22 @@ def survival_table(selection: Selection, rows: Observations, times: Floats, cove
     return {"time": np.resize(times, len(table["fit"]))} | table
 
 
+def simulated_times(selection: Selection, rows: Observations, n: int, seed: Any) -> Floats:
+    """n columns of draws from a Cox model. One that outlasts the last event is infinite."""
+    levels = generator_of_draws(len(rows), n, seed).uniform(size=(len(rows), n))
+    return survival_quantiles(selection, rows, levels, beyond=np.inf)
+
+
 @np.errstate(all="ignore")
-def survival_quantiles(selection: Selection, rows: Observations, q: Floats) -> Floats:
-    """Rows by q: the first time by which a Cox model's curve has fallen by q. NaN if follow-up ends before that."""
+def survival_quantiles(selection: Selection, rows: Observations, q: Floats, *, beyond: float = np.nan) -> Floats:
+    """Rows by q: the first time by which a Cox model's curve has fallen by q, or `beyond` if follow-up ends first."""
     baseline, eta = selection.fit.baseline, _predictors(selection, rows)[0]
     assert baseline is not None
     keys, strata = baseline.times.keys, _strata(baseline, rows)[:, None]
     reached = keys.real + 1j * baseline.cumulative
     bins = reached.searchsorted(strata + 1j * np.clip(-np.log1p(-q) * np.exp(-eta), 1e-300, 1e300))
     found = np.append(keys, np.nan)[bins]
-    return rows.aligned(np.where(found.real == strata, found.imag, np.nan))
+    return rows.aligned(np.where(found.real == strata, found.imag, np.where(np.isnan(eta), np.nan, beyond)))
 
 
 @np.errstate(all="ignore")

@@ -199,8 +199,9 @@ class GAM(Analysis):
         Example:
             model.simulate(new, n=1000, seed=0).sum(axis=0)  # draws of the total
         """
-        function = partial(responses.simulated_responses, n=n, seed=seed)
-        return self._state.predict(function, data, weights=weights, is_weighted=True, at_once=True)
+        draw = survival.simulated_times if self._fit.baseline else responses.simulated_responses
+        function, selection = partial(draw, n=n, seed=seed), self._state.for_curves(())
+        return self._state.predict(function, data, selection, weights=weights, is_weighted=True, at_once=True)
 
     def quantiles(self, data: Any, q: Any, *, exclude: Labels = (), weights: Any = None) -> Floats:
         """Quantiles of the fitted distribution: an array of rows by `q`.
