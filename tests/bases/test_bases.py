@@ -7,8 +7,8 @@ from scipy.interpolate import BSpline, CubicSpline
 from lissom.bases import BASES, Request, in_b_splines
 from lissom.bases.basis import raw_values
 from lissom.bases.kernels import Power
+from lissom.bases.line_sums import kernel_pieces
 from lissom.bases.piecewise import b_splines
-from lissom.bases.radial import kernel_pieces
 
 rng = np.random.default_rng(0)
 X = np.sort(rng.lognormal(size=300))

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,3 +130,13 @@ def test_the_estimator_without_a_formula_is_the_same_search():
 def test_bad_arguments_are_named(options, message):
     with pytest.raises(ls.InputError, match=message):
         ls.auto(table(20)[0], **{"target": "y"} | options)
+
+
+def test_a_curve_asks_for_no_more_knots_than_its_tamed_variable_has_values():
+    rng = np.random.default_rng(0)
+    x = np.append(rng.integers(14, size=2990), 100 * np.arange(1, 11))
+    y = rng.normal(size=14)[x.clip(max=13)] + rng.normal(0, 0.1, len(x))
+    with warnings.catch_warnings(action="error"):
+        model = ls.auto({"x": x, "y": y}, "y")
+    assert "pmin(x, 13)" in model.formula
+    assert "k=14" in model.formula

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, Request, diagonalise
-from lissom.bases.piecewise import Piecewise, b_splines, straight_line
+from lissom.bases.piecewise import Piecewise, b_splines, cyclic_b_splines, straight_line
 from lissom.compiled import kernel
 from lissom.linalg.factors import checked
 
@@ -40,10 +40,8 @@ def cyclic_cubic(request: Request) -> Basis:
             return straight_line(request.values)
         values = np.union1d(request.values, request.period())
         knots = _place_knots(request, values, max(request.size(default=10, least=4, most=len(values)), 4))
-    size, period = len(knots) - 1, knots[-1] - knots[0]
-    columns = b_splines(np.concatenate([knots[-4:-1] - period, knots, knots[1:4] + period]), 3, cyclic=True)
+    size, (columns, wrap) = len(knots) - 1, cyclic_b_splines(knots, 3)
     conditions, root = _conditions(columns)
-    wrap = np.eye(size)[np.arange(columns.width) % size]
     to_raw = wrap @ np.linalg.inv(conditions[:size] @ wrap)
     return Basis(columns, to_raw, diagonalise(root @ to_raw, np.ones((size, 1))), by_values=True)
 

@@ -1,12 +1,14 @@
 """Sums of kernels over knots on a line, at a cost for each point that does not grow with the knots.
 
 A kernel p(r) exp(-r) of the distance r keeps that form when it is shifted. So all the knots on one side of a point act
-as one kernel at the nearest of them, with another polynomial.
+as one kernel at the nearest of them, with another polynomial. So do a thin plate's, which are plain powers of r.
 """
 
 from collections.abc import Sequence
 
+import numba
 import numpy as np
+from numba.cpython.unsafe.tuple import tuple_setitem
 
 from lissom.arrays import Floats
 from lissom.compiled import kernel
@@ -49,3 +51,36 @@ def _accumulate(knots: Floats, terms: Floats, table: Floats) -> None:
                     table[j + 1, power, column] += move * table[j + 1, power + 1, column]
             for power in range(powers):
                 table[j + 1, power, column] += terms[j, power, column]
+
+
+def kernel_pieces(knots: Floats, weights: Floats, order: int, spare: int = 0) -> Floats:
+    """The weighted sums of thin plate kernels as a Piecewise table, in time linear in the knots.
+
+    The table ends in `spare` lanes of zeros.
+    """
+    table = np.zeros((len(knots) + 1, 2 * order, weights.shape[1] + spare))
+    signed = np.ascontiguousarray(weights if order % 2 == 0 else -weights)
+    for upward in (True, False):
+        _sweep(knots, signed, upward, table, (0.0,) * 2 * order)
+    return table
+
+
+@kernel
+def _sweep(knots: Floats, weights: Floats, upward: bool, table: Floats, zeros: tuple[float, ...]) -> None:
+    """Carries along the Taylor series of the kernels that it has passed. As a tuple, the series stays in registers."""
+    count, degree = len(knots), len(zeros) - 1
+    for column in range(weights.shape[1]):
+        series, last = zeros, knots[0] if upward else knots[-1]
+        for step in range(count):
+            at = numba.uintp(step if upward else count - 1 - step)
+            move, last = knots[at] - last, knots[at]
+            for lowest in range(degree):
+                for power in range(degree - 1, lowest - 1, -1):
+                    series = tuple_setitem(series, power, series[power] + move * series[power + 1])
+            passed = series[degree] + (weights[at, column] if upward else -weights[at, column])
+            series = tuple_setitem(series, degree, passed if upward else series[degree])
+            for power in range(degree + 1):
+                table[at + numba.uintp(1), power, column] += series[power]
+            series = tuple_setitem(series, degree, passed)
+        for power in range(0 if upward else degree + 1):
+            table[0, power, column] = series[power]

@@ -1,7 +1,7 @@
 """Piecewise polynomials. Every basis of one covariate is evaluated from such a table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numba
@@ -172,13 +172,20 @@ def _interpolate(
             starts[i, numba.uintp(run + offset)] = column + 4 * offset
 
 
-def b_splines(knots: Floats, degree: int, cyclic: bool = False) -> Piecewise:
+def b_splines(knots: Floats, degree: int) -> Piecewise:
     """The B-splines on `knots`, of which `degree` lie beyond each end. They continue as straight lines."""
     breaks = knots[degree : len(knots) - degree]
     table = np.zeros((len(breaks) + 1, degree + 1, degree + 1))
     _cox_de_boor((knots - breaks[0]) / (breaks[-1] - breaks[0]), table)
     firsts = np.array([0, *range(len(breaks) - 1), len(breaks) - 2])
-    return Piecewise(breaks, table, firsts, len(knots) - degree - 1, cyclic)
+    return Piecewise(breaks, table, firsts, len(knots) - degree - 1)
+
+
+def cyclic_b_splines(breaks: Floats, degree: int) -> tuple[Piecewise, Floats]:
+    """B-splines that repeat beyond the `breaks`, and the matrix that joins those which are the same function."""
+    size, period = len(breaks) - 1, breaks[-1] - breaks[0]
+    knots = np.concatenate([breaks[-degree - 1 : -1] - period, breaks, breaks[1 : degree + 1] + period])
+    return replace(b_splines(knots, degree), cyclic=True), np.eye(size)[np.arange(size + degree) % size]
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, Request, diagonalise
-from lissom.bases.piecewise import b_splines, straight_line
+from lissom.bases.piecewise import b_splines, cyclic_b_splines, straight_line
 
 HIGHEST_ORDER = 8
 
@@ -33,11 +33,9 @@ def cyclic_pspline(request: Request) -> Basis:
         breaks = np.unique(request.knots)
         if len(breaks) <= least or request.k not in (None, len(breaks) - 1):
             raise request.error(f"{len(breaks)} distinct knots were given; give the two ends, or k + 1")
-    size, period = len(breaks) - 1, high - low
-    knots = np.concatenate([breaks[-degree - 1 : -1] - period, breaks, breaks[1 : degree + 1] + period])
+    size, (columns, wrap) = len(breaks) - 1, cyclic_b_splines(breaks, degree)
     root = np.linalg.matrix_power(np.roll(np.eye(size), 1, axis=1) - np.eye(size), differences)
-    wrap = np.eye(size)[np.arange(size + degree) % size]
-    return Basis(b_splines(knots, degree, cyclic=True), wrap, diagonalise(root, np.ones((size, min(differences, 1)))))
+    return Basis(columns, wrap, diagonalise(root, np.ones((size, min(differences, 1)))))
 
 
 def spline_knots(request: Request, degree: int, least: int) -> Floats:

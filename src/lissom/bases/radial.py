@@ -7,16 +7,13 @@ from itertools import product
 from math import comb
 from typing import Self
 
-import numba
 import numpy as np
-from numba.cpython.unsafe.tuple import tuple_setitem
 
 from lissom.arrays import Floats
 from lissom.bases.basis import fill_dense
 from lissom.bases.kernels import Correlation, Kernel, kernel_sums, tiles
 from lissom.bases.line_sums import LineSums
 from lissom.bases.plane_sums import PLATE, PlaneSums
-from lissom.compiled import kernel
 from lissom.matrices import RunMatrix
 
 HIGHEST_ORDER = 6  # of the polynomials, and the most covariates
@@ -106,36 +103,3 @@ def polynomials(points: Floats, order: int) -> Floats:
             if exponent:
                 monomial *= points[:, axis] ** exponent
     return monomials.T
-
-
-def kernel_pieces(knots: Floats, weights: Floats, order: int, spare: int = 0) -> Floats:
-    """For one covariate: the weighted sums of thin plate kernels as a Piecewise table, in time linear in the knots.
-
-    The table ends in `spare` lanes of zeros.
-    """
-    table = np.zeros((len(knots) + 1, 2 * order, weights.shape[1] + spare))
-    signed = np.ascontiguousarray(weights if order % 2 == 0 else -weights)
-    for upward in (True, False):
-        _sweep(knots, signed, upward, table, (0.0,) * 2 * order)
-    return table
-
-
-@kernel
-def _sweep(knots: Floats, weights: Floats, upward: bool, table: Floats, zeros: tuple[float, ...]) -> None:
-    """Carries along the Taylor series of the kernels that it has passed. As a tuple, the series stays in registers."""
-    count, degree = len(knots), len(zeros) - 1
-    for column in range(weights.shape[1]):
-        series, last = zeros, knots[0] if upward else knots[-1]
-        for step in range(count):
-            at = numba.uintp(step if upward else count - 1 - step)
-            move, last = knots[at] - last, knots[at]
-            for lowest in range(degree):
-                for power in range(degree - 1, lowest - 1, -1):
-                    series = tuple_setitem(series, power, series[power] + move * series[power + 1])
-            passed = series[degree] + (weights[at, column] if upward else -weights[at, column])
-            series = tuple_setitem(series, degree, passed if upward else series[degree])
-            for power in range(degree + 1):
-                table[at + numba.uintp(1), power, column] += series[power]
-            series = tuple_setitem(series, degree, passed)
-        for power in range(0 if upward else degree + 1):
-            table[0, power, column] = series[power]

@@ -10,12 +10,13 @@ from lissom.bases import low_rank
 from lissom.bases.basis import Basis, RawColumns, Request, Spectrum, raw_values
 from lissom.bases.cubic import cubic
 from lissom.bases.kernels import Power
+from lissom.bases.line_sums import kernel_pieces
 from lissom.bases.piecewise import Piecewise, straight_line
-from lissom.bases.radial import HIGHEST_ORDER, Radial, kernel_pieces, polynomials
+from lissom.bases.radial import HIGHEST_ORDER, Radial, polynomials
 from lissom.matrices import RUN, runs_for
 
 _LEAST_EIGENVALUE_RATIO = 1e-9
-_DEFAULT_BENDING = {1: 8, 2: 27}
+_DEFAULT_BENDING = {1: 8, 2: 27}  # functions beyond the null space, by dimension; otherwise 100
 
 
 def thin_plate(request: Request) -> Basis:

@@ -164,7 +164,8 @@ class Smooth:
             entries = self._entries(variables.take(slice(first, first + step)))
             points = RunMatrix.empty(entries.n_rows, runs, sums.shape[1])
             self._fill_at_points(entries, points, 0, 0)
-            kernels.add_up_rows(points.starts, points.values, sums[first : first + step])
+            rows = first + np.arange(len(points) // width).repeat(width)
+            kernels.add_to_bins(points.starts, points.values, rows, np.ones(len(rows)), sums)
         return sums[:, : self.copy_width]
 
     def _points(self, margin: int, variables: Columns) -> list[Floats]:

@@ -6,8 +6,7 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.compiled import kernel
-from lissom.matrices.lanes import load, multiply_add, spread, store, total
+from lissom.matrices import kernels
 from lissom.matrices.runs import RunMatrix
 
 
@@ -35,7 +34,7 @@ class BinnedRows:
         """Bins by columns, as a new array."""
         out = np.zeros(self.shape) if self.summed is None else self.summed.copy()
         for matrix, bins, weights in self.waiting:
-            _add_rows(matrix.starts, matrix.values, bins, weights, out)
+            kernels.add_to_bins(matrix.starts, matrix.values, bins, weights, out)
         return out
 
     def _compacted(self) -> Self:
@@ -47,25 +46,5 @@ class BinnedRows:
 def times_own_bin(matrix: RunMatrix, bins: Integers, table: Floats) -> Floats:
     """Each row's product with its bin's row of `table`."""
     out = np.empty(len(matrix))
-    _times_own_bin(matrix.starts, matrix.values, bins, np.ascontiguousarray(table), out)
+    kernels.times_own_bin(matrix.starts, matrix.values, bins, np.ascontiguousarray(table), out)
     return out
-
-
-@kernel
-def _add_rows(starts: Integers, values: Floats, bins: Integers, weights: Floats, out: Floats) -> None:
-    rows, runs = starts.shape
-    for i in range(rows):
-        line, weight = bins[i] * out.shape[1], spread(weights[i])
-        for a in range(runs):
-            at = line + starts[i, a]
-            store(out, at, multiply_add(weight, load(values, 4 * (i * runs + a)), load(out, at)))
-
-
-@kernel
-def _times_own_bin(starts: Integers, values: Floats, bins: Integers, table: Floats, out: Floats) -> None:
-    rows, runs = starts.shape
-    for i in range(rows):
-        line, product = bins[i] * table.shape[1], spread(0.0)
-        for a in range(runs):
-            product = multiply_add(load(values, 4 * (i * runs + a)), load(table, line + starts[i, a]), product)
-        out[i] = total(product)

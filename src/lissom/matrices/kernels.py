@@ -110,14 +110,24 @@ def quadratic(
 
 
 @kernel
-def add_up_rows(starts: Integers, values: Floats, out: Floats) -> None:
-    """Adds to each row of `out` an equal share of the rows of X, in their order."""
+def add_to_bins(starts: Integers, values: Floats, bins: Integers, weights: Floats, out: Floats) -> None:
+    """Adds each row, times its weight, to its bin's row of `out`."""
     rows, runs = starts.shape
-    share, width = rows // len(out), out.shape[1]
     for i in range(rows):
-        for run in range(runs):
-            at = i // share * width + starts[i, run]
-            store(out, at, multiply_add(load(values, 4 * (i * runs + run)), spread(1.0), load(out, at)))
+        line, weight = bins[i] * out.shape[1], spread(weights[i])
+        for a in range(runs):
+            at = line + starts[i, a]
+            store(out, at, multiply_add(weight, load(values, 4 * (i * runs + a)), load(out, at)))
+
+
+@kernel
+def times_own_bin(starts: Integers, values: Floats, bins: Integers, table: Floats, out: Floats) -> None:
+    rows, runs = starts.shape
+    for i in range(rows):
+        line, product = bins[i] * table.shape[1], spread(0.0)
+        for a in range(runs):
+            product = multiply_add(load(values, 4 * (i * runs + a)), load(table, line + starts[i, a]), product)
+        out[i] = total(product)
 
 
 @kernel

@@ -87,7 +87,7 @@ class Draft:
         if feature.is_factor:
             return f's({x}, bs="re"{link})'
         curve = f'{feature.tamed}, bs="ps", m=1' if self.is_rough else f'{x}, bs="cr"'
-        return f"s({curve}{_k(key, size, 10)}{link})"
+        return f"s({curve}{_k(key, size, 10, is_tamed=self.is_rough or self.is_tamed)}{link})"
 
     def _variable(self, feature: Feature) -> str:
         return feature.tamed if self.is_tamed else feature.text
@@ -118,9 +118,11 @@ def _as_factor(feature: Feature) -> str:
     return feature.text if feature.is_factor else f"factor({feature.text})"
 
 
-def _k(key: Key, size: int, default: int) -> str:
-    sizes = [min(size, feature.size) for feature in key]
-    if sizes == [min(default, feature.size) for feature in key]:
+def _k(key: Key, size: int, default: int, *, is_tamed: bool = True) -> str:
+    """No more than there are values to place knots at, or the fit would warn of it."""
+    counts = [feature.size - is_tamed * feature.n_merged for feature in key]
+    sizes = [min(size, count) for count in counts]
+    if sizes == [min(default, count) for count in counts]:
         return ""
     return f", k={sizes[0]}" if len(set(sizes)) == 1 else f", k=c({sizes[0]}, {sizes[1]})"
 

@@ -37,6 +37,7 @@ class Feature:
     size: int  # its distinct values
     bins: Bins
     shapes: tuple[str, ...] = ()
+    n_merged: int = 0  # distinct values that the tamed form loses
 
     @property
     def can_bend(self) -> bool:
@@ -89,7 +90,9 @@ def _features_of(name: str, columns: Columns, shapes: tuple[str, ...]) -> Iterat
     elif shapes or feature.is_factor or columns.type_of(name).is_time or feature.size <= _FEWEST_TO_TAME:
         yield replace(feature, shapes=shapes)
     else:
-        yield replace(feature, tamed=_tamed(feature.text, np.asarray(column)[~missing_in(column)]))
+        tamed = _tamed(feature.text, np.asarray(column)[is_known := ~missing_in(column)])
+        size = len(np.unique(np.asarray(_evaluated(tamed, columns))[is_known]))
+        yield replace(feature, tamed=tamed, n_merged=feature.size - size)
 
 
 def _feature(name: str, text: str, column: Column) -> Feature:
