@@ -11,6 +11,7 @@ from lissom.linalg import sparse_kernels
 from lissom.linalg.elimination import Elimination, coordinates
 from lissom.linalg.factors import NotPositiveDefinite
 from lissom.linalg.patches import mirrored, padded
+from lissom.parallel import unlocked_property
 
 _ENTRIES_PER_SOLVE = 4_000_000
 _COMPLEX_STEP = 1e-30
@@ -20,7 +21,6 @@ class Selected(ABC):
     """A symmetric matrix whose entries are at hand on the pattern of a factor, and cost a solve elsewhere."""
 
     elimination: Elimination
-    _selection: tuple[Elimination, Floats] | None = None
 
     def __len__(self) -> int:
         return len(self.elimination)
@@ -32,11 +32,9 @@ class Selected(ABC):
     def _select(self) -> tuple[Elimination, Floats]:
         """The entries, and the pattern that they lie on."""
 
-    @property
+    @unlocked_property
     def _selected(self) -> tuple[Elimination, Floats]:
-        """Before Python 3.12, `cached_property` would let only one thread at a time select, of any matrix."""
-        self._selection = self._selection or self._select()
-        return self._selection
+        return self._select()
 
     def diagonal(self) -> Floats:
         elimination, values = self._selected

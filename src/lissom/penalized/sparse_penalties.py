@@ -61,7 +61,7 @@ class SparsePenalties:
         return minimum_by_values(value, np.log(self.balance).clip(lower, upper), lower, upper, spacing)
 
     def at(self, smoothing: Floats) -> Fit:
-        known = self._lowest[1]
+        known, self._lowest = self._lowest[1], (inf, None)  # a cycle with the fit would keep both in memory
         return known if known and np.array_equal(known.smoothing, smoothing) else _Fit(self, smoothing)
 
     @cached_property
