@@ -94,6 +94,18 @@ def test_a_likelihood_allows_for_the_bias_at_a_peak(family):
     assert table["se"] == pytest.approx(1 - table["fit"], rel=0.1)
 
 
+def test_few_rows_of_many_trials_have_a_useful_band():
+    x, trials = np.linspace(-7, 7, 25), np.full(25, 200)
+    y = np.random.default_rng(0).binomial(trials, 1 / (1 + np.exp(-x))) / trials
+    table = ls.LocalPolynomial(bandwidth=3, family="binomial").fit(x, y, trials).interval([-7, -6.5, 6.5, 7])
+    assert (table["upper"] - table["lower"] < 0.05).all()
+
+
+def test_two_groups_leave_one_degree_of_freedom():
+    table = ls.LocalPolynomial(bandwidth=0.3).fit(*wave(100), groups=np.arange(100) % 2).interval([0.5])
+    assert (table["upper"] - table["fit"]) / table["se"] == pytest.approx(12.706, abs=1e-3)
+
+
 def test_a_poisson_band_widens_for_overdispersion():
     rng, x = np.random.default_rng(0), np.linspace(0, 1, 2000)
     model = ls.LocalPolynomial(bandwidth=0.5, family="poisson").fit(x, 4 * rng.poisson(3, 2000))

@@ -118,6 +118,7 @@ def test_a_row_without_a_group_is_dropped():
         ({}, {"gap": None}, "gap is None"),
         ({}, {"gap": 2}, "gap=2 leaves some row no others"),
         ({}, {"groups": [1] * 20}, "one group"),
+        ({}, {"groups": "site"}, "groups is the text 'site'"),
         ({}, {"groups": [1, 2]}, "groups has 2"),
         ({}, {"groups": range(20), "gap": 0.1}, "only one of them"),
         ({"bandwidth": "aicc"}, {"gap": 0.1}, "assumes independent rows"),

@@ -86,7 +86,7 @@ def test_missing_and_weightless_rows_are_absent(options):
     weights = np.ones(80)
     x[3], y[10], weights[20], weights[30:40], x[30] = np.nan, np.nan, np.nan, 0, np.inf
     kept = np.isfinite(x + y) & (weights > 0)
-    with pytest.warns(ls.DataWarning, match="Dropped 3 of 80") as caught:
+    with pytest.warns(ls.DataWarning, match="Dropped 3 of 70") as caught:
         model = ls.LocalPolynomial(**options).fit(x, y, weights)
     clean = ls.LocalPolynomial(**options).fit(x[kept], y[kept])
     assert (len(caught), model.n_obs, model.cv_score) == (1, 67, clean.cv_score)

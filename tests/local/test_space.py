@@ -90,3 +90,15 @@ def test_a_huge_response_does_not_reach_windows_that_lack_it(dimension, huge, wi
         h = model.bandwidth or span_bandwidth(scaled, scaled[i], model.span)
         fit = coefficients_in_space(scaled, y, weights, scaled[i], h, 1, "epanechnikov")
         assert model.fitted_values[i] == pytest.approx(fit[(0,) * dimension], abs=1e-9)
+
+
+def test_collinear_columns_are_named_in_a_given_window():
+    u = np.linspace(0, 1, 50)
+    with pytest.warns(ls.DataWarning, match="collinear"):
+        ls.LocalPolynomial(span=0.5).fit(np.column_stack([u, 0.3 * u]), u**2)
+
+
+def test_nearly_collinear_columns_do_not_swing_at_the_edge_of_their_range():
+    u, v, noise = np.random.default_rng(0).uniform(size=(3, 400))
+    model = ls.LocalPolynomial().fit(np.column_stack([u, u + v / 50]), np.sin(6 * u) + 2 * noise)
+    assert np.abs(model.predict(np.mgrid[0:1:21j, 0:1:21j].reshape(2, -1).T)).max() < 5

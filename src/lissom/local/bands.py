@@ -24,6 +24,8 @@ _LEAST_FREEDOM = 1e-8
 """A row with less is one that the fit passes through. Its residual says nothing, so it takes the pooled noise."""
 _VAGUE = 4.0
 """A variance on the link scale that puts the limits a factor of 50 from the mean."""
+_PRIOR_ROWS = 4
+"""The variance that a count's mean implies, times any overdispersion, is worth so many rows of each window."""
 _BLOCK_GAPS = 3
 _BLOCK_SHIFTS = 4
 
@@ -48,6 +50,7 @@ class Bands:
         fitted_variance = rows.spread(self._plain.estimate(smoother.site_targets, noise=self._information).variance)
         self._row_freedom = np.maximum(1 - 2 * self._plain.leverage + self._information * fitted_variance, 0)
         self._scores = self._weighted(smoother.row_terms.score)
+        self._prior_rows = _PRIOR_ROWS * rows.response.has_known_scale
         self.freedom = float(self._row_freedom.sum())
         if rows.response.has_known_scale:
             self.scale = 1 / rows.weight_unit
@@ -72,7 +75,7 @@ class Bands:
         else:
             # The freedom is how many equally noisy rows would have a mean as precise as the fit.
             again = self._of_fitted.estimate(targets, noise=self._information**2)
-            freedom = np.minimum(1 / again.variance, self.freedom)
+            freedom = np.minimum(1 / again.variance, self.freedom) + self._prior_rows
             spread = Spread(*self._sandwich(targets, derivative, self._local_noise), freedom)
         if not with_bias:
             return spread
@@ -116,7 +119,10 @@ class Bands:
     def _local_noise(self) -> Floats:
         """Each squared score, over the share of its variance that fitting leaves it (MacKinnon and White 1985)."""
         own = self._scores**2 / np.maximum(self._row_freedom, _LEAST_FREEDOM)
-        return np.where(self._row_freedom > _LEAST_FREEDOM, own, self.scale * self._information)
+        prior = self._prior_rows * self._plain.leverage
+        pooled = np.sum(self._scores**2 / self._information) / max(self.freedom, _LEAST_FREEDOM)
+        usual = max(self.scale, pooled) * self._information
+        return np.where(self._row_freedom > _LEAST_FREEDOM, (own + prior * usual) / (1 + prior), usual)
 
     @np.errstate(all="ignore")  # in empty and separated windows
     def _clustered(self, targets: Targets, derivative: tuple[int, ...]) -> Spread:
@@ -133,7 +139,7 @@ class Bands:
             variance[chosen] = ((weights @ scores) ** 2).sum(axis=1) / copies
             squares = (weights @ sizes) ** 2
             freedom[chosen] = squares.sum(axis=1) ** 2 / (squares**2).sum(axis=1) / copies
-        return Spread(self._smoother.estimate(targets, derivative), variance, freedom)
+        return Spread(self._smoother.estimate(targets, derivative), variance, np.minimum(freedom, scores.shape[1] - 1))
 
     @cached_property
     def _by_cluster(self) -> tuple["csr_array", "csr_array", int]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.local.monomials import monomials
-from lissom.local.queries import Estimates, Targets
+from lissom.local.queries import GAUSSIAN, Estimates, Targets
 from lissom.local.smoother import Smoother
 
 _TRUSTED = 3.0
@@ -42,37 +42,42 @@ class Bridges(NamedTuple):
         return np.vecdot(self.shares, parts)
 
 
-def find_bridges(smoother: Smoother, targets: Targets, fits: Estimates) -> Bridges | None:
-    """`fits` are the least-squares ones at the targets."""
-    points, at, degree = smoother.rows.points, targets.points, smoother.recipe.degree
-    limit = _TRUSTED * len(monomials(smoother.rows.dimension, degree)) ** 2
-    is_doubtful = (fits.degree < degree) | (fits.influence * np.maximum(fits.weight / limit, 1) > 1)
-    if len(points) < 2 or not is_doubtful.any():
+def find_bridges(smoother: Smoother, all_targets: Targets, all_fits: Estimates) -> Bridges | None:
+    """`all_fits` are by least squares. A target beyond the range of x is judged at the nearest point within it."""
+    rows, recipe = smoother.rows, smoother.recipe._replace(loss=GAUSSIAN)
+    chosen = np.flatnonzero(_excess(smoother, all_fits, 1.0) > 1)
+    if len(rows.points) < 2 or not len(chosen):
         return None
-    chosen = np.flatnonzero(is_doubtful & ((at >= points.min(axis=0)) & (at <= points.max(axis=0))).all(axis=1))
-    sites, distances = smoother.rows.sites.around(at[chosen])
-    in_gap = (distances.min(axis=1) > smoother.sites.grain) & (
-        distances.max(axis=1) > _NARROW * targets.bandwidths[chosen]
-    )
+    targets = smoother.targets(all_targets.points[chosen].clip(rows.points.min(axis=0), rows.points.max(axis=0)))
+    sites, distances = rows.sites.around(targets.points)
+    in_gap = (distances.min(axis=1) > rows.sites.grain) & (distances.max(axis=1) > _NARROW * targets.bandwidths)
     if not in_gap.any():
         return None
-    chosen, sites, distances = chosen[in_gap], sites[in_gap], distances[in_gap]
+    chosen, targets, sites, distances = (
+        chosen[in_gap],
+        targets[np.flatnonzero(in_gap)],
+        sites[in_gap],
+        distances[in_gap],
+    )
     # With a power of 1, weights by inverse distance make a straight line. In space it takes more to stay local.
-    nearness = (distances.min(axis=1, keepdims=True) / distances) ** (2 * smoother.rows.dimension - 1)
+    nearness = (distances.min(axis=1, keepdims=True) / distances) ** (2 * rows.dimension - 1)
     nearness /= nearness.sum(axis=1, keepdims=True)
-    # A fit also loses trust once it is less precise than one of the rows around it.
-    lightest = smoother.rows.weight[smoother.rows.bounds[sites]].min(axis=1)
-    excess = fits.influence[chosen] * np.maximum(fits.weight[chosen] / limit, lightest)
-    trust = np.where(fits.degree[chosen] == degree, np.maximum(excess, 1) ** -_FALL, 0)
-    if smoother.rows.dimension > 1 and len(weak := np.flatnonzero(trust < 1)):
-        trust[weak] = np.fmax(
-            trust[weak], _harmless_share(smoother, targets[chosen[weak]], sites[weak], nearness[weak])
-        )
+    lightest = rows.weight[rows.bounds[sites]].min(axis=1)
+    trust = np.maximum(_excess(smoother, smoother.sites.estimate(targets, recipe), lightest), 1) ** -_FALL
+    if rows.dimension > 1:
+        trust = np.fmax(trust, _harmless_share(smoother, targets, sites, nearness))
     if not len(weak := np.flatnonzero(trust < 1)):
         return None
     sites, ends = np.unique(sites[weak], return_inverse=True)
     shares = np.column_stack([trust[weak], nearness[weak] * (1 - trust[weak, None])])
     return Bridges(chosen[weak], sites, ends.reshape(len(weak), -1), shares)
+
+
+def _excess(smoother: Smoother, fits: Estimates, row_weight: Floats | float) -> Floats:
+    """Each leverage over the most that is trusted. A fit must also be as precise as one row of this weight."""
+    degree = smoother.recipe.degree
+    limit = _TRUSTED * len(monomials(smoother.rows.dimension, degree)) ** 2
+    return np.where(fits.degree == degree, fits.influence * np.maximum(fits.weight / limit, row_weight), np.inf)
 
 
 @np.errstate(all="ignore")

@@ -49,6 +49,8 @@ def choose(rows: Rows, asked: Arguments, candidates: Floats | None = None) -> Ch
             if choice := _at(rows, asked, degree, candidates):
                 if degree < asked.degree:
                     _warn_of_lowering(rows, asked, degree)
+                elif degree and not asked.chooses_window and _are_collinear(rows):
+                    warn("The columns of x are collinear or constant, so every fit is a local mean. Leave one out.")
                 return choice
     raise FitError(_explain_failure(rows, asked, candidates))
 
@@ -108,6 +110,10 @@ def _span_if_better(rows: Rows, search: Search, setting: Setting, curve: Curve, 
     if not crowded.all() and (spans := crowd.best_span()).score * _SWAMPED < crowd.score(setting):
         return Choice(Setting(degree, kernel, span=spans.choice), spans)
     return Choice(setting, curve)
+
+
+def _are_collinear(rows: Rows) -> bool:
+    return rows.dimension > 1 and np.linalg.matrix_rank(rows.points - rows.points[0], rtol=1e-12) < rows.dimension
 
 
 def _warn_of_lowering(rows: Rows, asked: Arguments, degree: int) -> None:

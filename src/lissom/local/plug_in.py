@@ -41,7 +41,8 @@ def plug_in_bandwidth(rows: Rows, kernel: str) -> float:
 def _by_the_formula(all_rows: Rows, kernel: str) -> float:
     """It is 0 for data without noise, and inf or NaN for data without curvature."""
     cut = int(_TRIMMED * len(all_rows))
-    inner = slice(cut, len(all_rows) - cut)
+    # Trimming and blocks cut through tied rows, so those keep their given order, as in R's dpill.
+    inner = np.lexsort([all_rows.order, all_rows.x[:, 0]])[cut : len(all_rows) - cut]
     x, y, weight = all_rows.x[inner], all_rows.response.y[inner], all_rows.weight[inner]
     if not (width := np.ptp(x)) or not y.any():
         return math.inf

@@ -45,14 +45,13 @@ class Sample:
     named: bool
     types: tuple[ColumnType, ...]
     table_kind: TableKind
+    groups: Integers | None = None
+    """Each row's group, numbered from 0 without gaps."""
+    gap: float = 0.0
 
     @property
     def dates(self) -> tuple[bool, ...]:
         return tuple(held.kind == "dates" for held in self.types)
-
-    groups: Integers | None = None
-    """Each row's group, numbered from 0 without gaps."""
-    gap: float = 0.0
 
     @property
     def deletion(self) -> str:
@@ -78,14 +77,12 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
     used = [*zip(columns.values, points.T, strict=True), (y_name, responses), ("weights", amounts)]
     if groups is not None:
         used.append(("groups", labels := _read_groups(groups, len(points))))
-    for name, values in used:
-        _check_size(values if weights is None else values[present], name)
-    missing = present & np.any([np.isnan(values) for _, values in used], axis=0)
-    kept = present & ~missing
-    if not kept.any():
-        raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
-    if dropped := np.count_nonzero(missing):
-        report_dropped(kept.sum(), dropped, {name: np.isnan(values[missing]).sum() for name, values in used})
+    kept = _usable_rows(used, present)
+    if family == "binomial" and responses[kept].max() > 1:
+        raise InputError(
+            f"The response {y_name!r} holds {responses[kept].max():g}, but a binomial one lies between 0 and 1. "
+            "Divide counts by their trials, and give those as weights."
+        )
     if family != "gaussian":
         from lissom.families import resolve_family
 
@@ -102,6 +99,20 @@ def read_sample(x: Any, y: Any, weights: Any, family: str, groups: Any, gap: Any
     return Sample(
         points, responses[kept], amounts[kept], kept, names, y_name, named, types, table_kind(x), codes, distance
     )
+
+
+def _usable_rows(columns: list[tuple[str, Floats]], present: Booleans) -> Booleans:
+    """Those of the `present` rows that lack no value."""
+    kept = present
+    if not all(np.abs(values).max(initial=0) <= LARGEST_VALUE for _, values in columns):
+        for name, values in columns:
+            _check_size(values[present], name)
+        kept = present & ~np.any([np.isnan(values) for _, values in columns], axis=0)
+    if not kept.any():
+        raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
+    if dropped := np.count_nonzero(present != kept):
+        report_dropped(kept.sum(), dropped, {name: np.isnan(values[present]).sum() for name, values in columns})
+    return kept
 
 
 def read_targets(x: Any, sample: Sample) -> Floats:
@@ -197,6 +208,8 @@ def _matrix(columns: Columns) -> Floats:
 
 
 def _column(values: Any, name: str, length: int | None) -> Column:
+    if isinstance(values, str):
+        raise InputError(f"{name} is the text {values!r}; give the values themselves, as in data[{values!r}].")
     if _is_frame(values):
         columns = read_columns(values, [type(name)(each) for each in column_names(values)])
     else:

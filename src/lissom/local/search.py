@@ -1,7 +1,7 @@
 """The search for the bandwidth, the span, or the bandwidth of each covariate, that scores best."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
@@ -192,7 +192,7 @@ class Search:
     def _score_span(self, span: float) -> float:
         return self.score(replace(self._setting, span=span))
 
-    def _scores(self, score: Callable[[Any], float], candidates: Floats) -> Floats:
+    def _scores(self, score: Callable[[Any], float], candidates: Iterable[Any]) -> Floats:
         quick = self._rows.dimension == 1 and len(self._rows) < _THREADED_ROWS and self._rows.response.loss == GAUSSIAN
         return np.array(list(map(score, candidates) if quick else map_threads(score, candidates)))
 
@@ -205,17 +205,18 @@ class Search:
         """
         most = 120 if self._rows.dimension == 1 else 60
         count = int(np.clip(most * math.sqrt(200 / len(self._rows)), most // 3, most))
-        candidates = np.unique(snap(np.geomspace(low, high, count)))
-        scores = self._scores(score, candidates)
-        for _ in range(_REFINEMENTS):
-            padded = np.concatenate([[math.inf], scores, [math.inf]])
+        known: dict[float, float] = {}
+        trials = np.geomspace(low, high, count)
+        for _ in range(_REFINEMENTS + 1):
+            new = sorted(set(snap(trials).tolist()) - known.keys())
+            known.update(zip(new, self._scores(score, new).tolist(), strict=True))
+            candidates = np.array(ordered := sorted(known))
+            padded = np.array([math.inf, *map(known.__getitem__, ordered), math.inf])
+            scores = padded[1:-1]
             minima = np.flatnonzero((scores <= padded[:-2]) & (scores < padded[2:]))
             lowest = minima[scores[minima].argsort(kind="stable")[: max(count // 12, 3)]]
-            steps = np.union1d(lowest - 1, lowest)
-            steps = steps[(steps >= 0) & (steps < len(scores) - 1)]
-            new = np.setdiff1d(snap(np.sqrt(candidates[steps]) * np.sqrt(candidates[steps + 1])), candidates)
-            places = candidates.searchsorted(new)
-            candidates, scores = np.insert(candidates, places, new), np.insert(scores, places, self._scores(score, new))
+            steps = np.concatenate([lowest[lowest > 0] - 1, lowest[lowest < len(scores) - 1]])
+            trials = np.sqrt(candidates[steps]) * np.sqrt(candidates[steps + 1])
         return self._curve(candidates, scores)
 
     def _curve(self, candidates: Floats, scores: Floats) -> Curve:
