@@ -117,3 +117,12 @@ def test_a_held_out_row_in_an_empty_cell_has_no_prediction(rows, options):
     assert data.index[np.isnan(result.predictions)].tolist() == [lone]
     assert result.fold_sizes.sum() == len(data)
     assert result.cv_score == pytest.approx(np.nanmean((result.predictions - data.y) ** 2), rel=0.05)
+
+
+@pytest.mark.parametrize(("family", "x"), [(ls.Binomial("log"), 2.9), (ls.Poisson("identity"), 0.1)])
+@pytest.mark.parametrize("ask", [ls.GAM.predict, ls.GAM.interval])
+def test_an_impossible_mean_is_pointed_out(rows, family, x, ask):
+    model = ls.GAM("I(z - 1 < 0.6 * x - 0.45) ~ x", family).fit(rows)
+    ask(model, rows)
+    with pytest.warns(ls.DataWarning, match="impossible"):
+        ask(model, {"x": [x]})

@@ -9,8 +9,10 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations
-from lissom.errors import InputError, check_choice, check_level
+from lissom.errors import InputError, check_choice, check_level, warn
+from lissom.families import Family
 from lissom.families.links import Link
+from lissom.families.supports import BOUNDARY
 from lissom.fitting import Fit, Selection, link_moments
 from lissom.inference.arguments import generator
 from lissom.inference.combinations import Combination, Part
@@ -105,11 +107,24 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
             band[2:] = coverage.limits(Combination([Part(selection, rows)], predictor=0), eta, reach)
         if scale == "response" and family.mean_link.name != "identity":
             band = _on_response_scale(family.mean_link, *band)
+    if scale == "response":
+        warn_if_impossible(family, band[0])
     table = {name: rows.aligned(values).ravel() for name, values in zip(BAND, band, strict=True)}
     if band[0].ndim == 1 or not family.outputs:
         return table
     key, labels = family.outputs
     return {key: np.resize(labels, len(table["fit"]))} | table
+
+
+def warn_if_impossible(family: Family, means: Floats) -> None:
+    """A link other than the default may leave the mean's range at new rows, though never at the fitted ones."""
+    if family.link.name == family.link_names[0]:
+        return
+    if (outside := means[abs(means - means.clip(*family.mean_range)) > BOUNDARY]).size:
+        warn(
+            f"{outside.size:,} of the predicted means, such as {outside[0]:.4g}, are impossible for the {family.name} "
+            f"family. The {family.link.name} link allows that at new rows, and {family.link_names[0]} does not."
+        )
 
 
 @np.errstate(all="ignore")

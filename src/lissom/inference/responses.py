@@ -15,13 +15,17 @@ from lissom.fitting import Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.effects import term_contributions
+from lissom.inference.intervals import warn_if_impossible
 
 _DRAWS_AT_ONCE = 1_000_000
 
 
 def predicted_mean(selection: Selection, rows: Observations, scale: str) -> Floats:
     eta = selected_predictors(selection, rows)
-    return rows.aligned(eta[0] if scale == "link" else selection.fit.family.mean(eta))
+    if scale == "link":
+        return rows.aligned(eta[0])
+    warn_if_impossible(selection.fit.family, means := selection.fit.family.mean(eta))
+    return rows.aligned(means)
 
 
 def predicted_parameters(selection: Selection, rows: Observations) -> dict[str, Floats]:
