@@ -3,6 +3,7 @@
 import errno
 import io
 import tempfile
+from types import SimpleNamespace
 
 import dask
 import dask.dataframe as dd
@@ -28,9 +29,14 @@ def series(data):
 
 @pytest.fixture
 def spilled(monkeypatch):
-    """The temporary files that were opened."""
-    files, opener = [], tempfile.TemporaryFile
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **options: files.append(opener(**options)) or files[-1])
+    """The temporary files that were opened for regrouped rows."""
+    files = []
+
+    def opener(**options):
+        files.append(tempfile.TemporaryFile(**options))  # noqa: SIM115
+        return files[-1]
+
+    monkeypatch.setattr(spill, "tempfile", SimpleNamespace(TemporaryFile=opener))
     return files
 
 

@@ -109,11 +109,11 @@ def test_help_has_examples(lissom, command):
     assert f"lissom {command} air." in run.out
 
 
-@pytest.mark.parametrize("in_a_query", [False, True])
-def test_ctrl_c_ends_quietly(lissom, monkeypatch, in_a_query):
+@pytest.mark.parametrize("in_a_kernel", [False, True])
+def test_ctrl_c_ends_quietly(lissom, monkeypatch, in_a_kernel):
     def interrupt(*_, **__):
-        if in_a_query:
-            raise RuntimeError("Query interrupted")  # as DuckDB does
+        if in_a_kernel:
+            raise SystemError from KeyboardInterrupt()  # as Numba does
         raise KeyboardInterrupt
 
     monkeypatch.setattr(ls.GAM, "fit", interrupt)

@@ -107,6 +107,20 @@ def test_kept_parquet_columns_keep_their_types(lissom, model):
     pd.testing.assert_frame_equal(pd.read_parquet("o.parquet")[list(kept)], kept)
 
 
+def test_an_input_has_one_type_in_all_batches(lissom, frame, small_batches):
+    ls.GAM("y ~ x + day").fit(frame).save("m")
+    Path("new.csv").write_text("x,day\n" + ",\n" * 7 + "NA,NA\n" * 7 + "1,2024-01-01\n" * 7 + "0.5,2024-01-01 06:00\n")
+    rows = lissom("predict", "m", "new.csv").rows
+    assert [row[:2] for row in rows[-2:]] == [["1", "2024-01-01 00:00:00"], ["0.5", "2024-01-01 06:00:00"]]
+
+
+def test_kept_columns_may_be_folders_or_lists(lissom, model):
+    new = pd.DataFrame({"x": 0.5, "g": "a", "tags": [[1, 2], None], "month": ["01", "02"]})
+    new.to_parquet("parts", partition_cols=["month"])
+    rows = lissom("predict", "m", "parts", "--keep", "month", "--keep", "tags").rows
+    assert [row[2:4] for row in rows] == [["tags", "month"], ["[1, 2]", "01"], ["", "02"]]
+
+
 def test_no_rows_give_a_header(lissom, model, frame):
     frame[:0].to_parquet("new.parquet")
     assert lissom("predict", "m", "new.parquet").rows == [["x", "g", "fit"]]

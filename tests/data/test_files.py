@@ -287,7 +287,7 @@ def test_blocks_may_end_anywhere(save, monkeypatch):
         read_columns(save(text.replace("\n0.5", "\nhalf")), ["x"])
 
 
-@pytest.mark.parametrize("text", [CLEAN.replace("\n", "\n-,-,-\n", 1), ALIGNED.replace("\n", "\n--- ---- ---\n", 1)])
+@pytest.mark.parametrize("text", [CLEAN.replace("\n", "\n-,,-\n", 1), ALIGNED.replace("\n", "\n--- ---- ---\n", 1)])
 def test_dashes_under_the_header_are_no_row(save, text):
     with pytest.warns(DataWarning, match="Line 2 .* only dashes"):
         assert_is_the_clean_table(save(text))

@@ -45,8 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             terminal.tell(f"Error: {error}")
             terminal.drop_unwritable_output()
             return BAD_INPUT
-        except (RuntimeError, SystemError) as error:  # how DuckDB and Numba pass on a Ctrl-C
-            if str(error) == "Query interrupted" or isinstance(error.__cause__, KeyboardInterrupt):
+        except SystemError as error:  # how Numba passes on a Ctrl-C
+            if isinstance(error.__cause__, KeyboardInterrupt):
                 return INTERRUPTED
             raise
     return 0

@@ -3,7 +3,6 @@
 import json
 from contextlib import suppress
 from dataclasses import dataclass, fields
-from datetime import UTC, datetime
 from functools import partial
 from inspect import signature
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from lissom.cli.options import read_number
+from lissom.cli.options import read_assignments, read_number, read_numbers
 from lissom.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
@@ -88,7 +87,7 @@ class ModelOptions:
         from lissom.models.gam import GAM
 
         formulas, family = [formula, *(self.next_formula or ())], self._family()
-        given = _assignments(self.knots, "--knots", "month=0.5,12.5")
+        given = read_assignments(self.knots, "--knots", "month=0.5,12.5")
         knots = {name: [_knot(text) for text in values.split(",")] for name, values in given.items()}
         return GAM(formulas, family, knots=knots or None, objects=_read_objects(self.objects) if self.objects else None)
 
@@ -118,7 +117,7 @@ class ModelOptions:
 
         family = resolve_family(self.family)
         values = family.to_dict()["parameters"]
-        for name, text in _assignments(self.parameter, "--parameter", "theta=2").items():
+        for name, text in read_assignments(self.parameter, "--parameter", "theta=2").items():
             if not values:
                 raise InputError(f"The {family.name} family has no parameters; leave out --parameter.")
             if name not in values:
@@ -140,10 +139,7 @@ def _correlation(text: str | None) -> Any:
 def _parameter(name: str, text: str, default: Any) -> Any:
     if isinstance(default, str):
         return text
-    if text.lower() in ("estimate", "none"):
-        return None
-    numbers = [read_number(part, f"--parameter {name}") for part in text.split(",")]
-    return numbers if numbers[1:] else numbers[0]
+    return None if text.lower() in ("estimate", "none") else read_numbers(text, f"--parameter {name}")
 
 
 def _neighbours(text: str | None) -> Any:
@@ -163,20 +159,10 @@ def _read_objects(path: Path) -> Any:
 
 def _knot(text: str) -> float:
     """A number, or an ISO date in days."""
+    from lissom.data.times import in_days, parse_time
+
     with suppress(ValueError):
         return float(text)
-    try:
-        moment = datetime.fromisoformat(text.strip())
-    except ValueError:
-        raise InputError(f"--knots needs numbers, or dates such as 2024-01-31, but got {text!r}.") from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / 86_400
-
-
-def _assignments(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
-    values = {}
-    for text in texts or ():
-        name, _, value = map(str.strip, text.rpartition("="))
-        if not name or name in values:
-            raise InputError(f"{option} got {text!r}. Give each name once, as in {option} {example}.")
-        values[name] = value
-    return values
+    if (moment := parse_time(text.strip())) is None:
+        raise InputError(f"--knots needs numbers, or dates such as 2024-01-31, but got {text!r}.")
+    return in_days(moment)

@@ -58,6 +58,22 @@ def read_number(text: str, option: str) -> float:
         raise InputError(f"{option} needs a number, such as 0.5, but got {text!r}.") from None
 
 
+def read_numbers(text: str, option: str) -> float | list[float]:
+    """One number, or several with commas between them."""
+    numbers = [read_number(part, option) for part in text.split(",")]
+    return numbers if len(numbers) > 1 else numbers[0]
+
+
+def read_assignments(texts: list[str] | None, option: str, example: str) -> dict[str, str]:
+    values = {}
+    for text in texts or ():
+        name, _, value = map(str.strip, text.rpartition("="))
+        if not name or name in values:
+            raise InputError(f"{option} got {text!r}. Give each name once, as in {option} {example}.")
+        values[name] = value
+    return values
+
+
 def refuse_repeats(kind: str, texts: list[str]) -> None:
     if len(set(texts)) < len(texts):
         raise InputError(f"The {kind} {max(texts, key=texts.count)!r} is given twice. Give each one once.")

@@ -18,6 +18,7 @@ from lissom.cli.options import (
     Plot,
     ShowProgress,
     TableFormat,
+    read_assignments,
     read_number,
 )
 from lissom.errors import InputError
@@ -97,13 +98,8 @@ def rating(
     from lissom.data import Columns, column_names, read_columns
     from lissom.data.files import FileSource
 
-    cuts = {}
-    for column, sign, values in (text.rpartition("=") for text in bands or []):
-        if not sign:
-            raise InputError(
-                f"--bands needs a column and the values between its bands, as in age=25,50, not {values!r}."
-            )
-        cuts[column] = [read_number(value, "--bands") for value in values.split(",")]
+    given = read_assignments(bands, "--bands", "age=25,50")
+    cuts = {name: [read_number(text, "--bands") for text in values.split(",")] for name, values in given.items()}
     table = _load(model).rating_table(cuts, data=(source := FileSource(file, na or ())), level=level, base=True)
     export([(Columns({}, 0), read_columns(table, column_names(table)).values)], source, [], destination, chosen_format)
 

@@ -18,6 +18,7 @@ from lissom.cli.options import (
     ShowProgress,
     Variance,
     read_number,
+    read_numbers,
     refuse_repeats,
 )
 from lissom.cli.report import Page
@@ -87,7 +88,8 @@ def smooth(
     check_choice("variance", variance or "local", VARIANCES)
     share: Any = span if span in (None, "cv") else read_number(str(span), "--span")
     order: Any = int(degree) if degree.isdecimal() else degree
-    model = LocalPolynomial(order, kernel, _read_bandwidth(bandwidth), share, robust, family=family)
+    width: Any = bandwidth if bandwidth is None or bandwidth.isalpha() else read_numbers(bandwidth, "--bandwidth")
+    model = LocalPolynomial(order, kernel, width, share, robust, family=family)
     with waiting("Smoothing", progress):
         extras = {"weights": weights, "groups": groups and Identifier(groups)}
         columns = read_columns(open_file(file, na or ()), list(dict.fromkeys([*x, y, *filter(None, extras.values())])))
@@ -125,13 +127,6 @@ def _part(columns: "Columns", names: list[str]) -> "Source":
     part = open_source(read_columns(columns, names))
     part.name = ", ".join(names)
     return part
-
-
-def _read_bandwidth(text: str | None) -> Any:
-    if text is None or text.isalpha():
-        return text
-    numbers = [read_number(part, "--bandwidth") for part in text.split(",")]
-    return numbers if len(numbers) > 1 else numbers[0]
 
 
 def _describe(model: "LocalPolynomial") -> dict[str, Any]:

@@ -19,7 +19,7 @@ def conform(columns: Columns, fitted: Mapping[str, ColumnType]) -> Columns:
     return Columns(values, columns.n_rows, fitted)
 
 
-def read_times(factor: Factor, name: str) -> tuple[Floats, ColumnType] | None:
+def spelled_times(factor: Factor, name: str) -> tuple[Floats, ColumnType] | None:
     """The days that a factor's rows spell and their type, if all its levels are dates or durations."""
     times = [time for level in factor.levels if (time := parse_time(level)) is not None]
     if not times or len(times) < len(factor.levels):
@@ -34,7 +34,7 @@ def _convert(column: Column, now: ColumnType, then: ColumnType, name: str) -> Co
     if isinstance(column, Factor):
         if (numbers := as_numbers(column.levels)) is not None:
             column, now = column.lookup(numbers), NUMBERS
-        elif then.is_time and (times := read_times(column, name)):
+        elif then.is_time and (times := spelled_times(column, name)):
             column, now = times
         elif not then.is_time:
             return column  # its terms know whether they can use levels

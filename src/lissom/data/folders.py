@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import numpy as np
 
 from lissom.data.columns import BOOLEAN_LEVELS, Columns, Factor
-from lissom.data.conforming import read_times
+from lissom.data.conforming import spelled_times
 from lissom.data.levels import as_numbers
 
 _NO_VALUE = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
@@ -29,7 +29,7 @@ def folder_columns(paths: Sequence[Path], texts: Collection[str]) -> Columns:
             continue
         if (numbers := as_numbers(factor.levels)) is not None:
             columns.values[name] = factor.lookup(numbers)
-        elif times := read_times(factor, name):
+        elif times := spelled_times(factor, name):
             columns.values[name], types[name] = times
         elif all(level.upper() in BOOLEAN_LEVELS for level in factor.levels):
             columns.values[name] = Factor(factor.recode(BOOLEAN_LEVELS), BOOLEAN_LEVELS)

@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 # Numbers whose last mark cannot be a thousands separator.
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
-_DASHES = re.compile(r"[-=]+")
+_DASHES = re.compile(r"[-=]*")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\n]*"(?!\S)')
@@ -65,7 +65,7 @@ def find_header(head: str, source: str) -> Header:
         raise InputError(f"{source} has no header: line {skip} holds numbers. Add a line of column names above it.")
     first_row = head.split("\n", skip + 1)[skip] if body else ""
     names = _names(header, body, width, may_be_from_r=separator != "," or first_row.startswith('"'))
-    if body and len(body[0]) > 1 and all(map(_DASHES.fullmatch, body[0])):
+    if body and len(body[0]) > 1 and any(body[0]) and all(map(_DASHES.fullmatch, body[0])):
         skip = min(line for line in records if line > skip)
         warn(f"Line {skip} of {source} holds only dashes, so it is skipped as a rule or a row of units.")
     marks = {match[2] for record in body[:100] for cell in record if (match := _DECIMAL.fullmatch(cell))}
