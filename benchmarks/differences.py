@@ -72,7 +72,7 @@ FURTHER = [
     ("Auto", OTHERS, "mpg ~ s(horsepower) + s(weight) + s(year)", "scat()"),
     ("Boston", OTHERS, "I(lstat / 100) ~ s(rm) + s(age) + s(dis)", "betar()"),
 ]
-MEASURES = ("Fit", "Its error", "Unconditional", "Parametric errors", "p-values", "AIC")
+MEASURES = ("Fit", "Its error", "Unconditional", "A curve's error", "Parametric errors", "p-values", "AIC")
 
 
 def read_table(package: str, name: str) -> pd.DataFrame:
@@ -97,8 +97,15 @@ def cases(folder: Path) -> list[dict[str, str]]:
     return found + [case | {"file": str(folder / f"{case['table']}.csv")} for case in further]
 
 
+def first_curve_se(model: ls.GAM, data: pd.DataFrame) -> float:
+    """At its widest, since a straight line's is zero in the middle."""
+    label = model.summary().smooth["term"][0]
+    matrix = model.design_matrix(data) * [name.startswith(f"{label}.") for name in model.coefficient_names]
+    return np.sqrt((matrix @ model.covariance * matrix).sum(axis=1).max())
+
+
 def differences(case: dict[str, str], theirs: dict[str, Any]) -> list[float]:
-    model = ls.GAM(case["formula"], case["family"]).fit(pd.read_csv(case["file"]))
+    model = ls.GAM(case["formula"], case["family"]).fit(data := pd.read_csv(case["file"]))
     band, summary = model.interval(scale="link"), model.summary()
 
     def factor(ours: Any, name: str) -> float:
@@ -108,6 +115,7 @@ def differences(case: dict[str, str], theirs: dict[str, Any]) -> list[float]:
         np.max(np.abs(band["fit"] - theirs["link"]) / theirs["se"]),
         factor(band["se"], "se"),
         factor(model.interval(scale="link", unconditional=True)["se"], "unconditional"),
+        factor(first_curve_se(model, data), "curve_se"),
         factor(summary.parametric["se"], "parametric_se"),
         np.abs(summary.smooth["p_value"] - theirs["p_values"]).max(),
         abs(model.aic - theirs["aic"]),
