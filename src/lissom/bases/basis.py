@@ -161,10 +161,15 @@ def raw_values(columns: RawColumns, points: Floats) -> Floats:
 
 def fill_dense(entries: Floats, out: RunMatrix, run: int, column: int) -> None:
     """Write rows that use every one of their columns."""
-    runs, width = runs_for(entries.shape[1]), entries.shape[1]
+    dense_entries(entries.shape[1], out, run, column)[:] = entries
+
+
+def dense_entries(width: int, out: RunMatrix, run: int, column: int) -> Floats:
+    """The view of `out` that such rows are to be written to."""
+    runs = runs_for(width)
     out.starts[:, run : run + runs] = column + RUN * np.arange(runs)
     out.values[:, run + runs - 1] = 0
-    out.values.reshape(len(out), RUN * out.values.shape[1], copy=False)[:, RUN * run : RUN * run + width] = entries
+    return out.values.reshape(len(out), RUN * out.values.shape[1], copy=False)[:, RUN * run : RUN * run + width]
 
 
 def diagonalise(root: Floats, null: Floats) -> Spectrum:

@@ -84,13 +84,16 @@ Kernel = Power | Correlation | Spherical
 
 def kernel_sums(function: Kernel, points: Floats, knots: Floats, weights: Floats) -> Floats:
     """The matrix of kernels times `weights`."""
-    return np.concatenate([function(tile, knots) @ weights for tile in tiles(points, len(knots))])
+    out = np.empty((len(points), weights.shape[1]))
+    for tile in tiles(len(points), len(knots)):
+        np.matmul(function(points[tile], knots), weights, out=out[tile])
+    return out
 
 
-def tiles(points: Floats, entries_each: int) -> list[Floats]:
-    """The points, so few at a time that their entries stay in the cache."""
+def tiles(n_points: int, entries_each: int) -> list[slice]:
+    """Points, so few at a time that their entries stay in the cache."""
     step = max(_ENTRIES_IN_CACHE // max(entries_each, 1), 1)
-    return [points[first : first + step] for first in range(0, max(len(points), 1), step)]
+    return [slice(first, first + step) for first in range(0, max(n_points, 1), step)]
 
 
 def distances(points: Floats, knots: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats
-from lissom.bases.basis import fill_dense
+from lissom.bases.basis import dense_entries
 from lissom.bases.kernels import Correlation, Kernel, kernel_sums, tiles
 from lissom.bases.line_sums import LineSums
 from lissom.bases.plane_sums import PLATE, PlaneSums
@@ -60,13 +60,14 @@ class Radial:
 
     def fill(self, covariates: Sequence[Floats], out: RunMatrix, run: int, column: int) -> None:
         points = _placed(np.column_stack(covariates), self.centre)
-        fill_dense(np.hstack([self._sums(points), polynomials(points, self.order)]), out, run, column)
+        entries, bending = dense_entries(self.width, out, run, column), self.weights.shape[1]
+        entries[:, :bending], entries[:, bending:] = self._sums(points), polynomials(points, self.order)
 
     def _sums(self, points: Floats) -> Floats:
         if len(points) >= _FEWEST_POINTS_FOR_CELLS and self._plane:
             return self._plane.at(points)
         if self._line:
-            return np.concatenate([self._line.at(tile) for tile in tiles(points[:, 0], 4 * self.width)])
+            return np.concatenate([self._line.at(points[tile, 0]) for tile in tiles(len(points), 4 * self.width)])
         return kernel_sums(self.kernel, points, self.knots, self.weights)
 
     @cached_property

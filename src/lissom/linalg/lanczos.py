@@ -37,7 +37,7 @@ def lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[F
         errors = beside[-1] * np.abs(vectors[-1, largest])
         if steps == size or (errors <= 1e-10 * np.abs(values[largest]) + 1e-17 * np.abs(values).max()).all():
             return values[largest], space[:steps].T @ vectors[:, largest]
-        steps = min(size, steps + 4 + count // 3)
+        steps = min(size, steps + 4 + count // 4)
 
 
 def largest_in_magnitude(values: Floats, count: int) -> Integers:
