@@ -8,7 +8,7 @@ from local.test_line import LAYOUTS, random_problem
 from local.test_space import surface
 
 import lissom as ls
-from lissom.local import line
+from lissom.local.line.sites import Line
 
 GROUPINGS = {
     "scattered": lambda rng, x: rng.integers(0, len(x) // 4, len(x)),
@@ -68,7 +68,7 @@ def test_groups_of_one_row_are_leave_one_out():
     ("kernel", "bandwidths"), [("epanechnikov", [0.02, 0.3]), ("gaussian", [0.0008, 0.002, 0.02, 0.3])]
 )
 def test_a_gap_is_left_out_by_running_sums(monkeypatch, kernel, bandwidths):
-    monkeypatch.setattr(line.Line, "estimate_directly", lambda *_: pytest.fail("A window's points were visited."))
+    monkeypatch.setattr(Line, "estimate_directly", lambda *_: pytest.fail("A window's points were visited."))
     assert np.isfinite(ls.select_bandwidth(*wave(30_000), bandwidths, kernel=kernel, gap=0.004).scores).all()
 
 

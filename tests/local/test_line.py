@@ -5,7 +5,7 @@ import pytest
 from local.definitions import KERNELS, deleted_residual, smoother_row, span_bandwidth, wave
 
 import lissom as ls
-from lissom.local import line
+from lissom.local.line.sites import Line
 
 LAYOUTS = {
     "even": lambda rng, n: rng.uniform(size=n),
@@ -104,13 +104,13 @@ def test_chunks_and_threads_leave_no_seams(options, monkeypatch):
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize("degree", range(4))
 def test_ordinary_data_seldom_need_direct_fits(kernel, degree, monkeypatch):
-    counts, direct = [], line.Line.estimate_directly
+    counts, direct = [], Line.estimate_directly
 
     def counting(self, targets, *rest):
         counts.append(len(targets))
         return direct(self, targets, *rest)
 
-    monkeypatch.setattr(line.Line, "estimate_directly", counting)
+    monkeypatch.setattr(Line, "estimate_directly", counting)
     ls.select_bandwidth(*wave(5000), np.geomspace(0.01, 2, 10), degree=degree, kernel=kernel)
     ls.LocalPolynomial(degree, kernel, span=0.1).fit(*wave(5000)).predict(wave(5000, 1)[0])
     assert sum(counts) <= 0.02 * 5000 * 11

@@ -36,7 +36,7 @@ def test_equals_deleting_each_row(kernel, dimension, degree):
 def test_sums_over_wide_windows_equal_direct_fits(kernel, dimension, degree, window, monkeypatch):
     x, y, weights = surface(700, dimension)
     quick = ls.LocalPolynomial(degree, kernel, **window).fit(x, y, weights).loo_residuals
-    monkeypatch.setattr("lissom.local.space._FEWEST_FOR_SUMS", np.inf)
+    monkeypatch.setattr("lissom.local.space.sites._FEWEST_FOR_SUMS", np.inf)
     direct = ls.LocalPolynomial(degree, kernel, **window).fit(x, y, weights).loo_residuals
     np.testing.assert_allclose(quick, direct, rtol=0, atol=1e-9)
 

@@ -10,7 +10,7 @@ from lissom.arrays import LARGEST_VALUE, Floats
 from lissom.errors import InputError, unknown_name
 from lissom.local.kernels import KERNELS
 from lissom.local.likelihoods import LOSSES
-from lissom.local.normal_equations import HIGHEST_DEGREE
+from lissom.local.line.equations import HIGHEST_DEGREE
 from lissom.local.sample import MOST_COVARIATES, read_length, read_vector
 from lissom.local.smoother import Setting
 

@@ -11,7 +11,7 @@ from lissom.arrays import Floats
 from lissom.errors import FitError, InputError, warn
 from lissom.local.arguments import BANDWIDTH_KERNEL, SPAN_KERNEL, Arguments
 from lissom.local.deletion import deleted_fits
-from lissom.local.normal_equations import HIGHEST_DEGREE
+from lissom.local.line.equations import HIGHEST_DEGREE
 from lissom.local.plug_in import FEWEST_SITES, plug_in_bandwidth
 from lissom.local.queries import GAUSSIAN
 from lissom.local.rows import Rows

@@ -10,10 +10,10 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.local.groups import Cells, find_cells
 from lissom.local.likelihoods import LeastSquares, Likelihood
-from lissom.local.line import Line
+from lissom.local.line.sites import Line
 from lissom.local.sample import Sample
 from lissom.local.sites import Sites
-from lissom.local.space import Space
+from lissom.local.space.sites import Space
 from lissom.ties import merge_ties
 
 

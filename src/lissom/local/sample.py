@@ -110,7 +110,7 @@ def _usable_rows(columns: list[tuple[str, Floats]], present: Booleans) -> Boolea
         kept = present & ~np.any([np.isnan(values) for _, values in columns], axis=0)
     if not kept.any():
         raise InputError(f"None of the {len(kept)} rows has x, y and a positive weight, so there is nothing to fit.")
-    if dropped := np.count_nonzero(present != kept):
+    if dropped := int(np.count_nonzero(present != kept)):
         report_dropped(kept.sum(), dropped, {name: np.isnan(values[present]).sum() for name, values in columns})
     return kept
 

@@ -7,9 +7,9 @@ from lissom.errors import InputError
 from lissom.local.arguments import Arguments
 from lissom.local.choice import why_not
 from lissom.local.plug_in import plug_in_bandwidth
+from lissom.local.results import LocalFit
 from lissom.local.rows import Rows
 from lissom.local.search import Curve, Search, corrected_aic
-from lissom.local.state import LocalFit
 
 
 class Panel(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.local.pivoted_fit import fit_least_squares
+from lissom.local.direct.least_squares import fit_least_squares
+from lissom.local.direct.windows import WindowFits, Windows
 from lissom.local.queries import Estimates, Recipe, Targets
-from lissom.local.windows import WindowFits, Windows
 from lissom.parallel import map_threads
 
 
@@ -84,6 +84,6 @@ class Sites(ABC):
 def _fit(windows: Windows, recipe: Recipe) -> WindowFits:
     if recipe.is_least_squares:
         return fit_least_squares(windows, recipe)
-    from lissom.local.local_likelihood import fit_likelihood  # it brings in the slow imports of `matrices`
+    from lissom.local.direct.likelihood import fit_likelihood  # it brings in the slow imports of `matrices`
 
     return fit_likelihood(windows, recipe)

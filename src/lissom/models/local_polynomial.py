@@ -12,13 +12,12 @@ from lissom.local.arguments import Arguments, read_derivative, read_flag
 from lissom.local.bands import VARIANCES
 from lissom.local.choice import choose
 from lissom.local.predictions import Predictions
+from lissom.local.results import LocalFit, LocalResults, with_gaps
 from lissom.local.robust import make_robust
 from lissom.local.rows import Rows, unsort
 from lissom.local.sample import read_sample, read_targets
 from lissom.local.score_curves import score_panels
 from lissom.local.smoother import Setting, Smoother
-from lissom.local.state import LocalFit
-from lissom.models.local_fit import LocalResults, with_gaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -183,7 +182,7 @@ class LocalPolynomial:
         """
         targets, orders, known = self._read_request(x, derivative)
         values = self._results.predictions.values(targets, orders, as_mean=self._wants_mean(scale, sum(orders) > 1))
-        self._warn_of_unsupported(targets, values, orders)
+        self._results.warn_of_unsupported(targets, values, orders)
         return with_gaps(values, known)
 
     def predict_or_nearest(self, x: Any, *, extrapolate: Literal["linear", "flat"] = "linear") -> Floats:
@@ -226,7 +225,7 @@ class LocalPolynomial:
         targets, orders, known = self._read_request(x, derivative)
         source, noise = self._band_source(level, variance, bias_corrected, sum(orders))
         columns = source.band(targets, orders, level, noise, as_mean=self._wants_mean(scale, bool(orders)))
-        self._warn_of_unsupported(targets, columns["fit"], orders)
+        self._results.warn_of_unsupported(targets, columns["fit"], orders)
         if np.isnan(source.bands.scale):
             warn("The fit passes through every row, so the noise is unknown and the limits are NaN. Widen the window.")
         kind = self.state.sample.table_kind if table_kind(x) == "dict" else table_kind(x)
@@ -316,15 +315,3 @@ class LocalPolynomial:
                 f"A {self.family} fit gives higher derivatives, and bands for derivatives, only with scale='link'."
             )
         return scale == "response" or self.family == "gaussian"
-
-    def _warn_of_unsupported(self, targets: Floats, values: Floats, derivative: tuple[int, ...]) -> None:
-        if gaps := np.count_nonzero(is_missing := np.isnan(values)):
-            cause = "has too few distinct x for this derivative" if any(derivative) else "is empty"
-            warn(f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Widen it, or use a span.")
-        low, high = self._results.ends
-        is_far = (np.abs(targets - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & ~is_missing[:, None]
-        if is_far.any():
-            warn(
-                f"A value of {self.state.sample.x_names[is_far.any(axis=0).argmax()]!r} lies beyond the fitted rows by "
-                "more than their range. Its prediction is an extrapolation, and can be absurd. Check its units."
-            )

@@ -9,11 +9,11 @@ from lissom.local.arguments import SELECTORS, Arguments
 from lissom.local.bands import VARIANCES
 from lissom.local.kernels import KERNELS
 from lissom.local.likelihoods import LOSSES
-from lissom.local.normal_equations import HIGHEST_DEGREE
+from lissom.local.line.equations import HIGHEST_DEGREE
+from lissom.local.results import LocalFit
 from lissom.local.sample import MOST_COVARIATES, Sample
 from lissom.local.search import Curve
 from lissom.local.smoother import Setting
-from lissom.local.state import LocalFit
 from lissom.storage.record import Record
 from lissom.storage.variables import read_type, write_type
 

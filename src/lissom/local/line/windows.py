@@ -6,10 +6,10 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
+from lissom.local.direct.windows import BATCH_POINTS, FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
 from lissom.local.kernels import Kernel, kernel_weight, polynomial_weight
-from lissom.local.proxies import LEAF, NO_PROXIES, Proxies, gather_run
+from lissom.local.line.proxies import LEAF, NO_PROXIES, Proxies, gather_run
 from lissom.local.queries import NO_REMAINS, Remains, Targets
-from lissom.local.windows import BATCH_POINTS, FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
 
 _SHARE = 2500
 """Targets for each thread's task."""

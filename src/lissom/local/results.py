@@ -1,15 +1,33 @@
-"""All that a `LocalPolynomial` gains by a fit."""
+"""A fitted local model: all that it is, as plain arrays and scalars, and what is computed from that on demand."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
+from lissom.errors import warn
 from lissom.local.deletion import deleted_fits
 from lissom.local.predictions import Predictions
 from lissom.local.rows import Rows, unsort
-from lissom.local.smoother import Smoother
-from lissom.local.state import LocalFit
+from lissom.local.sample import Sample
+from lissom.local.search import Curve
+from lissom.local.smoother import Setting, Smoother
+
+
+@dataclass(frozen=True, eq=False)
+class LocalFit:
+    sample: Sample
+    setting: Setting
+    robustness: Floats | None
+    """The robustness weight of each of the sample's rows, if any robust pass was made."""
+    curve: Curve | None
+    """The scores from which the bandwidth or span was chosen, if it was."""
+    family: str = "gaussian"
+    is_bridged: bool = False
+    """Whether the window was chosen, so that the fit is bridged across gaps in x."""
+    variance: str = "local"
+    """The kind of band that is given unless another is asked for."""
 
 
 class LocalResults:
@@ -36,8 +54,7 @@ class LocalResults:
 
     @cached_property
     def score(self) -> float:
-        score = float(np.average(self.response.deviance(self.deleted), weights=self.smoother.rows.weight))
-        return np.inf if np.isnan(score) else score
+        return self.smoother.rows.average(self.response.deviance(self.deleted))
 
     def by_input_row(self, values: Floats) -> Floats:
         return with_gaps(unsort(values, self.smoother.rows.order), self.fit.sample.kept)
@@ -52,6 +69,18 @@ class LocalResults:
             _, nearest = KDTree(rows.x).query(scaled)
             values[empty] = self.response.mean(unsort(self.smoother.fitted[nearest], order))
         return values
+
+    def warn_of_unsupported(self, targets: Floats, values: Floats, derivative: tuple[int, ...]) -> None:
+        if gaps := np.count_nonzero(is_missing := np.isnan(values)):
+            cause = "has too few distinct x for this derivative" if any(derivative) else "is empty"
+            warn(f"The window {cause} at {gaps} of {len(values)} targets, which are NaN. Widen it, or use a span.")
+        low, high = self.ends
+        is_far = (np.abs(targets - (low + high) / 2) > 1.5 * (high - low)) & (high > low) & ~is_missing[:, None]
+        if is_far.any():
+            warn(
+                f"A value of {self.fit.sample.x_names[is_far.any(axis=0).argmax()]!r} lies beyond the fitted rows by "
+                "more than their range. Its prediction is an extrapolation, and can be absurd. Check its units."
+            )
 
 
 def with_gaps(values: Floats, present: Booleans) -> Floats:

@@ -12,10 +12,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel, subroutine
-from lissom.local.monomials import monomials
-from lissom.local.proxies import POINTS
-from lissom.local.queries import BINOMIAL, Estimates, Recipe
-from lissom.local.window_loss import (
+from lissom.local.direct.newton import (
     BASIS,
     CURVATURE,
     ETA,
@@ -29,7 +26,10 @@ from lissom.local.window_loss import (
     sum_products,
     total_loss,
 )
-from lissom.local.windows import FACTOR, OFFSET, SOURCE, WindowFits, Windows
+from lissom.local.direct.windows import FACTOR, OFFSET, SOURCE, WindowFits, Windows
+from lissom.local.line.proxies import POINTS
+from lissom.local.monomials import monomials
+from lissom.local.queries import BINOMIAL, Estimates, Recipe
 
 _MOST_STEPS = 200
 _PATIENCE = 25

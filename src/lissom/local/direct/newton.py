@@ -10,8 +10,8 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.compiled import subroutine
+from lissom.local.direct.windows import FACTOR, RESPONSE, WEIGHT
 from lissom.local.queries import BINOMIAL, POISSON
-from lissom.local.windows import FACTOR, RESPONSE, WEIGHT
 from lissom.matrices import lanes
 
 LOCAL_WEIGHT, LOCAL_RESPONSE, ETA, SCORE, CURVATURE, BASIS = range(6)

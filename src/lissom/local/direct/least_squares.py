@@ -10,9 +10,9 @@ import math
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.local.direct.windows import FACTOR, OFFSET, RESPONSE, WEIGHT, WindowFits, Windows
 from lissom.local.monomials import Monomials, monomials
 from lissom.local.queries import Estimates, Recipe
-from lissom.local.windows import FACTOR, OFFSET, RESPONSE, WEIGHT, WindowFits, Windows
 
 _CANCELLED = 1e-10
 _UNDERFLOW = 1e-300

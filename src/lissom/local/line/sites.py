@@ -1,4 +1,4 @@
-"""Local fits with one covariate. Least squares takes time linear in the rows, whatever the bandwidth."""
+"""Sites on a line. Least squares takes time linear in the rows, whatever the bandwidth."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -9,16 +9,16 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
-from lissom.local.gauss_transform import GaussTransform
+from lissom.local.direct.windows import Windows
 from lissom.local.kernels import KERNELS, Kernel, kernel_weight
-from lissom.local.line_windows import LineWindows
-from lissom.local.normal_equations import HIGHEST_DEGREE, solve_moments, sum_variances
-from lissom.local.power_sums import GROUP, ZEROS, Moments, add_powers
-from lissom.local.proxies import NO_PROXIES, Proxies, build_proxies
+from lissom.local.line.equations import HIGHEST_DEGREE, solve_moments, sum_variances
+from lissom.local.line.gauss_transform import GaussTransform
+from lissom.local.line.power_sums import GROUP, ZEROS, Moments, add_powers
+from lissom.local.line.proxies import NO_PROXIES, Proxies, build_proxies
+from lissom.local.line.running_sums import RunningSums
+from lissom.local.line.windows import LineWindows
 from lissom.local.queries import Estimates, Recipe, Remains, Targets
-from lissom.local.running_sums import RunningSums
 from lissom.local.sites import Sites
-from lissom.local.windows import Windows
 from lissom.parallel import map_threads
 
 _CHUNK = 12_000

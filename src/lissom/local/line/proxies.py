@@ -12,7 +12,7 @@ from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from lissom.arrays import Booleans, Floats
 from lissom.compiled import subroutine
-from lissom.local.windows import OFFSET, RESPONSE, SOURCE, WEIGHT
+from lissom.local.direct.windows import OFFSET, RESPONSE, SOURCE, WEIGHT
 
 POINTS = 25
 LEAF = 64

@@ -18,11 +18,11 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel, subroutine
+from lissom.local.direct.windows import OFFSET, RESPONSE, WEIGHT
 from lissom.local.kernels import GAUSSIAN_SUPPORT, KERNELS
-from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
-from lissom.local.proxies import Proxies, gather_run
+from lissom.local.line.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
+from lissom.local.line.proxies import Proxies, gather_run
 from lissom.local.sites import Sites
-from lissom.local.windows import OFFSET, RESPONSE, WEIGHT
 
 _MOST_TERMS = 34
 _MOST_POWERS = 40

@@ -9,7 +9,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.compiled import kernel, subroutine
 from lissom.local.kernels import Kernel
-from lissom.local.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
+from lissom.local.line.power_sums import GROUP, TILE, ZEROS, BlockPlan, Moments, add_powers, move_sums
 from lissom.local.sites import Sites
 
 # A sweep's saved state holds its two sets of sums, and then these.

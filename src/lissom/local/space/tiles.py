@@ -5,7 +5,7 @@ The targets are halved again and again along their widest side, and each half ke
 
 import math
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -124,7 +124,7 @@ def _rank(sites: Floats, targets: Floats, rank: int, radius: float) -> Floats:
 @subroutine
 def _select(values: Floats, index: int) -> float:
     """What `values[index]` would be if they were sorted. They are overwritten, by loops without branches."""
-    count = len(values)
+    count: Any = len(values)
     while True:
         a, b, c = values[count // 4], values[count // 2], values[3 * count // 4]
         low, high, less, not_more = min(a, b, c), max(a, b, c), 0, 0

@@ -1,4 +1,4 @@
-"""Local fits with two or three covariates.
+"""Sites in two or three covariates.
 
 The moments of a tile of targets are one matrix product, of the kernel's values with the sites' monomials.
 """
@@ -14,14 +14,14 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.blas import single_threaded_blas
 from lissom.compiled import kernel
+from lissom.local.direct.windows import FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
 from lissom.local.kernels import KERNELS, kernel_weight, polynomial_weight
 from lissom.local.monomials import monomials
 from lissom.local.queries import NO_REMAINS, Estimates, Recipe, Remains, Targets
 from lissom.local.sites import Sites
-from lissom.local.space_equations import Equations
-from lissom.local.tiles import Tile, as_columns, ranked_distances, squared_distances, tiles_within
-from lissom.local.wide_windows import WideWindows
-from lissom.local.windows import FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
+from lissom.local.space.equations import Equations
+from lissom.local.space.tiles import Tile, as_columns, ranked_distances, squared_distances, tiles_within
+from lissom.local.space.wide_windows import WideWindows
 from lissom.parallel import map_threads
 
 _TILES_AT_ONCE = 128

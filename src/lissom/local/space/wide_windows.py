@@ -6,11 +6,11 @@ The sums over a window follow from sums without the kernel, which need only the 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
-from lissom.local.ball_sums import BallTree
 from lissom.local.monomials import Monomials, monomials
 from lissom.local.queries import Estimates, Recipe
 from lissom.local.sites import Sites
-from lissom.local.space_equations import Equations
+from lissom.local.space.ball_sums import BallTree
+from lissom.local.space.equations import Equations
 
 Moments = dict[tuple[int, ...], Floats]  # by the exponents of a monomial
 
