@@ -40,24 +40,28 @@ def covered(band, truth):
 
 
 def trial(family, formula, predictors, rng):
-    """The shares of means and of new responses that are covered, and whether the simultaneous band holds."""
+    """The shares of means, new responses and survival probabilities covered, and if the simultaneous band holds."""
     x = rng.uniform(size=ROWS)
     data = {"x": x, "y": family.sample(rng, None, predictors(x), 1.0)}
     if formula == TIMED:  # about half of the rows are censored
         limit = rng.permutation(data["y"])
         data |= {"y": np.minimum(data["y"], limit), "observed": data["y"] <= limit}
     model, grid, truth = ls.GAM(formula, family).fit(data), {"x": GRID}, predictors(GRID)
-    mean, new = family.mean(truth), np.nan
+    mean, new, survival = family.mean(truth), np.nan, np.nan
+    if formula == TIMED:
+        times = np.quantile(data["y"], [0.1, 0.5, 0.9])
+        curves = 1 - family.cdf(times, None, [truth[0][:, None]], 1.0)
+        survival = covered(model.survival_interval(grid, times), curves).mean()
     if not family.classes:
         band = model.interval(grid, kind="prediction")
         new = np.mean(family.cdf(band["upper"], None, truth, 1.0) - family.cdf_below(band["lower"], None, truth, 1.0))
     whole = covered(model.interval(grid, kind="simultaneous"), mean).all()
-    return covered(model.interval(grid), mean).mean(), whole, new, model.converged
+    return covered(model.interval(grid), mean).mean(), whole, new, survival, model.converged
 
 
 def main(count=200):
     warnings.simplefilter("ignore", ls.LissomWarning)
-    print("| Family | Confidence | Simultaneous | Prediction | Converged |\n| --- | --- | --- | --- | --- |")
+    print("| Family | Confidence | Simultaneous | Prediction | Survival | Converged |\n" + "| --- " * 6 + "|")
     for case in CASES:
         shares = np.mean([trial(*case, np.random.default_rng(seed)) for seed in range(count)], axis=0)
         cells = ("" if np.isnan(share) else f"{share:.1%}" for share in shares)
