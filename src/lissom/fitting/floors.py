@@ -57,4 +57,4 @@ def _with_floor(setup: Setup, log_floor: float) -> Setup:
 
 
 def _count_below(shard: Shard, raw: Floats, limit: float) -> int:
-    return np.count_nonzero(linear_predictors(shard, raw)[1] < limit)
+    return int(np.count_nonzero(linear_predictors(shard, raw)[1] < limit))
