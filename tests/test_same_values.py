@@ -122,6 +122,8 @@ def test_text_gives_the_dates_that_it_spells():
     np.testing.assert_allclose(fitted("y ~ s(as.POSIXct(t))")(text), fitted("y ~ s(t)")(CLEAN))
     for data in text, zoned, zoned.astype({"t": str}):
         np.testing.assert_allclose(fitted("y ~ as.Date(t)")(data), fitted("y ~ t")(days))
+    effect = ls.GAM("y ~ as.Date(t)").fit(text).effect("as.Date(t)")
+    assert effect["as.Date(t)"][0] == CLEAN["t"][0]
 
 
 def test_auto_follows_dates_that_are_text():

@@ -168,7 +168,8 @@ def learn_variable(expression: Expression, summary: DataSummary, model: Specific
             sketch = LevelCounts(used, sketch.order)
         return replace(categorical(name, sketch), source=source)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
-    is_date, ranges = summary.types.get(name, NUMBERS).kind == "dates", summary.matrices.get(name)
+    is_date = summary.types.get(name, NUMBERS).kind == "dates" or expression.converts_to_dates
+    ranges = summary.matrices.get(name)
     variable = Numeric(
         name, low, low if are_tied(low, high) else high, is_date, ranges.lags if ranges else None, source=source
     )

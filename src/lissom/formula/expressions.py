@@ -11,6 +11,7 @@ from lissom.data.columns import is_matrix
 from lissom.data.identifiers import Identifier
 from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, Smoothed, long_form, width_of
 from lissom.errors import InputError, RowError
+from lissom.formula.calendar import AS_DATE
 from lissom.formula.checks import check_expression, columns_in
 from lissom.formula.evaluation import evaluate
 from lissom.formula.functions import COLUMN_NUMBERS
@@ -39,6 +40,10 @@ class Expression:
     @property
     def is_expanded(self) -> bool:
         return bool(self.degree or self.spline)
+
+    @property
+    def converts_to_dates(self) -> bool:
+        return isinstance(self.tree, Call) and self.tree.function in AS_DATE
 
     @cached_property
     def learns(self) -> bool:
