@@ -141,6 +141,11 @@ def try_to_fit(seed, path):
     return True
 
 
+def test_a_constant_may_be_part_of_an_interaction():
+    alone, beside = (ls.GAM(f"y ~ {term}").fit(DATA).fitted_values for term in ("h", "interaction(pi, h)"))
+    np.testing.assert_allclose(beside, alone)
+
+
 def test_any_text_is_evaluated_or_refused():
     assert sum(map(try_to_evaluate, range(2500))) > 100
 

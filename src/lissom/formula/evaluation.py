@@ -55,7 +55,7 @@ def evaluate(node: Node, columns: Columns) -> Column:
             return value
     assert isinstance(node, Call)
     if node.function == "interaction":
-        factors = [_factor(evaluate(argument, columns), argument, columns) for argument in node.arguments]
+        factors = [_factor(for_each_row(part, columns), part, columns) for part in node.arguments]
         return interaction(factors, read_separator(node))
     arguments = node.bind(*SIGNATURES[node.function])
     if node.function in OF_NUMBERS:
@@ -63,6 +63,12 @@ def evaluate(node: Node, columns: Columns) -> Column:
         values = _operands([evaluate(each, columns) for each in nodes], nodes, columns)
         return OF_NUMBERS[node.function](**dict(zip(arguments, values, strict=True)))
     return _call(node, arguments, columns)
+
+
+def for_each_row(node: Node, columns: Columns) -> Column:
+    """Its value, with a constant repeated."""
+    value = evaluate(node, columns)
+    return value if len(value) == columns.n_rows else value[np.zeros(columns.n_rows, np.intp)]
 
 
 def _operate(operator: str, left: Column, left_node: Node, right_node: Node, columns: Columns) -> Column:

@@ -13,7 +13,7 @@ from lissom.data.matrix_columns import ONLY_IN_SMOOTHS, Smoothed, long_form, wid
 from lissom.errors import InputError, RowError
 from lissom.formula.calendar import AS_DATE
 from lissom.formula.checks import check_expression, columns_in
-from lissom.formula.evaluation import evaluate
+from lissom.formula.evaluation import for_each_row
 from lissom.formula.functions import COLUMN_NUMBERS
 from lissom.formula.learning import Taught, learning_calls
 from lissom.formula.literals import read_flag
@@ -70,9 +70,7 @@ class Expression:
             return self._evaluate_entries(columns, list(inputs))
         missing = _missing_inputs(inputs, self.guarded, columns.n_rows)
         with np.errstate(all="ignore"):
-            value = evaluate(self.tree, columns)
-        if len(value) != columns.n_rows:
-            value = value[np.zeros(columns.n_rows, np.intp)]
+            value = for_each_row(self.tree, columns)
         gaps = missing_in(value)
         if (undefined := gaps & ~missing).any():
             row = int(undefined.argmax())
