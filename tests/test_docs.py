@@ -5,6 +5,7 @@ import inspect
 import re
 import shutil
 import textwrap
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -85,3 +86,11 @@ def test_every_docstring_names_its_arguments_and_has_an_example():
         if not ast.parse(textwrap.dedent(example)).body:
             faults.append(f"{name} has no example")
     assert faults == []
+
+
+def test_errors_and_properties_have_docstrings():
+    found = {name: getattr(ls, name) for name in ls.__all__}
+    for owner in (ls.GAM, ls.LocalPolynomial, ls.CVResult, ls.Conformal, ls.BandwidthResult):
+        properties = inspect.getmembers(owner, lambda member: isinstance(member, property | cached_property))
+        found |= {f"{owner.__name__}.{name}": member for name, member in properties if not name.startswith("_")}
+    assert [name for name, value in found.items() if not value.__doc__] == []
