@@ -30,4 +30,4 @@ def load(path: str | os.PathLike[str]) -> "GAM | LocalPolynomial | Conformal":
 
             return Conformal.read(document)
         arguments, state = read_local(document)
-        return LocalPolynomial(**vars(arguments))._holding(state)
+        return LocalPolynomial.from_state(state, arguments)

@@ -45,7 +45,7 @@ def by_differences(model, quantity):
 
     def moved(step):
         solution = replace(fit.solution, coefficients=fit.solution.coefficients + step)
-        return np.ravel(quantity(ls.GAM.from_state(replace(model._state, fit=replace(fit, solution=solution)))))
+        return np.ravel(quantity(ls.GAM.from_state(replace(model.state, fit=replace(fit, solution=solution)))))
 
     centre = moved(0.0)
     changes = [(moved(1e-5 * step) - centre) / 1e-5 for step in (vectors * np.sqrt(values.clip(0))).T]

@@ -133,7 +133,7 @@ def test_simultaneous_bands_match_dense_simulation(terms):
     table, matrix = model.interval(new, kind="simultaneous", scale="link"), model.design_matrix(new)
     covariance = matrix @ model.covariance @ matrix.T
     assert_allclose(table["se"], np.sqrt(covariance.diagonal()))
-    selection = model._state.whole
+    selection = model.state.whole
     assert_allclose(Combination([Part(selection, selection.observe(new))]).moments(), [table["fit"], table["se"]])
     draws = np.random.default_rng(0).multivariate_normal(np.zeros(40), covariance, 40_000, check_valid="ignore")
     critical = np.quantile(np.abs(draws / table["se"]).max(axis=1), 0.95)

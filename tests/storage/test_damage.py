@@ -97,7 +97,7 @@ def change_array(source, rng, path):
 def assert_runs_stay_inside(model):
     """The kernels would not notice."""
     layout = model._fit.design.layout
-    matrix = DataShard(model._state.whole.observe(table()), layout).matrix
+    matrix = DataShard(model.state.whole.observe(table()), layout).matrix
     for runs in [*matrix.cores, *(group.runs for group in matrix.groups)]:
         assert 0 <= runs.starts.min() <= runs.starts.max() <= runs.n_columns - 4
 

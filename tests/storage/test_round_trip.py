@@ -67,7 +67,7 @@ def test_a_loaded_model_refits_as_the_first_did(tmp_path):
 @pytest.mark.parametrize(("weights", "kept"), [("share", "share"), (table()["share"], None)])
 def test_weights_are_kept_by_name_only(weights, kept, tmp_path):
     model = ls.GAM("y ~ x").fit(table(), weights=weights)
-    assert reloaded(model, tmp_path)._state.weights == kept
+    assert reloaded(model, tmp_path).state.weights == kept
 
 
 @pytest.mark.parametrize(

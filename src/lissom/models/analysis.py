@@ -17,7 +17,6 @@ from lissom.models.habits import pointing, with_pointers
 from lissom.models.questions import answer, ask
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 
@@ -53,9 +52,9 @@ class Analysis(Estimates):
         Example:
             model.average_prediction(at={"age": [30, 50, 70]}, by="sex")
         """
-        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
-        return answer(self._state, data, averages.average_prediction(question))
+        selection = self.state.without(exclude, unconditional=unconditional).for_new_rows
+        question = ask(self.state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
+        return answer(self.state, data, averages.average_prediction(question))
 
     def contrast(
         self,
@@ -80,11 +79,11 @@ class Analysis(Estimates):
         Example:
             model.contrast({"smoker": "yes"}, {"smoker": "no"}, ratio=True)  # a risk ratio
         """
-        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
+        selection = self.state.without(exclude, unconditional=unconditional).for_new_rows
         first, second = averages.read_sides(selection, a, b)
         always_set = first.values.keys() & second.values.keys()
         question = ask(
-            self._state,
+            self.state,
             selection,
             data,
             at=at,
@@ -94,7 +93,7 @@ class Analysis(Estimates):
             population=population,
             also_set=always_set,
         )
-        return answer(self._state, data, averages.contrast(question, first, second, ratio=ratio))
+        return answer(self.state, data, averages.contrast(question, first, second, ratio=ratio))
 
     def average_slope(
         self,
@@ -117,9 +116,9 @@ class Analysis(Estimates):
         Example:
             model.average_slope("income", by="region")
         """
-        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
-        return answer(self._state, data, averages.average_slope(question, column))
+        selection = self.state.without(exclude, unconditional=unconditional).for_new_rows
+        question = ask(self.state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
+        return answer(self.state, data, averages.average_slope(question, column))
 
     def posterior(
         self, data: Any = None, n: int = 1000, seed: Any = None, *, exclude: Labels = (), unconditional: bool = False
@@ -133,21 +132,8 @@ class Analysis(Estimates):
         Example:
             np.quantile(model.posterior(grid, 5000, seed=0).max(axis=0), [0.025, 0.975])  # the height of the peak
         """
-        selection = self._state.without(exclude, unconditional=unconditional)
-        return self._state.predict(partial(posterior_means, n=n, seed=seed), data, selection, at_once=True)
-
-    @single_threaded_blas()
-    def anova(self) -> Any:
-        """A table of `term`, `df`, `statistic` and `p_value`, with one row for each term, and so for a whole factor.
-
-        Each term is tested with all the others in the model. The statistics are of the kind that `summary` names.
-
-        Example:
-            model.anova()["p_value"]
-        """
-        from lissom.inference.anova import term_table
-
-        return make_table(term_table(self._fit), self._state.table_kind)
+        selection = self.state.without(exclude, unconditional=unconditional)
+        return self.state.predict(partial(posterior_means, n=n, seed=seed), data, selection, at_once=True)
 
     def explain(self, data: Any = None) -> Any:
         """A table of `baseline`, and of how far each term and the offset move each row from it.
@@ -158,7 +144,7 @@ class Analysis(Estimates):
         Example:
             model.explain(applicants).iloc[0].drop("baseline").sort_values()
         """
-        return self._state.predict(partial(contributions.explanations, profile=self._state.profile), data)
+        return self.state.predict(partial(contributions.explanations, profile=self.state.profile), data)
 
     def importance(self) -> Any:
         """A table of each `term` and its `importance`, the standard deviation of its contribution; largest first.
@@ -166,7 +152,7 @@ class Analysis(Estimates):
         Example:
             model.importance()["term"][:3]
         """
-        return make_table(contributions.importance_table(self._fit, self._state.profile), self._state.table_kind)
+        return make_table(contributions.importance_table(self._fit, self.state.profile), self.state.table_kind)
 
     @single_threaded_blas()
     def rating_table(self, bands: Any = None, *, data: Any = None, level: float = 0.95, base: bool = False) -> Any:
@@ -184,9 +170,9 @@ class Analysis(Estimates):
         """
         from lissom.inference.rating import rating_table
 
-        rows = self._state.rows_for("rating_table() without data=") if data is None else self._state.observed(data)
+        rows = self.state.rows_for("rating_table() without data=") if data is None else self.state.observed(data)
         return make_table(
-            rating_table(self._fit, rows, bands, Coverage(level=level), with_base=base), self._state.table_kind
+            rating_table(self._fit, rows, bands, Coverage(level=level), with_base=base), self.state.table_kind
         )
 
     def to_sql(
@@ -207,7 +193,7 @@ class Analysis(Estimates):
 
         check_choice("scale", scale, SCALES)
         kept = [keep] if isinstance(keep, str) else keep
-        return model_query(self._state.without(exclude), table, kept, on_link_scale=scale == "link")
+        return model_query(self.state.without(exclude), table, kept, on_link_scale=scale == "link")
 
     def plot(
         self, terms: Labels | None = None, *, scale: str = "link", unconditional: bool = False, **options: Any
@@ -227,11 +213,9 @@ class Analysis(Estimates):
 
         check_choice("scale", scale, SCALES)
         if scale == "link":
-            return pointing(plot_effects)(
-                self._state.fit_for(unconditional=unconditional), self._rows, terms, **options
-            )
-        selection = self._state.without((), unconditional=unconditional)
-        question = ask(self._state, selection, None, at=None, by=(), level=options.pop("level", 0.95), weights=None)
+            return pointing(plot_effects)(self.state.fit_for(unconditional=unconditional), self._rows, terms, **options)
+        selection = self.state.without((), unconditional=unconditional)
+        question = ask(self.state, selection, None, at=None, by=(), level=options.pop("level", 0.95), weights=None)
         return pointing(plot_predictions)(
             question, response_panels(self._fit, terms, with_groups=terms is not None), **options
         )
@@ -260,30 +244,7 @@ class Analysis(Estimates):
         """
         from lissom.plot.predictions import plot_predictions
 
-        selection = self._state.without(exclude, unconditional=unconditional).for_new_rows
-        question = ask(self._state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
+        selection = self.state.without(exclude, unconditional=unconditional).for_new_rows
+        question = ask(self.state, selection, data, at=at, by=by, level=level, weights=weights, population=population)
         panels = [(name, question.by) for name in ([column] if isinstance(column, str) else column)]
         return pointing(plot_predictions)(question, panels, **options)
-
-    def plot_derivative(
-        self,
-        label: str,
-        *,
-        kind: str = "simultaneous",
-        level: float = 0.95,
-        seed: Any = None,
-        n: int | None = None,
-        unconditional: bool = False,
-        ax: "Axes | None" = None,
-    ) -> "Figure":
-        """A figure of a curve's `derivative`, which marks where its band excludes zero: the periods of change.
-
-        `label`, `kind`, `level`, `seed`, `n` and `unconditional` are as for `derivative`. `ax` is your own axes.
-
-        Example:
-            model.plot_derivative("s(year)")
-        """
-        from lissom.plot.slopes import plot_slopes
-
-        fit = self._state.fit_for(unconditional=unconditional)
-        return plot_slopes(fit, fit.design.terms_labelled(label), Coverage(kind, level, seed), n, ax)

@@ -56,7 +56,7 @@ def anova(small: GAM, large: GAM) -> Any:
 def _of_same_rows(models: list[tuple[str, Any]]) -> list[tuple[str, Fitted]]:
     if others := [model for _, model in models if not isinstance(model, GAM)]:
         raise InputError(f"Only fitted GAMs can be compared this way, not {others[0]!r}. compare() takes formulas.")
-    states = [(name, model._state) for name, model in models]
+    states = [(name, model.state) for name, model in models]
     if len({(s.fit.family.has_baseline, frozenset(s.fit.model.formulas[0].strata)) for _, s in states}) > 1:
         raise InputError(
             "A Cox model's partial likelihood can be compared only with that of another with the same strata. "

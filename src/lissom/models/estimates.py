@@ -28,18 +28,19 @@ class Estimates:
     _fitted: Fitted | None = None
 
     @property
-    def _state(self) -> Fitted:
+    def state(self) -> Fitted:
+        """All that the fit gave, as one value whose contents may change between releases."""
         if self._fitted is None:
             raise InputError("This model has not been fitted. Call fit(data) first.")
         return self._fitted
 
     @property
     def _fit(self) -> Fit:
-        return self._state.fit
+        return self.state.fit
 
     @property
     def _rows(self) -> Partitions[Observations] | None:
-        return self._state.rows
+        return self.state.rows
 
     # The model as a whole
 
@@ -72,7 +73,7 @@ class Estimates:
     @property
     def selection(self) -> Any:
         """For a model from `auto`, a table of what was tried, its loss on rows left out, and its gain. Else None."""
-        return make_table(as_columns(steps), self._state.table_kind) if (steps := self._state.steps) else None
+        return make_table(as_columns(steps), self.state.table_kind) if (steps := self.state.steps) else None
 
     @property
     def terms(self) -> list[str]:
@@ -87,8 +88,8 @@ class Estimates:
         Example:
             model.input_columns(exclude="s(x)")
         """
-        weights = None if weights_in is None else self._state.weights_in(weights_in)
-        return list(dict.fromkeys([*self._state.without(exclude).columns, *(weights.columns if weights else ())]))
+        weights = None if weights_in is None else self.state.weights_in(weights_in)
+        return list(dict.fromkeys([*self.state.without(exclude).columns, *(weights.columns if weights else ())]))
 
     @property
     def classes(self) -> np.ndarray:
@@ -141,22 +142,22 @@ class Estimates:
     @property
     def deviance(self) -> float:
         """The weighted deviance of the fitted rows."""
-        return self._state.statistics.deviance
+        return self.state.statistics.deviance
 
     @property
     def log_likelihood(self) -> float:
         """At the fitted coefficients. It is NaN for a quasi family, and so are `aic` and `bic`."""
-        return self._state.statistics.log_likelihood
+        return self.state.statistics.log_likelihood
 
     @property
     def aic(self) -> float:
         """After REML or ML, it allows for the uncertainty in the smoothing parameters."""
-        return self._state.aic_and_bic[0]
+        return self.state.aic_and_bic[0]
 
     @property
     def bic(self) -> float:
         """With the same degrees of freedom as `aic`."""
-        return self._state.aic_and_bic[1]
+        return self.state.aic_and_bic[1]
 
     @property
     def method(self) -> str:
@@ -188,7 +189,7 @@ class Estimates:
     @property
     def fitted_values(self) -> Floats:
         """The fitted mean of each row."""
-        return self.family.mean(residuals.all_predictors(self._fit, self._state.rows_for("fitted_values")))
+        return self.family.mean(residuals.all_predictors(self._fit, self.state.rows_for("fitted_values")))
 
     @property
     def leverage(self) -> Floats:
@@ -197,7 +198,7 @@ class Estimates:
             raise InputError(
                 "With AR(1) errors a row has no leverage of its own, as it acts together with its neighbours."
             )
-        return residuals.leverage(self._fit, self._state.rows_for("leverage"))
+        return residuals.leverage(self._fit, self.state.rows_for("leverage"))
 
     def residuals(self, kind: str = "deviance", seed: Any = None) -> Floats:
         """Of the kind "deviance", "pearson", "response", "working" or "quantile", which `seed` randomises.
@@ -209,8 +210,8 @@ class Estimates:
             model.residuals("quantile", seed=0)
         """
         if isinstance(kind, str) and kind == "whitened":
-            return whitened_residuals(self._fit, self._state.rows_for("residuals()"))
-        return residuals.all_residuals(self._fit, self._state.rows_for("residuals()"), kind, seed)
+            return whitened_residuals(self._fit, self.state.rows_for("residuals()"))
+        return residuals.all_residuals(self._fit, self.state.rows_for("residuals()"), kind, seed)
 
     def partial_residuals(self, label: str) -> Any:
         """A table of a term's variables, its contribution `fit`, and `partial_residual`: that plus the working one.
@@ -220,5 +221,5 @@ class Estimates:
         Example:
             model.partial_residuals("s(x)")
         """
-        terms, rows = self._fit.design.terms_labelled(label), self._state.rows_for("partial_residuals()")
-        return self._state.table(residuals.partial_residuals(self._fit, rows, terms))
+        terms, rows = self._fit.design.terms_labelled(label), self.state.rows_for("partial_residuals()")
+        return self.state.table(residuals.partial_residuals(self._fit, rows, terms))

@@ -83,11 +83,15 @@ class LocalPolynomial:
         return self
 
     @classmethod
-    def from_state(cls, state: LocalFit) -> Self:
-        """The model that has this `state`."""
+    def from_state(cls, state: LocalFit, asked: Arguments | None = None) -> Self:
+        """The model that has this `state`. A refit keeps its window, or else follows the arguments `asked`."""
         setting, robust = state.setting, state.robustness is not None
-        model = cls(setting.degree, setting.kernel, setting.bandwidth, setting.span, robust, family=state.family)
-        return model._holding(state)
+        asked = asked or Arguments(
+            setting.degree, setting.kernel, setting.bandwidth, setting.span, robust, state.family
+        )
+        model = cls(**vars(asked))
+        model._fitted = LocalResults(state)
+        return model
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lissom.load` at `path`. It holds the rows, since a local fit is computed from them.
@@ -281,10 +285,6 @@ class LocalPolynomial:
             parts.append(f"bandwidth={bandwidth!r}" if isinstance(bandwidth, str) else f"bandwidth={bandwidth:.6g}")
         parts += ["robust=True"] * self.robust + [f"family={self.family!r}"] * (self.family != "gaussian")
         return f"LocalPolynomial({', '.join(parts)})"
-
-    def _holding(self, state: LocalFit) -> Self:
-        self._fitted = LocalResults(state)
-        return self
 
     @property
     def _results(self) -> LocalResults:

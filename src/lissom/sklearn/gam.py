@@ -1,140 +1,27 @@
 """Generalized additive models for regression and classification."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import logsumexp
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.metrics import d2_pinball_score
-from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.crossval.ranking import concordance
-from lissom.data import Column, Columns, Factor, to_column
+from lissom.data import Column, Factor, to_column
 from lissom.errors import ConvergenceWarning, InputError, holding_convergence_warnings, warn
 from lissom.families import Family, Multinomial, Ordinal, resolve_family, value_of
 from lissom.families.classes import ClassFamily
 from lissom.families.responses import Intervals, Part
-from lissom.fitting.dependence.ar1 import AR1
-from lissom.formula.dot import DOT
-from lissom.models.gam import GAM
-from lissom.selection.automatic import Auto, Choice, can_search
-from lissom.sklearn import formulas, inputs, monotonic
+from lissom.sklearn import inputs
+from lissom.sklearn.additive import Additive
 
 
-class _Additive(BaseEstimator):
-    def __init__(
-        self,
-        formula: str | Sequence[str] | None = None,
-        family: Any = None,
-        *,
-        method: str = "REML",
-        select: bool = False,
-        gamma: float = 1.0,
-        extrapolate: str = "flat",
-        missing: str = "indicator",
-        k: int | None = None,
-        basis: str = "tp",
-        knots: Mapping[str, Any] | None = None,
-        objects: Mapping[str, Any] | None = None,
-        correlation: AR1 | None = None,
-        monotonic_cst: Mapping[str, int] | Sequence[int] | None = None,
-        interactions: Any = "auto",
-        random_state: Any = 0,
-    ) -> None:
-        self.formula = formula
-        self.family = family
-        self.correlation = correlation
-        self.method = method
-        self.select = select
-        self.gamma = gamma
-        self.extrapolate = extrapolate
-        self.missing = missing
-        self.k = k
-        self.basis = basis
-        self.knots = knots
-        self.objects = objects
-        self.monotonic_cst = monotonic_cst
-        self.interactions = interactions
-        self.random_state = random_state
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.missing == "indicator"
-        return tags
-
-    def _read_training(self, X: Any, n_predictors: int = 1, *, is_censored: bool = False) -> Columns:
-        """Also settles the formula."""
-        if self.formula is None:
-            features = inputs.read_features(self, X, reset=True)
-            texts = [f"~ {formulas.default_terms(features.values, self.k, self.basis)}"] * n_predictors
-        elif self.k is not None or self.basis != "tp":
-            raise InputError("k and basis shape the default formula only. Write them in yours, as in s(x, k=20).")
-        else:
-            texts = formulas.read_formulas(self.formula, self.objects)
-            if DOT in formulas.columns_of(texts, self.objects):
-                inputs.read_features(self, X, reset=True, used=())
-                texts = formulas.without_dots(texts, inputs.feature_names(self), self.objects)
-            series = self.correlation.nearness.columns if isinstance(self.correlation, AR1) else ()
-            used = [*formulas.columns_of(texts, self.objects), *series]
-            features = inputs.read_features(self, X, reset=True, used=used)
-        self._used = tuple(features.values)
-        texts, self._response = formulas.with_response(texts, self._used, self.objects, is_censored=is_censored)
-        self.formula_ = texts[0] if len(texts) == 1 else texts
-        return features
-
-    def _searches(self, family: Family) -> bool:
-        """Whether nothing is asked of the formula or its smoothing, so that `auto` may choose them."""
-        is_open = all(given is None for given in (self.formula, self.k, self.knots, self.correlation))
-        is_usual = (self.basis, self.method, self.select, self.gamma) == ("tp", "REML", False, 1)
-        return is_open and is_usual and can_search(family) and not family.other_links
-
-    def _choose(self, features: Columns, response: Column, family: Family, weights: Floats | None) -> Choice:
-        """The model to fit, with the shapes of `monotonic_cst`."""
-        shapes = monotonic.read_constraints(self.monotonic_cst, inputs.feature_names(self), features, family)
-        if not self._searches(family):
-            formula = monotonic.constrained(self.formula_, shapes, family, self.objects) if shapes else self.formula_
-            return Choice(formula, family, self.gamma, ())
-        search = Auto(
-            self._response[0],
-            family=None if self.family is None and isinstance(family, Multinomial) else family,
-            shapes=shapes,
-            interactions=self.interactions,
-            weights=weights,
-            seed=self.random_state,
-        )
-        return search.choose(self._joined(features, response), progress=False)
-
-    def _joined(self, features: Columns, response: Column) -> Columns:
-        columns = [response] if len(self._response) == 1 else list(np.asarray(response).T.copy())
-        return replace(features, values=features.values | dict(zip(self._response, columns, strict=True)))
-
-    def _fit_gam(self, features: Columns, response: Column, choice: Choice, weights: Floats | None) -> GAM:
-        self.formula_ = choice.formula
-        model = GAM(choice.formula, choice.family, knots=self.knots, objects=self.objects).fit(
-            self._joined(features, response),
-            method=self.method,
-            select=self.select,
-            gamma=self.gamma,
-            extrapolate=self.extrapolate,
-            correlation=self.correlation,
-            missing=self.missing,
-            weights=weights,
-            progress=False,
-        )
-        return choice.noted_on(model)
-
-    def _read_new(self, X: Any, fitted: str) -> Columns:
-        check_is_fitted(self, fitted)
-        return inputs.read_features(self, X, reset=False, used=self._used)
-
-
-class GAMRegressor(RegressorMixin, _Additive):
+class GAMRegressor(RegressorMixin, Additive):
     """A generalized additive model of a numeric y.
 
     Args:
@@ -184,7 +71,7 @@ class GAMRegressor(RegressorMixin, _Additive):
         Example:
             regressor.predict(X)
         """
-        features = self._read_new(X, "model_")
+        features = self._read_new(X)
         return self.model_.family.mean(self.model_.state.predictors(features))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -202,16 +89,14 @@ class GAMRegressor(RegressorMixin, _Additive):
         if not isinstance((family := self.model_.family).response, Intervals):
             return super().score(X, y, sample_weight)
         predictions, term = self.predict(X), self.model_.specification.response
-        weights, columns = (
-            inputs.read_weights(sample_weight, len(predictions)),
-            inputs.read_censored_target(y, len(predictions)),
-        )
+        weights = inputs.read_weights(sample_weight, len(predictions))
+        columns = inputs.read_censored_target(y, len(predictions))
         parts = [Part(name, column) for name, column in zip(term.columns, columns.T, strict=True)]
         ends, _ = family.response.read(family.name, term.form, parts, weights)
         return concordance(np.asarray(ends), weights, -predictions if family.predicts_risk else predictions)
 
 
-class GAMClassifier(ClassifierMixin, _Additive):
+class GAMClassifier(ClassifierMixin, Additive):
     """Additive logistic regression, which for more than two classes is multinomial, or ordinal if `auto` prefers.
 
     Args:
@@ -221,7 +106,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
 
     Attributes:
         classes_: the sorted labels.
-        model_: the fitted `lissom.GAM`; with two classes, of the second. `models_` is a list of it.
+        model_: the fitted `lissom.GAM`; with two classes, of the second.
         formula_: the formula that was fitted.
 
     Example:
@@ -261,7 +146,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
                 model = self._fit_gam(features, _softened(codes == 1, weights), choice, weights)
         for trouble in troubles:
             warn(f"{trouble}{remedy}", ConvergenceWarning)
-        self.classes_, self.model_, self.models_ = classes, model, [model]
+        self.classes_, self.model_ = classes, model
         return self
 
     def decision_function(self, X: Any) -> Floats:
@@ -280,7 +165,7 @@ class GAMClassifier(ClassifierMixin, _Additive):
         Example:
             classifier.predict_log_proba(X)
         """
-        features = self._read_new(X, "model_")
+        features = self._read_new(X)
         family, eta = self.model_.family, self.model_.state.predictors(features)
         if not isinstance(family, ClassFamily):
             return np.column_stack([-value_of(family.link.hazard(eta[0])), value_of(family.link.log_mean(eta[0]))])
