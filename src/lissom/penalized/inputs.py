@@ -69,7 +69,7 @@ def _without_missing(matrix: Any, response: Floats, weights: Floats) -> Floats:
     gaps = {"y": np.isnan(response), "X": in_matrix, "weights": np.isnan(weights)}
     dropped = (gaps["y"] | gaps["X"] | gaps["weights"]) & (weights != 0)
     kept = np.where(dropped, 0.0, weights)
-    report_dropped(np.count_nonzero(kept), dropped.sum(), {name: (gap & dropped).sum() for name, gap in gaps.items()})
+    report_dropped((kept != 0).sum(), dropped.sum(), {name: (gap & dropped).sum() for name, gap in gaps.items()})
     return kept
 
 

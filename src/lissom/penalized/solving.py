@@ -27,11 +27,8 @@ def solve(
     """The best lambdas and their fit. A penalty that is zero, or whose lambda must be, plays no part."""
     is_active = (most > 0) & [entries_of(penalty).any() for penalty in problem.penalties.values()]
     penalties = {name: each for (name, each), kept in zip(problem.penalties.items(), is_active, strict=True) if kept}
-    problem, smoothing, bounds = (
-        problem._replace(penalties=penalties),
-        least.copy(),
-        (least[is_active], most[is_active]),
-    )
+    problem, smoothing = problem._replace(penalties=penalties), least.copy()
+    bounds = least[is_active], most[is_active]
     try:
         found = _solve_sparse(problem, criterion, *bounds) if _is_sparse(problem, criterion) else None
         smoothing[is_active], fit = found or _solve_dense(problem, criterion, *bounds, parabolic=parabolic)
