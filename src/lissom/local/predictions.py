@@ -17,9 +17,9 @@ from lissom.local.smoother import Smoother
 class Predictions:
     """`derivative` has an order for each covariate, or is empty. A result is NaN where there is no estimate."""
 
-    def __init__(self, smoother: Smoother, *, bridged: bool, is_corrected: bool = False) -> None:
+    def __init__(self, smoother: Smoother, *, bridged: bool, with_bias: bool) -> None:
         self._smoother, self._rows, self._is_bridged = smoother, smoother.rows, bridged
-        self._is_corrected = is_corrected
+        self._with_bias = with_bias
         self._corrected: dict[int, Predictions] = {}
 
     def values(self, x: Floats, derivative: tuple[int, ...] = (), *, as_mean: bool = True) -> Floats:
@@ -65,7 +65,7 @@ class Predictions:
         degree = smoother.setting.degree + 2 - (smoother.setting.degree - order) % 2
         if degree not in self._corrected:
             higher = Smoother(self._rows, replace(smoother.setting, degree=degree), smoother.robustness)
-            self._corrected[degree] = Predictions(higher, bridged=self._is_bridged, is_corrected=True)
+            self._corrected[degree] = Predictions(higher, bridged=self._is_bridged, with_bias=False)
         return self._corrected[degree]
 
     @cached_property
@@ -82,7 +82,7 @@ class Predictions:
 
     def _spread(self, targets: Targets, derivative: tuple[int, ...], variance: str) -> tuple[Floats, Floats, Floats]:
         """On a bridge, the variance is the mixture's, which grows with the difference between its ends."""
-        spread_at = partial(self.bands.at, derivative=derivative, variance=variance, with_bias=not self._is_corrected)
+        spread_at = partial(self.bands.at, derivative=derivative, variance=variance, with_bias=self._with_bias)
         fits, variances, freedom = spread_at(targets)
         if bridges := self._bridges(targets, derivative, fits):
             ends = spread_at(self._smoother.site_targets[bridges.sites])

@@ -28,6 +28,8 @@ class LocalFit:
     """Whether the window was chosen, so that the fit is bridged across gaps in x."""
     variance: str = "local"
     """The kind of band that is given unless another is asked for."""
+    allows_for_bias: bool = True
+    """Whether a band of the local kind does."""
 
 
 class LocalResults:
@@ -38,7 +40,7 @@ class LocalResults:
             rows = Rows(fit.sample, fit.family)
             smoother = Smoother(rows, fit.setting, None if fit.robustness is None else fit.robustness[rows.order])
         self.fit, self.smoother, self.response = fit, smoother, smoother.rows.response
-        self.predictions = Predictions(smoother, bridged=fit.is_bridged)
+        self.predictions = Predictions(smoother, bridged=fit.is_bridged, with_bias=fit.allows_for_bias)
 
     def __reduce__(self) -> tuple[type["LocalResults"], tuple[LocalFit]]:
         return LocalResults, (self.fit,)

@@ -218,10 +218,9 @@ class LocalPolynomial:
         Args:
             x, derivative, scale: as for `predict`.
             level: the share of the time that the limits should cover.
-            variance: "local" (the default) follows the noise near x, and is clustered if the fit had groups or a gap.
-                "constant" takes the rows to be independent and equally noisy.
-            bias_corrected: whether to correct `fit` for smoothing bias, and allow for that in `se`. This band covers
-                at peaks too, and is wider.
+            variance: "local" (the default) follows the noise near x, allows for smoothing bias, and is clustered if the
+                fit had groups or a gap. "constant" takes the rows to be independent and equally noisy, as loess does.
+            bias_corrected: whether to take the smoothing bias out of `fit` instead. This band is wider.
 
         Example:
             local.interval([0.2, 0.8], bias_corrected=True)

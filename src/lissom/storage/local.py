@@ -29,6 +29,7 @@ def write_local(arguments: Arguments, fit: LocalFit) -> dict[str, Any]:
         "window": vars(fit.setting) | {"bridged": fit.is_bridged},
         "search": curve and {"candidates": curve.candidates, "scores": curve.scores, "best": int(curve.best)},
         "variance": fit.variance,
+        "allows_for_bias": fit.allows_for_bias,
         "rows": {
             "x": sample.x,
             "y": sample.y,
@@ -55,8 +56,8 @@ def read_local(document: Record) -> tuple[Arguments, LocalFit]:
         stored.require(arguments.family == "gaussian", "null unless the family is Gaussian")
     curve = _read_curve(document["search"]) if document["search"] else None
     setting, is_bridged = _read_window(document["window"], len(sample.x_names)), document["window"]["bridged"].flag()
-    variance = document["variance"].text(VARIANCES)
-    return arguments, LocalFit(sample, setting, robustness, curve, arguments.family, is_bridged, variance)
+    band = document["variance"].text(VARIANCES), bool(stated := document["allows_for_bias"]) and stated.flag()
+    return arguments, LocalFit(sample, setting, robustness, curve, arguments.family, is_bridged, *band)
 
 
 def _read_arguments(options: Record) -> Arguments:
