@@ -5,6 +5,7 @@ import pytest
 from local.definitions import KERNELS, coefficients_in_space, span_bandwidth, trimmed_deviations
 
 import lissom as ls
+from lissom.local.space.sites import Space
 
 
 def surface(n, dimension, seed=0):
@@ -102,3 +103,12 @@ def test_nearly_collinear_columns_do_not_swing_at_the_edge_of_their_range():
     u, v, noise = np.random.default_rng(0).uniform(size=(3, 400))
     model = ls.LocalPolynomial().fit(np.column_stack([u, u + v / 50]), np.sin(6 * u) + 2 * noise)
     assert np.abs(model.predict(np.mgrid[0:1:21j, 0:1:21j].reshape(2, -1).T)).max() < 5
+
+
+@pytest.mark.parametrize("dimension", [2, 3])
+@pytest.mark.parametrize("layout", [np.asarray, np.round, np.exp, lambda x: x / 1e6 + np.sign(x)])
+def test_ranked_distances_are_those_of_a_sort(dimension, layout):
+    points = layout(2 * np.random.default_rng(dimension).normal(size=(700, dimension)))
+    ordered = np.sort(np.linalg.norm(points[:, None] - points, axis=2))
+    for rank in (1, 2, 40, 350, 700):
+        np.testing.assert_allclose(Space.neighbour_distance(points, points, rank), ordered[:, rank - 1], rtol=1e-13)
