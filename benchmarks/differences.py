@@ -72,6 +72,7 @@ FURTHER = [
     ("Auto", OTHERS, "mpg ~ s(horsepower) + s(weight) + s(year)", "scat()"),
     ("Boston", OTHERS, "I(lstat / 100) ~ s(rm) + s(age) + s(dis)", "betar()"),
 ]
+SHUFFLED = "log(uptake) ~ s(log(conc), k=5) + s(log(conc), g, bs='fs', k=5)"
 MEASURES = ("Fit", "Its error", "Unconditional", "A curve's error", "Parametric errors", "p-values", "AIC")
 
 
@@ -122,13 +123,29 @@ def differences(case: dict[str, str], theirs: dict[str, Any]) -> list[float]:
     ]
 
 
+def fit_in_r(listed: list[dict[str, str]], folder: Path) -> list[dict[str, Any]]:
+    (given := folder / "cases.json").write_text(json.dumps(listed))
+    subprocess.run([RSCRIPT, Path(__file__).with_suffix(".R"), given, made := folder / "results.json"], check=True)
+    return json.loads(made.read_text())
+
+
+def print_row_orders(folder: Path) -> None:
+    """mgcv's fit of `fs` depends on the order of the rows."""
+    orders = [pd.read_csv(folder / "CO2.csv").sample(frac=1, random_state=seed) for seed in range(200)]
+    listed = [{"formula": SHUFFLED, "family": "gaussian()", "file": str(folder / f"{j}.csv")} for j in range(200)]
+    for data, case in zip(orders, listed, strict=True):
+        data.to_csv(case["file"], index=False)
+    theirs = [result["curve_se"] for result in fit_in_r(listed, folder)]
+    ours = [first_curve_se(ls.GAM(SHUFFLED).fit(data), data) for data in orders]
+    for name, errors in ("mgcv", theirs), ("lissom", ours):
+        print(f"The common curve's least, median and largest error in {name}:", np.percentile(errors, [0, 50, 100]))
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as name, warnings.catch_warnings(action="ignore", category=ls.LissomWarning):
-        listed, given, made = cases(Path(name)), Path(name, "cases.json"), Path(name, "results.json")
-        given.write_text(json.dumps(listed))
-        script = Path(__file__).with_suffix(".R")
-        subprocess.run([RSCRIPT, script, given, made], check=True)
-        sizes = np.array(list(map(differences, listed, json.loads(made.read_text()))))
+        listed = cases(folder := Path(name))
+        sizes = np.array(list(map(differences, listed, fit_in_r(listed, folder))))
+        print_row_orders(folder)
     if sys.argv[1:] == ["each"]:
         for case, row in zip(listed, sizes, strict=True):
             print(case["table"], case["formula"], *(f"{size:.3f}" for size in row))
