@@ -1,7 +1,7 @@
 """Binary outcomes, and proportions with their number of trials as the weight."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Binomial(ExponentialFamily):
     canonical_link = "logit"
     support = "between 0 and 1 (for counts, write cbind(successes, failures))"
     mean_range = (0.0, 1.0)
-    known_scale = True
+    known_scale: ClassVar[bool] = True
     discrete = True
     response = Proportions()
 

@@ -6,8 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from lissom.linalg import scaled_root
-
 Pair: TypeAlias = tuple[int, int]
 
 
@@ -24,6 +22,8 @@ def made_positive(curvatures: dict[Pair, Any], count: int) -> dict[Pair, Any]:
     """
     if count == 1:
         return {(0, 0): np.maximum(curvatures[0, 0], 0.0)}
+    from lissom.linalg import scaled_root  # which a local fit would otherwise load for nothing
+
     matrices = np.empty((*np.broadcast_shapes(*map(np.shape, curvatures.values())), count, count))
     for (j, k), curvature in curvatures.items():
         matrices[..., j, k] = matrices[..., k, j] = curvature

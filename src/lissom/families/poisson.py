@@ -1,6 +1,7 @@
 """Counts, and rates with their exposure as the weight."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
 
@@ -23,7 +24,7 @@ class Poisson(NonNegativeFamily, ExponentialFamily):
 
     name = "poisson"
     canonical_link = "log"
-    known_scale = True
+    known_scale: ClassVar[bool] = True
     discrete = True
 
     def loss(self, y: Floats, w: Floats | None, eta: Sequence[Real], shape: Sequence[Real]) -> Real:
