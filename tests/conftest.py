@@ -14,5 +14,5 @@ def closed_figures():
 def sparse_factors_in_small_models():
     """So that quick tests reach the sparse algebra, which would be left to wider factors."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("lissom.design.layout._is_quicker_sparse", lambda groups: True)
+        patch.setattr("lissom.design.layout._is_quicker_sparse", lambda *_: True)
         yield

@@ -12,6 +12,7 @@ from lissom.design.layout import _is_quicker_sparse
     [
         ("(1 | g)", 120, False),
         ("(1 | g)", 250, True),
+        ("(1 | g) + s(x, bs='cr', k=80)", 250, False),
         ("(1 | g) + (1 | h)", 120, False),
         ("(1 | g) + (1 | h)", 250, True),
         ("s(x, g, bs='fs', k=5) + s(x, h, bs='fs', k=5)", 25, False),

@@ -199,17 +199,19 @@ def large_smooths(model: Specification, predictors: Sequence[Predictor]) -> tupl
 
     groups = [smooths for _, smooths in _groups(predictors, can_be_grouped)]
     wide = [group for group in groups if sum(s.width for s in group) >= _FEWEST_GROUPED_COLUMNS]
-    return tuple(smooth for group in wide for smooth in group) if _is_quicker_sparse(wide) else ()
+    chosen = tuple(smooth for group in wide for smooth in group)
+    others = sum(s.width for predictor in predictors for s in predictor.smooths if s not in chosen)
+    return chosen if _is_quicker_sparse(wide, others) else ()
 
 
-def _is_quicker_sparse(groups: list[tuple[Smooth, ...]]) -> bool:
+def _is_quicker_sparse(groups: list[tuple[Smooth, ...]], other_columns: int) -> bool:
     """Dense algebra costs the cube of the columns, and sparse algebra an overhead.
 
-    That is far higher for several factors, and then grows with the coefficients of a level.
+    That grows with the other smooths and, if there are several factors, with the coefficients of a level.
     """
     smooths = [smooth for group in groups for smooth in group]
-    overhead = _EVEN_FOR_SEVERAL**3 * sum(s.lanes for s in smooths) if groups[1:] else _EVEN_FOR_ONE**3
-    return sum(s.width for s in smooths) ** 3 >= overhead
+    even = _EVEN_FOR_SEVERAL * sum(s.lanes for s in smooths) ** (1 / 3) if groups[1:] else _EVEN_FOR_ONE
+    return sum(s.width for s in smooths) >= max(even, _EVEN_FOR_ONE + min(other_columns, 2 * _EVEN_FOR_ONE))
 
 
 def _groups(predictors: Sequence[Predictor], is_chosen: Callable[[Smooth], bool]) -> list[Group]:
