@@ -33,7 +33,8 @@ def test_averages_are_of_the_population(rows, random):
     assert_allclose(limits(model.effect("x", [1])), of_slope, rtol=1e-4)
     assert_allclose(limits(model.average_prediction()), of_mean, rtol=1e-4)
     assert_allclose(limits(model.interval({"x": [0]}, exclude=model.terms[1:])), of_mean, rtol=1e-4)
-    assert model.average_prediction(population=False)["se"][0] == pytest.approx((model.scale / 90) ** 0.5)
+    assert model.average_prediction()["se"][0] == pytest.approx((model.scale / 90) ** 0.5)
+    assert np.ptp(limits(model.average_prediction(population=False))) < np.ptp(of_mean) / 5
 
 
 def test_a_result_for_one_group_is_its_own(rows):

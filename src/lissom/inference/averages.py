@@ -2,7 +2,7 @@
 
 An average is a function of the coefficients. One pass sums its value and its gradient, and the covariance does the
 rest. A function of averages, such as a contrast, carries their gradients along by the chain rule. Where the groups
-are a sample, other groups would have given another average, and that variance is added.
+are a sample, other groups would have given another average, and the limits allow for that too.
 """
 
 from collections.abc import Sequence
@@ -142,14 +142,14 @@ def _errors(fit: Fit, stacked: Floats, coverage: Coverage) -> tuple[Floats, Floa
     size, grouped = fit.design.transform.size, grouped_indices(fit)
     gradients, in_shape, in_groups = np.split(stacked, [size, size + fit.family.n_shape])
     moves = fit.covariance @ gradients
-    variances = (gradients * moves).sum(axis=0)
-    df = np.full(len(variances), residual_df(fit))
+    within, between = (gradients * moves).sum(axis=0), 0.0
+    df = np.full(len(within), residual_df(fit))
     if len(grouped):
         group_moves = prior_moves(fit, padded(in_groups, grouped, size))
-        variances += (in_groups * group_moves[grouped]).sum(axis=0)
-        df = satterthwaite_df(fit, variances, variance_slopes(fit, moves) + variance_slopes(fit, group_moves))
-    variances = fit.scale * variances.clip(0)
+        between = (in_groups * group_moves[grouped]).sum(axis=0)
+        df = satterthwaite_df(fit, within + between, variance_slopes(fit, moves) + variance_slopes(fit, group_moves))
+    variances = fit.scale * within.clip(0)
     variances += ((shape_errors(fit).T @ np.vstack([gradients, in_shape])) ** 2).sum(axis=0)
     if fit.dependent_covariance:
         moves = replace(fit, dependent_covariance=None).covariance @ gradients
-    return np.sqrt(variances), reaches(fit, moves, variances, coverage.half_widths(df))
+    return np.sqrt(variances), reaches(fit, moves, variances + fit.scale * between, coverage.half_widths(df))
