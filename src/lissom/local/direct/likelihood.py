@@ -86,25 +86,41 @@ def _fit_windows(windows: Windows, terms: _Terms, loss: int, work: Floats, fit: 
     for j in range(len(windows.counts)):
         window = windows.table[j]
         count = load_window(window, windows.counts[j], work)
+        has_last, size = size == len(terms.degrees), 0
         if count:
             for axis in range(len(fit.centre) if j else 0):
                 fit.centre[axis] += windows.points[j - 1, axis] - windows.points[j, axis]
-            size, extent = _first_step(window, count, terms, loss, work, fit, size == len(terms.degrees))
-        else:
-            size, extent = 0, 1.0
-        coefficients = fit.coefficients[:size]
-        for steps in range(1, _MOST_STEPS + 1 if size else 0):
-            change = _largest_change(fit.step, terms.degrees, extent)
-            is_last = advance(work, count, loss, change, coefficients, fit.factor, fit.step)
-            if not is_last:
-                newton_step(work, count, loss, coefficients, fit.factor, fit.step)
-            # A logistic fit may pass through slopes that are too steep for nodes on which it ends up flat.
-            is_due = is_last or loss != BINOMIAL or steps % _PATIENCE == 0
-            if is_due and not _are_proxies_exact(windows, j, work, loss, fit.factor[0, 0]):
-                windows.counts[j], is_last = -1, True
-            if is_last:
-                break
+            size, extent = _first_step(window, count, terms, loss, work, fit, has_last)
+            if size and not _converge(windows, j, count, terms.degrees, loss, work, fit, size, extent):
+                windows.counts[j] = -1
         _record(window, count, terms, work, fit, size, out, j)
+
+
+@subroutine
+def _converge(
+    windows: Windows,
+    j: int,
+    count: int,
+    degrees: Integers,
+    loss: int,
+    work: Floats,
+    fit: _Polynomial,
+    size: int,
+    extent: float,
+) -> bool:
+    """Take Newton's steps to the end. False if the fit is too steep for some of window j's proxies."""
+    coefficients, factor, step = fit.coefficients[:size], fit.factor, fit.step
+    for steps in range(1, _MOST_STEPS + 1):
+        is_last = advance(work, count, loss, _largest_change(step, degrees, extent), coefficients, factor, step)
+        if not is_last:
+            newton_step(work, count, loss, coefficients, factor, step)
+        # A logistic fit may pass through slopes that are too steep for nodes on which it ends up flat.
+        is_due = is_last or loss != BINOMIAL or steps % _PATIENCE == 0
+        if is_due and not _are_proxies_exact(windows, j, work, loss, factor[0, 0]):
+            return False
+        if is_last:
+            break
+    return True
 
 
 @subroutine
