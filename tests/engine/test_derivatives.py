@@ -66,7 +66,7 @@ def objective_at(response, family, terms, options):
 @pytest.fixture(autouse=True)
 def coefficients_settle_fully(monkeypatch):
     """Differences magnify what is left of the coefficients' error."""
-    monkeypatch.setattr("lissom.engine.likelihood.modes.STEP_TOLERANCE", 1e-11)
+    monkeypatch.setattr("lissom.engine.likelihood.modes._STEP_TOLERANCE", 1e-11)
 
 
 @pytest.fixture(autouse=True)

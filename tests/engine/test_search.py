@@ -25,8 +25,8 @@ def test_a_far_row_leaves_a_tensor_product_its_digits(method, far, seed):
 def test_skipping_passes_changes_no_result(method, response, family, monkeypatch):
     data, model = sample(30_000), ls.GAM(f"{response} ~ s(x) + s(z) + s(v)", family)
     quick, passes = model.fit(data, method=method).fitted_values, model.passes
-    for module in ("likelihood.modes", "criteria.criterion"):
-        monkeypatch.setattr(f"lissom.engine.{module}.STEP_TOLERANCE", 1e-11)
+    monkeypatch.setattr("lissom.engine.likelihood.modes._STEP_TOLERANCE", 1e-11)
+    monkeypatch.setattr("lissom.engine.criteria.criterion._LAST_STEP", 0.0)
     np.testing.assert_allclose(quick, model.fit(data, method=method).fitted_values, rtol=1e-6)
     if (family, method) != ("gamma", "REML"):  # which swaps the pass for a light one, to estimate its scale
         assert passes < model.passes

@@ -7,19 +7,24 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.engine.criteria.path import PenaltyPath
 from lissom.engine.likelihood.expansion import Mode
-from lissom.engine.likelihood.modes import STEP_TOLERANCE
 from lissom.engine.likelihood.protocol import CurvatureGradient, Likelihood
 from lissom.engine.penalty import Penalties, Slopes
 from lissom.engine.score import Score
 from lissom.linalg import Symmetric
+
+_SAME_EDF = 3e-3  # fits that differ by less in each coefficient share the part of a gradient that comes through weights
+# The root mean square move of the predictors, in standard deviations. Steps shrink some fiftyfold, so after one this
+# short the fit has settled, and what a new curvature gradient would add is under its tolerance.
+_LAST_STEP = 5e-5
 
 
 class _Measured(NamedTuple):
     """A curvature gradient, and the fit at which a pass found it."""
 
     gradient: CurvatureGradient
-    edf: Floats
+    at: Floats
     shape: Floats
+    edf: Floats
 
 
 class Trial:
@@ -51,18 +56,15 @@ class Trial:
         if self._measured is None or not self._is_served_by(self._measured):
             at = self.mode.expansion
             gradient = self.likelihood.curvature_gradient(at, matrix, expected=expected)
-            self._measured = _Measured(gradient, self.mode.edf, at.shape)
+            self._measured = _Measured(gradient, at.at, at.shape, self.mode.edf)
         return self._measured.gradient
 
     def _is_served_by(self, measured: _Measured) -> bool:
-        """Its part of the criterion's gradient is out by about the most that a coefficient's edf has changed since.
-
-        That error must move the fit by less than the tolerance of the fit itself.
-        """
-        part = np.abs(measured.gradient.in_coefficients @ self.drift).max(initial=0)
-        error = part * np.abs(self.mode.edf - measured.edf).max()
-        same_shape = np.array_equal(self.mode.expansion.shape, measured.shape)
-        return same_shape and error**2 < STEP_TOLERANCE**2 * self.likelihood.n_rows
+        here, n_rows = self.mode.expansion, self.likelihood.n_rows
+        if not np.array_equal(here.shape, measured.shape) or np.abs(self.mode.edf - measured.edf).max() >= _SAME_EDF:
+            return False
+        step, scale = here.at - measured.at, self.likelihood.scale or 2 * abs(here.loss) / n_rows
+        return abs(step.dot(here.hessian @ step)) <= _LAST_STEP**2 * n_rows * scale
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""

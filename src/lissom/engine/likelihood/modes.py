@@ -16,7 +16,7 @@ _MOST_STEPS = 60
 _MOST_HALVINGS = 25
 _GENTLE_HALVINGS = 8
 _DAMPINGS = [3 * 10.0**power for power in range(-8, 5)]
-STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
+_STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standard deviations of the response
 _CLOSE = 0.1  # a decrement in units of log likelihood
 _SHARE_LEFT = 1e-3  # of the first decrement
 _TETHER = 1e-9  # as a share of the precision that the data give
@@ -95,7 +95,7 @@ class ModeFinder:
         raise NoMode
 
     def is_settled(self, mode: Mode) -> bool:
-        return mode.decrement <= STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode)
+        return mode.decrement <= _STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode)
 
     def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
