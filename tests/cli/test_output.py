@@ -132,9 +132,14 @@ def test_a_closed_pipe_ends_quietly(lissom):
 
 @pytest.mark.parametrize(
     ("words", "unwanted"),
-    [("--version", "numpy rich.console"), ("cv d.csv y~x y~s(x)", "matplotlib pandas duckdb dask scipy.stats")],
+    [
+        ("--version", "numpy rich.console"),
+        ("predict m d.csv --keep t", "pandas duckdb"),
+        ("cv d.csv y~x y~s(x)", "matplotlib pandas duckdb dask scipy.stats"),
+    ],
 )
 def test_a_subcommand_imports_only_what_it_needs(lissom, words, unwanted):
+    lissom("fit", "d.csv", "y ~ x + g + day", "--save", "m")
     script = "import sys, lissom.cli; assert lissom.cli.main() == 0; print(*sys.modules)"
     run = subprocess.run([sys.executable, "-c", script, *words.split()], capture_output=True, text=True, check=True)
     assert not set(unwanted.split()) & set(run.stdout.split())

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lissom.data import Column, Columns, ColumnType, Factor
+from lissom.data.arrow import from_texts
 from lissom.data.columns import is_matrix
 from lissom.data.files import FileSource
 from lissom.data.spool import Spool
@@ -67,8 +68,16 @@ def _tables(batches: Iterable[Batch], source: FileSource, keep: list[str]) -> It
 
 def _array(column: Column) -> Any:
     if isinstance(column, Factor):
-        return pa.array(column.levels, pa.string()).take(pa.array(column.codes, mask=column.codes < 0))
-    return pa.array(column, pa.float64(), from_pandas=True)
+        return from_texts(list(column.levels)).take(
+            _masked(column.codes.astype(np.int32), pa.int32(), column.codes < 0)
+        )
+    return _masked(np.ascontiguousarray(column, float), pa.float64(), np.isnan(column))
+
+
+def _masked(values: np.ndarray, kind: Any, is_missing: np.ndarray) -> Any:
+    """From buffers, since `pa.array` would first import pandas."""
+    buffers = np.packbits(~is_missing, bitorder="little"), values
+    return pa.Array.from_buffers(kind, len(values), list(map(pa.py_buffer, buffers)))
 
 
 def _narrowest(column: Column, held: ColumnType) -> Any:
@@ -81,7 +90,7 @@ def _narrowest(column: Column, held: ColumnType) -> Any:
     if not held.is_time:
         return _array(column).cast(pa.int64()) if is_whole else _array(column)
     kind = pa.duration("us") if held.kind == "durations" else pa.timestamp("us", "UTC" if held.zone else None)
-    times = pa.array(ticks_of(column), kind, mask=is_missing)
+    times = _masked(ticks_of(column), kind, is_missing)
     return times.cast(pa.date32()) if is_whole and kind == pa.timestamp("us") else times
 
 
@@ -101,10 +110,11 @@ def _write(tables: Iterable[Any], schema: Any, file: IO[bytes], table_format: st
                 writer.write_table(table)
         return
     separator = "\t" if table_format == "tsv" else ","
-    file.write(f"{separator.join(_cells(pa.array(schema.names), separator).to_pylist())}\n".encode())
+    file.write(f"{separator.join(_cells(from_texts(schema.names), separator).to_pylist())}\n".encode())
     for table in tables:
         for batch in table.to_batches(_ROWS_AT_ONCE):
-            lines = pc.binary_join_element_wise(*(_cells(each, separator) for each in batch.columns), separator)
+            cells = [_cells(each, separator) for each in batch.columns]
+            lines = pc.binary_join_element_wise(*cells, from_texts([separator])[0], null_handling="replace")
             file.write("\n".join([*lines.to_pylist(), ""]).encode())
 
 
@@ -112,12 +122,12 @@ def _cells(array: Any, separator: str) -> Any:
     """Arrow's own writer would quote every text. An apostrophe stops a spreadsheet from running one as a formula."""
     held, types = array.type, pa.types
     if types.is_integer(held) or types.is_floating(held) or types.is_date(held):
-        return array.cast(pa.string()).fill_null("")
+        return array.cast(pa.string())
     if types.is_timestamp(held):
-        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+\b|\.0+(Z)", r"\1").fill_null("")
+        return pc.replace_substring_regex(array.cast(pa.string()), r"\.0+\b|\.0+(Z)", r"\1")
     if types.is_boolean(held):
-        return pc.ascii_upper(array.cast(pa.string())).fill_null("")
-    texts = pa.array(["" if value is None else str(value) for value in array.to_pylist()], pa.string())
+        return pc.ascii_upper(array.cast(pa.string()))
+    texts = from_texts(["" if value is None else str(value) for value in array.to_pylist()])
     if not types.is_duration(held):
         would_run = pc.and_not(
             *(pc.match_substring_regex(texts, each) for each in (_SPREADSHEET_FORMULA, _SIGNED_NUMBER))
