@@ -29,10 +29,10 @@ def solve_above_floor(setup: Setup, solve: Callable[[Setup], Solution]) -> Solut
 
     with suppress(FitError):
         free = solve(setup)
-        if not (quiet := rows_below(free, _DEPTHS[0])):
-            return free
-        if quiet > free.edf.sum() and free.converged and not rows_below(free, _ROUNDING_DEPTH):
-            return free
+        if free.converged:  # a search that chases a collapse can stall anywhere, and need not show it
+            quiet = rows_below(free, _DEPTHS[0])
+            if not quiet or (quiet > free.edf.sum() and not rows_below(free, _ROUNDING_DEPTH)):
+                return free
     held: list[Solution] = []
     for depth in _DEPTHS:
         try:

@@ -26,7 +26,7 @@ _HUBER = 2.0  # residuals of more spreads than this lose weight
 _MOST_ROBUST_STEPS = 12
 _SCALE_STEPS = 4
 # The power of the fitted spread that is used. In full, the quiet rows would set the smoothing for the noisy ones, which
-# carry most of the loss; on real tables that predicts worse.
+# carry most of the loss.
 _SPREAD_POWER = 0.5
 _MOST_LOG_RATIO = np.log(10)  # of a row's spread to the typical one
 
