@@ -53,7 +53,7 @@ class Newton:
         """`point` is the function's result at `at`."""
         score, detail = point
         slopes, receding = self._slopes(score, at), set[int]()
-        correction, measure = np.zeros(score.hessian.shape), False
+        correction, measure = np.zeros_like(score.hessian), False
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
