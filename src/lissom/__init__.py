@@ -5,7 +5,7 @@ from typing import Any
 
 from lissom.absent import describe_absent
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PUBLIC = {
     "errors": "ConvergenceWarning DataWarning FitError FormulaError InputError LissomError LissomWarning",

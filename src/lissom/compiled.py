@@ -10,7 +10,6 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
@@ -25,6 +24,7 @@ from numba.core.sigutils import normalize_signature
 from numba.extending import register_jitable
 
 from lissom import __version__
+from lissom.cached import cached_property
 from lissom.errors import InputError
 from lissom.paths import replacing
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
-from functools import cache, cached_property
+from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,13 +24,6 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 
 _serial = ContextVar("serial", default=False)
 _job: "ContextVar[Job | None]" = ContextVar("job", default=None)
-
-
-class unlocked_property(cached_property[Result]):
-    """Before Python 3.12, a `cached_property` has one lock for all instances, so threads would compute it in turn."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class Job:

@@ -160,7 +160,6 @@ def test_holding_out_a_whole_island_warns_and_leaves_the_other_folds_right(refit
 def test_a_stream_gives_the_fit_in_memory(both_forms, monkeypatch, tmp_path):
     data, formula = pd.DataFrame(rows_on(NB)).sort_values("region"), f"y ~ {FIELD} + (x | count) + (1 | land:count)"
     data.to_parquet(tmp_path / "rows.parquet")
-    monkeypatch.setattr("lissom.engine.search.newton._NEGLIGIBLE_GAIN", 0)  # both searches then run to the minimum
     _, in_memory = both_forms(formula, NB, data)
     monkeypatch.setattr("lissom.backends.sources.MOST_VALUES_IN_MEMORY", 0)
     monkeypatch.setattr("lissom.backends.stream.BATCH_ROWS", 120)

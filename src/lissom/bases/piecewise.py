@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numba
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.bases.basis import Basis, diagonalise
+from lissom.cached import cached_property
 from lissom.compiled import kernel
 from lissom.matrices import RUN, RunMatrix, runs_for
 from lissom.matrices.lanes import load, multiply_add, prefetch, spread, store

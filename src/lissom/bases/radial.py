@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from math import comb
 from typing import Self
@@ -14,6 +13,7 @@ from lissom.bases.basis import dense_entries
 from lissom.bases.kernels import Correlation, Kernel, kernel_sums, tiles
 from lissom.bases.line_sums import LineSums
 from lissom.bases.plane_sums import PLATE, PlaneSums
+from lissom.cached import cached_property
 from lissom.matrices import RunMatrix
 
 HIGHEST_ORDER = 6  # of the polynomials, and the most covariates

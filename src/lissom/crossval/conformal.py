@@ -8,7 +8,7 @@ rows share.
 
 import os
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,6 +16,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.backends import DataShard
 from lissom.blas import single_threaded_blas
+from lissom.cached import cached_property
 from lissom.crossval.candidate import Candidate
 from lissom.crossval.conformal_file import Errors, read_conformal, save_conformal
 from lissom.crossval.evaluation import Evaluation, check_refit

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.crossval.calibration import calibration_table
 from lissom.crossval.uncertainty import Uncertainty
 from lissom.data import TableKind, make_table

@@ -11,6 +11,7 @@ from lissom.data.times import in_days, parse_time
 from lissom.errors import InputError
 
 _COUNTED = re.compile(r"([^\d-]*)(\d+)(\D*)")  # "week 7"
+_YEAR_LAST = re.compile(r"[0-3]\d[0-3]\d(19|20)\d\d")  # "01022023", which as a number runs by its day or month
 _WITHIN_YEAR = re.compile(r"([12]\d{3})(\D+)(\d{1,3})")  # "2024Q1", "2024-W07"
 
 
@@ -30,19 +31,26 @@ def read_times(columns: Columns, name: str) -> tuple[Floats, bool]:
     elif column.order == "ordered" or column.is_boolean:
         times[used] = used
     else:
-        numbers = as_numbers(labels)
-        times[used] = _spelled(labels, name) if numbers is None else numbers
+        times[used] = _spelled(labels, name)
     return times[column.codes], are_dates
 
 
-def _spelled(labels: list[str], name: str) -> list[float]:
+def _spelled(labels: list[str], name: str) -> Floats | list[float]:
+    if all(map(_YEAR_LAST.fullmatch, labels)):
+        raise _unknown_order(name, labels[0])
+    if (numbers := as_numbers(labels)) is not None:
+        return numbers
     counted = [match for label in labels if (match := _COUNTED.fullmatch(label))]
     if len(counted) == len(labels) and len({match.group(1, 3) for match in counted}) == 1:
         return [float(match[2]) for match in counted]
     periods = [match for label in labels if (match := _WITHIN_YEAR.fullmatch(label))]
     if len(periods) == len(labels) and len({match[2] for match in periods}) == 1:
         return [int(match[1]) + (int(match[3]) + 0.5) / 1000 for match in periods]  # never whole, as it counts no steps
-    raise InputError(
-        f"{name.strip('()')!r} holds text such as {labels[0]!r}, whose order in time is not known. Convert it to dates "
+    raise _unknown_order(name, labels[0])
+
+
+def _unknown_order(name: str, label: str) -> InputError:
+    return InputError(
+        f"{name.strip('()')!r} holds text such as {label!r}, whose order in time is not known. Convert it to dates "
         "or numbers, or to an ordered categorical."
     )

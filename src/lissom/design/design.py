@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.design.constraints import Constrained
 from lissom.design.fields import Field
 from lissom.design.gaps import Gap, null_directions

@@ -5,7 +5,6 @@ instead, which changes no fitted value. The field is centred afterwards.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -14,6 +13,7 @@ from scipy.linalg import qr
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases import Request
 from lissom.bases.regions import checked_outlines, read_regions
+from lissom.cached import cached_property
 from lissom.data import Columns
 from lissom.data.levels import match_levels
 from lissom.design.smooth import Smooth

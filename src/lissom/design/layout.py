@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from math import prod
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.times import NUMBERS
 from lissom.design.fields import Field

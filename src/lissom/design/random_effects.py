@@ -1,11 +1,11 @@
 """The raw columns of a term in lme4's notation, such as (1 + x | g)."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.data import Columns
 from lissom.design.parametric import Parametric, learn_parametric
 from lissom.design.smooth import Smooth

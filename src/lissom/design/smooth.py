@@ -1,7 +1,7 @@
 """A smooth term's raw columns."""
 
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import reduce
 from math import prod
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.bases import Basis, Film
 from lissom.bases.basis import fill_dense, raw_matrix, raw_values
+from lissom.cached import cached_property
 from lissom.data import Columns
 from lissom.data.matrix_columns import long_form, width_of
 from lissom.design.variables import Categorical, Numeric, Variable

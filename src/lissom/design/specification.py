@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.data import Factor, to_column
 from lissom.design.stated_smooths import check_smooth, with_shared_bases
 from lissom.errors import FormulaError, InputError, unknown_name

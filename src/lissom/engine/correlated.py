@@ -6,11 +6,11 @@ zero or a correlation of one is an ordinary minimum, and no sign is ever shut ou
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.engine.score import Score
 
 _FLOOR = 1e-5  # keeps the inverse finite, and moves an effect by no more than this share of its standard error

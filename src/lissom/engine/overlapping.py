@@ -1,12 +1,12 @@
 """Penalties that share coefficients, and that no one basis makes diagonal."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import orth, qr
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.engine.penalty import multiplier_range
 from lissom.engine.score import Score
 

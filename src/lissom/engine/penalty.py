@@ -1,12 +1,12 @@
 """The penalty S: a diagonal, plus dense blocks and sparse fields for the few terms that cannot be made diagonal."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.engine.inequalities import Inequalities
 from lissom.engine.score import Score
 from lissom.engine.sparse_penalty import SparsePenalty

@@ -1,13 +1,13 @@
 """The penalty of a Markov random field: a multiple of one sparse matrix."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import exp
 
 import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.linalg import Arrow, Inverse
 
 

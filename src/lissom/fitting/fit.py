@@ -1,11 +1,11 @@
 """A fitted model. Apart from a Cox model's baseline hazard, it holds nothing that grows with the rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.design import Design, Observations, Specification
 from lissom.design.average_level import with_averages
 from lissom.engine import Slopes, Solution

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from lissom.arrays import Booleans, Floats
 from lissom.backends import DataShard, blocks_of
 from lissom.blas import single_threaded_blas
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, Factor, conform, read_columns, to_column
 from lissom.design import Observations, Smooth, Term, observe_covariates
 from lissom.design.gaps import Gap, describe_gaps

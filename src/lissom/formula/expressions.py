@@ -1,11 +1,11 @@
 """A variable of a model: a column, or an expression in columns."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Booleans
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, Factor, missing_in, number_label
 from lissom.data.columns import is_matrix
 from lissom.data.identifiers import Identifier

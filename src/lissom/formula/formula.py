@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
+from lissom.cached import cached_property
 from lissom.errors import FormulaError
 from lissom.formula.expansion import Bar, Expansion, code_by_contrasts
 from lissom.formula.expressions import Expression, read_expression

@@ -1,7 +1,6 @@
 """Whether a fit can be trusted: its convergence, its basis sizes, and the independence of its residuals."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from statistics import NormalDist
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions
+from lissom.cached import cached_property
 from lissom.data import TableKind, make_table
 from lissom.design import Observations
 from lissom.display import Report, Section, as_text

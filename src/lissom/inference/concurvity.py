@@ -6,13 +6,13 @@ largest b'E b / b'G b, `observed` is that ratio at the fitted coefficients, and 
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, DataShards, Partitions
+from lissom.cached import cached_property
 from lissom.data import TableKind, make_table
 from lissom.design import Observations
 from lissom.display import Report, Section

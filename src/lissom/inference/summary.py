@@ -1,11 +1,11 @@
 """A fit's estimates, tests and measures of fit."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from lissom.cached import cached_property
 from lissom.data import TableKind, make_table
 from lissom.display import Report, Section
 from lissom.fitting import Fit

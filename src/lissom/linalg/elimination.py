@@ -1,13 +1,13 @@
 """The order in which a sparse symmetric matrix is factorised, and where the entries of its factor lie."""
 
 import hashlib
-from functools import cached_property
 from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.errors import InputError
 from lissom.linalg import sparse_kernels
 from lissom.linalg.factors import sign_probes

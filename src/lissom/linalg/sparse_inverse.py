@@ -7,11 +7,11 @@ from scipy import sparse
 from scipy.linalg import blas, lapack
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.linalg import sparse_kernels
 from lissom.linalg.elimination import Elimination, coordinates
 from lissom.linalg.factors import NotPositiveDefinite
 from lissom.linalg.patches import mirrored, padded
-from lissom.parallel import unlocked_property
 
 _ENTRIES_PER_SOLVE = 4_000_000
 _COMPLEX_STEP = 1e-30
@@ -32,7 +32,7 @@ class Selected(ABC):
     def _select(self) -> tuple[Elimination, Floats]:
         """The entries, and the pattern that they lie on."""
 
-    @unlocked_property
+    @cached_property
     def _selected(self) -> tuple[Elimination, Floats]:
         return self._select()
 

@@ -1,12 +1,12 @@
 """Weighted sums of sparse semi-definite matrices, factorised for many sets of weights on one analysis."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.linalg import sparse_kernels
 from lissom.linalg.elimination import Elimination, pattern_of
 from lissom.linalg.patches import padded

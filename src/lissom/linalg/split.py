@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 from scipy.linalg import lapack
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.linalg.arrow import Arrow
 from lissom.linalg.factors import inverse_root
 from lissom.linalg.inverse import Full, Inverse

@@ -5,12 +5,12 @@ variance is the sum of l^2 times each score's variance, or with dependent rows a
 """
 
 import math
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.local.deletion import deleted_fits
 from lissom.local.queries import BINOMIAL, GAUSSIAN, Estimates, Targets
 from lissom.local.smoother import Smoother

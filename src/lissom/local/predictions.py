@@ -1,11 +1,12 @@
 """A smoother's estimates and bands at the user's points: in any order, in the data's units, and on either scale."""
 
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.local.bands import Bands
 from lissom.local.bridges import Bridges, find_bridges
 from lissom.local.likelihoods import Likelihood

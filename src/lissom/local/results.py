@@ -1,11 +1,11 @@
 """A fitted local model: all that it is, as plain arrays and scalars, and what is computed from that on demand."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
+from lissom.cached import cached_property
 from lissom.errors import warn
 from lissom.local.deletion import deleted_fits
 from lissom.local.predictions import Predictions

@@ -2,12 +2,12 @@
 
 import copy
 import math
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.local.groups import Cells, find_cells
 from lissom.local.likelihoods import LeastSquares, Likelihood
 from lissom.local.line.sites import Line

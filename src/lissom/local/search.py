@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import product
 from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats
+from lissom.cached import cached_property
 from lissom.local.deletion import deleted_fits, mean_deviance
 from lissom.local.kernels import KERNELS
 from lissom.local.queries import GAUSSIAN

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.local.kernels import KERNELS
 from lissom.local.likelihoods import Likelihood, RowTerms
 from lissom.local.queries import GAUSSIAN, Estimates, Recipe, Targets
 from lissom.local.rows import Rows
 from lissom.local.sites import Sites
-from lissom.parallel import unlocked_property
 
 _ONLY_TIES = 1e-280
 """Stands in for a bandwidth of 0."""
@@ -49,7 +49,7 @@ class Smoother:
         twin.site_targets = self.site_targets
         return twin
 
-    @unlocked_property
+    @cached_property
     def site_targets(self) -> Targets:
         return self.targets(self.rows.points)
 
@@ -95,7 +95,7 @@ class Smoother:
                 fits.variance[chosen] = linear.variance / curvature**2
         return fits._replace(value=response.bounded(fits.value))
 
-    @unlocked_property
+    @cached_property
     def at_sites(self) -> Estimates:
         return self.estimate(self.site_targets)
 
@@ -103,7 +103,7 @@ class Smoother:
     def fitted(self) -> Floats:
         return self.rows.spread(self.at_sites.value)
 
-    @unlocked_property
+    @cached_property
     def row_terms(self) -> RowTerms:
         return self.rows.response.row_terms(self.fitted)
 

@@ -1,12 +1,12 @@
 """The link between the columns that are quick to evaluate and the coefficients that are fitted."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.linalg import Arrow, Symmetric, block_diagonal
 from lissom.matrices.model_matrix import ModelMatrix
 from lissom.matrices.raw import Gram, LevelMap, RawCovariance

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from lissom.arrays import Floats
 from lissom.backends import InMemory, Partitions, open_partitions
 from lissom.blas import single_threaded_blas
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, TableKind, column_names, concatenate, make_table
 from lissom.design import Observations
 from lissom.engine.likelihood.row_sums import linear_predictors

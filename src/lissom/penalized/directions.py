@@ -3,12 +3,12 @@
 Every b is N a + P c, where S N = 0 and P'SP = I. The penalty is then |c|^2.
 """
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.linalg import symmetric_eigen
 from lissom.penalized.inputs import ROUNDING_SHARE, not_semidefinite
 from lissom.penalized.reduction import EPSILON, Reduced, column_lengths, rank_tolerance

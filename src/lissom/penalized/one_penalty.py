@@ -4,13 +4,13 @@ The reduced problem is |f - R b|^2 + lambda b'Sb. In the letters of `directions`
 singular values s of R P give the shrinkage s^2 / (s^2 + lambda).
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.linalg import lapack, null_space
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.criteria.deletion import left_out_loss
 from lissom.engine.penalty import multiplier_range
 from lissom.engine.search.scan import global_minimum, grid_between

@@ -1,12 +1,12 @@
 """Least squares with sparse X and sparse penalties. Each set of lambdas costs one sparse factorisation of X'WX + S."""
 
-from functools import cached_property
 from math import inf
 
 import numpy as np
 from scipy import sparse
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.search.scan import minimum_by_values
 from lissom.linalg import NotPositiveDefinite, SingularSums, SparseSums, times_smooth
 from lissom.penalized.fit import Fit

@@ -1,7 +1,6 @@
 """What a surface is drawn on: a plane, a region with a boundary, or the sphere."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar
 
 import numpy as np
@@ -10,6 +9,7 @@ from matplotlib.axes import Axes
 from lissom.arrays import Booleans, Floats
 from lissom.bases import Film, Indicator, Radial
 from lissom.bases.radial import on_unit_sphere
+from lissom.cached import cached_property
 from lissom.plot import style
 from lissom.plot.axis import Axis
 from lissom.plot.maps import is_near

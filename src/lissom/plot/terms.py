@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from textwrap import fill
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.bases import Radial
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, Factor
 from lissom.data.matrix_columns import long_form, width_of
 from lissom.design import Observations, Term

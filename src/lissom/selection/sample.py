@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Integers
 from lissom.backends import FIRST_ROW, open_partitions
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, Factor, concatenate, missing_in
 from lissom.data.identifiers import Identifier, as_labels
 from lissom.errors import InputError

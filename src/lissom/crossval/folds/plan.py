@@ -6,12 +6,13 @@ Plain folds have a cell each; a gap, or the future of a forward fold, widens the
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Integers
+from lissom.cached import cached_property
 from lissom.design import Observations
 
 Cells = Callable[[Observations], Integers]

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import DataShard, blocks_of
+from lissom.cached import cached_property
 from lissom.crossval.losses import Forecast
 from lissom.data import Factor
 from lissom.design import Design, Layout, Observations

@@ -7,13 +7,13 @@ the training events, which its rows share in proportion to their hazards. So eac
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.backends import DataShard, Partitions
+from lissom.cached import cached_property
 from lissom.crossval.folds.plan import Round
 from lissom.crossval.folds.sorted_rows import SortedRows
 from lissom.crossval.losses import Forecast

@@ -4,12 +4,12 @@ With L that total and L0 the loss of the fit itself, it minimises gamma L - (gam
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from math import exp
 from typing import Any
 
 import numpy as np
 
+from lissom.cached import cached_property
 from lissom.engine.criteria.criterion import Pilot, Trial
 from lissom.engine.criteria.gcv import PredictionError
 from lissom.engine.criteria.ncv_sums import each_row_sums, neighbour_sums

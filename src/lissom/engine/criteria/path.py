@@ -1,10 +1,9 @@
 """A quadratic fit along the whole range of one smoothing parameter, from a single eigendecomposition."""
 
-from functools import cached_property
-
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.penalty import Penalties
 from lissom.linalg import Inverse, invert, symmetric_eigen

@@ -1,12 +1,12 @@
 """A family's own likelihood, for rows that are independent. Each expansion is one pass over them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient
 from lissom.engine.likelihood.quadratic import constant_normaliser

@@ -1,12 +1,12 @@
 """The loss as a quadratic in the coefficients, and its penalised minimum."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.inequalities import Projection
 from lissom.engine.penalty import Penalty
 from lissom.engine.score import Score

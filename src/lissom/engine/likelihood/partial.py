@@ -12,12 +12,13 @@ where h is the cumulative baseline hazard, the running sum of d / R. So an expan
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property, reduce
+from functools import reduce
 from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.compiled import kernel
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import CurvatureGradient

@@ -73,13 +73,14 @@ class Newton:
             if found:
                 if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], found[0] - at)
-                before, gain, (at, score, detail) = at, score.value - found[1].value, found
+                step, gain = found[0] - at, score.value - found[1].value
+                at, score, detail = found
                 old_slope, slopes = max(slopes), self._slopes(score, at)
                 is_late = iteration >= _PATIENCE * (2 if self.exact_hessian else 1)
                 # A slope that falls fast is no creep: a step or two more reach the tolerance.
                 if is_late and gain < _NEGLIGIBLE_GAIN and old_slope / 5 < max(slopes) < _ACCEPTABLE_SLOPE:
                     return Minimum(at, score, detail, iteration + 1, max(slopes))
-                if not self.exact_hessian and max(slopes) > 1 and np.abs(at - before).max() < _LEAST_STRIDE:
+                if not self.exact_hessian and max(slopes) > 1 and np.abs(step).max() < _LEAST_STRIDE:
                     break
             elif measure or self.exact_hessian or max(slopes) < _ACCEPTABLE_SLOPE / 10:
                 break

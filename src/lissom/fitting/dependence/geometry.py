@@ -2,13 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.engine.criteria.deletion import Neighbourhoods
 from lissom.fitting.dependence.regrouping import SortedRange, displacement, first_coordinate
 

@@ -1,12 +1,12 @@
 """Breslow's estimate of the baseline hazard, and what its uncertainty depends on."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.design import Observations
 from lissom.engine import Problem
 from lissom.engine.likelihood.partial import PartialLikelihood, cumulated

@@ -1,7 +1,6 @@
 """The distinct times of the events in each stratum, which cut the rows into the bins of the partial likelihood."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from math import prod
 from typing import Any, Self
 
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.backends import Partitions
+from lissom.cached import cached_property
 from lissom.data import Columns
 from lissom.design import Layout, Observations, Specification
 from lissom.design.variables import Categorical

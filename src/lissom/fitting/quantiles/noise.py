@@ -4,13 +4,13 @@ Both are fitted by least squares on the model's own terms, and neither is moved 
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lissom.arrays import Floats
 from lissom.backends import DataShard, blocks_of
+from lissom.cached import cached_property
 from lissom.design import Layout, Observations
 from lissom.engine import Expansion, MarginalLikelihood, Problem
 from lissom.engine.likelihood.expansion import Mode

@@ -1,13 +1,13 @@
 """Sites on a line. Least squares takes time linear in the rows, whatever the bandwidth."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import pairwise
 from math import factorial, sqrt
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
+from lissom.cached import cached_property
 from lissom.compiled import kernel
 from lissom.local.direct.windows import Windows
 from lissom.local.kernels import KERNELS, Kernel, kernel_weight

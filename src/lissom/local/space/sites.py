@@ -5,7 +5,6 @@ The moments of a tile of targets are one matrix product, of the kernel's values 
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.blas import single_threaded_blas
+from lissom.cached import cached_property
 from lissom.compiled import kernel
 from lissom.local.direct.windows import FACTOR, OFFSET, RESPONSE, SOURCE, WEIGHT, Windows
 from lissom.local.kernels import KERNELS, kernel_weight, polynomial_weight
