@@ -47,10 +47,11 @@ def test_text_is_ordered_by_what_it_spells(panel, spell):
     assert_array_equal(ours, true)
 
 
+@pytest.mark.parametrize("form", ["%m/%d/%Y", "%d%m%Y", "%m%d%Y"])
 @pytest.mark.parametrize("kind", [str, "category"])
-def test_text_of_unknown_order_is_refused(panel, kind):
+def test_text_of_unknown_order_is_refused(panel, kind, form):
     with pytest.raises(ls.InputError, match="order in time is not known"):
-        ls.cross_validate("y ~ 1", panel, folds="blocked", order=panel.day.dt.strftime("%m/%d/%Y").astype(kind))
+        ls.cross_validate("y ~ 1", panel, folds="blocked", order=panel.day.dt.strftime(form).astype(kind))
 
 
 def test_rows_that_do_not_follow_their_dates_need_an_order(panel):
