@@ -15,7 +15,7 @@ from lissom.cli.groups import with_groups
 from lissom.errors import LissomError, LissomWarning
 
 BAD_INPUT, INTERRUPTED = 2, 130
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 500_000  # imports make under half as many, and passes over the rows leave no cycles
 _COMMANDS: dict[Callable[..., None], list[str]] = {
     fit.fit: fit.EXAMPLES,
     cv.cv: cv.EXAMPLES,
