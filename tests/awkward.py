@@ -17,6 +17,7 @@ SAMPLE = range(100)  # the seeds that the tests use
 _REPORTS = {
     "Separation": "separation reported",
     "converge": "non-convergence reported",
+    "floor": "floor on the spread reported",
 }
 FAMILIES = (
     ["gaussian()"] * 6
