@@ -52,7 +52,7 @@ def open_file(path: str | os.PathLike[str], na_values: Any = ()) -> Source:
         data = ls.open_file("temperatures.txt", na_values=["***", -99.99])
         ls.GAM("anomaly ~ s(year)").fit(data)
     """
-    from lissom.data.files import FileSource  # it imports DuckDB
+    from lissom.data.files import FileSource  # it imports PyArrow
 
     return FileSource(path, na_values)
 

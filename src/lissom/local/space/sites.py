@@ -27,8 +27,8 @@ from lissom.parallel import map_threads
 _TILES_AT_ONCE = 128
 _CHUNK = 2500
 _FEWEST_FOR_SUMS = 400
-_MOST_PAIRS = 35_000
-"""Of a target and a site, held at once by a thread so that they stay in cache."""
+_MOST_PAIRS = 250_000
+"""Of a target and a site, held at once by a thread. With far fewer, threads would queue for the interpreter."""
 _FEWEST_TARGETS = 8
 """With fewer at once, a matrix product is no quicker than its rows."""
 

@@ -13,7 +13,7 @@ from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel, subroutine
 from lissom.parallel import map_threads
 
-_TILE = 128
+_TILE = 256
 _FOLLOWING = 0.35
 """Targets follow one that is within this share of their tile's radius."""
 
