@@ -113,7 +113,7 @@ class Newton:
         self, function: Function[Detail], at: Floats, step: Floats, old: Score, near: Detail, slope: float
     ) -> tuple[Floats, Score, Detail] | None:
         noise = 1e-8 + 1e-11 * abs(old.value)  # near the minimum the values differ by less, and the gradient decides
-        # Where a step fails on a slope that is already slight, the values are noise, and shorter steps only cost passes.
+        # Where steps fail on a slope that is already slight, values are noise, and shorter ones only cost passes.
         for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else 3):
             trial = np.minimum(np.maximum(at + step, self.lower), self.upper)
             if point := function(trial, near):
