@@ -7,7 +7,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 from scipy.spatial import KDTree
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Booleans, Floats, Integers
 from lissom.crossval.folds.columns import Gathered
 from lissom.crossval.folds.plan import Round, cell_type
 from lissom.errors import InputError
@@ -33,10 +33,10 @@ def spatial_rounds(
         return [Round.of_partition(cells_of(block_of), n_folds)]
     blocks, rounds = block_of(places), []
     for fold in range(n_folds):
-        roles = partial(_roles, block_of, fold, KDTree(np.unique(places[blocks == fold], axis=0)), gap * _SLACK)
-        if roles(places).all():
+        is_near = partial(_is_near, KDTree(np.unique(places[blocks == fold], axis=0)), gap * _SLACK)
+        if is_near(places[blocks != fold]).all():
             raise InputError(f"gap={gap:g} leaves fold {fold} no rows to train on. It is in the coordinates' units.")
-        rounds.append(Round.of_one(cells_of(roles)))
+        rounds.append(Round.of_one(cells_of(partial(_roles, block_of, fold, is_near))))
     return rounds
 
 
@@ -56,6 +56,14 @@ def _nearest(centres: KDTree, anchors: Floats | None, places: Floats) -> Integer
     return centres.query(places if anchors is None else anchors)[1].astype(cell_type(centres.n))
 
 
-def _roles(block_of: Callable[[Floats], Integers], fold: int, block: KDTree, gap: float, places: Floats) -> Integers:
-    is_near = np.isfinite(block.query(places, distance_upper_bound=gap)[0])
-    return Round.roles(block_of(places) == fold, is_near)
+def _is_near(block: KDTree, gap: float, places: Floats) -> Booleans:
+    """Most places lie outside the block's box, which is far quicker to tell."""
+    is_near: Booleans = ((block.mins - gap <= places) & (places <= block.maxes + gap)).all(axis=1)
+    is_near[is_near] = np.isfinite(block.query(places[is_near], distance_upper_bound=gap)[0])
+    return is_near
+
+
+def _roles(
+    block_of: Callable[[Floats], Integers], fold: int, is_near: Callable[[Floats], Booleans], places: Floats
+) -> Integers:
+    return Round.roles(block_of(places) == fold, is_near(places))
