@@ -33,11 +33,11 @@ class Line(Sites):
             return self.estimate_directly(targets, recipe)
         if 0 < len(targets) < _CHUNK // 2:
             return next(self.stream(targets, recipe))
-        estimates = Estimates.empty(len(targets))
+        estimates, lost = Estimates.empty(len(targets)), self._lost(targets.remains)
 
         def fill(share: tuple[int, int]) -> None:
             start, stop = share
-            for part in self.stream(targets[start:stop], recipe):
+            for part in self._stream(targets[start:stop], recipe, lost):
                 estimates.put(slice(start, start + len(part.value)), part)
                 start += len(part.value)
 
@@ -46,12 +46,19 @@ class Line(Sites):
         return estimates
 
     def stream(self, targets: Targets, recipe: Recipe) -> Iterator[Estimates]:
+        return self._stream(targets, recipe, self._lost(targets.remains))
+
+    def _lost(self, remains: Remains | None) -> Floats:
+        """For `_leave_out`. A slice of the targets keeps all the entries, so one table serves every thread."""
+        if not remains:
+            return np.empty((0, 3))
+        x, weight, response = (each[remains.sites] for each in self._arrays)
+        return np.column_stack([x, weight - remains.weight, response - remains.response])
+
+    def _stream(self, targets: Targets, recipe: Recipe, lost: Floats) -> Iterator[Estimates]:
         shape, degree = recipe.kernel, recipe.degree
         source = self._source(targets, shape, degree)
         noise = self.noisy._source(targets, shape.squared, degree) if recipe.with_variance else None
-        if remains := targets.remains:
-            x, weight, response = (each[remains.sites] for each in self._arrays)
-            lost = np.column_stack([x, weight - remains.weight, response - remains.response])
         for start in range(0, len(targets), _CHUNK):
             chunk = targets[start : start + _CHUNK] if len(targets) > _CHUNK else targets
             bandwidths = chunk.bandwidths.copy()
