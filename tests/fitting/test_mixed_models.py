@@ -103,6 +103,13 @@ def test_a_variance_of_zero_and_a_correlation_of_one_are_named():
     assert "perfectly correlated" in str(tied.summary())
 
 
+def test_the_search_reaches_the_minimum_where_only_the_slopes_vary():
+    for rng in map(np.random.default_rng, range(20)):
+        g, x = np.arange(400) % 10, rng.normal(size=400)
+        data = {"g": g, "x": x, "y": x * rng.normal(0, 3, size=10)[g] + rng.normal(size=400)}
+        assert_allclose(ls.GAM("y ~ x + (x | g)").fit(data)._fit.solution.gradient, 0, atol=2e-5)
+
+
 def test_nested_levels_take_memory_for_those_that_occur():
     rng, pupil = np.random.default_rng(0), np.arange(60_000) // 3
     y = rng.normal(0, 2, 4000)[pupil // 5] + rng.normal(0, 0.5, 20_000)[pupil] + rng.normal(size=60_000)

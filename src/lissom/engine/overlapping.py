@@ -48,6 +48,9 @@ class Overlapping:
         gradient = shares[:, :: self.rank + 1].sum(axis=1)
         return Score(2 * np.log(np.abs(triangle.diagonal())).sum(), gradient, np.diag(gradient) - shares @ shares.T)
 
+    def moved(self, rho: Floats, step: Floats) -> Floats:
+        return rho + step
+
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         diagonals = self._squares[np.isnan(self.given)].diagonal(axis1=1, axis2=2)
         return multiplier_range(diagonals, curvatures.mean(axis=0))

@@ -41,6 +41,9 @@ class Block(Protocol):
     def log_determinant(self, rho: Floats) -> Score:
         """Of one copy."""
 
+    def moved(self, rho: Floats, step: Floats) -> Floats:
+        """Where a search's step leads: to first order, their sum."""
+
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """As `Penalties.search_range`, from the curvatures at `indices`."""
 
@@ -138,6 +141,13 @@ class Penalties:
         weights = self.fixed.weights + np.exp(rho).dot(self.diagonals)
         fields = [field.scaled(rho[j]) for j, field in self.fields]
         return Penalty(weights, (*self.fixed.blocks, *blocks), self.fixed.inequalities, (*self.fixed.fields, *fields))
+
+    def moved(self, at: Floats, step: Floats) -> Floats:
+        """Where a search's step leads, from parameters that begin with rho."""
+        moved = at + step
+        for block in self.blocks:
+            moved[block.parameters] = block.moved(at[block.parameters], step[block.parameters])
+        return moved
 
     def search_range(self, curvatures: Floats) -> tuple[Floats, Floats, Floats]:
         """Lower bounds, a middle and upper bounds for rho, set by the diagonal of H so that units do not matter."""

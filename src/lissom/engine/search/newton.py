@@ -48,6 +48,7 @@ class Newton:
     tolerance: float = TOLERANCE
     most_steps: int = 100
     has_kinks: bool = False  # then a minimum may have a slope, and shows only in that steps gain nothing
+    move: Callable[[Floats, Floats], Floats] = np.add  # where a step leads, which may bend to follow a valley
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
@@ -115,7 +116,7 @@ class Newton:
         noise = 1e-8 + 1e-11 * abs(old.value)  # near the minimum the values differ by less, and the gradient decides
         # Where steps fail on a slope that is already slight, values are noise, and shorter ones only cost passes.
         for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else 3):
-            trial = np.minimum(np.maximum(at + step, self.lower), self.upper)
+            trial = np.minimum(np.maximum(self.move(at, step), self.lower), self.upper)
             if point := function(trial, near):
                 rise = point[0].value - old.value
                 if rise < 0 or (rise < noise and max(self._slopes(point[0], trial)) < slope):

@@ -100,7 +100,8 @@ class Objective:
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
             if point := hasty(at):
                 exact_hessian = self.is_quadratic and point[1].mode.inverse.has_exact_traces
-                newton = Newton(self.lower, self.upper, exact_hessian, tolerance, most_steps, self._has_kinks)
+                kinks, move = self._has_kinks, self.penalties.moved
+                newton = Newton(self.lower, self.upper, exact_hessian, tolerance, most_steps, kinks, move)
                 found = newton.minimise(hasty, at, point)
                 if is_exact or (found.converged and self.modes.is_settled(found.detail.mode)):
                     return found
