@@ -1,8 +1,8 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
-Run `python benchmarks/calibration.py` for the table in docs/inference.md, and with the argument `trends` for that on
-false trends in docs/dependence.md, `averages` for that in docs/reporting.md, or `groups` for that in
-docs/mixed-models.md. All are seeded.
+Run `python benchmarks/calibration.py` for the first table in docs/inference.md. The argument `bias` gives its second,
+`trends` that in docs/dependence.md, `averages` that in docs/reporting.md, and `groups` that in docs/mixed-models.md.
+All are seeded.
 """
 
 import sys
@@ -27,6 +27,11 @@ TREND_FITS: list[dict[str, Any]] = [
     {"method": "NCV", "neighbours": ("t", 8)},
     {"method": "NCV", "neighbours": "block"},
 ]
+TRUTHS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "a wave, `sin(2 pi x)`": lambda x: np.sin(2 * np.pi * x),
+    "a narrow peak, `2 exp(-100 (x - 0.5)^2)`": lambda x: 2 * np.exp(-100 * (x - 0.5) ** 2),
+    "a slight bend, `0.6 x^2`": lambda x: 0.6 * x**2,
+}
 
 
 def curve(x: np.ndarray) -> np.ndarray:
@@ -153,6 +158,25 @@ def print_coverage(replicate: Callable[[str, int], Iterator[tuple[str, Any]]]) -
         print(f"| {name} | {'5%' if 'rejected' in name else '95%'} | {' | '.join(cells)} |")
 
 
+def covered_points(truth: Callable[[np.ndarray], np.ndarray], seed: int) -> list[np.ndarray]:
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=ROWS)
+    model = ls.GAM("y ~ s(x, k=20)").fit({"x": x, "y": rng.normal(truth(x), 0.5)})
+    return [
+        covers(model.interval({"x": GRID}), truth(GRID)),
+        covers(model.effect("s(x)", GRID), truth(GRID) - truth(x).mean()),
+        covers(model.average_prediction(at={"x": GRID}), truth(GRID)),
+    ]
+
+
+def print_bias() -> None:
+    """The coverage along each curve: its mean, and that at the worst point."""
+    print("| Truth | `interval` | `effect` | `average_prediction` |\n" + "| --- " * 4 + "|")
+    for name, truth in TRUTHS.items():
+        coverage = np.mean([covered_points(truth, seed) for seed in range(REPLICATES)], axis=0)
+        print(f"| {name} | {' | '.join(f'{band.mean():.0%} ({band.min():.0%})' for band in coverage)} |")
+
+
 def flat_series(rng: np.random.Generator) -> dict[str, np.ndarray]:
     """Stationary AR(1) noise about a constant."""
     y = rng.normal(size=SERIES_LENGTH)
@@ -190,6 +214,8 @@ def share(outcomes: Sequence[float]) -> str:
 if __name__ == "__main__":
     if sys.argv[1:] == ["trends"]:
         print_false_trends()
+    elif sys.argv[1:] == ["bias"]:
+        print_bias()
     else:
         print_coverage(
             {"averages": replicate_averages, "groups": replicate_groups, "": replicate}["".join(sys.argv[1:])]
