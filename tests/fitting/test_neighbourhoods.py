@@ -63,3 +63,18 @@ def test_a_slope_within_few_groups_keeps_the_jackknifes_error():
     moves = [np.linalg.lstsq(X[g != each], y[g != each])[0] - np.linalg.lstsq(X, y)[0] for each in range(12)]
     model = ls.GAM("y ~ x + z").fit({"x": X[:, 1], "z": X[:, 2], "y": y, "g": g}, method="NCV", neighbours="g")
     assert_allclose(model.covariance.diagonal(), np.square(moves).sum(axis=0), rtol=1e-6)
+
+
+@pytest.mark.parametrize("term", ["(1 | g)", "(1 + x | g)", "s(x, factor(g), bs='fs', k=4)", "(1 | plot)"])
+def test_a_random_term_whose_levels_are_left_out_whole_is_refused(data, term):
+    nested = data.assign(plot=2 * data.g + (data.east > 3))
+    with pytest.raises(ls.InputError, match=r"'g' leave out each level of .* whole"):
+        ls.GAM(f"y ~ x + {term}").fit(nested, method="NCV", neighbours="g")
+
+
+@pytest.mark.parametrize(("term", "neighbours"), [("(1 | g)", ("east", 0.3, "g")), ("(1 | third)", "g")])
+def test_a_random_term_that_other_rows_predict_gives_the_errors_of_reml(data, term, neighbours):
+    model, wider = ls.GAM(f"y ~ x + {term}"), data.assign(third=data.g % 3)
+    expected = model.fit(wider).summary().parametric["se"][1]
+    found = model.fit(wider, method="NCV", neighbours=neighbours).summary().parametric["se"][1]
+    assert found == pytest.approx(expected, rel=0.25)

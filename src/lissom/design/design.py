@@ -85,6 +85,11 @@ class Design:
     def smooth_terms(self) -> list[Term]:
         return [term for term in self.terms if isinstance(term.source, Smooth)]
 
+    @property
+    def grouped_terms(self) -> list[Term]:
+        """Random intercepts, slopes and curves. The levels in a ridge are shrunken too, but are no sample."""
+        return [t for t in self.terms if isinstance(s := t.source, Smooth) and s.random and not s.stated.is_ridge]
+
     @cached_property
     def correlated(self) -> dict[Term, Integers]:
         """The terms of correlated effects, and each level's coefficients. They have no rows in `penalties`."""

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from lissom.arrays import Floats, Integers
-from lissom.design import Smooth, Term
+from lissom.design import Smooth
 from lissom.fitting import Fit, Selection
 from lissom.inference.degrees import outer_errors, residual_df
 from lissom.linalg import padded
@@ -16,25 +16,20 @@ from lissom.linalg import padded
 _BATCH = 32  # columns, each of which holds the levels once for each smoothing parameter
 
 
-def grouped_terms(fit: Fit) -> list[Term]:
-    """Random intercepts, slopes and curves. The levels in a ridge are shrunken too, but are no sample."""
-    return [t for t in fit.design.terms if isinstance(s := t.source, Smooth) and s.random and not s.stated.is_ridge]
-
-
 def grouped_indices(fit: Fit) -> Integers:
-    return np.concatenate([np.empty(0, np.intp), *(term.indices for term in grouped_terms(fit))])
+    return np.concatenate([np.empty(0, np.intp), *(term.indices for term in fit.design.grouped_terms)])
 
 
 def is_typical(selection: Selection) -> bool:
     """Whether it is of a typical group: the model has grouped terms, and these terms include none."""
-    grouped = grouped_terms(selection.fit)
+    grouped = selection.fit.design.grouped_terms
     return bool(grouped) and not any(term in selection.terms for term in grouped)
 
 
 def across_groups(fit: Fit, gradients: Floats) -> Floats:
     """The rows of `gradients` for `grouped_indices`. A term's are zero in a column that concerns just one group."""
     parts = [gradients[:0]]
-    for term in grouped_terms(fit):
+    for term in fit.design.grouped_terms:
         assert isinstance(term.source, Smooth)
         own = gradients[term.indices]
         n_groups = own.reshape(term.source.n_random - 1, -1, own.shape[1]).any(axis=1).sum(axis=0)

@@ -12,7 +12,6 @@ import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.fitting import Fit
-from lissom.inference.populations import grouped_terms
 from lissom.linalg import padded, scaled_root
 
 MOST_FOR_DOUBT = 300  # coefficients of one term; so many pin their smoothing parameter down
@@ -39,7 +38,7 @@ def _doubtful(fit: Fit) -> list[Integers]:
     """The coefficients of each curve, or of all curves that share their smoothing parameters."""
     if fit.options.neighbours or not fit.scale > 0:  # the likelihood would take dependent noise for signal
         return []
-    is_estimated, grouped, sharing = np.isnan(fit.design.given_smoothing), grouped_terms(fit), defaultdict(list)
+    is_estimated, grouped, sharing = np.isnan(fit.design.given_smoothing), fit.design.grouped_terms, defaultdict(list)
     for term in fit.design.smooth_terms:
         if is_estimated[list(term.penalties)].any() and term not in grouped:
             sharing[term.penalties].append(term.indices)

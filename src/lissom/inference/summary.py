@@ -12,7 +12,7 @@ from lissom.fitting import Fit
 from lissom.inference.coefficients import coefficient_names, parametric_map, public_coefficients, shape_errors
 from lissom.inference.degrees import reference_df, term_edf
 from lissom.inference.intervals import Coverage
-from lissom.inference.populations import degrees_of, grouped_terms
+from lissom.inference.populations import degrees_of
 from lissom.inference.random_effects import RandomSummary, summarise_random
 from lissom.inference.reports import plain, records, table_of
 from lissom.inference.significance import term_test
@@ -186,7 +186,7 @@ def summarise_fit(
             "random_effects": random.deviations,
             "correlations": random.correlations,
         },
-        _has_random_effects=bool(grouped_terms(fit)),
+        _has_random_effects=bool(fit.design.grouped_terms),
         _random=random,
         _curves=curves,
         _table_kind=table_kind,
@@ -212,7 +212,7 @@ def _parametric_table(fit: Fit, names: Any, coverage: Coverage, *, exponentiate:
         "estimate": as_reported(estimate),
         "se": se,
         "statistic": estimate / se,
-        **({"df": df} if grouped_terms(fit) else {}),
+        **({"df": df} if fit.design.grouped_terms else {}),
         "p_value": p_value,
         "lower": as_reported(estimate - reach),
         "upper": as_reported(estimate + reach),

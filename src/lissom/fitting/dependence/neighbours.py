@@ -10,7 +10,8 @@ import numpy as np
 from lissom.arrays import Integers
 from lissom.backends import DataShard, Passes, total, watched
 from lissom.data import Columns
-from lissom.design import Layout
+from lissom.design import Layout, Smooth
+from lissom.design.variables import Categorical
 from lissom.engine.criteria.deletion import Neighbourhoods
 from lissom.errors import InputError
 from lissom.fitting.dependence.regrouping import Nearness, Ranges, SortedRange
@@ -90,7 +91,28 @@ def _sorted_shards(setup: Setup, nearness: Nearness, progress: Progress | None) 
                 f"The neighbourhoods in {nearness} hold {n_pairs:,} rows in all, over the limit of "
                 f"{_MOST_PAIRS:,} or {_MOST_PAIRS_PER_ROW:,} for each row of the data. Narrow them, or use groups."
             )
-        yield NeighbourShards(stretches, n_rows * n_places / n_pairs, are_groups=n_pairs == n_rows)
+        shards = NeighbourShards(stretches, n_rows * n_places / n_pairs, are_groups=n_pairs == n_rows)
+        if shards.are_groups:
+            _check_random_terms(setup, nearness, shards)
+        yield shards
+
+
+def _check_random_terms(setup: Setup, nearness: Nearness, shards: NeighbourShards) -> None:
+    """A level that is only ever left out whole predicts no row, so NCV learns nothing of its term's variance."""
+    for term in setup.design.grouped_terms:
+        assert isinstance(term.source, Smooth)
+        if any(shards.sum(_groups_per_level, factor).max() <= 1 for factor in term.source.random):
+            raise InputError(
+                f"The neighbourhoods in {nearness} leave out each level of {term.label} whole, so NCV cannot estimate "
+                "its variance. Both allow for the same dependence: use the term with method='REML', or NCV without it."
+            )
+
+
+def _groups_per_level(shard: NeighbourShard, factor: Categorical) -> Integers:
+    own, codes, count = shard.neighbourhoods, factor.read(shard.rows.variables), len(factor.levels)
+    groups = np.repeat(np.arange(len(own.dropped)), np.diff(own.dropped)[:, 0])
+    pairs = np.unique(groups * count + (codes if own.members is None else codes[own.members]))
+    return np.bincount(pairs % count, minlength=count)
 
 
 def _count_pairs(stretch: Stretch, n_rows: int, most: int) -> tuple[int, int, int]:
