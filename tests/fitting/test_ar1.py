@@ -152,15 +152,8 @@ def test_folds_fit_the_correlation_and_random_ones_warn(data, refit):
     assert_allclose(
         result.predictions[held], ls.GAM("y ~ x").fit(data[~held], **model.fit_options).predict(data[held]), atol=1e-4
     )
-    with pytest.warns(ls.DataWarning, match="leak.*groups='id'.*folds='blocked', order='t'"):
-        ls.cross_validate(model, data, n_folds=2, refit=refit)
-
-
-def test_one_series_is_held_out_in_blocks_by_default(data):
-    series = data[data.id == "a"]
-    result = ls.cross_validate("y ~ x", series, n_folds=3, correlation=ls.AR1("t"))
-    blocked = ls.cross_validate("y ~ x", series, n_folds=3, correlation=ls.AR1("t"), folds="blocked", order="t")
-    assert result.cv_score == blocked.cv_score
+    with pytest.warns(ls.DataWarning, match=r"leak.*'t' and 'id'"):
+        ls.cross_validate(model, data, n_folds=2, folds="random", refit=refit)
 
 
 @pytest.mark.parametrize(

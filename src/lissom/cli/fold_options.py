@@ -18,7 +18,7 @@ class FoldOptions:
         str | None,
         _folds(
             metavar="HOW",
-            help="A number (10 by default), loo, stratified, blocked, forward, spatial, or a column of labels.",
+            help="A number (10 by default), loo, random, stratified, blocked, forward, spatial, or a column of labels.",
         ),
     ] = None
     n_folds: Annotated[int | None, _folds(metavar="N", help="How many folds of such a kind.")] = None

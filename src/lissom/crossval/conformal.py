@@ -177,7 +177,7 @@ def conformal(
         evaluation = Evaluation(study, METRICS["mae"], refit, bar, keep="fits")
         evaluation.run()
     predictions, folds = usable_predictions(study.rows, evaluation.outcomes)
-    predictions, groups = predictions.ravel(), rule.group_codes(study.rows)
+    predictions, groups = predictions.ravel(), study.rule.group_codes(study.rows)
     residuals = np.abs(np.concatenate(list(study.rows.map(_response))) - predictions)
     predict = partial(_predict, whole.whole if isinstance(whole, Fitted) else whole)
     noise, expected = Noise.learn(study.rows, predict, predictions, residuals, groups)

@@ -21,7 +21,6 @@ from lissom.design.sketches import LevelCounts
 from lissom.design.summary import censoring_of
 from lissom.design.variables import Categorical
 from lissom.errors import warn
-from lissom.fitting.dependence.ar1 import AR1
 from lissom.fitting.rows import WEIGHTS, report_missing
 from lissom.fitting.setup import settle
 from lissom.progress import Progress
@@ -34,6 +33,7 @@ class Study:
     candidate: Candidate
     rows: Partitions[Observations]
     n_rows: int
+    rule: FoldRule  # as it was applied, with the model's own default
     plan: Plan
     table_kind: TableKind
 
@@ -41,9 +41,6 @@ class Study:
 def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, progress: Progress) -> Iterator[Study]:
     """The data are opened once, and each candidate's rows only in its turn. All have one response and weights."""
     candidates = [each.for_data(data, rule.folds) for each in candidates]
-    correlation = next((each.options.correlation for each in candidates if each.options.correlation), None)
-    if correlation and correlation.groups is None:
-        rule = rule.along(correlation.order)
     models, weights = [candidate.model for candidate in candidates], candidates[0].weights
     needed = {name for model in models for name in set(model.columns) - optional_columns(model)}
     travelling = rule.inputs | {name: name for candidate in candidates for name in candidate.options.columns}
@@ -56,8 +53,8 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     arrays = {name: given for name, given in inputs.items() if not isinstance(given, str)}
     columns = watched(open_partitions(data, [name for name in inputs if name not in arrays], arrays), progress)
 
-    hashed = () if isinstance(columns, InMemory) else rule.columns_to_hash(used)
-    carry = list(dict.fromkeys([*travelling, *hashed]))
+    is_lazy = not isinstance(columns, InMemory)
+    carry = list(dict.fromkeys([*travelling, *(rule.columns_to_hash(used) if is_lazy else ())]))
     exposed = list({model.formulas[0].offsets: model for model in models if model.formulas[0].offsets}.values())
 
     def rows_of(model: Specification) -> Partitions[Observations]:
@@ -65,7 +62,9 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
         return columns.derive(_observe_among, model, rivals, weights_name, carry, optional)
 
     rows = rows_of(models[0])
-    census, hashes = rows.sum(_census, hashed)
+    nearness = next(filter(None, (candidate.options.dependence for candidate in candidates)), None)
+    rule = rule.keeping_apart(nearness, rows) if nearness else rule
+    census, hashes = rows.sum(_census, rule.columns_to_hash(used) if is_lazy else ())
     report_missing(census)
     assert isinstance(census.response, LevelCounts)
     census = census if census.response.counts else replace(census, response=None)
@@ -74,24 +73,19 @@ def open_studies(candidates: Sequence[Candidate], data: Any, rule: FoldRule, pro
     placed = rule.needs_places(hashes)
     rows = rows.derive(with_places, FIRST_ROW) if placed else rows
     plan = rule.plan(rows, census.n_rows, hashes)
-    if plan.has_independent_rows and correlation:
-        _warn_of_leak(correlation)
+    if plan.has_independent_rows and nearness:
+        warn(
+            f"Random folds leak where rows that are near in {nearness} depend on each other: a test row's neighbours "
+            "are among the training rows, so the score is too good, and favours wiggly models. The default folds keep "
+            "them apart, as do groups=, and folds='blocked', 'forward' or 'spatial'."
+        )
     progress.restart("Cross-validating: folds", len(candidates) * plan.n_fits)
     for index, candidate in enumerate(candidates):
         if index:
             rows = rows_of(candidate.model).derive(_settled, levels)
             rows = rows.derive(with_places, FIRST_ROW) if placed else rows
         model = settle(candidate.model, census)
-        yield Study(replace(candidate, model=model), rows, census.n_rows, plan, table_kind(data))
-
-
-def _warn_of_leak(correlation: AR1) -> None:
-    whole = "" if correlation.groups is None else f"groups={correlation.groups!r} for new series, "
-    warn(
-        "Random folds leak where errors are correlated: each test row's neighbours are among the training rows, so the "
-        f"score is too good, and favours wiggly models. Use {whole}folds='blocked', order={correlation.order!r} and a "
-        "gap, or folds='forward' for forecasts."
-    )
+        yield Study(replace(candidate, model=model), rows, census.n_rows, rule, plan, table_kind(data))
 
 
 def _observe_among(

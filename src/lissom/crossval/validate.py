@@ -46,8 +46,9 @@ def cross_validate(
             log score if the family estimates its shape.
         greater_is_better: Which way a function runs. By default that is found by trying it on good and bad predictions.
         seed: Of the random folds.
-        folds: Labels, a column of them, a scikit-learn splitter, "stratified", "blocked", "forward" or "spatial".
-            By default they are random, or blocked for one series with AR(1) errors.
+        folds: Labels, a column of them, a scikit-learn splitter, "random", "stratified", "blocked", "forward" or
+            "spatial". By default they are random, unless the model has `correlation` or `neighbours`: then they are
+            blocks or groups that keep its dependent rows together.
         groups: A column or an array. No fold trains on a group that it tests.
         order: The column that blocked and forward folds follow; by default, the order of the rows.
         gap: What those folds leave out between training and test rows: a number of distinct times, or a duration.

@@ -33,8 +33,12 @@ class Options:
     @property
     def columns(self) -> tuple[str, ...]:
         """The columns that must travel with the rows."""
-        nearness = self.correlation.nearness if self.correlation else self.nearness
-        return nearness.columns if nearness else ()
+        return self.dependence.columns if self.dependence else ()
+
+    @property
+    def dependence(self) -> Nearness | None:
+        """Which rows depend on each other, by `correlation` or by `neighbours`."""
+        return self.correlation.nearness if self.correlation else self.nearness
 
     @property
     def estimates_rho(self) -> bool:

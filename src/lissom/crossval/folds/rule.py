@@ -22,6 +22,7 @@ from lissom.crossval.folds.splitters import plan_of_splitter
 from lissom.data.identifiers import Identifier
 from lissom.design import Observations
 from lissom.errors import InputError
+from lissom.fitting.dependence.regrouping import Nearness
 
 MOST_REPEATS = 1000
 _ORDERED = ("blocked", "forward")
@@ -66,15 +67,25 @@ class FoldRule:
         """From the fold options among `options`, which lose them."""
         return cls(**{field.name: options.pop(field.name) for field in fields(cls) if field.name in options})
 
-    def along(self, order: str) -> Self:
-        """For rows that form one series: blocks of it, in place of the random folds that nobody asked for."""
-        is_default = self.folds is None and self.groups is None and self.repeats == 1 and not self._leaves_one_out
-        return replace(self, folds="blocked", order=order) if is_default else self
+    def keeping_apart(self, nearness: Nearness, rows: Partitions[Observations]) -> Self:
+        """Folds that keep dependent rows together, in place of random ones that nobody asked for.
+
+        A panel is cut along its longer side: between groups if they outnumber their rows, and otherwise within them.
+        """
+        if self.folds is not None or self.groups is not None or self.repeats > 1 or self._leaves_one_out:
+            return self
+        if nearness.groups is not None:
+            n_groups = len(used_levels(rows, Identifier(nearness.groups)))
+            if not nearness.coordinates or n_groups**2 >= rows.sum(len):
+                return replace(self, groups=nearness.groups, n_folds=max(min(int(self.n_folds), n_groups), 2))
+        if len(nearness.coordinates) > 1:
+            return replace(self, folds="spatial", coordinates=nearness.coordinates)
+        return replace(self, folds="blocked", order=nearness.coordinates[0])
 
     @property
     def kind(self) -> str:
         if isinstance(self.folds, str):
-            return self.folds if self.folds in ("stratified", "spatial", *_ORDERED) else "labels"
+            return self.folds if self.folds in ("random", "stratified", "spatial", *_ORDERED) else "labels"
         return "random" if self.folds is None else "splitter" if hasattr(self.folds, "get_n_splits") else "labels"
 
     @property
@@ -116,7 +127,7 @@ class FoldRule:
             rounds = self._in_memory(rows, rng)
         n_folds = sum(map(len, rounds)) // self.repeats
         is_plain = self.groups is None and self.kind in ("random", "stratified")
-        weighs_by_size = self.folds is not None or self.groups is not None
+        weighs_by_size = self.kind != "random" or self.groups is not None
         return Plan(rounds, n_folds, n_folds, weighs_by_size=weighs_by_size, has_independent_rows=is_plain)
 
     def group_codes(self, rows: Partitions[Observations]) -> Integers | None:
