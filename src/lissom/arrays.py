@@ -1,4 +1,4 @@
-"""Names for the array types in signatures, and the largest value that users' arrays may hold."""
+"""Names for the array types in signatures, and the limits of what users' arrays may hold."""
 
 from typing import Any
 
@@ -10,3 +10,4 @@ Integers = NDArray[np.integer[Any]]
 Booleans = NDArray[np.bool_]
 
 LARGEST_VALUE = 1e100  # sums of squares of larger numbers overflow
+NARROWEST_RANGE = 1e-100  # and those of smaller differences vanish

@@ -12,6 +12,8 @@ from lissom.bases.low_rank import largest_eigenpairs, penalised, representative_
 from lissom.bases.piecewise import straight_line
 from lissom.bases.radial import Radial
 
+_USUAL_WIDTHS = 1e-6, 1e6
+
 
 def gaussian_process(request: Request) -> Basis:
     """A negative first entry of m leaves out the linear trend, so that the process is stationary."""
@@ -23,7 +25,12 @@ def gaussian_process(request: Request) -> Basis:
     sample, shares = representative_points(request)
     full = Radial.at(knots, shares @ sample, _correlation(request, knots), order=1 + has_trend)
     values, vectors = largest_eigenpairs(full.kernel(full.knots, full.knots), len(knots), size - nullity)
-    return penalised(replace(full, weights=vectors), np.diag(values))
+    # The kernels have no units, so in extreme ones the trend's rounding error would outweigh them.
+    columns, widths = replace(full, weights=vectors), np.ptp(knots, axis=0)
+    scales = np.ones(columns.width)
+    if has_trend:
+        scales[-dimension:] = widths / widths.clip(*_USUAL_WIDTHS)
+    return penalised(columns, np.diag(values), scales)
 
 
 def _correlation(request: Request, knots: Floats) -> Correlation:

@@ -126,6 +126,9 @@ def _of_numbers(
             check_stretch(np.unique(values), name, label, has_own_basis=False)
     elif len(stated.margins) > 1 and len(names) == 1:
         check_stretch(distinct.points[:, 0], names[0], label, has_own_basis=True)
+    given = _given_knots(label, keys[0], knots)
+    if given is not None and margin.basis not in ("cc", "cp", "sos"):  # those wrap round
+        _check_knots_meet(label, given.reshape(len(given), -1), distinct.points)
     return Request(
         label,
         distinct.points,
@@ -133,7 +136,7 @@ def _of_numbers(
         k=margin.k,
         default_k=None if stated.kind == "s" else 5 ** len(names),
         m=margin.m,
-        knots=_given_knots(label, keys[0], knots),
+        knots=given,
         xt=margin.xt,
         further_k=margin.further_k,
         names=names,
@@ -170,6 +173,12 @@ def _by_kind(label: str, margin: Margin, known: Known) -> tuple[tuple[Numeric, .
             f"Convert it, or use it as a factor: {name}, by={name} or s({name}, bs='re')."
         )
     return numeric, factors
+
+
+def _check_knots_meet(label: str, knots: Floats, points: Floats) -> None:
+    """Knots in other units than the data, such as a spreadsheet's numbers for dates, would give a straight line."""
+    if ((knots.min(axis=0) > points.max(axis=0)) | (knots.max(axis=0) < points.min(axis=0))).any():
+        raise InputError(f"{label}: all the knots lie to one side of the data. Give them the column's type and units.")
 
 
 def _given_knots(label: str, names: tuple[str, ...], knots: dict[str, Floats]) -> Floats | None:

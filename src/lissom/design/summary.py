@@ -40,6 +40,8 @@ class DataSummary:
         default_factory=dict
     )  # the response where each variable is missing
     lessons: Mapping[str, Lesson] = field(default_factory=dict)  # those by which its variables were evaluated
+    total_weight: float = 0.0
+    largest_offset: float = -np.inf  # of the first predictor
 
     def count_missing(self, name: str) -> int:
         """The usable rows that lack this variable or column."""
@@ -91,6 +93,8 @@ class DataSummary:
             matrices,
             absent,
             self.lessons,
+            self.total_weight + other.total_weight,
+            max(self.largest_offset, other.largest_offset),
         )
 
 
@@ -143,6 +147,8 @@ def summarise(
         matrices,
         {name: _describe(outcome[is_missing], 1) for name, is_missing in gaps.items()},
         model.lessons,
+        len(rows) if rows.weights is None else float(rows.weights.sum()),
+        -np.inf if rows.offsets[0] is None else float(rows.offsets[0].max()),
     )
 
 

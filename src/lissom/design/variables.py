@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lissom.arrays import Booleans, Floats, Integers
+from lissom.arrays import LARGEST_VALUE, NARROWEST_RANGE, Booleans, Floats, Integers
 from lissom.data import Column, Columns, Factor, missing_in
 from lissom.data.columns import MISSING
 from lissom.data.levels import UNKNOWN, lookalikes
@@ -168,6 +168,7 @@ def learn_variable(expression: Expression, summary: DataSummary, model: Specific
             sketch = LevelCounts(used, sketch.order)
         return replace(categorical(name, sketch), source=source)
     low, high = (sketch.low, sketch.high) if isinstance(sketch, Moments) else sketch.points[[0, -1], 0].tolist()
+    check_range(name, low, high, expression.degree or 1)
     is_date = summary.types.get(name, NUMBERS).kind == "dates" or expression.converts_to_dates
     ranges = summary.matrices.get(name)
     variable = Numeric(
@@ -182,6 +183,16 @@ def learn_variable(expression: Expression, summary: DataSummary, model: Specific
         mean = min(max(sketch.mean, variable.low), variable.high)
         return replace(variable, mean=mean, share_missing=summary.share_missing(name))
     return variable
+
+
+def check_range(name: str, low: float, high: float, degree: int = 1) -> None:
+    """The limits hold for the highest power that is taken."""
+    if are_tied(low, high):
+        return
+    least, most = NARROWEST_RANGE ** (1 / degree), 2 * LARGEST_VALUE ** (1 / degree)
+    if not least <= (width := high - low) <= most:
+        limit = f"under the limit of {least:.3g}" if width < least else f"over the limit of {most:.3g}"
+        raise InputError(f"The values of {name} span {width:.3g}, {limit}. Use other units, or take logarithms.")
 
 
 def check_reference(expression: Expression, sketch: LevelCounts) -> None:

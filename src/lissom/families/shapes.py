@@ -34,4 +34,4 @@ class ShapeParameter:
         return float(value)
 
 
-SIGMA = ShapeParameter("sigma", (math.log(1e-75), math.log(1e75)))
+SIGMA = ShapeParameter("sigma", (math.log(1e-120), math.log(1e120)))

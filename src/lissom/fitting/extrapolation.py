@@ -14,6 +14,12 @@ from lissom.design.gaps import Gap
 from lissom.design.specification import indicator_of
 from lissom.design.variables import Numeric
 from lissom.errors import warn
+from lissom.formula import Expression
+from lissom.formula.nodes import Call
+
+# How many times the largest fitted exposure a new one may be. A formula that takes the logarithm itself rules out
+# the usual mistake, and a rate for each 100,000 is a fair question.
+_MOST_EXPOSURE, _MOST_LOGGED_EXPOSURE = 1e3, 1e6
 
 
 def held_in_range(rows: Observations, variables: Iterable[Numeric]) -> Observations:
@@ -37,6 +43,20 @@ def warn_of_far_value(variable: Numeric, names: Iterable[str]) -> None:
         f"from {low} to {high}. Its prediction is an extrapolation, and can be absurd. Check its units, or fit "
         "with extrapolate='flat'."
     )
+
+
+def check_exposure(rows: Observations, offsets: Sequence[Expression], largest: float) -> None:
+    """Under a log link, warn of a first offset far above the `largest` that was fitted. A small one does no harm."""
+    if (offset := rows.offsets[0]) is None or not len(offset):
+        return
+    are_logged = all(isinstance(each.tree, Call) and each.tree.function == "log" for each in offsets)
+    most, row = _MOST_LOGGED_EXPOSURE if are_logged else _MOST_EXPOSURE, int(offset.argmax())
+    if offset[row] > largest + math.log(most):
+        warn(
+            f"The offset {' + '.join(map(str, offsets))} is {offset[row]:.4g} in {rows.name_row(row)}, but at most "
+            f"{largest:.4g} in the fitted rows, which makes the exposure over {most:,.0f} times theirs. "
+            f"Check {'its units' if are_logged else 'that it is a logarithm'}."
+        )
 
 
 def rows_in_gaps(

@@ -32,6 +32,7 @@ class Fit:
     baseline: Baseline | None = None
     distribution_scale: float | None = None  # set where the response's distribution does not take `scale`
     serial: Serial | None = None  # set where the errors are AR(1)
+    largest_offset: float | None = None  # of the first predictor, if it has one
 
     @property
     def noise_scale(self) -> float:

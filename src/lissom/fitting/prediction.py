@@ -17,7 +17,7 @@ from lissom.design.labels import offset_label, without_spaces
 from lissom.design.variables import Categorical, Numeric, Variable
 from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, RowError, name_row, warn
-from lissom.fitting.extrapolation import held_in_range, is_far, rows_in_gaps, warn_of_far_value
+from lissom.fitting.extrapolation import check_exposure, held_in_range, is_far, rows_in_gaps, warn_of_far_value
 from lissom.fitting.fit import Fit
 from lissom.fitting.rows import WEIGHTS
 from lissom.formula import Expression
@@ -121,6 +121,8 @@ class Selection:
         else:
             for variable in (variable for variable in self._bounded if is_far(variable, given.variables)):
                 warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
+        if self.fit.largest_offset is not None and self.fit.family.link.name == "log":
+            check_exposure(given, self._offsets[0], self.fit.largest_offset)
         in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
         if in_gap is not None:
             first = int(in_gap.argmax())

@@ -1,5 +1,6 @@
 """A whole fit: set up the problem, choose the smoothing parameters, and judge the result."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 
@@ -62,6 +63,7 @@ def _fit_of(
         distribution_scale=distribution_scale(problem, solution, options),
         baseline=Baseline.of(times, problem, solution.coefficients) if times else None,
         serial=serial,
+        largest_offset=summary.largest_offset if math.isfinite(summary.largest_offset) else None,
         passes=setup.summary_passes + setup.shards.passes + series_passes,  # last, since those above may make some
     ).with_centred_fields()
 

@@ -10,7 +10,8 @@ from lissom.arrays import Floats
 from lissom.backends import DataShard, DataShards, Partitions, watched
 from lissom.design import DataSummary, Design, Layout, Observations, Specification, build_design, lay_out
 from lissom.design.layout import response_levels
-from lissom.design.sketches import LevelCounts
+from lissom.design.sketches import LevelCounts, Moments
+from lissom.design.variables import check_range
 from lissom.engine import Exact, Expansion, MarginalLikelihood, Problem, Solution, opening_sums
 from lissom.engine.likelihood.exact import has_constant_normaliser
 from lissom.engine.likelihood.row_sums import normaliser_sums
@@ -50,6 +51,8 @@ def set_up(
 ) -> Setup:
     summary, passes = summarise_all(watched(rows, progress), model)
     report_missing(summary)
+    if isinstance(summary.response, Moments):
+        check_range("the response", summary.response.low, summary.response.high)
     model = settle(model, summary)
     layout = lay_out(model, summary)
     if model.family.has_baseline:

@@ -1,5 +1,6 @@
 """What a user must be told of a fit before trusting it."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -11,6 +12,7 @@ from lissom.engine import Shard, Solution
 from lissom.errors import ConvergenceWarning, warn
 from lissom.families import Binomial, Family, Tweedie
 from lissom.fitting.setup import Setup
+from lissom.fitting.weights import counts_rows
 
 _SEPARATED = (
     "Separation{where}: some responses are predicted perfectly by {names}. The fit is finite, but the size of the "
@@ -81,6 +83,11 @@ def find_trouble(setup: Setup, solution: Solution) -> Trouble | None:
 def query_family(setup: Setup, solution: Solution) -> None:
     """Warn where the fit is sound, but the family is probably not what the user meant."""
     family, response = setup.problem.family.with_shape(solution.shape), setup.summary.response
+    if counts_rows(family) and setup.summary.n_rows > 1 and math.isclose(setup.summary.total_weight, 1, rel_tol=1e-3):
+        warn(
+            f"The weights add up to 1, so the {family.name} family counts all the rows as one, which flattens smooths "
+            "and widens intervals. If they give only the rows' relative importance, divide them by their mean."
+        )
     if isinstance(family, Tweedie) and family.n_shape:
         [parameter], power = family.shape_parameters, family.p
         for bound, message in ((parameter.floor, _POWER_AT_ONE), (parameter.ceiling, _POWER_AT_TWO)):

@@ -90,10 +90,22 @@ def _operate(operator: str, left: Column, left_node: Node, right_node: Node, col
     x, y = _operands([left, right], [left_node, right_node], columns)
     if operator in ARITHMETIC:
         return np.square(x) if operator == "^" and right_node == Number(0, 2) else ARITHMETIC[operator](x, y)
+    _check_comparable(left_node, right_node, columns)
+    _check_comparable(right_node, left_node, columns)
     missing = np.isnan(x) | np.isnan(y)
     if operator in ("&", "|"):  # one known side may settle it, as in is.na(x) | x > 5
         missing &= ~((x == 0) | (y == 0) if operator == "&" else (abs(x) > 0) | (abs(y) > 0))
     return Factor.of_booleans(LOGIC[operator](x, y), missing)
+
+
+def _check_comparable(side: Node, literal: Node, columns: Columns) -> None:
+    """A number may count days from 1970, or from 1900 as in a spreadsheet, or be a year."""
+    kind = type_of(side, columns).kind
+    if kind == "dates" and isinstance(literal, Number):
+        raise InputError(f"{side} holds dates, but is compared with the number {literal}. Write it as '2024-01-31'.")
+    is_plain = kind == "numbers" and isinstance(side, Name) and side.name in columns
+    if is_plain and type_of(literal, columns).kind == "dates" and not missing_in(evaluate(side, columns)).all():
+        raise InputError(f"{side} holds numbers, but is compared with the date {literal}. Convert it to dates.")
 
 
 def _call(call: Call, arguments: dict[str, Node], columns: Columns) -> Column:

@@ -9,12 +9,13 @@ import numpy as np
 
 from lissom.crossval.candidate import Candidate, Chooser
 from lissom.crossval.folds.rule import FoldRule
-from lissom.data import Column, Columns, Factor, column_names, is_dask, is_lazy, open_source
+from lissom.data import Column, Columns, Factor, column_names, is_dask, is_lazy, open_source, read_columns, to_column
 from lissom.design import Specification, observe
 from lissom.errors import InputError, unknown_name
 from lissom.families import Family, Multinomial, resolve_family
 from lissom.families.responses import MOST_CLASSES, Intervals
 from lissom.fitting import Options
+from lissom.fitting.weights import weight_of_one_row
 from lissom.formula import parse_formula
 from lissom.formula.nodes import Name
 from lissom.formula.responses import ResponseTerm
@@ -81,6 +82,7 @@ class Choice(NamedTuple):
     family: Family
     gamma: float
     steps: tuple[Step, ...]
+    weight_unit: float = 1.0  # what the weights are divided by
 
     def noted_on(self, model: GAM) -> GAM:
         return GAM.from_state(replace(model.state, steps=self.steps))
@@ -120,7 +122,12 @@ class Auto(Chooser):
         data = open_source(data) if is_lazy(data) and not is_dask(data) else data
         choice = self.choose(data, progress=progress)
         model = GAM(choice.formula, choice.family)
-        model.fit(data, weights=self.weights, gamma=choice.gamma, progress=progress, **FIT_OPTIONS)
+        if (weights := self.weights) is not None and choice.weight_unit < 1:
+            given = (
+                read_columns(data, [weights])[weights] if isinstance(weights, str) else to_column(weights, "weights")
+            )
+            weights = np.asarray(given) / choice.weight_unit
+        model.fit(data, weights=weights, gamma=choice.gamma, progress=progress, **FIT_OPTIONS)
         return choice.noted_on(model)
 
     def choose(self, data: Any, *, progress: bool | None = None) -> Choice:
@@ -130,15 +137,20 @@ class Auto(Chooser):
         sample = self._sample(data, response, names)
         family = self._family(response, sample.response)
         null = Specification.of(f"{_written(response)} ~ 1", family)
-        if (kept := observe(sample.columns, null, sample.weights, optional=names).kept) is not None:
-            sample = sample.take(kept)
+        rows, unit = observe(sample.columns, null, sample.weights, optional=names), 1.0
+        if rows.kept is not None:
+            sample = sample.take(rows.kept)
+        if sample.weights is not None and rows.weights is not None and len(rows):
+            unit = weight_of_one_row(family, sample.response, rows.weights)
+            weights = {sample.weights: np.asarray(sample.columns[sample.weights]) / unit}
+            sample = replace(sample, columns=replace(sample.columns, values=sample.columns.values | weights))
         columns = replace(sample.columns, values={name: sample.columns[name] for name in names})
         features, unused = read_features(columns, _read_shapes(self.shapes, columns, family))
         with Progress("Choosing a model: formulas tried", show=progress) as bar:
             search = Search(sample, features, interactions, bar)
             draft = search.run(_written(response), family, may_order=self.family is None)
         left_out = [Step("leave out", f"{name}: {why}", np.nan, np.nan, np.nan, True) for name, why in unused.items()]
-        return Choice(draft.formula, draft.family, draft.gamma, (*left_out, *search.steps))
+        return Choice(draft.formula, draft.family, draft.gamma, (*left_out, *search.steps), unit)
 
     def candidate(self, data: Any, rule: FoldRule, options: Mapping[str, Any]) -> Candidate:
         """For `data`, with the family and weights among `options`, and the `rule`'s columns of groups and order."""

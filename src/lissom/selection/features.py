@@ -8,7 +8,7 @@ from decimal import ROUND_FLOOR, Context
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import NARROWEST_RANGE, Floats
 from lissom.data import Column, Columns, Factor, missing_in
 from lissom.data.levels import as_numbers
 from lissom.data.times import parse_time
@@ -66,6 +66,8 @@ def _why_useless(name: str, column: Column) -> str | None:
     if isinstance(column, Factor):
         hardly_repeats = np.sum(counts == 1) > _MOSTLY * np.sum(~missing_in(column))
         return "an identifier" if hardly_repeats and not _converter(column) else None
+    if 0 < np.nanmax(column) - np.nanmin(column) < NARROWEST_RANGE:
+        return "nearly constant"
     # Whole numbers that never repeat may as well be years or prices, so only the name can tell.
     is_label = counts.max() == 1 and (column == np.rint(column)).all() and _ROW_LABEL.fullmatch(name)
     return "an identifier" if is_label else None

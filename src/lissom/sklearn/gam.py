@@ -17,6 +17,7 @@ from lissom.errors import ConvergenceWarning, InputError, holding_convergence_wa
 from lissom.families import Family, Multinomial, Ordinal, resolve_family, value_of
 from lissom.families.classes import ClassFamily
 from lissom.families.responses import Intervals, Part
+from lissom.fitting.weights import weight_of_one_row
 from lissom.sklearn import inputs
 from lissom.sklearn.additive import Additive
 
@@ -61,7 +62,8 @@ class GAMRegressor(RegressorMixin, Additive):
             X, 1 if family.quantile_levels else min(family.n_predictors, 2), is_censored=is_censored
         )
         response = (inputs.read_censored_target if is_censored else inputs.read_numeric_target)(y, features.n_rows)
-        weights = inputs.read_weights(sample_weight, features.n_rows)
+        if (weights := inputs.read_weights(sample_weight, features.n_rows)) is not None:
+            weights = weights / weight_of_one_row(family, response, weights)
         self.model_ = self._fit_gam(features, response, self._choose(features, response, family, weights), weights)
         return self
 
@@ -124,14 +126,13 @@ class GAMClassifier(ClassifierMixin, Additive):
         if labels.dtype.kind not in "biuU":
             inputs.check_complete(to_column(labels, "y"), "y")
             check_classification_targets(labels)
-        if weights is not None:
-            # A weight counts trials, and less than one trial a row would leave too little evidence for any curve.
-            weights = weights / min(weights[weights > 0].mean(), 1.0)
         classes, codes = np.unique(labels, return_inverse=True)
         if len(classes) < 2:
             raise InputError(f"y holds one class or none ({classes.tolist()}), but a classifier needs two or more.")
         family = resolve_family(self.family or ("binomial" if len(classes) == 2 else "multinomial"))
         response = _class_response(family, classes, codes, y)
+        if weights is not None:
+            weights = weights / weight_of_one_row(family, response, weights)
         choice = self._choose(features, response, family, weights)
         with holding_convergence_warnings() as troubles:
             model = self._fit_gam(features, response, choice, weights)

@@ -49,6 +49,7 @@ def write_gam(
         "serial": fit.serial and vars(fit.serial),
         "scale": result(fit.scale),
         "distribution_scale": fit.distribution_scale,
+        "largest_offset": fit.largest_offset,
         "statistics": {
             "rows": int(fit.n_obs),
             "rows_dropped": int(fit.n_missing),
@@ -85,6 +86,7 @@ def read_gam(document: Record) -> SavedGAM:
         n_missing=measures["rows_dropped"].integer(),
         scale=document["scale"].result(low=0),
         distribution_scale=document["distribution_scale"].number(0) if document["distribution_scale"] else None,
+        largest_offset=document["largest_offset"].number() if document["largest_offset"] else None,
         passes=measures["passes"].integer(),
         dependent_covariance=read_covariance(dependent, design) if dependent else None,
         baseline=read_baseline(document["baseline"], model, design) if model.family.has_baseline else None,
