@@ -74,9 +74,8 @@ def test_an_exposure_may_be_much_larger_than_those_fitted():
         ("y ~ poly(x, 6)", "x", 1e40),
     ],
 )
-@pytest.mark.filterwarnings("ignore:overflow", "ignore:invalid value")
 def test_a_range_whose_squares_cannot_be_held_is_refused(formula, column, unit):
-    with pytest.raises(InputError, match=r"span .* the limit"):
+    with np.errstate(over="ignore", invalid="ignore"), pytest.raises(InputError, match=r"span .* the limit"):
         ls.GAM(formula).fit(DATA.assign(**{column: DATA[column] * unit}))
 
 
@@ -116,6 +115,13 @@ def test_an_order_with_the_year_last_is_refused_as_a_number(form, tmp_path):
             ls.cross_validate("y ~ x", data, folds="forward", order="t")
     with pytest.raises(InputError, match="year last"):
         ls.GAM("y ~ x").fit(path, method="NCV", neighbours=("t", 2))
+
+
+def test_such_an_order_is_refused_in_a_stream_of_single_days(tmp_path):
+    for day, rows in DATA.groupby(np.arange(N) % 8):
+        rows.assign(t=1_012_023 + day * 1_000_000).to_parquet(tmp_path / f"{day}.parquet")
+    with pytest.raises(InputError, match="year last"):
+        ls.cross_validate("y ~ x", tmp_path, folds="forward", order="t")
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from lissom.crossval.folds.ordered import Blocks, check_row_order, grouped_in_or
 from lissom.crossval.folds.plan import Plan, Round, cell_type, known_cells
 from lissom.crossval.folds.shuffled import shuffled, strata_of, stratified
 from lissom.crossval.folds.splitters import plan_of_splitter
+from lissom.data.chronology import check_year_is_not_last
 from lissom.data.identifiers import Identifier
 from lissom.design import Observations
 from lissom.errors import InputError
@@ -183,6 +184,8 @@ class FoldRule:
         times = self._gather(rows, n_rows, partial(times_of, name, must_be_dates=isinstance(self.gap, timedelta)))
         if self.order is None:
             check_row_order(rows, forward=forward)
+        else:
+            check_year_is_not_last(times.values, name)  # a partition of one day shows nothing
         if (groups := self.group_codes(rows)) is not None:
             n_folds = self._count(int(groups.max()) + 1)
             return grouped_in_order(times.values, groups, n_folds, self.gap, rng, forward=forward)
