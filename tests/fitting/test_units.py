@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import lissom as ls
+from lissom.backends import sources
 from lissom.errors import DataWarning, InputError
 from lissom.sklearn import GAMRegressor
 
@@ -117,7 +118,8 @@ def test_an_order_with_the_year_last_is_refused_as_a_number(form, tmp_path):
         ls.GAM("y ~ x").fit(path, method="NCV", neighbours=("t", 2))
 
 
-def test_such_an_order_is_refused_in_a_stream_of_single_days(tmp_path):
+def test_such_an_order_is_refused_in_a_stream_of_single_days(tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "MOST_VALUES_IN_MEMORY", 0)
     for day, rows in DATA.groupby(np.arange(N) % 8):
         rows.assign(t=1_012_023 + day * 1_000_000).to_parquet(tmp_path / f"{day}.parquet")
     with pytest.raises(InputError, match="year last"):

@@ -189,7 +189,7 @@ def check_range(name: str, low: float, high: float, degree: int = 1) -> None:
     """The limits hold for the highest power that is taken."""
     if are_tied(low, high):
         return
-    least, most = NARROWEST_RANGE ** (1 / degree), 2 * LARGEST_VALUE ** (1 / degree)
+    least, most = NARROWEST_RANGE ** (1 / degree), (2 * LARGEST_VALUE) ** (1 / degree)
     if not least <= (width := high - low) <= most:
         limit = f"under the limit of {least:.3g}" if width < least else f"over the limit of {most:.3g}"
         raise InputError(f"The values of {name} span {width:.3g}, {limit}. Use other units, or take logarithms.")
