@@ -1,4 +1,4 @@
-"""Held-out loss of `auto` beside two boosters on real tables: the table in docs/auto.md. It is seeded.
+"""Held-out loss of `auto` beside two boosters on real tables: the table in docs/accuracy.md. It is seeded.
 
 Usage: python benchmarks/accuracy.py [NAME...]
 """

@@ -1,8 +1,7 @@
 """How often intervals cover the truth, and how often the test of a useless term rejects it.
 
-Run `python benchmarks/calibration.py` for the first table in docs/inference.md. The argument `bias` gives its second,
-`trends` that in docs/dependence.md, `averages` that in docs/reporting.md, and `groups` that in docs/mixed-models.md.
-All are seeded.
+Run `python benchmarks/calibration.py` for the first table in docs/accuracy.md, and with the argument `bias`,
+`averages`, `groups` or `trends` for the next four. All are seeded.
 """
 
 import sys

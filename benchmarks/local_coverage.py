@@ -1,4 +1,4 @@
-"""How often local regression's 95% bands cover the truth. Run it for the table in docs/local-regression.md."""
+"""How often local regression's 95% bands cover the truth. Run it for the table in docs/accuracy.md."""
 
 import numpy as np
 from scipy.signal import lfilter

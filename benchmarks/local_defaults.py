@@ -1,6 +1,6 @@
 """The held-out error of the automatic local fit on real tables, with its bridges across gaps and without them.
 
-Run `python benchmarks/local_defaults.py` for the figures in docs/local-regression.md. Only held-out rows within the
+Run `python benchmarks/local_defaults.py` for the figures in docs/accuracy.md. Only held-out rows within the
 range of the training rows count. Where a window is empty, the fit without bridges is given the training mean.
 """
 

@@ -1,6 +1,6 @@
 """How often `CVResult.interval()` covers the score on new rows of the model that is fitted to all rows.
 
-Run `python benchmarks/score_intervals.py` for the table in docs/cross-validation.md. It is seeded.
+Run `python benchmarks/score_intervals.py` for the table in docs/accuracy.md. It is seeded.
 """
 
 import warnings

@@ -1,4 +1,4 @@
-"""What a shape gains, and how often its bands cover the truth: the table in docs/shapes.md. It is seeded."""
+"""What a shape gains, and how often its bands cover the truth: the table in docs/accuracy.md. It is seeded."""
 
 import numpy as np
 
