@@ -16,8 +16,9 @@ from real_tables import cases
 import lissom as ls
 
 FAR_WORSE = 2
+OVERSHOT = "predicted far beyond the fitted responses"
 MOST_COLUMNS = 20  # for `auto`
-VERDICTS = ["converged", "separated", "warned", "refused", "fault", "far worse"]
+VERDICTS = ["converged", "separated", "warned", "refused", "fault", "overshot", "far worse, told", "far worse, silent"]
 TERMS = {
     "bases": [*(f"s(x0, bs='{basis}')" for basis in ("bs", "gp", "ds")), "s(x0, bs='ad', k=15, m=3)"],
     "joint terms": ["t2(x0, x1, k=4)", "s(x0, k=6, id=1) + s(x1, k=6, id=1)", "ridge(x0, x1, g)"],
@@ -83,17 +84,22 @@ def attempt(trial):
     """How the fits ended, the ratio of losses, and what was said."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        warnings.simplefilter("ignore", ls.DataWarning)
+        warnings.filterwarnings("ignore", f"(?!.*{OVERSHOT})", ls.DataWarning)
         try:
             loss = held_out_loss(trial.model, trial)
             with warnings.catch_warnings(action="ignore"):
                 ratio = np.divide(loss, held_out_loss(trial.constant, trial) if trial.constant else 0.5)
         except Exception as error:
-            return "refused" if isinstance(error, ls.LissomError) else "fault", np.nan, repr(error)
+            return ["refused" if isinstance(error, ls.LissomError) else "fault"], np.nan, repr(error)
     if foreign := [each for each in caught if not issubclass(each.category, ls.LissomWarning)]:
-        return "fault", ratio, f"{foreign[0].filename}:{foreign[0].lineno} {foreign[0].message}"
-    said = str(caught[0].message) if caught else ""
-    return "separated" if said.startswith("Separation") else "warned" if said else "converged", ratio, said
+        return ["fault"], ratio, f"{foreign[0].filename}:{foreign[0].lineno} {foreign[0].message}"
+    said = [str(each.message) for each in caught]
+    trouble = next((message for message in said if OVERSHOT not in message), "")
+    outcomes = ["separated" if trouble.startswith("Separation") else "warned" if trouble else "converged"]
+    outcomes += ["overshot"] * any(OVERSHOT in message for message in said)
+    if ratio > FAR_WORSE:  # only these two warnings name a term
+        outcomes.append("far worse, told" if {"separated", "overshot"} & set(outcomes) else "far worse, silent")
+    return outcomes, ratio, " ".join(message[:200] for message in said)
 
 
 def main():
@@ -105,14 +111,11 @@ def main():
     for number, case in itertools.islice(enumerate(cases(options.first + options.tables)), options.first, None):
         for trial in trials(case, np.random.default_rng(number)):
             if any(word in trial.name for word in options.words):
-                verdict, ratio, said = attempt(trial)
-                outcomes = [verdict] + ["far worse"] * bool(ratio > FAR_WORSE)
+                outcomes, ratio, said = attempt(trial)
                 counts[trial.name].update(outcomes)
                 ratios[trial.name].append(ratio)
                 family = trial.model.family.name if isinstance(trial.model, ls.GAM) else ""
-                print(
-                    number, case.name, trial.name, family, *outcomes, f"{ratio:.3g}", said[:200], sep=" | ", flush=True
-                )
+                print(number, case.name, trial.name, family, *outcomes, f"{ratio:.3g}", said, sep=" | ", flush=True)
     print("\n| Models |", " | ".join(VERDICTS), "| median ratio |\n" + "| --- " * (len(VERDICTS) + 2) + "|")
     for name, count in counts.items():
         print(f"| {name} |", *(f"{count[verdict]} |" for verdict in VERDICTS), f"{np.nanmedian(ratios[name]):.2f} |")

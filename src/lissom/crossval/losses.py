@@ -10,6 +10,7 @@ from lissom.arrays import Booleans, Floats
 from lissom.families import Family
 from lissom.families.classes import indicators
 from lissom.families.jets import weighted
+from lissom.fitting.overshoots import Overshoot
 
 # The distribution function is smooth between these quantiles, and its square adds next to nothing beyond them.
 _BREAKS = (1e-6, 1e-3, 0.03, 0.5, 0.97, 1 - 1e-3, 1 - 1e-6)
@@ -27,6 +28,7 @@ class Forecast(NamedTuple):
     new_levels: Counter[str] | None = None  # by factor, the rows whose level the training rows lacked
     in_gaps: Booleans | None = None  # the rows that are scored, but whose prediction is withheld
     deviances: Floats | None = None  # where they depend on the other rows, as in a Cox model
+    overshoot: Overshoot | None = None
 
     @property
     def predictors(self) -> Sequence[Floats]:

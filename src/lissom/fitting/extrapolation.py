@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lissom.arrays import Booleans
+from lissom.arrays import Booleans, Floats
 from lissom.backends import blocks_of
 from lissom.data import Columns, Factor, days_to_dates
 from lissom.design import Layout, Observations
@@ -90,7 +90,12 @@ def _reaches_beyond(variable: Numeric, columns: Columns, margin: float) -> bool:
     values = variable.column(columns)
     if isinstance(values, Factor) or not len(values) or variable.is_unseen:
         return False
+    return any_outside(values, variable.low - margin, variable.high + margin)
+
+
+def any_outside(values: Floats, low: float, high: float) -> bool:
+    """Of one or more values. A missing one is not outside."""
     if values.size == 1:  # the reductions would add a tenth to the time of one row's prediction
-        return not math.isnan(value := values.item()) and not variable.low - margin <= value <= variable.high + margin
+        return not math.isnan(value := values.item()) and not low <= value <= high
     least, most = np.fmin.reduce(values, axis=None), np.fmax.reduce(values, axis=None)
-    return bool(least < variable.low - margin or most > variable.high + margin)
+    return bool(least < low or most > high)

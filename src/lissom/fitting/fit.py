@@ -13,6 +13,7 @@ from lissom.families import Family
 from lissom.fitting.dependence.ar1 import Serial
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
+from lissom.fitting.overshoots import Span
 from lissom.fitting.penalties import penalties_of
 from lissom.fitting.shaped_errors import shaped_errors
 from lissom.linalg import Inverse, Shifted
@@ -33,6 +34,7 @@ class Fit:
     distribution_scale: float | None = None  # set where the response's distribution does not take `scale`
     serial: Serial | None = None  # set where the errors are AR(1)
     largest_offset: float | None = None  # of the first predictor, if it has one
+    span: Span | None = None
 
     @property
     def noise_scale(self) -> float:

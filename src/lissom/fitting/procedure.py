@@ -20,6 +20,7 @@ from lissom.fitting.fit import Fit
 from lissom.fitting.floors import solve_above_floor
 from lissom.fitting.hazards.baseline import Baseline
 from lissom.fitting.options import Options
+from lissom.fitting.overshoots import Span
 from lissom.fitting.scale import distribution_scale, estimate_scale
 from lissom.fitting.setup import Setup, set_up
 from lissom.fitting.troubles import find_trouble, query_family
@@ -64,6 +65,7 @@ def _fit_of(
         baseline=Baseline.of(times, problem, solution.coefficients) if times else None,
         serial=serial,
         largest_offset=summary.largest_offset if math.isfinite(summary.largest_offset) else None,
+        span=Span.of(summary, problem.family),
         passes=setup.summary_passes + setup.shards.passes + series_passes,  # last, since those above may make some
     ).with_centred_fields()
 

@@ -9,11 +9,14 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.blas import single_threaded_blas
 from lissom.design import Observations
+from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, check_choice, check_level, warn
 from lissom.families import Family
 from lissom.families.links import Link
 from lissom.families.supports import BOUNDARY
-from lissom.fitting import Fit, Selection, link_moments
+from lissom.fitting import Fit, Selection, evaluate, link_moments
+from lissom.fitting.extrapolation import is_far
+from lissom.fitting.overshoots import find_overshoot
 from lissom.inference.arguments import generator
 from lissom.inference.combinations import Combination, Part
 from lissom.inference.degrees import residual_df
@@ -108,7 +111,7 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
         if scale == "response" and family.mean_link.name != "identity":
             band = _on_response_scale(family.mean_link, *band)
     if scale == "response":
-        warn_if_impossible(family, band[0])
+        query_means(selection, rows, band[0])
     table = {name: rows.aligned(values).ravel() for name, values in zip(BAND, band, strict=True)}
     if band[0].ndim == 1 or not family.outputs:
         return table
@@ -116,7 +119,23 @@ def interval_table(selection: Selection, rows: Observations, coverage: Coverage,
     return {key: np.resize(labels, len(table["fit"]))} | table
 
 
-def warn_if_impossible(family: Family, means: Floats) -> None:
+def query_means(selection: Selection, rows: Observations, means: Floats) -> None:
+    """Warn of predictions that cannot be believed, unless they leave terms out or a far covariate has been named."""
+    fit, design = selection.fit, selection.fit.design
+    _warn_if_impossible(fit.family, means)
+    if not (fit.span and fit.span.is_overshot(means)) or len(selection.terms) < len(design.terms):
+        return
+    if any(is_far(variable, rows.variables) for variable in design.bounded):
+        return
+
+    def predictors(rows: Observations, coefficients: Floats) -> list[Floats]:
+        return evaluate(fit, rows, linear_predictors, design.transform.expand(coefficients))
+
+    if found := find_overshoot(fit.span, means, rows, fit.family, design, fit.solution.coefficients, predictors):
+        found.warn()
+
+
+def _warn_if_impossible(family: Family, means: Floats) -> None:
     """A link other than the default may leave the mean's range at new rows, though never at the fitted ones."""
     if family.link.name == family.link_names[0]:
         return

@@ -15,7 +15,7 @@ from lissom.fitting import Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size
 from lissom.inference.effects import term_contributions
-from lissom.inference.intervals import warn_if_impossible
+from lissom.inference.intervals import query_means
 
 _DRAWS_AT_ONCE = 1_000_000
 
@@ -24,7 +24,7 @@ def predicted_mean(selection: Selection, rows: Observations, scale: str) -> Floa
     eta = selected_predictors(selection, rows)
     if scale == "link":
         return rows.aligned(eta[0])
-    warn_if_impossible(selection.fit.family, means := selection.fit.family.mean(eta))
+    query_means(selection, rows, means := selection.fit.family.mean(eta))
     return rows.aligned(means)
 
 

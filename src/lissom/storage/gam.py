@@ -8,6 +8,7 @@ from lissom.design import Specification
 from lissom.families import Family, family_from_dict
 from lissom.fitting import Fit, Options
 from lissom.fitting.dependence.ar1 import AR1, Serial
+from lissom.fitting.overshoots import Span
 from lissom.inference import Statistics
 from lissom.inference.contributions import Profile
 from lissom.inference.dispersion import CountFit
@@ -50,6 +51,7 @@ def write_gam(
         "scale": result(fit.scale),
         "distribution_scale": fit.distribution_scale,
         "largest_offset": fit.largest_offset,
+        "response_range": fit.span and fit.span._asdict(),
         "statistics": {
             "rows": int(fit.n_obs),
             "rows_dropped": int(fit.n_missing),
@@ -87,6 +89,7 @@ def read_gam(document: Record) -> SavedGAM:
         scale=document["scale"].result(low=0),
         distribution_scale=document["distribution_scale"].number(0) if document["distribution_scale"] else None,
         largest_offset=document["largest_offset"].number() if document["largest_offset"] else None,
+        span=Span(span["low"].number(), span["high"].number()) if (span := document["response_range"]) else None,
         passes=measures["passes"].integer(),
         dependent_covariance=read_covariance(dependent, design) if dependent else None,
         baseline=read_baseline(document["baseline"], model, design) if model.family.has_baseline else None,

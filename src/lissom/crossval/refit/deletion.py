@@ -51,7 +51,8 @@ def score_small_folds(
     left_over = np.unique(ids[_is_unreliable(refitter, rows, ids, leverage)])
     left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(family, rows, folds))
     done = ~np.isin(ids, [UNTESTED, *left_over]) if len(left_over) else tested
-    oddities = Oddities.of(y[done], Forecast(predictions[done], family))
+    overshoot = refitter.whole.overshoot(rows.take(done), predictions[done])
+    oddities = Oddities.of(y[done], Forecast(predictions[done], family, overshoot=overshoot))
 
     if metric.of_fold is None:
         shares = metric.shares(rows.weights)

@@ -18,6 +18,7 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.families import Family
 from lissom.fitting import Options, Setup
 from lissom.fitting.extrapolation import held_in_range, rows_in_gaps
+from lissom.fitting.overshoots import Overshoot, Span, find_overshoot
 from lissom.fitting.scale import noise_scale
 from lissom.fitting.troubles import Trouble, find_trouble
 
@@ -34,6 +35,7 @@ class FoldFit:
     is_flat: bool  # whether numbers are held within their range
     edf: float = 0.0
     trouble: Trouble | None = None
+    span: Span | None = None
 
     @classmethod
     def of(
@@ -43,7 +45,8 @@ class FoldFit:
         family = solution.completed(setup.problem.family)
         scale = noise_scale(setup.problem, solution, options) if with_scale else np.nan
         is_flat, edf, trouble = options.extrapolate == "flat", solution.edf.sum(), find_trouble(setup, solution)
-        return cls(setup.design, solution.coefficients, family, scale, factors, is_flat, edf, trouble)
+        span = Span.of(setup.summary, family)
+        return cls(setup.design, solution.coefficients, family, scale, factors, is_flat, edf, trouble, span)
 
     @property
     def layout(self) -> Layout:
@@ -62,7 +65,17 @@ class FoldFit:
 
     def forecast(self, rows: Observations) -> Forecast:
         eta, lacking = self.predictors(DataShard(rows, self.layout))
-        return Forecast(self.family.mean(eta), self.family, eta, self.scale, lacking, self.in_gaps(rows))
+        overshoot = self.overshoot(rows, means := self.family.mean(eta))
+        return Forecast(means, self.family, eta, self.scale, lacking, self.in_gaps(rows), overshoot=overshoot)
+
+    def overshoot(self, rows: Observations, means: Floats) -> Overshoot | None:
+        if not (self.span and self.span.is_overshot(means)):
+            return None
+
+        def predictors(rows: Observations, coefficients: Floats) -> list[Floats]:
+            return replace(self, coefficients=coefficients).predictors(DataShard(rows, self.layout))[0]
+
+        return find_overshoot(self.span, means, rows, self.family, self.design, self.coefficients, predictors)
 
     def predictors(self, shard: DataShard) -> tuple[list[Floats], Counter[str]]:
         """The linear predictors, and for each factor the number of rows with a level that the training rows lacked."""
