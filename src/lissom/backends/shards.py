@@ -10,6 +10,7 @@ from lissom.backends.partitions import Partitions, total
 from lissom.backends.passes import Passes
 from lissom.blas import single_threaded_blas
 from lissom.design import Layout, Observations
+from lissom.design.cores import FEWEST_ROWS_FOR_TABLES
 from lissom.matrices import ModelMatrix
 from lissom.parallel import map_threads
 from lissom.progress import Progress
@@ -63,6 +64,8 @@ def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     worth_its_calls = min(_ROWS_WORTH_A_CALL, _WIDE_SHARD_BYTES // row_bytes, len(rows) // 4)
     worth_its_sums = 2 * layout.gram_size // layout.n_runs**2  # each shard allocates cross-products of its own
     size = max(in_cache, worth_its_calls, worth_its_sums, 1000)
+    if layout.held_runs(len(rows) // 2) < layout.n_runs:
+        size = max(size, 2 * FEWEST_ROWS_FOR_TABLES)  # so that every shard has tables
     if layout.is_costly and layout.gram_size < 100_000:
         size = min(size, max(worth_its_calls, 2000))
     if layout.response:  # a row's derivatives grow with the square of the number of classes
@@ -79,7 +82,8 @@ class _Sharded:
     def __init__(self, rows: Observations, layout: Layout, keep: bool) -> None:
         self.rows, self.shards = rows, [DataShard(block, layout) for block in blocks_of(rows, layout)]
         budget = (_KEPT_BYTES_IF_COSTLY if layout.is_costly else _KEPT_BYTES) * keep
-        self.n_kept = len(self.shards) * budget // (_BYTES_PER_RUN * layout.n_runs * max(len(rows), 1))
+        runs = layout.held_runs(len(rows) // max(len(self.shards), 1))
+        self.n_kept = len(self.shards) * budget // (_BYTES_PER_RUN * runs * max(len(rows), 1))
 
     def each(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         shards = (s if j < self.n_kept else DataShard(s.rows, s.layout) for j, s in enumerate(self.shards))

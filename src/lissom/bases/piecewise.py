@@ -15,6 +15,7 @@ from lissom.matrices.lanes import load, multiply_add, prefetch, spread, store
 
 _ROWS_AHEAD = 8
 _MOST_PIECES_IN_CACHE = 500
+_NARROWEST_GAP = 1e-13  # between the knots of B-splines, as a share of their range
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,28 @@ class Piecewise:
         table = self.table[:, :, : self.lanes] @ weights[self.firsts[:, None] + np.arange(self.lanes)]
         return Piecewise(self.breaks, table, np.zeros_like(self.firsts), weights.shape[1], self.cyclic)
 
+    def in_b_splines(self) -> "tuple[Piecewise, Floats] | None":
+        """For a long table of a thin plate's cubics: B-splines, and the coefficients that make these functions of them.
+
+        Each is the polar form of a piece at three successive knots (de Boor 2001, chapter IX). The outer knots lie a
+        whole range apart, so that the slopes beyond the ends keep their digits however near the first breaks lie.
+        """
+        low, high = self.breaks[[0, -1]]
+        gaps = np.diff((self.breaks - low) / (high - low), prepend=-1, append=2)[:, None]
+        if not self._is_long_and_dense or gaps.min() < _NARROWEST_GAP:
+            return None
+        (value, slope, bend), before, after = self.table[1:, :3, : self.width].swapaxes(0, 1), gaps[:-1], gaps[1:]
+        inner = value + slope * (after - before) / 3 - bend * before * after / 3
+        beyond = (high - low) * np.arange(1, 4)
+        splines = b_splines(np.concatenate([low - beyond[::-1], self.breaks, high + beyond]), 3)
+        return splines, np.vstack([value[0] - slope[0], inner, value[-1] + slope[-1]])
+
+    @property
+    def _is_long_and_dense(self) -> bool:
+        """Whether it is a table of dense cubics that outgrows the cache, which only a thin plate's does."""
+        pieces, powers, _ = self.table.shape
+        return pieces > _MOST_PIECES_IN_CACHE and powers == 4 and self.lanes == self.width
+
     @cached_property
     def _prepared(self) -> tuple[Floats, Integers, Floats, Integers]:
         """The table in whole runs, and for each of many even cells the number of breaks in the cells before it."""
@@ -70,8 +93,7 @@ class Piecewise:
     @cached_property
     def _nodes(self) -> Floats | None:
         """For a long table of dense cubics, the values and slopes at the breaks. They are half as much to read."""
-        pieces, powers, _ = self.table.shape
-        if pieces <= _MOST_PIECES_IN_CACHE or powers != 4 or self.lanes < self.width:
+        if not self._is_long_and_dense:
             return None
         table = self._prepared[2]
         nodes, length = table[1:, :2].copy(), (self.breaks[-1] - self.breaks[-2]) / np.ptp(self.breaks)

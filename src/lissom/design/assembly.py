@@ -37,7 +37,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     )
     position = sum(len(predictor.uncentre) for predictor in layout.predictors)
     n_core = position + sum(s.n_fitted_copies * size for s, size in sizes.items() if s not in layout.grouped)
-    core = np.zeros((sum(width for _, width, _ in layout.core_shapes), n_core))
+    core = np.zeros((layout.n_core_columns, n_core))
     maps, level_firsts = _place_groups(layout, constrained, n_core)
     transform = Transform(core, maps)
     if not transform.size:
@@ -65,9 +65,9 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
 def first_raw_columns(layout: Layout) -> dict[Parametric | Smooth, int]:
     """The first raw column of each term of the core."""
     columns: dict[Parametric | Smooth, int] = {}
-    origins = accumulate((width for _, width, _ in layout.core_shapes), initial=0)
-    for slots, origin in zip(layout.slots, origins, strict=False):
-        for piece, _, column in slots:
+    origins = accumulate((core.n_columns for core in layout.cores), initial=0)
+    for core, origin in zip(layout.cores, origins, strict=False):
+        for piece, _, column in core.slots:
             if isinstance(piece, Plain):
                 firsts = accumulate((term.lanes for term in piece.terms), initial=origin + column)
                 columns.update(zip(piece.terms, firsts, strict=False))

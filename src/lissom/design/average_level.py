@@ -28,7 +28,7 @@ def with_averages(design: Design) -> Design:
         for p in old.predictors
     )
     layout = replace(old, predictors=predictors)
-    new_starts, height = first_raw_columns(layout), sum(width for _, width, _ in layout.core_shapes)
+    new_starts, height = first_raw_columns(layout), layout.n_core_columns
 
     def widen(raw: Floats) -> Floats:
         rows = np.zeros((height, raw.shape[1]))

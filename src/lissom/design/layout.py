@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lissom.arrays import Floats, Integers
+from lissom.arrays import Floats
 from lissom.bases import Radial
 from lissom.cached import cached_property
 from lissom.data import Column, Columns, ColumnType, Factor
 from lissom.data.times import NUMBERS
+from lissom.design.cores import Core
 from lissom.design.fields import Field
 from lissom.design.indicators import indicated_columns, separating, with_stand_ins
 from lissom.design.limits import MOST_RAW_COLUMNS, check_border_size, check_core_size
@@ -29,12 +30,6 @@ from lissom.matrices import RUN, Grouped, ModelMatrix, RunMatrix
 # Below this many columns, a random term is quicker as part of the dense core than eliminated level by level.
 _FEWEST_GROUPED_COLUMNS = 100
 _EVEN_FOR_ONE, _EVEN_FOR_SEVERAL = 200, 300  # columns of all such factors, at which both ways take about as long
-
-
-class Slot(NamedTuple):
-    piece: Plain | Parametric | Smooth
-    run: int
-    column: int
 
 
 class Group(NamedTuple):
@@ -87,31 +82,22 @@ class Layout:
         return [smooth for predictor in self.predictors for smooth in predictor.smooths]
 
     @cached_property
-    def slots(self) -> tuple[tuple[Slot, ...], ...]:
-        """For each predictor, the pieces of its core, dense ones first."""
-        slots = []
-        for predictor in self.predictors:
-            pieces: list[Plain | Parametric | Smooth] = [Plain(tuple(t for t in predictor.parametric if not t.factors))]
-            pieces += [term for term in predictor.parametric if term.factors]
-            pieces += [smooth for smooth in predictor.smooths if smooth not in self.grouped]
-            run, column, placed = 0, 0, []
-            for piece in sorted(pieces, key=lambda piece: not piece.dense):
-                placed.append(Slot(piece, run, column))
-                run, column = run + piece.n_runs, column + piece.width
-            slots.append(tuple(placed))
-        return tuple(slots)
-
-    @cached_property
-    def core_shapes(self) -> tuple[tuple[int, int, Integers], ...]:
-        """Each core's runs, its columns, and those that dense pieces fill. Spare columns keep the last run inside."""
+    def cores(self) -> tuple[Core, ...]:
+        """One for each predictor."""
         return tuple(
-            (
-                sum(piece.n_runs for piece, _, _ in slots),
-                sum(piece.width for piece, _, _ in slots) + RUN - 1,
-                np.array([first + j for piece, _, first in slots if piece.dense for j in range(piece.lanes)], np.intp),
+            Core.of(
+                [
+                    Plain(tuple(term for term in predictor.parametric if not term.factors)),
+                    *(term for term in predictor.parametric if term.factors),
+                    *(smooth for smooth in predictor.smooths if smooth not in self.grouped),
+                ]
             )
-            for slots in self.slots
+            for predictor in self.predictors
         )
+
+    @property
+    def n_core_columns(self) -> int:
+        return sum(core.n_columns for core in self.cores)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -120,12 +106,16 @@ class Layout:
 
     @cached_property
     def n_runs(self) -> int:
-        return sum(runs for runs, _, _ in self.core_shapes) + sum(group.n_runs for group in self.groups)
+        return sum(core.n_runs for core in self.cores) + sum(group.n_runs for group in self.groups)
+
+    def held_runs(self, n_rows: int) -> int:
+        """`n_runs`, or fewer if a matrix of so many rows is held with tables."""
+        return sum(core.held_runs(n_rows) for core in self.cores) + sum(group.n_runs for group in self.groups)
 
     @cached_property
     def gram_size(self) -> int:
         """The number of entries in the raw cross-products."""
-        columns = sum(columns for _, columns, _ in self.core_shapes)
+        columns = self.n_core_columns
         return columns * (columns + sum(group.n_levels * RUN * group.n_runs for group in self.groups))
 
     @property
@@ -141,15 +131,8 @@ class Layout:
         return [v for v in self.variables.values() if isinstance(v, Categorical) or v.source or v.mean is not None]
 
     def matrix(self, variables: Columns) -> ModelMatrix:
-        cores, filled = [], self.filled(variables)
-        for slots, shape in zip(self.slots, self.core_shapes, strict=True):
-            cores.append(core := RunMatrix.empty(variables.n_rows, *shape))
-            for piece, run, column in slots:
-                if isinstance(piece, Smooth):
-                    filled.fill(piece, core, run, column)
-                else:
-                    piece.fill(filled.variables, core, run, column)
-        return ModelMatrix(tuple(cores), tuple(group.rows(filled) for group in self.groups))
+        filled = self.filled(variables)
+        return ModelMatrix(tuple(c.rows(filled) for c in self.cores), tuple(g.rows(filled) for g in self.groups))
 
     def numeric_response(self, response: Column) -> Floats:
         if not isinstance(response, Factor):
@@ -233,7 +216,7 @@ def response_levels(model: Specification, summary: DataSummary) -> Categorical |
 
 def _check_size(layout: Layout) -> None:
     raw, coefficients = 0, sum(len(predictor.uncentre) for predictor in layout.predictors)
-    for piece, _, _ in (slot for slots in layout.slots for slot in slots):
+    for piece, _, _ in (slot for core in layout.cores for slot in core.slots):
         raw += piece.width
         if isinstance(piece, Smooth):
             coefficients += piece.n_copies * (

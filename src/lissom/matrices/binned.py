@@ -23,7 +23,7 @@ class BinnedRows:
 
     @classmethod
     def of(cls, matrix: RunMatrix, bins: Integers, weights: Floats, n_bins: int) -> Self:
-        return cls((n_bins, matrix.n_columns), ((matrix, bins, weights),))._compacted()
+        return cls((n_bins, matrix.n_columns), ((matrix.written_out(), bins, weights),))._compacted()
 
     def __add__(self, other: "BinnedRows") -> "BinnedRows":
         tables = [each.summed for each in (self, other) if each.summed is not None]
@@ -45,6 +45,6 @@ class BinnedRows:
 
 def times_own_bin(matrix: RunMatrix, bins: Integers, table: Floats) -> Floats:
     """Each row's product with its bin's row of `table`."""
-    out = np.empty(len(matrix))
+    out, matrix = np.empty(len(matrix)), matrix.written_out()
     kernels.times_own_bin(matrix.starts, matrix.values, bins, np.ascontiguousarray(table), out)
     return out

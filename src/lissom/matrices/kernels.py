@@ -4,7 +4,7 @@ import numba
 
 from lissom.arrays import Floats, Integers
 from lissom.compiled import kernel
-from lissom.matrices.lanes import load, multiply_add, spread, store, total
+from lissom.matrices.lanes import load, multiply_add, prefetch, spread, store, total
 
 
 @kernel
@@ -23,6 +23,36 @@ def gather(values: Floats, columns: Integers, factors: Floats, out: Floats) -> N
     for i in range(len(values)):
         for j in range(len(columns)):
             out[i, j] = factors[i] * values[i, numba.uintp(columns[j])]
+
+
+@kernel
+def look_up(
+    starts: Integers, values: Floats, plan: Integers, places: Integers, entries: Floats, factors: Floats, out: Floats
+) -> None:
+    """Writes each of the first runs from its place in `out`, times the row's factor.
+
+    `plan[a]` is a width and an origin. With a width over four, run a combines the rows from `origin + width * start`
+    in `entries`. Any other run stands for its own first entries.
+    """
+    for i in range(len(starts)):
+        line, factor, coming = i * out.shape[1], factors[i], min(i + 1, len(starts) - 1)
+        for a in range(len(plan)):
+            width, origin, place = plan[a, 0], plan[a, 1], places[a]
+            if width <= 4:
+                for lane in range(width):
+                    out[i, numba.uintp(place + lane)] = factor * values[i, a, lane]
+                continue
+            for offset in range(0, 4 * width + 1, 8):
+                prefetch(entries, origin + width * starts[coming, a] + offset)
+            v0, v1 = spread(factor * values[i, a, 0]), spread(factor * values[i, a, 1])
+            v2, v3 = spread(factor * values[i, a, 2]), spread(factor * values[i, a, 3])
+            for step in range(0, width, 4):
+                offset = min(step, width - 4)  # the last four may overlap the others
+                at = origin + width * starts[i, a] + offset
+                value = multiply_add(v0, load(entries, at), spread(0.0))
+                value = multiply_add(v1, load(entries, at + width), value)
+                value = multiply_add(v2, load(entries, at + 2 * width), value)
+                store(out, line + place + offset, multiply_add(v3, load(entries, at + 3 * width), value))
 
 
 @kernel

@@ -1,7 +1,8 @@
 """The one storage form of a model matrix."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from lissom.arrays import Booleans, Floats, Integers
 from lissom.matrices import kernels
 
 RUN = 4
-_FEWEST_COLUMNS_FOR_BLAS = 16
+FEWEST_COLUMNS_FOR_BLAS = 16
 _PANEL = 64
 _NO_COLUMNS = np.empty(0, np.intp)
 _ENTRIES_IN_CACHE = 50_000
@@ -17,6 +18,15 @@ _ENTRIES_IN_CACHE = 50_000
 
 def runs_for(entries: int) -> int:
     return -(-entries // RUN)
+
+
+class _Work(NamedTuple):
+    """How a product of X and Z is shared out. BLAS takes the filled columns, and a kernel the other pairs of runs."""
+
+    first: Integers  # for each run of X, the first of Z that the kernel pairs it with: half of them, if Z is X
+    own: float  # the weight of a run's product with itself
+    for_kernel: bool
+    for_blas: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +48,11 @@ class RunMatrix:
 
     def __len__(self) -> int:
         return len(self.starts)
+
+    @property
+    def n_runs(self) -> int:
+        """In each row, when it is written out."""
+        return self.starts.shape[1]
 
     def write(self, run: int, start: Integers | int, entries: list[Floats | float]) -> None:
         """Fill runs from `run` on with adjacent entries, the first of them in column `start`."""
@@ -70,35 +85,39 @@ class RunMatrix:
             out[lane:] += by_start[:-lane, lane]
         return out
 
+    def written_out(self) -> "RunMatrix":
+        """With the entries themselves in its runs, as kernels need them."""
+        return self
+
     def cross(self, weights: Floats, other: "RunMatrix") -> Floats:
         """X' diag(weights) Z. Weights may be negative."""
-        out = np.zeros((self.n_columns, other.n_columns))
-        tiles, first, own = self._share_out(other)
-        kernels.cross(self.starts, self.values, other.starts, other.values, first, own, weights, out)
+        out, work = np.zeros((self.n_columns, other.n_columns)), self._share_out(other)
+        dense = np.zeros((len(self.filled), len(other.filled)))
+        for tile, x, z in self._tiles(other, work):
+            if work.for_kernel:
+                kernels.cross(x.starts, x.values, z.starts, z.values, work.first, work.own, weights[tile], out)
+            if work.for_blas:
+                dense += x._cross_dense(weights[tile], z)
         if other is self:
             out = out + out.T
-        if tiles:
-            out[np.ix_(self.filled, other.filled)] += sum(self._cross_tile(weights[t], other, t) for t in tiles)
+        if work.for_blas:
+            out[np.ix_(self.filled, other.filled)] += dense
         return out
 
     def quadratic(self, matrix: Floats, other: "RunMatrix") -> Floats:
         """The diagonal of X matrix Z'. If Z is X, the matrix must be symmetric."""
-        out = np.empty(len(self))
-        tiles, first, own = self._share_out(other)
-        matrix = np.ascontiguousarray(matrix)
-        kernels.quadratic(self.starts, self.values, other.starts, other.values, first, own, matrix, out)
-        if other is self:
-            out *= 2
-        if tiles:
-            matrix = matrix[np.ix_(self.filled, other.filled)]
+        out, matrix, work = np.zeros(len(self)), np.ascontiguousarray(matrix), self._share_out(other)
+        if work.for_blas:
+            dense = matrix[np.ix_(self.filled, other.filled)]
             if other is self:
-                matrix = np.triu(matrix) + np.triu(matrix, 1)  # so that each panel can skip the rows under it
-        for tile in tiles:
-            left = self._gather(tile)
-            right = left if other is self else other._gather(tile)
-            for panel in (slice(j, j + _PANEL) for j in range(0, matrix.shape[1], _PANEL)):
-                above = slice(panel.stop if other is self else None)
-                out[tile] += np.einsum("ij,ij->i", left[:, above] @ matrix[above, panel], right[:, panel])
+                dense = np.triu(dense) + np.triu(dense, 1)  # so that each panel can skip the rows under it
+        for tile, x, z in self._tiles(other, work):
+            if work.for_kernel:
+                kernels.quadratic(x.starts, x.values, z.starts, z.values, work.first, work.own, matrix, out[tile])
+                if other is self:
+                    out[tile] *= 2
+            if work.for_blas:
+                out[tile] += x._quadratic_dense(dense, z)
         return out
 
     def blocks(self) -> Integers:
@@ -118,25 +137,44 @@ class RunMatrix:
             out[rows, self.starts[:, run, None] + np.arange(RUN)] += self.values[:, run]
         return out
 
-    def _share_out(self, other: "RunMatrix") -> tuple[list[slice], Integers, float]:
-        """Tiles of rows for BLAS, which stay in cache, and the pairs of runs left for a kernel: half, if Z is X."""
-        runs = self.starts.shape[1]
-        first = np.arange(runs) if other is self else np.zeros(runs, np.intp)
+    def _share_out(self, other: "RunMatrix") -> _Work:
+        first = np.arange(self.n_runs) if other is self else np.zeros(self.n_runs, np.intp)
         own = 0.5 if other is self else 1.0
-        if min(len(self.filled), len(other.filled)) < _FEWEST_COLUMNS_FOR_BLAS:
-            return [], first, own
+        if min(len(self.filled), len(other.filled)) < FEWEST_COLUMNS_FOR_BLAS:
+            return _Work(first, own, for_kernel=True, for_blas=False)
         first[: runs_for(self.filled[-1] + 1)] = runs_for(other.filled[-1] + 1)
-        step = max(_ENTRIES_IN_CACHE // len(self.filled), 500)
-        return [slice(start, start + step) for start in range(0, len(self), step)], first, own
+        return _Work(first, own, for_kernel=first[-1] < other.n_runs, for_blas=True)
 
-    def _cross_tile(self, weights: Floats, other: "RunMatrix", tile: slice) -> Floats:
+    def _tiles(self, other: "RunMatrix", work: _Work) -> Iterator[tuple[slice, "RunMatrix", "RunMatrix"]]:
+        """The rows of both, so few at a time that wide dense ones stay in the cache."""
+        if (width := max(len(self.filled), len(other.filled))) < FEWEST_COLUMNS_FOR_BLAS:
+            yield slice(None), self, other
+            return
+
+        def rows(matrix: RunMatrix, tile: slice) -> RunMatrix:
+            return matrix.take(tile).written_out() if work.for_kernel else matrix.take(tile)
+
+        step = max(_ENTRIES_IN_CACHE // width, 500)
+        for tile in (slice(start, start + step) for start in range(0, len(self), step)):
+            yield tile, (left := rows(self, tile)), left if other is self else rows(other, tile)
+
+    def _cross_dense(self, weights: Floats, other: "RunMatrix") -> Floats:
         if other is self and weights.min() >= 0:
-            scaled = self._gather(tile, np.sqrt(weights))
+            scaled = self._gather(np.sqrt(weights))
             return scaled.T @ scaled  # BLAS halves the work when it sees one matrix twice
-        return self._gather(tile).T @ other._gather(tile, weights)
+        return self._gather(np.ones(len(self))).T @ other._gather(weights)
 
-    def _gather(self, tile: slice, factors: Floats | None = None) -> Floats:
-        values = self.values[tile].reshape(-1, RUN * self.values.shape[1])
-        out = np.empty((len(values), len(self.filled)))
-        kernels.gather(values, self.filled, np.ones(len(values)) if factors is None else factors, out)
+    def _quadratic_dense(self, matrix: Floats, other: "RunMatrix") -> Floats:
+        """If Z is X, the matrix is upper triangular."""
+        left, out = self._gather(ones := np.ones(len(self))), np.zeros(len(self))
+        right = left if other is self else other._gather(ones)
+        for panel in (slice(j, j + _PANEL) for j in range(0, matrix.shape[1], _PANEL)):
+            above = slice(panel.stop if other is self else None)
+            out += np.einsum("ij,ij->i", left[:, above] @ matrix[above, panel], right[:, panel])
+        return out
+
+    def _gather(self, factors: Floats) -> Floats:
+        """The filled columns, with each row times its factor."""
+        out = np.empty((len(self), len(self.filled)))
+        kernels.gather(self.values.reshape(len(self), -1), self.filled, factors, out)
         return out

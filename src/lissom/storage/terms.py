@@ -47,7 +47,7 @@ def read_layout(record: Record, model: Specification, response: Categorical | No
     types = {entry["column"].text(): read_type(entry) for entry in record["types"].entries()}
     learned = model.lessons, model.indicators, _texts(record["separating"])
     layout = Layout(known, response, tuple(predictors), large_smooths(model, predictors), types, *learned)
-    record.require(sum(columns for _, columns, _ in layout.core_shapes) <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
+    record.require(layout.n_core_columns <= 2 * MOST_RAW_COLUMNS, "of fewer columns")
     record.require(layout.gram_size <= MOST_BORDER_ENTRIES + 4 * MOST_RAW_COLUMNS**2, "of fewer levels")
     return layout
 

@@ -21,7 +21,7 @@ MOST_RISK_SET_ENTRIES = 200_000_000
 def binned_shards(
     rows: Partitions[Observations], layout: Layout, times: EventTimes, progress: Progress | None = None
 ) -> DataShards:
-    columns = layout.core_shapes[0][1]
+    columns = layout.n_core_columns
     if len(times) * columns > MOST_RISK_SET_ENTRIES:
         raise InputError(
             f"The {len(times):,} distinct event times, times the model's {columns:,} columns, are over the limit of "
