@@ -75,8 +75,9 @@ def test_many_rows_are_predicted_as_few_are_also_where_missing_or_beyond_the_ran
     np.testing.assert_allclose(model.predict(new), np.concatenate(few), rtol=0, atol=1e-7)
 
 
-def test_a_cox_fit_is_that_of_a_stream_of_small_parts():
+def test_a_cox_fit_is_the_same_without_tables(monkeypatch):
     data = DATA | {"time": rng.exponential(np.exp(DATA["y"] / 2)), "event": DATA["u"] < 1}
-    parts = [{name: x[first : first + 2000] for name, x in data.items()} for first in range(0, N, 2000)]
-    whole, streamed = (ls.GAM("Surv(time, event) ~ s(even) + s(skewed)", "cox").fit(d) for d in (data, iter(parts)))
-    np.testing.assert_allclose(whole.predict(parts[0]), streamed.predict(parts[0]), rtol=1e-6)
+    formula = "Surv(time, event) ~ s(even) + s(skewed)"
+    tabled = ls.GAM(formula, "cox").fit(data).predict(data)
+    monkeypatch.setattr("lissom.design.cores.FEWEST_ROWS_FOR_TABLES", N + 1)
+    np.testing.assert_allclose(tabled, ls.GAM(formula, "cox").fit(data).predict(data), rtol=1e-6)
