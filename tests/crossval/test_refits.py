@@ -220,6 +220,16 @@ def test_a_fold_that_takes_every_row_of_a_kind_knows_nothing_of_it(family, usual
     assert result.cv_scores[0] * result.fold_sizes[0] > -np.log(1e-6) + (120 // n_folds - 1) * np.log(len(usual)) - 1
 
 
+@pytest.mark.parametrize("family", ["binomial", "poisson"])
+@pytest.mark.parametrize("n_folds", [4, 40, 120])
+def test_a_fold_that_takes_every_event_of_a_level_is_refitted(family, n_folds):
+    rows = np.arange(120)
+    data = {"g": np.array(["a", "b", "c"])[rows % 3], "y": 1.0 * ((rows == 0) | ((rows % 3 > 0) & (rows % 7 < 3)))}
+    with pytest.warns(ls.ConvergenceWarning, match=r"folds \(0\): some responses are predicted perfectly by g"):
+        result = ls.cross_validate("y ~ g", data, family=family, folds=rows % n_folds, refit="coefficients")
+    assert result.predictions[0] < 1e-6
+
+
 @pytest.mark.parametrize(("refit", "n_folds"), [("smoothing", 3), ("coefficients", 3), ("coefficients", 60)])
 def test_a_fold_that_takes_every_event_is_reported(refit, n_folds):
     data = {"time": np.random.default_rng(0).exponential(size=60), "event": np.arange(60) == 0}

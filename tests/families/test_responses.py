@@ -401,6 +401,12 @@ def test_a_response_far_below_the_others_does_not_derail_the_first_step():
     assert model.log_likelihood > ls.GAM("y ~ x").fit({"x": x, "y": y}).log_likelihood + 100
 
 
+@pytest.mark.parametrize("family", ["zero_inflated_poisson", "zinb"])
+def test_a_zero_inflated_model_of_counts_without_zeros_says_so(rows, family):
+    with pytest.warns(ls.ConvergenceWarning, match="no row has a count of zero"):
+        ls.GAM("grade ~ x", family).fit(rows)
+
+
 def test_a_hurdle_model_of_counts_without_zeros_says_so(rows):
     with pytest.warns(ls.ConvergenceWarning, match="no row has a count of zero"):
         model = ls.GAM(["grade ~ x", "~ z"], "hurdle_poisson").fit(rows)

@@ -11,6 +11,7 @@ from lissom.design.sketches import Moments
 from lissom.engine import Shard, Solution
 from lissom.errors import ConvergenceWarning, warn
 from lissom.families import Binomial, Family, Tweedie
+from lissom.families.excess_zeros import ZeroInflated
 from lissom.fitting.setup import Setup
 from lissom.fitting.weights import counts_rows
 
@@ -75,6 +76,9 @@ def find_trouble(setup: Setup, solution: Solution) -> Trouble | None:
         if lacking := setup.shards.sum(Lacking.of, setup.problem.family).kinds:
             return Trouble(_LACKING, lacking[:1])
         return Trouble(_SEPARATED, _separating_terms(setup, solution))
+    family, response = setup.problem.family, setup.summary.response
+    if isinstance(family, ZeroInflated) and isinstance(response, Moments) and response.low > 0:
+        return Trouble(_LACKING, ("a count of zero",))  # no row is then predicted perfectly
     if solution.log_floor is not None:
         return Trouble(_ON_FLOOR)
     return None if solution.converged else Trouble(_UNCONVERGED)

@@ -1,8 +1,9 @@
 """refit="coefficients": one fit to all rows, and from it one Newton step for each fold.
 
 The step is exact where the curvature is constant. Where it cannot be trusted, the fold is fitted again, at the same
-smoothing and shape parameters. A fold that takes every row of some kind, such as a class, has its best fit infinitely
-far from the step, and estimates its shape parameters again too.
+smoothing and shape parameters. A fold that takes every row of some kind, such as the events, can have its best fit
+infinitely far from the step. It is fitted again if it takes them from one level of a factor, and if from all the rows,
+it estimates its shape parameters again too.
 """
 
 from collections.abc import Iterator
@@ -45,11 +46,13 @@ class RefitCoefficients(Refitter):
     def fits(self, parts: Partitions[SortedRows], folds: Round, chosen: Integers) -> Iterator[FoldFit]:
         whole, arguments = self.whole, (self.whole.family, self.whole.raw_coefficients, self.solution.shape)
         sums = training_sums(parts, folds, chosen, whole.layout, _step_sums, *arguments)
-        for fold, ((gradient, hessian, counts, lacking), (*_, all_lack)) in zip(chosen.tolist(), sums, strict=True):
+        for fold, (training, (*_, all_kinds, all_lack)) in zip(chosen.tolist(), sums, strict=True):
+            gradient, hessian, counts, kinds, lacking = training
             factors = recounted(whole.layout, counts)
+            takes_a_kind = any(((a > 0) & (own == 0)).any() for own, a in zip(kinds, all_kinds, strict=True))
             if lacking != all_lack:
                 yield replace(self._fit_again(parts, folds, fold, self.model.family), factors=factors)
-            elif (coefficients := self._step(gradient, hessian)) is None:
+            elif takes_a_kind or (coefficients := self._step(gradient, hessian)) is None:
                 again = self._fit_again(parts, folds, fold, whole.family.with_shape_fixed())
                 yield replace(again, family=whole.family, factors=factors)
             else:
@@ -93,4 +96,5 @@ class RefitCoefficients(Refitter):
 
 def _step_sums(shard: DataShard, family: Family, raw_coefficients: Floats, shape: Floats) -> tuple[Any, ...]:
     sums = expansion_sums(shard, family, raw_coefficients, shape, observed=True, expected=False, log_scale=None)
-    return sums.gradient, sums.hessian, level_counts(shard), Lacking.of(shard, family)
+    kinds = tuple(own for rows in family.needed_rows(shard.response).values() for own in level_counts(shard, rows))
+    return sums.gradient, sums.hessian, level_counts(shard), kinds, Lacking.of(shard, family)

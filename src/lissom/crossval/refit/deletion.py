@@ -13,11 +13,11 @@ from lissom.crossval.losses import Forecast
 from lissom.crossval.metrics import Metric
 from lissom.crossval.oddities import Oddities
 from lissom.crossval.refit.coefficients import MOST_LEVERAGE, RefitCoefficients
+from lissom.crossval.refit.fold_fit import FoldFit
 from lissom.crossval.scoring import Outcome, no_predictions
 from lissom.crossval.uncertainty import power_sums
 from lissom.design import Layout, Observations
 from lissom.engine.criteria.deletion import Neighbourhoods, without_each_row, without_neighbours
-from lissom.families import Family
 from lissom.parallel import map_threads
 
 _LARGEST_FOLD = 256
@@ -49,7 +49,7 @@ def score_small_folds(
     family, y = refitter.whole.family, np.asarray(rows.response)
     sizes = np.ones(len(folds), np.intp) if is_leave_one_out else by_fold(None)
     left_over = np.unique(ids[_is_unreliable(refitter, rows, ids, leverage)])
-    left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(family, rows, folds))
+    left_over = np.union1d(left_over[left_over != UNTESTED], _taking_a_kind(refitter.whole, rows, folds))
     done = ~np.isin(ids, [UNTESTED, *left_over]) if len(left_over) else tested
     overshoot = refitter.whole.overshoot(rows.take(done), predictions[done])
     oddities = Oddities.of(y[done], Forecast(predictions[done], family, overshoot=overshoot))
@@ -120,12 +120,22 @@ def _is_unreliable(refitter: RefitCoefficients, rows: Observations, ids: Integer
     return unreliable
 
 
-def _taking_a_kind(family: Family, rows: Observations, folds: Round) -> Integers:
-    """The folds whose training rows lack one of the kinds of `Family.needed_rows`."""
+def _taking_a_kind(whole: FoldFit, rows: Observations, folds: Round) -> Integers:
+    """The folds whose training rows lack one of the kinds of `Family.needed_rows`, at all or at a fixed level."""
     takes, (first, last) = np.zeros(len(folds), bool), folds.dropped.T
-    for is_of_kind in family.needed_rows(np.asarray(rows.response)).values():
-        if len(cells := folds.cells(rows)[is_of_kind]):
-            takes |= (first <= cells.min()) & (cells.max() < last)
+    for is_of_kind in whole.family.needed_rows(np.asarray(rows.response)).values():
+        if not len(cells := folds.cells(rows)[is_of_kind].astype(np.intp)):
+            continue
+        spans = [(cells.min(), cells.max())]
+        for factor in whole.factors:
+            codes = factor.read(rows.variables)[is_of_kind]
+            low, high = np.full(len(factor.levels), cells.max()), np.full(len(factor.levels), -1)
+            np.minimum.at(low, codes, cells)
+            np.maximum.at(high, codes, cells)
+            could_be_taken = (low <= high) & (high - low < (last - first).max())
+            spans += zip(low[could_be_taken], high[could_be_taken], strict=True)
+        for low, high in spans:
+            takes |= (first <= low) & (high < last)
     return np.flatnonzero(takes)
 
 

@@ -133,10 +133,10 @@ def fixed_factors(layout: Layout) -> tuple[Categorical, ...]:
     return tuple({factor.name: factor for factor in found if isinstance(factor, Categorical)}.values())
 
 
-def level_counts(shard: DataShard) -> tuple[Integers, ...]:
-    """These rows' counts for each of the `fixed_factors`."""
+def level_counts(shard: DataShard, rows: Booleans | slice = slice(None)) -> tuple[Integers, ...]:
+    """The counts of these `rows` for each of the `fixed_factors`."""
     variables = shard.rows.variables
-    return tuple(np.bincount(f.read(variables), minlength=len(f.levels)) for f in fixed_factors(shard.layout))
+    return tuple(np.bincount(f.read(variables)[rows], minlength=len(f.levels)) for f in fixed_factors(shard.layout))
 
 
 def recounted(layout: Layout, counts: tuple[Integers, ...]) -> tuple[Categorical, ...]:
