@@ -14,6 +14,7 @@ N = 6500
 MODELS = {
     "dense": (["y ~ s(even) + u + I(u^2) + s(skewed, k=7) + s(tails, k=12)"], None),
     "beside runs": (["y ~ g + s(even, k=5) + s(u, bs='cr') + s(skewed, by=u) + s(tails, m=3) + s(u, by=g)"], None),
+    "no intercept": (["y ~ 0 + u + s(even) + s(skewed, k=9)"], None),
     "beside a large factor": (["y ~ s(even) + s(skewed) + s(site, bs='re')"], None),
     "one predictor of two": (["y ~ s(even) + s(skewed)", "~ g + s(u, bs='cr')"], "gaulss"),
     "two predictors": (["y ~ s(even) + s(skewed)", "~ g + s(tails) + s(even)"], "gaulss"),

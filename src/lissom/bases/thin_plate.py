@@ -50,7 +50,9 @@ def thin_plate(request: Request) -> Basis:
 
     scales = np.sqrt(shares @ raw_values(columns, sample) ** 2)
     basis = low_rank.penalised(columns, (free.T * eigenvalues) @ free, scales)
-    return _bending_part(basis, nullity, shares @ basis.at(sample)) if (request.m or ())[1:] else basis
+    if (request.m or ())[1:]:
+        basis = _bending_part(basis, nullity, shares @ basis.at(sample))
+    return _constant_last(basis, columns, size - nullity) if isinstance(columns, Piecewise) else basis
 
 
 def shrunk_thin_plate(request: Request) -> Basis:
@@ -62,6 +64,13 @@ def _bending_part(basis: Basis, nullity: int, means: Floats) -> Basis:
     size, (vectors, values) = len(means) - nullity, basis.spectrum
     to_raw = basis.to_raw[:, :size] - np.outer(basis.to_raw[:, size], means[:size] / means[size])
     return Basis(basis.columns, to_raw, Spectrum(vectors[:size, nullity:], values[:, nullity:]), needs_centring=False)
+
+
+def _constant_last(basis: Basis, columns: Piecewise, constant: int) -> Basis:
+    """There a matrix can see that it repeats the intercept, and leave it out of cross-products."""
+    pair, to_raw = [constant, columns.width - 1], basis.to_raw.copy()
+    columns.table[:, :, pair], to_raw[pair] = columns.table[:, :, pair[::-1]], to_raw[pair[::-1]]
+    return replace(basis, columns=replace(columns), to_raw=to_raw)
 
 
 def _order(request: Request) -> int:

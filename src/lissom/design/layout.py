@@ -86,11 +86,9 @@ class Layout:
         """One for each predictor."""
         return tuple(
             Core.of(
-                [
-                    Plain(tuple(term for term in predictor.parametric if not term.factors)),
-                    *(term for term in predictor.parametric if term.factors),
-                    *(smooth for smooth in predictor.smooths if smooth not in self.grouped),
-                ]
+                Plain(tuple(term for term in predictor.parametric if not term.factors)),
+                [term for term in predictor.parametric if term.factors],
+                [smooth for smooth in predictor.smooths if smooth not in self.grouped],
             )
             for predictor in self.predictors
         )

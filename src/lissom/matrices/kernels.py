@@ -42,13 +42,15 @@ def look_up(
                 for lane in range(width):
                     out[i, numba.uintp(place + lane)] = factor * values[i, a, lane]
                 continue
-            for offset in range(0, 4 * width + 1, 8):
-                prefetch(entries, origin + width * starts[coming, a] + offset)
+            ahead, first = origin + width * starts[coming, a], origin + width * starts[i, a]
+            prefetch(entries, ahead + 4 * width - 1)
             v0, v1 = spread(factor * values[i, a, 0]), spread(factor * values[i, a, 1])
             v2, v3 = spread(factor * values[i, a, 2]), spread(factor * values[i, a, 3])
             for step in range(0, width, 4):
                 offset = min(step, width - 4)  # the last four may overlap the others
-                at = origin + width * starts[i, a] + offset
+                prefetch(entries, ahead + 4 * offset)
+                prefetch(entries, ahead + 4 * offset + 8)
+                at = first + offset
                 value = multiply_add(v0, load(entries, at), spread(0.0))
                 value = multiply_add(v1, load(entries, at + width), value)
                 value = multiply_add(v2, load(entries, at + 2 * width), value)

@@ -40,11 +40,13 @@ class RunMatrix:
     starts: Integers  # (rows, runs)
     values: Floats  # (rows, runs, 4)
     n_columns: int
-    filled: Integers = field(default_factory=lambda: _NO_COLUMNS)  # those first columns, less their padding
+    filled: Integers = field(default_factory=lambda: _NO_COLUMNS)  # those first columns, less padding and repeats
+    repeats: Integers = field(default_factory=lambda: _NO_COLUMNS)  # those that are 1 in every row, as column 0 is
 
     @classmethod
-    def empty(cls, n_rows: int, n_runs: int, n_columns: int, filled: Integers = _NO_COLUMNS) -> Self:
-        return cls(np.empty((n_rows, n_runs), np.int32), np.empty((n_rows, n_runs, RUN)), n_columns, filled)
+    def empty(cls, n_rows: int, n_runs: int, n_columns: int, *dense: Integers) -> Self:
+        """`dense` are its `filled` columns and its `repeats`."""
+        return cls(np.empty((n_rows, n_runs), np.int32), np.empty((n_rows, n_runs, RUN)), n_columns, *dense)
 
     def __len__(self) -> int:
         return len(self.starts)
@@ -70,7 +72,7 @@ class RunMatrix:
                     self.values[:, run + offset, lane] = entry
 
     def take(self, rows: slice | Integers | Booleans) -> "RunMatrix":
-        return RunMatrix(self.starts[rows], self.values[rows], self.n_columns, self.filled)
+        return RunMatrix(self.starts[rows], self.values[rows], self.n_columns, self.filled, self.repeats)
 
     def times(self, vector: Floats) -> Floats:
         out = np.empty(len(self))
@@ -102,12 +104,15 @@ class RunMatrix:
             out = out + out.T
         if work.for_blas:
             out[np.ix_(self.filled, other.filled)] += dense
+            out[self.repeats] = out[0]
+            out[:, other.repeats] = out[:, :1]
         return out
 
     def quadratic(self, matrix: Floats, other: "RunMatrix") -> Floats:
         """The diagonal of X matrix Z'. If Z is X, the matrix must be symmetric."""
         out, matrix, work = np.zeros(len(self)), np.ascontiguousarray(matrix), self._share_out(other)
         if work.for_blas:
+            matrix = other._folded(self._folded(matrix).T).T.copy()
             dense = matrix[np.ix_(self.filled, other.filled)]
             if other is self:
                 dense = np.triu(dense) + np.triu(dense, 1)  # so that each panel can skip the rows under it
@@ -157,6 +162,13 @@ class RunMatrix:
         step = max(_ENTRIES_IN_CACHE // width, 500)
         for tile in (slice(start, start + step) for start in range(0, len(self), step)):
             yield tile, (left := rows(self, tile)), left if other is self else rows(other, tile)
+
+    def _folded(self, rows: Floats) -> Floats:
+        """With the rows of the `repeats` added to that of column 0, so that products can leave them out."""
+        folded = rows.copy()
+        folded[0] += rows[self.repeats].sum(axis=0)
+        folded[self.repeats] = 0
+        return folded
 
     def _cross_dense(self, weights: Floats, other: "RunMatrix") -> Floats:
         if other is self and weights.min() >= 0:

@@ -6,7 +6,7 @@ Cross-products form a few rows at a time, which stay in the cache.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -23,26 +23,27 @@ class _Table(NamedTuple):
 
 
 class Tables:
-    """For a matrix of this shape. `pieces` are the widths of its dense pieces, of which some have `coefficients`."""
+    """For a matrix of this shape, with these `filled` columns in each dense piece. Some pieces have `coefficients`."""
 
-    def __init__(self, n_runs: int, n_columns: int, pieces: Sequence[int], coefficients: Mapping[int, Floats]) -> None:
+    def __init__(self, n_runs: int, n_columns: int, filled: Sequence[range], coefficients: Mapping[int, Floats]):
         self.entries = np.concatenate([table.ravel() for table in coefficients.values()])
         self.tables: list[_Table] = []
-        plan, places, column, spline, entry = [], [], 0, n_columns, 0
-        for j, width in enumerate(pieces):
-            if j in coefficients:
-                table = self.entries[entry : entry + coefficients[j].size].reshape(-1, width)
-                self.tables.append(_Table(slice(column, column + width), slice(spline, spline + len(table)), table))
-                plan.append((width, entry - width * spline))
-                places.append(column)
+        plan, places, spline, entry = [], [], n_columns, 0
+        for piece, columns in enumerate(filled):
+            if piece in coefficients:
+                table = self.entries[entry : entry + coefficients[piece].size].reshape(-1, len(columns))
+                self.tables.append(
+                    _Table(slice(columns.start, columns.stop), slice(spline, spline + len(table)), table)
+                )
+                plan.append((len(columns), entry - len(columns) * spline))
+                places.append(columns.start)
                 spline, entry = spline + len(table), entry + table.size
             else:
-                plan += [(min(width - lane, RUN), 0) for lane in range(0, width, RUN)]
-                places += range(column, column + width, RUN)
-            column += RUN * runs_for(width)
+                plan += [(min(columns.stop - column, RUN), 0) for column in columns[::RUN]]
+                places += columns[::RUN]
         self.plan, self.places = np.array(plan), np.array(places)
         self.packed_places = np.cumsum(self.plan[:, 0]) - self.plan[:, 0]
-        self.n_runs, self.n_dense_runs, self.n_columns = n_runs, column // RUN, spline
+        self.n_runs, self.n_dense_runs, self.n_columns = n_runs, runs_for(filled[-1].stop), spline
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,17 +57,18 @@ class TabledMatrix(RunMatrix):
         return self.tables.n_runs
 
     def take(self, rows: slice | Integers | Booleans) -> "TabledMatrix":
-        return TabledMatrix(self.starts[rows], self.values[rows], self.n_columns, self.filled, tables=self.tables)
+        return replace(self, starts=self.starts[rows], values=self.values[rows])
 
     def times(self, vector: Floats) -> Floats:
         of_splines = (coefficients @ vector[columns] for columns, _, coefficients in self.tables.tables)
-        return self._held.times(np.concatenate([vector, *of_splines]))
+        return self._held.times(np.concatenate([self._folded(vector), *of_splines]))
 
     def transpose_times(self, vector: Floats) -> Floats:
         sums = self._held.transpose_times(vector)
         out = sums[: self.n_columns].copy()
         for columns, splines, coefficients in self.tables.tables:
             out[columns] += sums[splines] @ coefficients
+        out[self.repeats] = out[0]
         return out
 
     def written_out(self) -> RunMatrix:
@@ -74,8 +76,9 @@ class TabledMatrix(RunMatrix):
         starts, values = np.empty((len(self), self.n_runs), np.int32), np.zeros((len(self), self.n_runs, RUN))
         starts[:, :dense], starts[:, dense:] = RUN * np.arange(dense), self.starts[:, len(tables.plan) :]
         values[:, dense:] = self.values[:, len(tables.plan) :]
-        self._look_up(tables.places, np.ones(len(self)), values.reshape(len(self), RUN * self.n_runs))
-        return RunMatrix(starts, values, self.n_columns, self.filled)
+        self._look_up(tables.places, np.ones(len(self)), entries := values.reshape(len(self), RUN * self.n_runs))
+        entries[:, self.repeats] = 1
+        return RunMatrix(starts, values, self.n_columns, self.filled, self.repeats)
 
     def dense(self) -> Floats:
         return self.written_out().dense()
