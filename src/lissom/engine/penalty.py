@@ -48,7 +48,7 @@ class Block(Protocol):
         """As `Penalties.search_range`, from the curvatures at `indices`."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Penalty:
     """S at one setting of rho. Each block is its indices and its matrix, and `weights` is the diagonal elsewhere."""
 
@@ -132,6 +132,11 @@ class Penalties:
         in_fields = sum(len(field.indices) - field.rank for field in self._all_fields)
         return int(np.count_nonzero(~self.penalised)) + in_blocks + in_fields
 
+    @cached_property
+    def identity(self) -> Floats:
+        """In rho. A product with it makes a diagonal matrix several times sooner than np.diag."""
+        return np.eye(len(self))
+
     @property
     def _all_fields(self) -> list[SparsePenalty]:
         return [*self.fixed.fields, *(field for _, field in self.fields)]
@@ -173,10 +178,10 @@ def multiplier_range(diagonals: Floats, curvatures: Floats) -> tuple[Floats, Flo
 class Slopes:
     """The derivatives S_j of the penalty in each rho, through the few products that criteria need."""
 
-    __slots__ = ("_blocks", "_fields", "diagonals")
+    __slots__ = ("_blocks", "_fields", "_identity", "diagonals")
 
     def __init__(self, penalties: Penalties, rho: Floats) -> None:
-        self.diagonals = np.exp(rho)[:, None] * penalties.diagonals
+        self.diagonals, self._identity = np.exp(rho)[:, None] * penalties.diagonals, penalties.identity
         self._blocks = [(b, rho[b.parameters], b.slopes(rho[b.parameters])) for b in penalties.blocks]
         self._fields = [(j, field.scaled(rho[j])) for j, field in penalties.fields]
 
@@ -206,10 +211,10 @@ class Slopes:
 
     def of_log_determinant(self, penalty: Penalty) -> Score:
         """log|S|+ where S is `penalty`. Fixed blocks add a constant, which is left out."""
-        weights = np.where(penalty.weights > 0, penalty.weights, 1.0)
+        weights = penalty.weights + (penalty.weights == 0)
         shares = self.diagonals / weights
         value, gradient = np.log(weights).sum(), shares.sum(axis=1)
-        hessian = np.diag(gradient) - shares.dot(shares.T)
+        hessian = self._identity * gradient - shares.dot(shares.T)
         for block, rho, _ in self._blocks:
             own, copies = block.log_determinant(rho), len(block.indices)
             value += copies * own.value
@@ -233,7 +238,7 @@ class Slopes:
         gradient = self.diagonals.dot(on_diagonal)
         for (j, _), value in zip(self._fields, on_fields, strict=True):
             gradient[j] += value
-        hessian = np.diag(gradient)
+        hessian = self._identity * gradient
         for (block, rho, slopes), weights in zip(self._blocks, on_blocks, strict=True):
             gradient[block.parameters] += (slopes * weights).sum(axis=(1, 2))
             hessian[np.ix_(block.parameters, block.parameters)] += block.bends(rho, weights)

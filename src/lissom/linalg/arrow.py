@@ -12,7 +12,7 @@ from lissom.linalg import sparse_kernels
 from lissom.linalg.patches import block_diagonal, mirrored
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Arrow:
     """A dense core, and a sparse tail for the levels of large factors, joined by a dense border.
 

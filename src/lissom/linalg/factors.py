@@ -1,6 +1,7 @@
 """Factorisations of small dense matrices. They call LAPACK directly: SciPy's checks cost more than the work."""
 
 from collections.abc import Callable
+from math import isfinite
 from typing import Any
 
 import numpy as np
@@ -33,9 +34,9 @@ def inverse_root(matrix: Floats) -> tuple[Floats, float]:
     if not matrix.size:
         return matrix, 0.0
     factor, failed = lapack.dpotrf(matrix)
-    if failed or not np.isfinite(log_determinant := 2 * np.log(factor.diagonal()).sum()):
+    if failed or not isfinite(log_determinant := 2 * sum(np.log(factor.diagonal()).tolist())):
         raise NotPositiveDefinite
-    return lapack.dtrtri(factor, overwrite_c=True)[0], float(log_determinant)
+    return lapack.dtrtri(factor, overwrite_c=True)[0], log_determinant
 
 
 def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:

@@ -90,7 +90,7 @@ class Inverse(Symmetric):
         """The same, from a filling in whitened coordinates."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Full(Inverse):
     """Stored whole, so that U is zero."""
 

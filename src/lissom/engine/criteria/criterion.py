@@ -61,16 +61,16 @@ class Trial:
 
     def _is_served_by(self, measured: _Measured) -> bool:
         here, n_rows = self.mode.expansion, self.likelihood.n_rows
-        if not np.array_equal(here.shape, measured.shape) or np.abs(self.mode.edf - measured.edf).max() >= _SAME_EDF:
+        if here.shape.tolist() != measured.shape.tolist() or np.abs(self.mode.edf - measured.edf).max() >= _SAME_EDF:
             return False
         step, scale = here.at - measured.at, self.likelihood.scale or 2 * abs(here.loss) / n_rows
         return abs(step.dot(here.hessian @ step)) <= _LAST_STEP**2 * n_rows * scale
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""
-        gradient, count, echo = pull @ self.drift, len(self.slopes), self.mode.response_to(pull)
+        gradient, count, echo = pull.dot(self.drift), len(self.slopes), self.mode.response_to(pull)
         hessian = np.zeros((len(gradient), len(gradient)))
-        hessian[:count] = -(self.slopes @ echo) @ self.drift
+        hessian[:count] = -(self.slopes @ echo).dot(self.drift)
         hessian = hessian + hessian.T
         hessian[:count, :count] -= self.slopes.of_form(echo, self.mode.coefficients)[1]
         return gradient, hessian
@@ -83,10 +83,12 @@ class Trial:
 
 def add_normaliser(loss: Score, normaliser: Score, log_scale: float | None) -> Score:
     """loss / scale + normaliser. A given log scale becomes the last parameter, and the normaliser's come last."""
-    value, gradient, hessian = (np.exp(-(log_scale or 0.0)) * part for part in loss)
+    precision, size = np.exp(-(log_scale or 0.0)), len(loss.gradient)
+    value, gradient, hessian = precision * loss.value, precision * loss.gradient, precision * loss.hessian
     if log_scale is not None:
-        hessian = np.block([[hessian, -gradient[:, None]], [-gradient, value]])
-        gradient = np.append(gradient, -value)
+        gradient, inner, hessian = np.append(gradient, -value), hessian, np.empty((size + 1, size + 1))
+        hessian[:size, :size] = inner
+        hessian[size] = hessian[:, size] = -gradient
     first = len(gradient) - len(normaliser.gradient)
     gradient[first:] += normaliser.gradient
     hessian[first:, first:] += normaliser.hessian

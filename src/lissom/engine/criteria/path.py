@@ -18,7 +18,7 @@ class PenaltyPath:
 
     def __init__(self, base: Mode, penalties: Penalties, weighted: Floats, factors: Floats) -> None:
         self.base, self.penalties, self._factors = base, penalties, factors[:, None]
-        self._support = np.flatnonzero(weighted)
+        self._support = weighted.nonzero()[0]
         self._weights = weighted[self._support]
         self._root = np.sqrt(self._weights)
         self._columns, self._eigenvalues, self._rotation = self._decompose(base.inverse)

@@ -45,16 +45,18 @@ class MarginalLikelihood:
         free, scale = self._n_integrated(trial.penalties), self._scale(trial, fit.value)
         if likelihood.constant_curvature:
             value = fit.value / scale + likelihood.normaliser(np.empty(0), log(scale)).value
-            profiled = fit.gradient[:, None] * (fit.gradient / fit.value) if likelihood.scale is None else 0.0
-            fit = Score(value, fit.gradient / scale, (fit.hessian - profiled) / scale)
+            _, gradient, hessian = fit
+            if likelihood.scale is None:  # it is profiled out
+                hessian -= gradient[:, None] * (gradient / fit.value)
+            divisor = scale * self.gamma
         else:
-            fit = trial.with_normaliser(fit)
-        gradient, hessian, size = fit.gradient / self.gamma, fit.hessian / self.gamma, len(volume.gradient)
+            (value, gradient, hessian), divisor = trial.with_normaliser(fit), self.gamma
+        gradient, hessian, size = gradient / divisor, hessian / divisor, len(volume.gradient)
         gradient[:size] += volume.gradient / 2
         if trial.log_scale is not None:
             gradient[-1] -= free / 2
         hessian[:size, :size] += volume.hessian / 2
-        value = fit.value / self.gamma + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
+        value = value / self.gamma + volume.value / 2 - free / 2 * log(2 * pi * scale / self.gamma)
         return Score(value, gradient, hessian)
 
     def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
@@ -101,7 +103,7 @@ class MarginalLikelihood:
         moved, bent = trial.through_coefficients(pull)
         bent[: len(slopes), : len(slopes)] += hessian
         # H was computed one small step short of the mode.
-        return Score(value + pull.dot(mode.step), moved + np.append(gradient, in_shape), bent)
+        return Score(value + pull.dot(mode.step), moved + np.concatenate([gradient, in_shape]), bent)
 
 
 def _penalised_loss(trial: Trial) -> Score:

@@ -71,7 +71,7 @@ class Expansion:
         return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant, active)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Mode:
     """The minimum of an expansion plus the penalty b'Sb / 2."""
 

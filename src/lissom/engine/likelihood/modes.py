@@ -1,6 +1,7 @@
 """Newton's method in the coefficients: the minimum of a likelihood's loss plus a penalty."""
 
 from dataclasses import dataclass, replace
+from math import isfinite, log1p
 from typing import Self
 
 import numpy as np
@@ -20,6 +21,7 @@ _STEP_TOLERANCE = 1e-6  # the root mean square move of the predictors, in standa
 _CLOSE = 0.1  # a decrement in units of log likelihood
 _SHARE_LEFT = 1e-3  # of the first decrement
 _TETHER = 1e-9  # as a share of the precision that the data give
+_LEAST_WEIGHT = 1e-3  # with which the move of a separated row counts, as a share of its weight at the anchor
 
 
 class NoMode(ArithmeticError):
@@ -47,6 +49,21 @@ class Tether:
             hessian=expansion.hessian.plus_diagonal(self.precisions),
             information=information and information.plus_diagonal(self.precisions),
         )
+
+    def hidden_move(self, mode: Mode) -> float:
+        """Separated rows have next to no weight, so the decrement misses their moves. But log|H + S| follows them."""
+        return self.precisions.dot(mode.step**2) * _LEAST_WEIGHT / _TETHER
+
+    def step_ahead(self, mode: Mode) -> Floats:
+        """The coefficients to try next, which lie beyond the mode if its step moves separated rows alone.
+
+        Their loss decays exponentially, so each step would only divide its slope by e, until it met the tether's.
+        """
+        if self.hidden_move(mode) <= mode.decrement or mode.penalty.inequalities:
+            return mode.coefficients
+        pull = (self.precisions * (mode.expansion.at - self.anchor)).dot(mode.step)
+        steps = log1p(mode.decrement / pull) if 0 < pull < mode.decrement else 0.0
+        return mode.coefficients + max(steps - 1, 0) * mode.step
 
     def holds(self, mode: Mode) -> bool:
         """Whether the prior, rather than the data, decides some coefficient."""
@@ -77,7 +94,7 @@ class ModeFinder:
         if self.likelihood.constant_curvature:
             return start.mode(penalty), None
         guess, is_minimum = _descent(start, penalty, shape)
-        same_shape = np.array_equal(shape, start.shape)
+        same_shape = shape.tolist() == start.shape.tolist()
         is_close = self.is_settled(guess) or (rough and guess.move < _CLOSE * self._scale(guess))
         if same_shape and is_minimum and self._is_complete(start) and is_close:
             return guess, None if log_scale is None else self.likelihood.normaliser(shape, log_scale)
@@ -85,17 +102,21 @@ class ModeFinder:
         expansion = self._backtrack(first, start.at, penalty, start.penalised_loss(penalty) if same_shape else np.inf)
         for _ in range(_MOST_STEPS):
             mode, is_minimum = _descent(expansion, penalty)
-            is_enough = self.hasty and mode.decrement < min(_SHARE_LEFT * guess.decrement, _CLOSE * self._scale(mode))
-            if self.is_settled(mode) or (is_enough and is_minimum):
+            enough = min(_SHARE_LEFT * guess.decrement, _CLOSE * self._scale(mode)) if self.hasty and is_minimum else 0
+            if self.is_settled(mode, enough):
                 if not is_minimum:
                     break
                 return mode, first.normaliser
-            trial = self.expand(mode.coefficients, shape)
+            trial = self.expand(
+                self.tether.step_ahead(mode) if self.tether and is_minimum else mode.coefficients, shape
+            )
             expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
         raise NoMode
 
-    def is_settled(self, mode: Mode) -> bool:
-        return mode.decrement <= _STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode)
+    def is_settled(self, mode: Mode, enough: float = 0.0) -> bool:
+        """`enough` is a decrement that will do, though it is over the tolerance."""
+        limit = max(_STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode), enough)
+        return mode.decrement <= limit and (self.tether is None or self.tether.hidden_move(mode) <= limit)
 
     def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""
@@ -115,7 +136,7 @@ class ModeFinder:
         noise = 1e-9 * (abs(before) + self.likelihood.n_rows * (self.likelihood.scale or 0))
         for count in range(_MOST_HALVINGS):
             after = trial.penalised_loss(penalty)
-            if np.isfinite(after) and after <= before + noise:
+            if isfinite(after) and after <= before + noise:
                 return trial
             # From where the loss is straight, as far out in a tail, the step may be too long by a factor of 1e10.
             share = share_to_keep(before, after) if count < _GENTLE_HALVINGS else 0.1

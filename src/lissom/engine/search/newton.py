@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import copysign, log
+from math import copysign, log, log1p
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -22,6 +22,8 @@ _CURVED = 0.01
 _LONGEST_STEP = 3.0
 _LEAST_STRIDE = 1e-3  # a steep descent in shorter steps has met the edge of where the criterion is defined
 _MOST_HALVINGS = 10
+_HALVINGS_IN_NOISE = 3  # where steps fail on a slope that is already slight, shorter ones only cost passes
+_SHORT_STEP = 0.85
 _PATIENCE = 8  # steps, after which an approximate Hessian has had its chance
 
 
@@ -53,8 +55,8 @@ class Newton:
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
         score, detail = point
-        slopes, receding = self._slopes(score, at), set[int]()
-        correction, measure = np.zeros_like(score.hessian), False
+        slopes, receding, rates = self._slopes(score, at), set[int](), [0.0] * len(at)
+        correction, measure = np.zeros(score.hessian.shape), False
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
@@ -67,14 +69,16 @@ class Newton:
                 else:
                     hessian = hessian + correction * np.outer(units := _units(score), units)
             step = newton_step(score.gradient, hessian, moving)
-            receding = self._lengthen(step, score, slopes, receding)
+            receding = self._adjust(step, score, slopes, rates, receding)
             found = self._search_line(function, at, step, score, detail, max(slopes))
             if self.has_kinks and (not found or score.value - found[1].value < self.tolerance):
                 return Minimum(at, score, detail, iteration, 0.0)
             if found:
-                if not self.exact_hessian:
-                    correction = _corrected(correction, score, found[1], found[0] - at)
                 step, gain = found[0] - at, score.value - found[1].value
+                if self.exact_hessian:
+                    rates = _curvature_rates(score, found[1], step)
+                else:
+                    correction = _corrected(correction, score, found[1], step)
                 at, score, detail = found
                 old_slope, slopes = max(slopes), self._slopes(score, at)
                 is_late = iteration >= _PATIENCE * (2 if self.exact_hessian else 1)
@@ -97,16 +101,18 @@ class Newton:
             for slope, bend, x, low, high in zip(*columns, strict=True)
         ]
 
-    def _lengthen(self, step: Floats, score: Score, slopes: list[float], receding: set[int]) -> set[int]:
-        """Where the criterion is exponential in rho, Newton would creep by one at each step. Returns those in tails."""
+    def _adjust(self, step: Floats, old: Score, slopes: list[float], rates: list[float], tails: set[int]) -> set[int]:
+        """Allows for a curvature that is exponential in rho, where Newton would creep. Returns those in tails."""
         in_tail = set()
-        for j, (move, slope) in enumerate(zip(step.tolist(), slopes, strict=True)):
-            if -1.25 < move < 0 and score.gradient[j] > 1:  # far too smooth: the gradient is like exp(rho) - c
+        for j, (move, slope, rate) in enumerate(zip(step.tolist(), slopes, rates, strict=True)):
+            if rate and abs(move) < _SHORT_STEP:
+                step[j] = log1p(rate * move) / rate
+            elif -1.25 < move < 0 and old.gradient[j] > 1:  # far too smooth: the gradient is like exp(rho) - c
                 root = log(max(1 + move, 0.05))
-                step[j] = root if score.gradient[j] > 10 else (root + move) / 2  # c varies too, near the minimum
-            elif 0.85 < abs(move) < 1.25 and 0 < slope < 0.2:  # heading for zero: it decays like exp(-rho)
+                step[j] = root if old.gradient[j] > 10 else (root + move) / 2  # c varies too, near the minimum
+            elif _SHORT_STEP < abs(move) < 1.25 and 0 < slope < 0.2:  # heading for zero: it decays like exp(-rho)
                 in_tail.add(j)
-                if j in receding:
+                if j in tails:
                     step[j] = copysign(max(log(slope / self.tolerance) + 3, 1), move)
         return in_tail
 
@@ -114,8 +120,7 @@ class Newton:
         self, function: Function[Detail], at: Floats, step: Floats, old: Score, near: Detail, slope: float
     ) -> tuple[Floats, Score, Detail] | None:
         noise = 1e-8 + 1e-11 * abs(old.value)  # near the minimum the values differ by less, and the gradient decides
-        # Where steps fail on a slope that is already slight, values are noise, and shorter ones only cost passes.
-        for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else 3):
+        for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else _HALVINGS_IN_NOISE):
             trial = np.minimum(np.maximum(self.move(at, step), self.lower), self.upper)
             if point := function(trial, near):
                 rise = point[0].value - old.value
@@ -129,11 +134,20 @@ def newton_step(gradient: Floats, hessian: Floats, moving: list[int], longest: f
     """Downhill whatever the Hessian: its eigenvalues count by magnitude, and no direction is followed too far."""
     if len(moving) < len(gradient):
         step = np.zeros(len(gradient))
-        step[moving] = newton_step(gradient[moving], hessian[moving][:, moving], moving, longest)
+        step[moving] = newton_step(gradient[moving], hessian.take(moving, 0).take(moving, 1), moving, longest)
         return step
     values, vectors = symmetric_eigen(hessian)
-    pairs = zip((gradient @ vectors).tolist(), values.tolist(), strict=True)
-    return vectors @ [-slope / max(abs(bend), abs(slope) / longest, 1e-300) for slope, bend in pairs]
+    pairs = zip(gradient.dot(vectors).tolist(), values.tolist(), strict=True)
+    return vectors.dot([-slope / max(abs(bend), abs(slope) / longest, 1e-300) for slope, bend in pairs])
+
+
+def _curvature_rates(old: Score, new: Score, step: Floats) -> list[float]:
+    """How fast the logarithm of each parameter's curvature grew along it. They spare Newton its last step or so."""
+    columns = map(np.ndarray.tolist, (old.hessian.diagonal(), new.hessian.diagonal(), step))
+    return [
+        min(max((log(after) - log(before)) / move, -1), 1) if move and before > 0 and after > 0 else 0.0
+        for before, after, move in zip(*columns, strict=True)
+    ]
 
 
 def _units(score: Score) -> Floats:

@@ -99,12 +99,17 @@ class Objective:
         for smoother in (0, 3, 6, 12, 50) if is_rho.any() else (0,):
             at = np.minimum(np.maximum(start + smoother * is_rho, self.lower), self.upper)
             if point := hasty(at):
-                exact_hessian = self.is_quadratic and point[1].mode.inverse.has_exact_traces
-                kinks, move = self._has_kinks, self.penalties.moved
-                newton = Newton(self.lower, self.upper, exact_hessian, tolerance, most_steps, kinks, move)
-                found = newton.minimise(hasty, at, point)
+                found = hasty.descend(at, point, tolerance, most_steps)
                 if is_exact or (found.converged and self.modes.is_settled(found.detail.mode)):
                     return found
                 if point := self(found.at, found.detail):
-                    return replace(newton, most_steps=2 if found.converged else 10).minimise(self, found.at, point)
+                    return self.descend(found.at, point, tolerance, most_steps=2 if found.converged else 10)
         return None
+
+    def descend(
+        self, at: Floats, point: tuple[Score, Trial], tolerance: float = TOLERANCE, most_steps: int = 100
+    ) -> Minimum[Trial]:
+        """From a `point` that is already at hand."""
+        is_exact = self.is_quadratic and point[1].mode.inverse.has_exact_traces
+        newton = Newton(self.lower, self.upper, is_exact, tolerance, most_steps, self._has_kinks, self.penalties.moved)
+        return newton.minimise(self, at, point)

@@ -30,8 +30,8 @@ _STRAY_ROWS = 2  # so few may lie far out, where any fit is extreme
 def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) -> Minimum[Trial]:
     """Starts again from other valleys, for as long as one of them is lower."""
     for _ in range(_MOST_RESTARTS if len(middle) <= _MOST_PARAMETERS else 0):
-        nearby = objective.starting_from(found)
-        descents = (nearby.minimise(start, most_steps=40) for start in _starts(objective, found, middle))
+        starts = _starts(objective, found, middle)
+        descents = (objective.starting_from(found).minimise(start, most_steps=40) for start in starts)
         better = next((other for other in descents if other and _is_better(objective, other, found)), None)
         if better is None:
             break
@@ -41,7 +41,7 @@ def best_minimum(objective: Objective, found: Minimum[Trial], middle: Floats) ->
 
 def _starts(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iterator[Floats]:
     """The working model's minima that are lower than the one at `found`."""
-    (rho, rest), working, here = np.split(found.at, [len(middle)]), objective, found
+    rho, rest, working, here = found.at[: len(middle)], found.at[len(middle) :], objective, found
     if not objective.is_quadratic:
         likelihood, expansion = objective.likelihood, found.detail.mode.expansion
         scale = None if likelihood.constant_curvature else objective.scale_at(found)
