@@ -1,9 +1,11 @@
 """Small accounts of a column that add up, so that they depend neither on row order nor on partitioning."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from math import comb
 from operator import is_
-from typing import Literal, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from lissom.bases.low_rank import MOST_KNOTS
 from lissom.data import Factor, Order, merge_levels
 from lissom.data.hashes import row_hashes
 from lissom.data.levels import match_levels, without_ties
+from lissom.sorting import sort
 from lissom.ties import are_tied, merge_ties, ties_are_rare
 
 _MOST_VALUES = 2**20
@@ -133,7 +136,7 @@ class Distinct:
         thinning = max(self.thinning, other.thinning)
         pieces = [_thin(_sorted(np.concatenate([self.points[[0, -1]], other.points[[0, -1]]])), thinning)]
         pieces += [(d.points if d.thinning == thinning else _thin(d.points, thinning))[1:-1] for d in (self, other)]
-        points = _sorted(np.concatenate(pieces), "stable")  # which merges sorted runs in one pass
+        points = _sorted(np.concatenate(pieces), partial(np.sort, kind="stable"))  # it merges sorted runs in one pass
         return self._of_sorted(points, None, thinning, self.most, counted=False)
 
     @classmethod
@@ -165,8 +168,8 @@ def _limit(n_covariates: int) -> int:
     return _MOST_VALUES if n_covariates == 1 else _MOST_POINTS
 
 
-def _sorted(points: Floats, kind: Literal["stable"] | None = None) -> Floats:
-    return np.sort(points[:, 0], kind=kind)[:, None] if points.shape[1] == 1 else points[_sort_order(points)]
+def _sorted(points: Floats, sorter: Callable[[Floats], Floats] = sort) -> Floats:
+    return sorter(points[:, 0])[:, None] if points.shape[1] == 1 else points[_sort_order(points)]
 
 
 def _sort_order(points: Floats) -> Integers:

@@ -14,6 +14,7 @@ from lissom.families.responses import as_numbers
 from lissom.formula import Expression
 from lissom.formula.expressions import read_expression
 from lissom.formula.learning import Lesson, Taught, argument_of, learning_calls
+from lissom.sorting import sort
 
 
 def learn_functions(rows: Partitions[Observations], model: Specification) -> tuple[Specification, int]:
@@ -116,7 +117,7 @@ def _samples(rows: Observations, splines: list[Expression]) -> tuple[Distinct | 
 
 
 def _bin_counts(rows: Observations, splines: list[Expression], edges: list[Floats]) -> tuple[Integers, ...]:
-    columns = (np.sort(_values(rows, spline)) for spline in splines)
+    columns = (sort(_values(rows, spline)) for spline in splines)
     return tuple(np.diff(x.searchsorted(own), append=len(x)) for x, own in zip(columns, edges, strict=True))
 
 
@@ -125,7 +126,7 @@ def _gather(
 ) -> tuple[_Tally, ...]:
     tallies = []
     for spline, own, is_wanted in zip(splines, edges, wanted, strict=True):
-        values = np.sort(_values(rows, spline))
+        values = sort(_values(rows, spline))
         is_inside = is_wanted.repeat(np.diff(values.searchsorted(own), append=len(values)))
         tallies.append(_Tally(*np.unique(values[is_inside], return_counts=True)))
     return tuple(tallies)

@@ -8,6 +8,7 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.local.queries import Targets
 from lissom.local.smoother import Smoother
+from lissom.sorting import sort
 from lissom.ties import rounding_error
 
 _PASSES = 3
@@ -38,7 +39,7 @@ def _passes(plain: Smoother, scale: Callable[[Floats, float], Floats | float]) -
     sizes = np.abs(y + plain.rows.response.level)
     for _ in range(_PASSES):
         residuals = np.abs(y - smoother.fitted)
-        median = float(np.sort(residuals)[(len(y) - 1) // 2 : len(y) // 2 + 1].mean())  # quicker than np.median
+        median = float(sort(residuals)[(len(y) - 1) // 2 : len(y) // 2 + 1].mean())  # quicker than np.median
         # Only a response that the fit follows has a say in what is rounding error. The others may be wild.
         if median <= rounding_error(sizes.max(initial=0, where=residuals <= sizes / 10)):
             break

@@ -14,6 +14,7 @@ from lissom.local.line.sites import Line
 from lissom.local.sample import Sample
 from lissom.local.sites import Sites
 from lissom.local.space.sites import Space
+from lissom.sorting import sort
 from lissom.ties import merge_ties
 
 
@@ -124,7 +125,7 @@ def unsort(values: Floats, order: Integers) -> Floats:
 def trimmed_deviation(column: Floats) -> float:
     """The standard deviation without the outer tenth at each end, or with it if nothing else varies."""
     cut = math.ceil(len(column) / 10)
-    for values in (np.sort(column)[cut:-cut], column):
+    for values in (sort(column)[cut:-cut], column):
         if len(values) > 1 and np.ptp(values) > 0:
             return float(np.std(values, ddof=1))
     return 1.0
