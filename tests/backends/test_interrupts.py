@@ -16,7 +16,7 @@ import lissom as ls
 from lissom.backends import open_partitions
 from lissom.cli import main
 from lissom.data import Source, read_columns
-from lissom.data.text import encoding
+from lissom.data.text import reader
 from lissom.engine.likelihood import expansion
 
 MINUTES_OF_WORK = "SELECT sum(sin(i)) AS x FROM range(3000000000) t(i)"
@@ -127,7 +127,7 @@ def test_the_command_stops(streamed, data, write_parts, losses, capsys):
 
 
 def test_a_file_that_is_read_ahead_stops(streamed, data, tmp_path, monkeypatch):
-    monkeypatch.setattr(encoding, "_BLOCK", 100)
+    monkeypatch.setattr(reader, "_BLOCK", 100)
     data.to_csv(path := tmp_path / "rows.csv")
     ended = []
 
@@ -137,7 +137,7 @@ def test_a_file_that_is_read_ahead_stops(streamed, data, tmp_path, monkeypatch):
         def _read(self, names, batch_rows):
             yield read_columns(data, names)
             threading.Timer(0.3, press_ctrl_c).start()
-            ended.append([time.sleep(0.01) for _ in encoding.text_blocks(path, "utf_8")])
+            ended.append([time.sleep(0.01) for _ in reader.text_blocks(path, "utf_8")])
 
     with pytest.raises(KeyboardInterrupt):
         open_partitions(Slow(), ["x"], {}).sum(lambda columns: columns.n_rows)

@@ -1,3 +1,4 @@
+import bz2
 import gzip
 import pickle
 from pathlib import Path
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from lissom.data import column_names, concatenate, open_file, open_source, read_batches, read_columns
 from lissom.data.identifiers import Identifier
-from lissom.data.text import encoding as decoding
+from lissom.data.text import reader
 from lissom.errors import DataWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*taken to be Windows-1252")
@@ -166,8 +167,11 @@ def test_times_as_pandas_writes_them(save, zone, found):
     assert (columns.types["t"].zone, columns.types["wait"].kind) == (found, "durations")
 
 
-def test_compressed(save):
-    assert_is_the_clean_table(save(gzip.compress(CLEAN.encode()), "data.csv.gz"))
+@pytest.mark.parametrize(("library", "suffix"), [(gzip, "gz"), (bz2, "bz2")])
+def test_compressed(save, library, suffix):
+    assert_is_the_clean_table(save(content := library.compress(CLEAN.encode()), f"data.csv.{suffix}"))
+    with pytest.raises(InputError, match="Cannot read"):
+        read_columns(save(content[:-12], f"cut.csv.{suffix}"), ["x"])
 
 
 def test_names_and_paths_stay_text(save):
@@ -279,7 +283,7 @@ def test_blocks_may_end_anywhere(save, monkeypatch):
     frame = pd.DataFrame({"x": [*range(119), 0.5], "note": notes, "day": pd.date_range("2024-01-01", periods=120)})
     text = frame.to_csv(index=False, date_format="%d/%m/%Y").replace('"5"" pipe"', '5" pipe')
     for size in range(60, 80):
-        monkeypatch.setattr(decoding, "_BLOCK", size)
+        monkeypatch.setattr(reader, "_BLOCK", size)
         found, expected = (read_columns(data, list(frame)) for data in (save(text), frame))
         assert_array_equal([found["x"], found["day"]], [expected["x"], expected["day"]])
         assert [found["note"].levels[code] for code in found["note"].codes] == notes
@@ -304,5 +308,5 @@ def test_serial_numbers_under_a_heading_for_dates_are_pointed_out(save):
 def test_files_of_a_pattern_may_differ_in_layout(save, tmp_path):
     save("x,g\n1,\n", "part-2.csv")
     save("g;x\na;2,5\n", "part-10.csv")
-    batches = list(read_batches(tmp_path / "*.csv", ["x", "g"]))
-    assert [(batch["x"].tolist(), batch["g"].codes.tolist()) for batch in batches] == [([1], [-1]), ([2.5], [0])]
+    columns = read_columns(tmp_path / "*.csv", ["x", "g"])
+    assert (columns["x"].tolist(), columns["g"].levels, columns["g"].codes.tolist()) == ([1, 2.5], ("a",), [-1, 0])

@@ -146,6 +146,11 @@ def test_folders_give_the_column_that_made_them(tmp_path, values, through_pandas
     assert_same(found.take(found["row"].argsort()), read_columns(frame, ["key"]))
 
 
+def test_long_identifiers_in_folders_keep_their_digits(tmp_path):
+    pq.write_to_dataset(pa.table({"x": [0, 1], "id": [10**18, 10**18 + 1]}), tmp_path, partition_cols=["id"])
+    assert read_columns(tmp_path, [Identifier("id")])["id"].levels == (str(10**18), str(10**18 + 1))
+
+
 def test_folders_replace_no_column_and_leftovers_add_no_rows(tmp_path):
     for folder in (root := tmp_path / "_mine" / "x=5"), root / "_temporary" / "0", root / "_delta_log":
         folder.mkdir(parents=True)

@@ -98,7 +98,7 @@ def test_partition_folders_give_columns(tmp_path):
 def test_a_file_with_another_schema_is_named(pattern, other):
     pq.write_table(pa.table(other), pattern.with_name("odd.parquet"))
     with pytest.raises(InputError, match=r"odd\.parquet"):
-        next(read_batches(pattern, ["x"]))
+        read_columns(pattern, ["x"])
 
 
 def test_a_partition_of_another_type_is_named():

@@ -1,42 +1,41 @@
-"""Arrow arrays to and from factors and NumPy arrays.
-
-PyArrow's own conversions first import pandas, which takes longer than most fits, so these go through buffers.
-"""
+"""Arrow arrays to and from factors and NumPy arrays, without PyArrow's own conversions: those import all of pandas."""
 
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lissom.data.columns import BOOLEAN_LEVELS, MISSING, Factor
 from lissom.data.objects import Plain, declared_factor, from_objects
 
-_NO_TIME = np.iinfo(np.int64).min
-
 
 def from_arrow(array: Any, name: str) -> Plain:
     held, types = array.type, pa.types
-    if types.is_string(held) or types.is_large_string(held) or types.is_string_view(held):
-        coded = _whole(array.cast(pa.large_string()).dictionary_encode())
-        return Factor.of_labels(to_numpy(coded.indices, np.int32, MISSING), coded.dictionary.to_pylist())
-    array = _whole(array)
-    if types.is_dictionary(held):
-        codes = to_numpy(array.indices, np.int32, MISSING)
-        return declared_factor(codes, array.dictionary.to_pylist(), is_ordered=held.ordered)
+    is_text = held in (pa.string(), pa.large_string(), pa.string_view())
+    array = array.cast(pa.large_string()).dictionary_encode() if is_text else array
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else pa.concat_arrays([pa.nulls(0, array.type), *array.chunks])
+    if types.is_dictionary(array.type):
+        codes, labels = to_numpy(array.indices, "int32", MISSING), array.dictionary.to_pylist()
+        return Factor.of_labels(codes, labels) if is_text else declared_factor(codes, labels, is_ordered=held.ordered)
     if types.is_boolean(held):
-        return Factor(to_numpy(array, np.int32, MISSING), BOOLEAN_LEVELS)
+        return Factor(to_numpy(array, "int32", MISSING), BOOLEAN_LEVELS)
     if types.is_integer(held) or types.is_floating(held) or types.is_decimal(held):
-        return to_numpy(array, np.float64, np.nan)
-    if types.is_date(held):
-        return to_numpy(array.cast(pa.date64()), np.int64, _NO_TIME).view("M8[ms]")
-    if types.is_time(held):
-        return to_numpy(array.cast(pa.time64("ns")), np.int64, _NO_TIME).view("m8[ns]")
-    if types.is_timestamp(held) or types.is_duration(held):
-        return to_numpy(array, np.int64, _NO_TIME).view(f"{'M' if types.is_timestamp(held) else 'm'}8[{held.unit}]")
+        return to_numpy(array)
+    if types.is_temporal(held) and not types.is_interval(held):
+        kind = "datetime64" if types.is_date(held) or types.is_timestamp(held) else "timedelta64"
+        unit = "D" if held == pa.date32() else getattr(held, "unit", "ms")
+        return to_numpy(array.view(f"int{held.bit_width}"), "int64", np.iinfo(np.int64).min).view(f"{kind}[{unit}]")
     if getattr(held, "extension_name", "") == "pandas.period":
-        return period_starts(array.storage, held.freq)
+        return np.asarray(array.to_pandas().dt.to_timestamp())
     return from_objects(array.to_pylist(), name)
+
+
+def to_numpy(array: Any, dtype: str = "float64", missing: float = np.nan) -> NDArray[Any]:
+    array = array.cast(dtype, safe=False)
+    return np.from_dlpack(array.fill_null(from_texts([str(missing)]).cast(dtype)[0]) if array.null_count else array)
 
 
 def from_texts(texts: list[str]) -> Any:
@@ -45,28 +44,6 @@ def from_texts(texts: list[str]) -> Any:
     return pa.StringArray.from_buffers(len(texts), pa.py_buffer(ends), pa.py_buffer(b"".join(encoded)))
 
 
-def empty_batch(schema: Any) -> Any:
-    return pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
-
-
-def period_starts(ordinals: Any, frequency: str) -> NDArray[np.datetime64]:
-    """Only pandas writes periods, and only it knows their calendar."""
-    import pandas as pd
-
-    periods = pd.PeriodIndex.from_ordinals(to_numpy(_whole(ordinals), np.int64, _NO_TIME), freq=frequency)
-    return np.asarray(periods.to_timestamp())
-
-
-def _whole(array: Any) -> Any:
-    if isinstance(array, pa.ChunkedArray):
-        return array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    return array
-
-
-def to_numpy(array: Any, dtype: type[np.number], missing: float) -> NDArray[Any]:
-    if not len(array):
-        return np.empty(0, dtype)
-    array = array.cast(np.dtype(dtype).name, safe=False)
-    values = np.frombuffer(array.buffers()[1], dtype, len(array), array.offset * np.dtype(dtype).itemsize)
-    values.flags.writeable = False
-    return np.where(to_numpy(array.is_null(), np.int8, 0), missing, values) if array.null_count else values
+def without(texts: Any, blanks: list[str]) -> Any:
+    """With nulls in place of the `blanks`."""
+    return pc.if_else(pc.is_in(texts, from_texts(blanks)), pa.nulls(len(texts)), texts)

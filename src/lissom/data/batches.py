@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from lissom.data.columns import Columns
+from lissom.data.columns import Columns, Factor, missing_in
 from lissom.data.frames import select_names
+from lissom.errors import InputError
 
 BATCH_ROWS = 2**19
 
@@ -41,3 +42,16 @@ class Source(ABC):
                 first_row += batch.n_rows
         if not first_row:
             yield part
+
+
+def of_one_type(parts: Iterable[tuple[object, Columns]]) -> Iterator[Columns]:
+    """Each part, which comes with the name of its place. A column without values goes with any type."""
+    firsts: dict[str, tuple[str, object]] = {}
+    for place, part in parts:
+        for name, column in part.values.items():
+            kind = "Booleans" if isinstance(column, Factor) and column.is_boolean else part.type_of(name).kind
+            if (name not in firsts or firsts[name][0] != kind) and not missing_in(column).all():
+                first, where = firsts.setdefault(name, (kind, place))
+                if first != kind:
+                    raise InputError(f"Column {name!r} holds {kind} in {place} but {first} in {where}. Use one type.")
+        yield part

@@ -3,10 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
-from lissom.data.batches import Source
-from lissom.data.columns import Columns, Factor
+from lissom.data.batches import Source, of_one_type
+from lissom.data.columns import Columns
 from lissom.data.frames import frame_names, read_frame
 from lissom.data.tables import table_kind
 from lissom.errors import InputError
@@ -43,14 +41,8 @@ class DaskSource(Source):
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
         keys = [key for key in self._frame.columns if str(key) in names]
-        is_factor: dict[str, bool] = {}
-        for index, partition in enumerate(self._frame[keys].to_delayed()):
-            part = read_frame(partition.compute(), names)
-            for name, column in part.values.items():
-                has_values = (column.codes >= 0).any() if isinstance(column, Factor) else not np.isnan(column).all()
-                if has_values and is_factor.setdefault(name, isinstance(column, Factor)) != isinstance(column, Factor):
-                    raise InputError(f"Column {name!r} changes type in partition {index} of {self.name}; give it one.")
-            yield part
+        partitions = enumerate(self._frame[keys].to_delayed())
+        return of_one_type((f"partition {index}", read_frame(each.compute(), names)) for index, each in partitions)
 
 
 class MemorySource(Source):

@@ -1,25 +1,25 @@
 """Values that the user says stand for "missing", such as *** or -99.99."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from lissom.data.arrow import from_texts
 from lissom.data.columns import MISSING, Column, Factor
 from lissom.data.levels import number_label
+from lissom.data.text.spellings import POINT
 from lissom.errors import InputError
 
 
 def codes_by_column(na_values: Any) -> Callable[[str], tuple[str, ...]]:
     by_column = na_values if isinstance(na_values, Mapping) else {None: na_values}
-    codes = {None if key is None else str(key).casefold(): _read_codes(each) for key, each in by_column.items()}
+    codes = {None if key is None else str(key).casefold(): _texts(each) for key, each in by_column.items()}
     return lambda name: codes.get(None) or codes.get(name.casefold(), ())
 
 
-def _read_codes(given: Any) -> tuple[str, ...]:
-    """One code or several, as text."""
+def _texts(given: Any) -> tuple[str, ...]:
     codes = list(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else [given]
     if not all(isinstance(code, str | Real) for code in codes):
         raise InputError(f"na_values must be texts or numbers, such as ['***', -99.99], not {given!r}.")
@@ -31,8 +31,5 @@ def without_codes(column: Column, codes: tuple[str, ...]) -> Column:
     if isinstance(column, Factor):
         levels = tuple(level for level in column.levels if level not in codes)
         return Factor(np.maximum(column.recode(levels), MISSING), levels, column.order)
-    numbers = []
-    for code in codes:
-        with suppress(ValueError), np.errstate(over="ignore"):
-            numbers += [number := float(code), number if abs(number) >= 2**24 else float(np.float32(number))]
-    return np.where(np.isin(column, numbers), np.nan, column)
+    numbers = POINT.read(from_texts(list(codes)))
+    return np.where(np.isin(column, [*numbers, *numbers[abs(numbers) < 2**24].astype(np.float32)]), np.nan, column)

@@ -1,99 +1,96 @@
-"""A Parquet file. PyArrow reads it in batches, which then take the same way as any frame."""
+"""A Parquet file, with the columns that the names of its folders hold, as in year=2024/month=01."""
 
 import base64
 import json
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import suppress
+from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from lissom.data.arrow import empty_batch, period_starts
+from lissom.data.arrow import from_texts, without
 from lissom.data.batches import BATCH_ROWS
-from lissom.data.columns import Columns, Factor
+from lissom.data.columns import Columns
 from lissom.data.frames import read_frame
-from lissom.data.identifiers import as_labels
-
-_BUFFER = 2**20  # bytes read at a time, so that a huge row group is never held whole
 
 
 class ParquetFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        with self._open() as file:
-            self._schema, extras = file.schema_arrow, file.metadata.metadata or {}
-            self.n_rows: int = file.metadata.num_rows
-        self.names: list[str] = self._schema.names
-        # PyArrow restores only those categoricals that hold text, though the writer's schema shows them all.
-        stored = extras.get(b"ARROW:schema")
-        written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(stored))) if stored else self._schema
-        self._written = {field.name: field for field in written}
+    """`folders` is its entry of `folder_columns`. `headings` give the file's own name for each wanted column."""
 
-    @property
-    def text_columns(self) -> set[str]:
-        """Those that pandas held as text or categories, even if they have since become names of folders."""
-        columns = (self._schema.pandas_metadata or {}).get("columns", ())
-        return {column["name"] for column in columns if column["pandas_type"] in ("object", "unicode", "categorical")}
-
-    def kinds(self, names: list[str]) -> dict[str, str]:
-        """What each column holds, such as "numbers"; "nothing" goes with any other kind."""
-        empty = self._convert(empty_batch(self._schema), names)
-        return {name: "nothing" if self._schema.field(name).type == pa.null() else _kind(empty, name) for name in names}
-
-    def read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        return (self._convert(batch, names) for batch in self.verbatim(names, batch_rows))
-
-    def verbatim(self, names: list[str], batch_rows: int = BATCH_ROWS) -> Iterator[Any]:
-        """At least one Arrow batch."""
-        if not self.n_rows:
-            yield empty_batch(self._schema)
-            return
-        with self._open() as file:
-            size = max(batch_rows // _entries_in_a_cell(file.metadata, names), 1)
-            yield from file.iter_batches(ceil(self.n_rows / ceil(self.n_rows / size)), columns=list(map(str, names)))
-
-    def _open(self) -> Any:
+    def __init__(self, path: Path, folders: dict[str, tuple[Any, Any]]) -> None:
         import pyarrow.parquet as pq  # text need not wait for it
 
-        return pq.ParquetFile(self.path, buffer_size=_BUFFER, pre_buffer=False)
+        self._open = partial(pq.ParquetFile, path, buffer_size=2**20, pre_buffer=False)  # never a whole row group
+        self.path, metadata = path, pq.read_metadata(path)
+        schema, self.n_rows = metadata.schema.to_arrow_schema(), metadata.num_rows
+        # PyArrow restores only those categoricals that hold text, though the writer's schema shows them all.
+        written = (metadata.metadata or {}).get(b"ARROW:schema")
+        self._written = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(written))) if written else pa.schema([])
+        # pandas notes which columns were text, even if they have since become folders. None replaces a stored column.
+        noted = (schema.pandas_metadata or {}).get("columns", ())
+        texts = {column["name"] for column in noted if column["pandas_type"] in ("object", "unicode", "categorical")}
+        stored = set(map(str.casefold, schema.names))
+        self._constants = {name: both[name in texts] for name, both in folders.items() if name.casefold() not in stored}
+        self.names: list[str] = [*schema.names, *self._constants]
 
-    def _convert(self, batch: Any, names: list[str]) -> Columns:
-        """With what the writer's library had, and Arrow's own types do not say."""
-        arrays = {name: batch[name] for name in names}
-        fields = {name: self._written.get(name, self._schema.field(name)) for name in arrays}
-        for name, field in fields.items():
-            notes = field.metadata or {}
-            if notes.get(b"ARROW:extension:name") == b"pandas.period" and arrays[name].type == pa.int64():
-                arrays[name] = period_starts(arrays[name], json.loads(notes[b"ARROW:extension:metadata"])["freq"])
-            elif any(key.startswith(b"_PL_CATEGORICAL") for key in notes):  # Polars ranks these as text
-                arrays[name] = arrays[name].cast(pa.large_string())
-        columns = read_frame(arrays, list(arrays))
-        values, types = dict(columns.values), dict(columns.types)
-        for name, field in fields.items():
-            if not pa.types.is_dictionary(field.type):
-                continue
-            is_enum = any(key.startswith(b"_PL_ENUM") for key in field.metadata or ())
-            column, held = values[name], types.pop(name, None)
-            factor = (
-                Factor.of_times(column, held) if held and not isinstance(column, Factor) else as_labels(column, name)
-            )
-            if field.type.ordered:
-                factor = replace(factor, order="declared" if is_enum else "ordered")
-            values[name] = factor
-        return Columns(values, len(batch), types)
+    def read(self, headings: dict[str, str], batch_rows: int) -> Iterator[Columns]:
+        for table in self.verbatim(headings, batch_rows):
+            part = read_frame({name: self._as_written(table[name], key) for name, key in headings.items()}, headings)
+            yield Columns(part.values, len(table), part.types)
+
+    def verbatim(self, headings: dict[str, str], batch_rows: int = BATCH_ROWS) -> Iterator[Any]:
+        """At least one Arrow table."""
+        stored = list({str(heading) for heading in headings.values()} - self._constants.keys())
+        with self._open() as file:
+            count = ceil(max(self.n_rows, _entries(file.metadata, stored) / max(len(stored), 1)) / batch_rows)
+            for batch in file.iter_batches(ceil(self.n_rows / count), columns=stored) if count else [file.read(stored)]:
+                repeat = partial(pa.repeat, size=len(batch))
+                arrays = (batch[key] if key in stored else repeat(self._constants[key]) for key in headings.values())
+                yield pa.table(list(arrays), names=list(headings)) if headings else pa.table(batch)
+
+    def _as_written(self, array: Any, heading: str) -> Any:
+        """With what the writer's library had, and Parquet's own types do not say."""
+        field = self._written.field(heading) if heading in self._written.names else pa.field(heading, array.type)
+        notes = field.metadata or {}
+        if notes.get(b"ARROW:extension:name") == b"pandas.period":
+            from pandas import PeriodDtype  # only pandas knows their calendar
+
+            return PeriodDtype(json.loads(notes[b"ARROW:extension:metadata"])["freq"]).__from_arrow__(array)
+        if any(key.startswith(b"_PL_CATEGORICAL") for key in notes):  # Polars ranks these as text
+            return array.cast(pa.large_string())
+        if any(key.startswith(b"_PL_ENUM") for key in notes):  # and marks these as ordered, though they only are listed
+            return array.cast(pa.dictionary(pa.int32(), pa.large_string()))
+        if pa.types.is_dictionary(field.type) and not pa.types.is_dictionary(array.type):
+            levels = array.unique().drop_null().sort()
+            codes = pc.index_in(array.combine_chunks(), levels)
+            return pa.DictionaryArray.from_arrays(codes, levels, ordered=field.type.ordered)
+        return array
 
 
-def _entries_in_a_cell(metadata: Any, names: list[str]) -> int:
-    """On average: one, unless some of these columns hold lists."""
-    group = max(map(metadata.row_group, range(metadata.num_row_groups)), key=lambda group: group.num_rows)
-    chunks = map(group.column, range(group.num_columns))
-    in_lists = sum(chunk.num_values for chunk in chunks if chunk.path_in_schema.rpartition(".list.")[0] in names)
-    return 1 + in_lists // (group.num_rows * max(len(names), 1))
+def _entries(metadata: Any, names: list[str]) -> int:
+    """The values in these columns, which outnumber the cells where those hold lists."""
+    places = [j for j, column in enumerate(metadata.schema) if column.path.split(".list.")[0] in names]
+    return sum(metadata.row_group(i).column(j).num_values for i in range(metadata.num_row_groups) for j in places)
 
 
-def _kind(columns: Columns, name: str) -> str:
-    if isinstance(column := columns[name], Factor):
-        return "Booleans" if column.is_boolean else "text"
-    return columns.type_of(name).kind
+def folder_columns(paths: list[Path]) -> list[dict[str, tuple[Any, Any]]]:
+    """Each file's values as Arrow scalars: in the type that suits all files' values, and as text."""
+    folders = ([name.split("=", 1) for name in path.absolute().parent.parts if "=" in name[1:]] for path in paths)
+    rows, columns = [{unquote(name): unquote(value) for name, value in pairs} for pairs in folders], {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        texts = without(from_texts([row.get(name, "") for row in rows]), ["__HIVE_DEFAULT_PARTITION__", "NULL", ""])
+        columns[name] = _typed(texts), texts
+    return [{name: (typed[i], texts[i]) for name, (typed, texts) in columns.items()} for i in range(len(paths))]
+
+
+def _typed(texts: Any) -> Any:
+    if not pc.any(pc.match_substring_regex(texts, r"^0\w")).as_py():  # no writer pads a number, so that was text
+        for kind in "int64", "float64", "date32", pa.timestamp("ns"), pa.timestamp("ns", "UTC"), "bool":
+            with suppress(pa.ArrowInvalid):
+                return texts.cast(kind)
+    return texts

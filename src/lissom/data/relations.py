@@ -1,14 +1,12 @@
 """A DuckDB relation as a source."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
 import duckdb
 import pyarrow as pa
 
-from lissom.data.arrow import empty_batch
 from lissom.data.batches import Source
 from lissom.data.columns import Columns
 from lissom.data.frames import read_frame
@@ -30,7 +28,7 @@ class RelationSource(Source):
         self._relation, self.names, self._spooled = relation, relation.columns, SpooledColumns()
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
-        return self._spooled.read(names, self._run)
+        return self._spooled.read(names, lambda: self._run(names))
 
     def _run(self, names: list[str]) -> Iterator[Columns]:
         """Columns go by position, so that no name enters the SQL."""
@@ -39,9 +37,9 @@ class RelationSource(Source):
         durations = {name: DURATIONS for name in names if held[name] in _DURATIONS}
         try:
             stream = pa.RecordBatchReader.from_stream(self._relation.project(", ".join(selected) or "true"))
-            for batch in chain([empty_batch(stream.schema)], stream):
+            for batch in chain([next(stream, None) or stream.schema.empty_table()], stream):
                 part = read_frame(dict(zip(names, batch.columns, strict=False)), names)
-                yield replace(part, n_rows=len(batch), types={**part.types, **durations})
+                yield Columns(part.values, len(batch), {**part.types, **durations})
         except (duckdb.Error, OSError, RuntimeError) as error:
             if "interrupted" in str(error).lower():  # how DuckDB passes on a Ctrl-C
                 raise KeyboardInterrupt from None

@@ -21,7 +21,8 @@ class Spool:
         with scratch_errors(), tempfile.NamedTemporaryFile(prefix="lissom-", delete=False) as file:
             self._path = Path(file.name)
             weakref.finalize(self, _remove, self._path, owner=os.getpid())
-            for item in items:
+        for item in items:  # outside the guard, since a failure to read them is another error
+            with scratch_errors(), self._path.open("ab") as file:
                 pickle.dump(item, file, protocol=5)
 
     def __iter__(self) -> Iterator[Any]:
@@ -36,10 +37,10 @@ class SpooledColumns:
     def __init__(self) -> None:
         self._spools: dict[frozenset[tuple[type, str]], Spool] = {}
 
-    def read(self, names: list[str], compute: Callable[[list[str]], Iterable[Columns]]) -> Iterator[Columns]:
+    def read(self, names: list[str], compute: Callable[[], Iterable[Columns]]) -> Iterator[Columns]:
         wanted = frozenset((type(name), name) for name in names)  # an identifier is read in its own way
         if (held := next((held for held in self._spools if wanted <= held), wanted)) not in self._spools:
-            self._spools[held] = Spool(compute(names))
+            self._spools[held] = Spool(compute())
         return (read_frame(part, names) for part in self._spools[held])
 
 

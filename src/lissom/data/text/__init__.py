@@ -1,5 +1,1 @@
-"""Tables in text files: `encoding` gives clean text, `header` finds the table, `types` picks its cells' `spellings`."""
-
-from lissom.data.text.reader import TextFile
-
-__all__ = ["TextFile"]
+"""Tables in text files: `header` finds the table, `reader` splits it, and `types` picks its cells' `spellings`."""

@@ -7,8 +7,9 @@ import csv
 import io
 import re
 from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
 from itertools import islice
+from typing import NamedTuple
 
 from lissom.errors import InputError, warn
 
@@ -19,57 +20,47 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 # Numbers whose last mark cannot be a thousands separator.
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
-_DASHES = re.compile(r"[-=]*")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
 
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\n]*"(?!\S)')
 _ALIGNED_CELL = re.compile(rf"{_QUOTED_CELL.pattern}|\S+")
 
 Record = list[str]
+Sample = dict[int, Record]  # the first records that are not empty, by the number of their last line
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """The values start after `skip` lines. `decimal_marks` are those that the first rows clearly use."""
 
     separator: str
     skip: int
     names: list[str]
-    decimal_marks: frozenset[str]
+    decimal_marks: set[str]
     is_aligned: bool  # by spaces, which `with_tabs` turns into the separator
-
-    @property
-    def point_is_decimal(self) -> bool:
-        """Whether 1.234 can be taken for a decimal, because nothing hints at a European spreadsheet."""
-        if self.separator == "," or self.decimal_marks == {"."}:
-            return True
-        return self.separator != ";" and "," not in self.decimal_marks
 
 
 def find_header(head: str, source: str) -> Header:
     """The header of a file that starts with `head`."""
     samples = {separator: _records(head, separator) for separator in _SEPARATORS}
-    separator = max(samples, key=lambda separator: _regularity(list(samples[separator].values())))
-    if _ONE_COLUMN.fullmatch(head):
-        separator = "\t"
+    separator = "\t" if _ONE_COLUMN.fullmatch(head) else max(samples, key=lambda each: len(_rows(samples[each])))
     start = "\n".join(head.split("\n", 2 * _SAMPLE_ROWS)[: 2 * _SAMPLE_ROWS])
     unquoted = _records(with_tabs(_QUOTED_CELL.sub("text", start)), "\t")  # a comma within quotes separates nothing
-    if is_aligned := _is_aligned(list(unquoted.values()), list(samples["\t"].values())):
+    if is_aligned := len(_rows(unquoted)) > 2 * len(_rows(samples["\t"])) and _is_aligned(unquoted):
         separator, samples["\t"] = "\t", _records(with_tabs(start), "\t")
     if not (records := samples[separator]):
         raise InputError(f"{source} is empty.")
-    width = _usual_width(list(records.values()))
+    width = max(map(len, _rows(records)), default=1)
     skip = _header_line(records, width)
     header, body = records[skip], [record for line, record in records.items() if line > skip]
     if all(_NUMBER.fullmatch(cell) for cell in header if cell) and header[-1] not in map(str, range(width)[-2:]):
         raise InputError(f"{source} has no header: line {skip} holds numbers. Add a line of column names above it.")
     first_row = head.split("\n", skip + 1)[skip] if body else ""
     names = _names(header, body, width, may_be_from_r=separator != "," or first_row.startswith('"'))
-    if body and len(body[0]) > 1 and any(body[0]) and all(map(_DASHES.fullmatch, body[0])):
+    if body and len(body[0]) > 1 and re.fullmatch("[-=]+", "".join(body[0])):
         skip = min(line for line in records if line > skip)
         warn(f"Line {skip} of {source} holds only dashes, so it is skipped as a rule or a row of units.")
     marks = {match[2] for record in body[:100] for cell in record if (match := _DECIMAL.fullmatch(cell))}
-    return Header(separator, skip, names, frozenset(marks), is_aligned)
+    return Header(separator, skip, names, marks, is_aligned)
 
 
 def with_tabs(text: str) -> str:
@@ -78,15 +69,13 @@ def with_tabs(text: str) -> str:
     return "\n".join("\t".join(split(line.removeprefix("# "))) for line in text.split("\n"))
 
 
-def _is_aligned(records: list[Record], by_tabs: list[Record]) -> bool:
+def _is_aligned(sample: Sample) -> bool:
     """Whether spaces give named columns with numbers, and no other separator is at work between or within them."""
-    width = _usual_width(records)
-    rows = [record for record in records if len(record) == width]
+    rows, records = _rows(sample), list(sample.values())
     cells = [cell for record in rows[len(rows) // 2 :] for cell in record]
-    headings = (record for record in records if len(record) >= max(width - 1, 2))
+    headings = (record for record in records if len(record) >= max(len(rows[0]) - 1, 2))
     return (
-        _regularity(records) > 2 * _regularity(by_tabs)
-        and records[-1] in rows
+        records[-1] in rows
         and any(_NUMBER.fullmatch(cell) for cell in cells)
         and not any(_SEPARATED.search(cell) for cell in cells)
         and any(not any(_NUMBER.fullmatch(cell) or "," in cell for cell in record[:2]) for record in headings)
@@ -109,29 +98,22 @@ def refuse_totals(tail: str, separator: str, source: str) -> None:
         raise InputError(f"The last row of {source} is a summary ({label!r}), not an observation. Delete that row.")
 
 
-def _records(text: str, separator: str) -> dict[int, Record]:
-    """The first records that are not empty, by the number of their last line."""
+def _records(text: str, separator: str) -> Sample:
     reader, records = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), {}
-    try:
+    with suppress(csv.Error):  # an overlong field ends the sample; the reader judges the file
         for record in islice(filter(any, reader), _SAMPLE_ROWS):
             records[reader.line_num] = [" ".join(cell.split("\n")).strip() for cell in record]
-    except csv.Error:  # an overlong field ends the sample; the reader judges the file
-        pass
     return records
 
 
-def _usual_width(records: list[Record]) -> int:
-    """The commonest number of cells. In a short file the titles may outnumber the rows, so wide rows count more."""
-    counts = Counter(map(len, reversed(records)))
-    return max(counts, key=lambda width: counts[width] * min(width, 2), default=0)
+def _rows(records: Sample) -> list[Record]:
+    """Those of the commonest width, if that is over 1. Titles may outnumber the rows, so wide records count more."""
+    counts = Counter(map(len, reversed(records.values())))
+    width = max(counts, key=lambda width: counts[width] * min(width, 2), default=0)
+    return [record for record in records.values() if len(record) == width > 1]
 
 
-def _regularity(records: list[Record]) -> int:
-    width = _usual_width(records)
-    return sum(len(record) == width for record in records) if width > 1 else 0
-
-
-def _header_line(records: dict[int, Record], width: int) -> int:
+def _header_line(records: Sample, width: int) -> int:
     """The fullest row above the first row of numbers. Titles and group names fill too few cells, or too many."""
     filled = {line: 1 + sum(map(bool, record[1:width])) for line, record in records.items()}
     most = max(filled.values())
