@@ -156,6 +156,14 @@ def test_a_separated_level_warns_and_leaves_the_others_alone(response, family, m
     assert ours[~others].max() < 1e-6
 
 
+@pytest.mark.parametrize("level", "abc")
+def test_a_separated_level_adds_no_noise_to_the_search(level):
+    with pytest.warns(ls.ConvergenceWarning, match="Separation"):
+        model = ls.GAM("count ~ s(x) + s(z) + g", "poisson").fit(DATA | {"count": DATA["count"] * (DATA["g"] != level)})
+    assert np.abs(model._fit.solution.gradient).max() < 3e-6
+    assert model._fit.passes < 28
+
+
 def test_a_fit_that_does_not_converge_says_so(monkeypatch):
     monkeypatch.setattr("lissom.engine.search.newton.Newton._search_line", lambda *arguments: None)
     with pytest.warns(ls.ConvergenceWarning, match="did not converge"):

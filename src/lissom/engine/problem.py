@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lissom.arrays import Floats
+from lissom.cached import cached_property
 from lissom.engine.likelihood.expansion import Expansion
 from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.likelihood.row_sums import Shards
@@ -15,9 +16,10 @@ from lissom.matrices import Transform
 
 @dataclass(frozen=True, eq=False)
 class Problem:
+    """`likelihood` is what is minimised. It may stand in for that of the `family` on the `shards`, and hold neither."""
+
     likelihood: Likelihood
     shards: Shards
-    n_rows: int
     transform: Transform
     penalties: Penalties
     family: Family
@@ -25,6 +27,15 @@ class Problem:
     neutral: Floats  # coefficients that are sure to be valid, such as the intercept alone
     shape: Floats  # starting values
     soften: Callable[[float], Likelihood] | None = None  # if the fit can reach an edge: the likelihood with a barrier
+
+    @property
+    def n_rows(self) -> int:
+        return self.likelihood.n_rows
+
+    @cached_property
+    def search_range(self) -> tuple[Floats, Floats, Floats]:
+        """That of rho, as the opening expansion sets it."""
+        return self.penalties.search_range(self.opening.curvatures)
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,11 +35,11 @@ _ROUNDING = 1e-14  # no response is known more closely than this share of its si
 @np.errstate(all="ignore")
 def solve(problem: Problem, criterion: Criterion, start: Floats | None = None) -> Solution:
     """`start` are coefficients to begin from. Smoothing parameters always start afresh, so it changes no result."""
-    middle = problem.penalties.search_range(problem.opening.curvatures)[1]
+    middle = problem.search_range[1]
     try:
         first = problem.opening.mode(problem.penalties.at(middle))
         if problem.likelihood.constant_curvature:
-            return _solve_quadratic(problem, criterion, first, middle)
+            return _solve_quadratic(problem, criterion, first)
         if problem.soften:
             return _solve_near_edge(problem, problem.soften, criterion, first, middle)
         return _solve_steadily(problem, criterion, first, start, middle)
@@ -64,8 +64,8 @@ def _describe_failure(family: Family) -> str:
     return f"No valid fit was found for the {family.name} family with the {family.link.name} link. {advice}"
 
 
-def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode, middle: Floats) -> Solution:
-    likelihood, no_shape = problem.likelihood, np.empty(0)
+def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode) -> Solution:
+    likelihood, (lower, middle, upper), no_shape = problem.likelihood, problem.search_range, np.empty(0)
     floor, constant = max(_ROUNDING**2 * problem.opening.loss, 1e-250), likelihood.normaliser(no_shape, 0.0).value
     # Rounding can leave H slightly indefinite, and under a very light penalty the criterion would then be noise.
     hessian = problem.opening.hessian.plus_diagonal(_ROUNDING_IN_SUMS * problem.opening.curvatures)
@@ -77,7 +77,7 @@ def _solve_quadratic(problem: Problem, criterion: Criterion, first: Mode, middle
             mode = expansion.mode(mode.penalty)
         anchored = expansion.moved_to(mode.coefficients)
         quadratic = Quadratic(replace(anchored, loss=max(anchored.loss, floor)), likelihood.n_rows, None, constant)
-        found = search(Objective.of_quadratic(quadratic, criterion, problem.penalties), rho, middle)
+        found = search(Objective.of_quadratic(quadratic, criterion, problem.penalties, lower, upper), rho, middle)
         mode, rho = found.detail.mode, found.at
         if mode.loss >= _LEAST_SHARE_LEFT * expansion.loss or expansion.loss <= 2 * floor:
             break
@@ -128,13 +128,14 @@ def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Flo
     if likelihood.scale is None and origin.loss <= (floor := _NOISE_FREE * problem.opening.loss + 1e-250):
         # The exact loss is then all rounding error, and the quadratic is as good as exact.
         working = replace(origin, loss=floor, shape=shape, in_shape=None, mixed=None)
-        objective = Objective.of_quadratic(Quadratic(working, likelihood.n_rows, None), criterion.pilot, penalties)
+        quadratic = Quadratic(working, likelihood.n_rows, None)
+        objective = Objective.of_quadratic(quadratic, criterion.pilot, penalties, lower, upper)
         found = replace(search(objective, rho, middle), slope=0.0)
         return _solution(problem, criterion.pilot, found, working, diverging=False)
     others = [(value, *bounds) for value, bounds in zip(shape, likelihood.shape_bounds, strict=True)]
     if criterion.needs_normaliser and likelihood.scale is None:
         others.append((log_scale, log_scale - 30, log_scale + 30))
-    at, lower, upper = np.hstack([[rho, lower, upper], np.reshape(others, (-1, 3)).T])
+    at, lower, upper = np.hstack([[rho, lower, upper], np.transpose(others)]) if others else (rho, lower, upper)
     found = search(Objective(modes, origin, criterion, penalties, lower, upper), at, middle)
     mode = found.detail.mode
     expansion = mode.expansion

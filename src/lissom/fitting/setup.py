@@ -149,7 +149,6 @@ def pose(
     problem = Problem(
         likelihood=likelihood,
         shards=shards,
-        n_rows=summary.n_rows,
         transform=design.transform,
         penalties=penalties_of(design),
         family=family,

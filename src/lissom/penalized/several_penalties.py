@@ -76,9 +76,9 @@ class SeveralPenalties:
         if name == "LOO":
             rows = _Rows(self.problem.rows, self.problem.residuals(self.free.coefficients))
             transform = Transform(np.pad(self.basis, ((0, -len(self.basis) % RUN), (0, 0))))
-            posed = likelihood, rows, likelihood.n_rows, transform, self.penalties, Gaussian(), expansion
+            posed = likelihood, rows, transform, self.penalties, Gaussian(), expansion
             criterion = NeighbourhoodCV(Problem(*posed, neutral=expansion.at, shape=np.empty(0)))
-        return Objective.of_quadratic(likelihood, criterion, self.penalties)
+        return Objective.of_quadratic(likelihood, criterion, self.penalties, *self.search_range)
 
 
 class _Fit(Fit):

@@ -35,16 +35,15 @@ class Objective:
     upper: Floats
 
     @classmethod
-    def of_quadratic(cls, likelihood: Quadratic, criterion: Criterion, penalties: Penalties) -> Self:
-        lower, _, upper = penalties.search_range(likelihood.expansion.curvatures)
+    def of_quadratic(
+        cls, likelihood: Quadratic, criterion: Criterion, penalties: Penalties, lower: Floats, upper: Floats
+    ) -> Self:
         return cls(ModeFinder(likelihood), likelihood.expansion, criterion, penalties, lower, upper)
 
-    @classmethod
-    def working_model(
-        cls, expansion: Expansion, n_rows: int, scale: float | None, criterion: Criterion, penalties: Penalties
-    ) -> Self:
+    def working_model(self, expansion: Expansion, scale: float | None) -> Self:
         """The criterion's pilot on one expansion, which costs no passes."""
-        return cls.of_quadratic(Quadratic(expansion.as_working_model(), n_rows, scale), criterion.pilot, penalties)
+        working, count = Quadratic(expansion.as_working_model(), self.likelihood.n_rows, scale), len(self.penalties)
+        return self.of_quadratic(working, self.criterion.pilot, self.penalties, self.lower[:count], self.upper[:count])
 
     @property
     def likelihood(self) -> Likelihood:

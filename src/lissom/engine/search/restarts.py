@@ -43,9 +43,8 @@ def _starts(objective: Objective, found: Minimum[Trial], middle: Floats) -> Iter
     """The working model's minima that are lower than the one at `found`."""
     rho, rest, working, here = found.at[: len(middle)], found.at[len(middle) :], objective, found
     if not objective.is_quadratic:
-        likelihood, expansion = objective.likelihood, found.detail.mode.expansion
-        scale = None if likelihood.constant_curvature else objective.scale_at(found)
-        working = Objective.working_model(expansion, likelihood.n_rows, scale, objective.criterion, objective.penalties)
+        scale = None if objective.likelihood.constant_curvature else objective.scale_at(found)
+        working = objective.working_model(found.detail.mode.expansion, scale)
         if (near := working.minimise(rho, tolerance=1e-2, most_steps=10)) is None:
             return
         here = near

@@ -47,6 +47,8 @@ def warm_start(
     likelihood, penalties = modes.likelihood, problem.penalties
     dispersion, edf, last = np.append(problem.shape, 0.0), float(penalties.n_free), None
     estimates = criterion.needs_normaliser and (len(problem.shape) > 0 or likelihood.scale is None)
+    lower, _, upper = problem.search_range
+    exact = Objective(modes, problem.opening, criterion, penalties, lower, upper)
 
     def step_towards(coefficients: Floats, dispersion: Floats, last: _Point | None, penalty: Penalty) -> _Point | None:
         """The first point on the way back to `last` that is no worse than it, or else the first that is valid."""
@@ -72,7 +74,7 @@ def warm_start(
         before, last = last, point
         dispersion = _next_dispersion(likelihood, point, edf, is_first=not step)
         scale = float(np.exp(dispersion[-1]))
-        objective = Objective.working_model(point.expansion, likelihood.n_rows, scale, criterion, penalties)
+        objective = exact.working_model(point.expansion, scale)
         if (found := objective.minimise(rho, tolerance=1e-2, most_steps=3)) is None:
             break
         if not _is_credible(found.detail):  # it would lighten the penalties to chase rows that are far from their fit
@@ -82,7 +84,7 @@ def warm_start(
             coefficients, dispersion = _joint_step(likelihood, point, found.detail.mode) or (coefficients, dispersion)
         is_steady = not estimates or np.abs(dispersion - point.dispersion).max() < 0.05
         if is_steady and _is_close(found.detail):
-            rho = (objective.minimise(rho, most_steps=20) or found).at
+            rho = objective.descend(rho, (found.score, found.detail), most_steps=20).at
             break
         if before and point.expansion.is_observed and not len(problem.shape):
             coefficients = coefficients + _third_order_step(found.detail.mode, before.expansion)

@@ -44,9 +44,7 @@ def pose_hazards(
         likelihood = PartialLikelihood(shards, n_rows, design.transform, family, times.opens_stratum)
         zeros, no_shape = np.zeros(design.transform.size), np.empty(0)
         opening = likelihood.expand(zeros, no_shape, observed=True, expected=False)
-        return Problem(
-            likelihood, shards, n_rows, design.transform, penalties_of(design), family, opening, zeros, no_shape
-        )
+        return Problem(likelihood, shards, design.transform, penalties_of(design), family, opening, zeros, no_shape)
 
     # The baselines absorb whatever is the same throughout each risk set, such as a column that the strata fix.
     problem = problem_of(design)

@@ -138,9 +138,10 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
 
 def _smoothed(problem: Problem, working: Expansion, scale: float | None) -> Mode:
     """The least squares fit, smoothed by REML."""
-    penalties = problem.penalties
-    objective = Objective.of_quadratic(Quadratic(working, problem.n_rows, scale), MarginalLikelihood(), penalties)
-    found = objective.minimise(middle := penalties.search_range(working.curvatures)[1], tolerance=1e-2)
+    penalties, likelihood = problem.penalties, Quadratic(working, problem.n_rows, scale)
+    lower, middle, upper = penalties.search_range(working.curvatures)
+    objective = Objective.of_quadratic(likelihood, MarginalLikelihood(), penalties, lower, upper)
+    found = objective.minimise(middle, tolerance=1e-2)
     return found.detail.mode if found else working.mode(penalties.at(middle))
 
 
