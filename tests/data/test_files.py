@@ -200,6 +200,7 @@ def test_air_quality_is_read_as_pandas_reads_it():
         ("x,y\ninf,1\n,2\n", [np.inf, nan]),
         ("x,2023,2024\n1,2,3\n", [1]),
         ("x,y\n", []),
+        ("x,g\n1,a\0b\n2,c\n", [1, 2]),
         ('x  place\n1  "Ulm, Donau"\n2  "Halle, Saale"\n', [1, 2]),
         ("sex,x\nMale,1\nTotal,2\nMale,3\nTotal,4\n", [1, 2, 3, 4]),
     ],
@@ -299,9 +300,9 @@ def test_dashes_under_the_header_are_no_row(save, text):
 
 @pytest.mark.filterwarnings("error")
 def test_serial_numbers_under_a_heading_for_dates_are_pointed_out(save):
-    path = save("OrderDate,updates,day\n45306,45306,1\n45400,45400,2\n")
-    with pytest.warns(DataWarning, match="'OrderDate'.*45306 is a spreadsheet's date"):
-        assert_array_equal(read_columns(path, ["OrderDate"])["OrderDate"], [45306, 45400])
+    path = save("OrderDate,updates,day\n45306,45306,1\n24654,45400,2\n")
+    with pytest.warns(DataWarning, match="'OrderDate'.*24654 is a spreadsheet's date"):
+        assert_array_equal(read_columns(path, ["OrderDate"])["OrderDate"], [45306, 24654])
     read_columns(path, ["updates", "day"])
 
 

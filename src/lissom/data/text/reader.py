@@ -92,12 +92,12 @@ def _find_encoding(path: Path) -> str:
     """Judged from the first block that is not plain ASCII, since the file may be larger than memory."""
     with io.BufferedReader(pa.input_stream(path)) as file:
         blocks = iter(lambda: file.read(_SAMPLE) + file.readline(), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block[:100]), b"")
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
     sample += bytes(-len(sample) % 4)  # a line end may be several bytes wide
     match = from_bytes(sample, steps=1, chunk_size=1, threshold=math.inf, **_ENCODINGS).best()
-    if match is None or "\0" in str(match).rstrip("\0")[:100]:
+    if match is None or (text := str(match).rstrip("\0")).count("\0") > len(text) / 1000 + 2:
         raise UnicodeError
-    if match.encoding == "cp1252" and (cell := re.search(r'[\w ]{0,20}[^\x00-\x7f][^\x00-\x1f",;|]{0,20}', str(match))):
+    if match.encoding == "cp1252" and (cell := re.search(r'[\w ]{0,20}[^\x00-\x7f][^\x00-\x1f",;|]{0,20}', text)):
         warn(
             f"{path} is not in UTF-8, so its encoding was taken to be Windows-1252, which gives {cell[0].strip()!r}. "
             "If those letters are wrong, save the file as CSV in UTF-8."

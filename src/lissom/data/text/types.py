@@ -1,7 +1,7 @@
 """What the cells of a text column mean. Every cell is looked at, and nothing ambiguous is guessed."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow.compute as pc
@@ -63,14 +63,14 @@ class Survey:
         elif self._clash and len(self._spellings) > 1:
             self._choose_spelling(header)
         is_too_long = isinstance(self._name, Identifier) and max(-self._low, self._high) >= 2**53
-        self._kind: Any = "text" if self._n_strays or is_too_long else self._spellings[0].kind
-        may_be_serial = 25_569 <= self._low <= self._high < 60_000  # a spreadsheet's numbers for 1970 and 2064
+        self._kind = "text" if self._n_strays or is_too_long else self._spellings[0].kind
+        may_be_serial = 10_000 <= self._low <= self._high < 60_000  # a spreadsheet's numbers for 1927 and 2064
         if self._kind == "numbers" and may_be_serial and _DATE_HEADING.search(self._name):
             warn(f"{self._title} is read as numbers. If {self._low:g} is a spreadsheet's date, write it as 2024-01-31.")
         # One offset throughout is a zone. Several give the instants, but no clock for other dates.
         zones = {zone_name(epoch_in(text).tzinfo) for text in self._zones if self._kind == "dates"}
         zone = max(zones, default="") if len(zones) < 2 or zones == {"", "UTC"} else UNNAMED_ZONE
-        return ColumnType(self._kind, zone)
+        return ColumnType(cast(Any, self._kind), zone)
 
     def convert(self, cells: Any) -> Any:
         texts = self._present(cells, _NO_TEXT if self._n_strays else _NO_NUMBER)
