@@ -89,6 +89,17 @@ def test_units_order_and_the_size_of_the_weights_do_not_matter():
     np.testing.assert_allclose(found["se"] / 1e3, expected["se"], rtol=1e-2)
 
 
+def test_a_low_quantile_seldom_passes_through_a_high_outlier_where_rows_are_sparse():
+    """qgam passes through 4 of these 16."""
+    heights = []
+    for rng in map(np.random.default_rng, range(16)):
+        x = np.sort(rng.lognormal(size=34))
+        data = {"x": x, "z": x * rng.lognormal(0, 0.3, 34), "y": x * rng.lognormal(0, 0.3, 34)}
+        data["y"][-4] = 5 * x[-4]
+        heights.append(ls.GAM("y ~ s(x) + s(z)", ls.Quantile(0.1)).fit(data).predict(data)[-4] / x[-4])
+    assert np.sum(np.array(heights) > 1.5) <= 2
+
+
 def test_wild_responses_hardly_move_the_median():
     wild = DATA.assign(y=DATA.y.where(DATA.index % 100 > 0, 1e9))
     assert np.abs(fitted(0.5, wild).predict(DATA) - fitted(0.5).predict(DATA)).max() < 0.08
@@ -109,7 +120,7 @@ def test_a_quantile_among_many_zeros_is_near_zero():
 
 
 def test_several_quantiles_are_the_single_ones_in_order():
-    levels, data, formula = [0.9, 0.1, 0.5, 0.55], fanning(150).assign(z=0.5), "y ~ s(x) + offset(z)"
+    levels, data, formula = [0.9, 0.1, 0.5, 0.505], fanning(150).assign(z=0.5), "y ~ s(x) + offset(z)"
     model, new = fitted(levels, data, formula), pd.DataFrame({"x": np.linspace(-0.9, 1.9, 50), "z": 0.5})
     single = np.column_stack([fitted(level, data, formula).predict(new) for level in sorted(levels)])
     assert (np.diff(single) < 0).any()

@@ -22,6 +22,8 @@ from lissom.ties import rounding_error
 
 _EDGES = np.linspace(-50, 50, 6401)  # of asinh(residual / unit), so that bins are 1.6% wide at any size
 _FINEST = 1e-10  # that unit, as a share of the first estimate of the spread
+# The location errs on the smooth side. Bent to a lone wild response, it would hide that and understate the noise.
+_STIFF = MarginalLikelihood(gamma=3.0)
 _HUBER = 2.0  # residuals of more spreads than this lose weight
 _MOST_ROBUST_STEPS = 12
 _SCALE_STEPS = 4
@@ -94,7 +96,7 @@ def fit_noise(problem: Problem, layout: Layout, size: float, *, varying: bool) -
 
     `size` is that of the response, and sets the spread under which all is rounding error.
     """
-    first, shards, floor = solve(problem, MarginalLikelihood()), problem.shards, 1e3 * rounding_error(size)
+    first, shards, floor = solve(problem, _STIFF), problem.shards, 1e3 * rounding_error(size)
     coefficients, edf, total_weight = first.coefficients, first.edf.sum(), shards.sum(_total_weight)
     spread = max(np.sqrt(2 * first.loss / total_weight), floor)
     unit, mean_weight = _FINEST * spread, total_weight / problem.n_rows
@@ -108,7 +110,7 @@ def fit_noise(problem: Problem, layout: Layout, size: float, *, varying: bool) -
         working = Expansion(
             coefficients, loss, problem.transform.reduce(gradient), problem.transform.reduce_matrix(gram)
         )
-        mode = _smoothed(problem, working, scale=mean_weight * spread**2)
+        mode = _smoothed(problem, working, _STIFF, scale=mean_weight * spread**2)
         coefficients, edf = mode.coefficients, mode.edf.sum()
     if varying and spread > floor:
         noise = _with_varying_spread(problem, replace(noise, typical=0.7 * spread))
@@ -126,7 +128,8 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
     coefficients: Floats = np.zeros(transform.size)
     for _ in range(_SCALE_STEPS):
         loss, gradient = problem.shards.sum(_spread_sums, noise)
-        mode = _smoothed(problem, Expansion(coefficients, loss, transform.reduce(gradient), gram), scale=None)
+        working = Expansion(coefficients, loss, transform.reduce(gradient), gram)
+        mode = _smoothed(problem, working, MarginalLikelihood(), scale=None)
         coefficients, noise = mode.coefficients, replace(noise, log_ratio=transform.expand(mode.coefficients))
         if mode.step @ (gram @ mode.step) < 0.01 * loss:
             break
@@ -136,11 +139,10 @@ def _with_varying_spread(problem: Problem, noise: Noise) -> Noise:
     return replace(noise, log_ratio=transform.expand(_SPREAD_POWER * kept * coefficients))
 
 
-def _smoothed(problem: Problem, working: Expansion, scale: float | None) -> Mode:
-    """The least squares fit, smoothed by REML."""
+def _smoothed(problem: Problem, working: Expansion, criterion: MarginalLikelihood, scale: float | None) -> Mode:
     penalties, likelihood = problem.penalties, Quadratic(working, problem.n_rows, scale)
     lower, middle, upper = penalties.search_range(working.curvatures)
-    objective = Objective.of_quadratic(likelihood, MarginalLikelihood(), penalties, lower, upper)
+    objective = Objective.of_quadratic(likelihood, criterion, penalties, lower, upper)
     found = objective.minimise(middle, tolerance=1e-2)
     return found.detail.mode if found else working.mode(penalties.at(middle))
 
