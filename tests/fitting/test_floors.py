@@ -71,3 +71,14 @@ def test_the_floor_has_three_derivatives():
     for order in range(3):
         difference = (above - below).derivative(*[0] * order) / 2e-6
         assert_allclose(at.derivative(*[0] * (order + 1)), difference, atol=1e-5)
+
+
+@pytest.mark.filterwarnings("error::lissom.ConvergenceWarning")
+def test_a_fit_is_sound_where_reml_falls_towards_a_singular_hessian():
+    rng = np.random.default_rng(5)
+    x, z = rng.uniform(size=(2, 50))
+    data = {"x": x, "z": z, "y": np.round(2 * x + np.exp(x - 0.5) * rng.standard_t(4, 50))}
+    model = ls.GAM(["y ~ s(x) + s(z)", "~ s(x, k=5)"], "shash").fit(data)
+    assert min(model.term_edf.values()) > 0.99
+    band = model.interval(data)
+    assert np.mean((band["lower"] < 2 * x) & (2 * x < band["upper"])) > 0.8

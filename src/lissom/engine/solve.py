@@ -14,6 +14,7 @@ from lissom.engine.likelihood.modes import ModeFinder, NoMode, Tether
 from lissom.engine.likelihood.protocol import Likelihood
 from lissom.engine.likelihood.quadratic import Quadratic
 from lissom.engine.problem import Problem, Solution
+from lissom.engine.search.fixed_point import fixed_point
 from lissom.engine.search.newton import Minimum
 from lissom.engine.search.objective import Objective
 from lissom.engine.search.restarts import best_minimum
@@ -136,7 +137,10 @@ def _solve_exact(problem: Problem, criterion: Criterion, first: Mode, start: Flo
     if criterion.needs_normaliser and likelihood.scale is None:
         others.append((log_scale, log_scale - 30, log_scale + 30))
     at, lower, upper = np.hstack([[rho, lower, upper], np.transpose(others)]) if others else (rho, lower, upper)
-    found = search(Objective(modes, origin, criterion, penalties, lower, upper), at, middle)
+    objective = Objective(modes, origin, criterion, penalties, lower, upper)
+    found = search(objective, at, middle)
+    if not found.converged and criterion.fallback and problem.family.models_spread:  # which has no expected form
+        found = min(found, fixed_point(objective, [rho, middle + 3, middle]) or found, key=_with_doubt)
     mode = found.detail.mode
     expansion = mode.expansion
     if likelihood.has_information and expansion.information is None:
@@ -159,8 +163,12 @@ def search(objective: Objective, start: Floats, middle: Floats) -> Minimum[Trial
         minima += filter(None, (objective.minimise(at, most_steps=40) for at in afresh))
     if not minima:
         raise NoMode
-    best = min(minima, key=lambda found: found.score.value + _DOUBT * (not found.converged))
+    best = min(minima, key=_with_doubt)
     return best_minimum(objective, best, middle)
+
+
+def _with_doubt(found: Minimum[Trial]) -> float:
+    return found.score.value + _DOUBT * (not found.converged)
 
 
 def _solution(

@@ -29,6 +29,11 @@ _ON_EDGE = (
     "The estimates are sound, but standard errors near the edge are rough."
 )
 _UNCONVERGED = "The smoothing parameters did not converge{where}. Look for outliers, or try a lower k or fewer terms."
+_NO_MAXIMUM = (
+    "The smoothing parameters did not converge{where}. In this family the likelihood has no maximum if the fitted "
+    "distribution can narrow onto tied responses, or onto rows that the terms pass through. Use fewer terms, or a "
+    "family with fewer parameters. For a response of few values, use 'ordinal'."
+)
 _ON_FLOOR = (
     "The fitted spread{where} would shrink to nothing at some rows, which the fit passes through, so it was held at a "
     "floor. Intervals near those rows are too narrow. Look for far values in the covariates and for tied responses, or "
@@ -81,7 +86,7 @@ def find_trouble(setup: Setup, solution: Solution) -> Trouble | None:
         return Trouble(_LACKING, ("a count of zero",))  # no row is then predicted perfectly
     if solution.log_floor is not None:
         return Trouble(_ON_FLOOR)
-    return None if solution.converged else Trouble(_UNCONVERGED)
+    return None if solution.converged else Trouble(_NO_MAXIMUM if family.models_spread else _UNCONVERGED)
 
 
 def query_family(setup: Setup, solution: Solution) -> None:
