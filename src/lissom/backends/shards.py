@@ -81,9 +81,10 @@ class _Sharded:
 
     def __init__(self, rows: Observations, layout: Layout, keep: bool) -> None:
         self.rows, self.shards = rows, [DataShard(block, layout) for block in blocks_of(rows, layout)]
-        budget = (_KEPT_BYTES_IF_COSTLY if layout.is_costly else _KEPT_BYTES) * keep
-        runs = layout.held_runs(len(rows) // max(len(self.shards), 1))
-        self.n_kept = len(self.shards) * budget // (_BYTES_PER_RUN * runs * max(len(rows), 1))
+        size = _BYTES_PER_RUN * layout.held_runs(len(rows) // max(len(self.shards), 1)) * max(len(rows), 1)
+        # Where all of them fit, the rows are few enough to leave room for that.
+        budget = _KEPT_BYTES_IF_COSTLY if layout.is_costly else size if size <= 2 * _KEPT_BYTES else _KEPT_BYTES
+        self.n_kept = len(self.shards) * budget // size * keep
 
     def each(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         shards = (s if j < self.n_kept else DataShard(s.rows, s.layout) for j, s in enumerate(self.shards))

@@ -69,12 +69,12 @@ def times(starts: Integers, values: Floats, vector: Floats, out: Floats) -> None
 
 @kernel
 def transpose_times(starts: Integers, values: Floats, vector: Floats, out: Floats) -> None:
-    """Adds to `out[start]`, not to the columns from it: runs that overlap in part would stall the processor."""
-    rows, runs = starts.shape
+    """Adds each run from `out[start]` on. Rows of four keep runs from overlapping in part, which stalls processors."""
+    rows, runs, spacing = *starts.shape, out.shape[1]
     for i in range(rows):
         weight = spread(vector[i])
         for a in range(runs):
-            at = 4 * starts[i, a]
+            at = spacing * starts[i, a]
             store(out, at, multiply_add(weight, load(values, 4 * (i * runs + a)), load(out, at)))
 
 

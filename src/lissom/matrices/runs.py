@@ -8,10 +8,10 @@ import numpy as np
 
 from lissom.arrays import Booleans, Floats, Integers
 from lissom.matrices import kernels
+from lissom.matrices.triangles import add_upper_gram, multiply_by_upper
 
 RUN = 4
 FEWEST_COLUMNS_FOR_BLAS = 16
-_PANEL = 64
 _NO_COLUMNS = np.empty(0, np.intp)
 _ENTRIES_IN_CACHE = 50_000
 
@@ -99,11 +99,11 @@ class RunMatrix:
             if work.for_kernel:
                 kernels.cross(x.starts, x.values, z.starts, z.values, work.first, work.own, weights[tile], out)
             if work.for_blas:
-                dense += x._cross_dense(weights[tile], z)
+                x._add_cross(weights[tile], z, dense)
         if other is self:
             out = out + out.T
         if work.for_blas:
-            out[np.ix_(self.filled, other.filled)] += dense
+            out[np.ix_(self.filled, other.filled)] += np.triu(dense) + np.triu(dense, 1).T if other is self else dense
             out[self.repeats] = out[0]
             out[:, other.repeats] = out[:, :1]
         return out
@@ -115,7 +115,7 @@ class RunMatrix:
             matrix = other._folded(self._folded(matrix).T).T.copy()
             dense = matrix[np.ix_(self.filled, other.filled)]
             if other is self:
-                dense = np.triu(dense) + np.triu(dense, 1)  # so that each panel can skip the rows under it
+                dense = np.triu(dense) + np.triu(dense, 1)  # a triangle halves the work
         for tile, x, z in self._tiles(other, work):
             if work.for_kernel:
                 kernels.quadratic(x.starts, x.values, z.starts, z.values, work.first, work.own, matrix, out[tile])
@@ -159,7 +159,7 @@ class RunMatrix:
         def rows(matrix: RunMatrix, tile: slice) -> RunMatrix:
             return matrix.take(tile).written_out() if work.for_kernel else matrix.take(tile)
 
-        step = max(_ENTRIES_IN_CACHE // width, 500)
+        step = max(_ENTRIES_IN_CACHE // width, 250)
         for tile in (slice(start, start + step) for start in range(0, len(self), step)):
             yield tile, (left := rows(self, tile)), left if other is self else rows(other, tile)
 
@@ -170,20 +170,20 @@ class RunMatrix:
         folded[self.repeats] = 0
         return folded
 
-    def _cross_dense(self, weights: Floats, other: "RunMatrix") -> Floats:
+    def _add_cross(self, weights: Floats, other: "RunMatrix", out: Floats) -> None:
+        """Of the filled columns. If Z is X, only the upper triangle is sure to be added."""
         if other is self and weights.min() >= 0:
-            scaled = self._gather(np.sqrt(weights))
-            return scaled.T @ scaled  # BLAS halves the work when it sees one matrix twice
-        return self._gather(np.ones(len(self))).T @ other._gather(weights)
+            add_upper_gram(self._gather(np.sqrt(weights)), out)
+        else:
+            out += self._gather(np.ones(len(self))).T @ other._gather(weights)
 
     def _quadratic_dense(self, matrix: Floats, other: "RunMatrix") -> Floats:
-        """If Z is X, the matrix is upper triangular."""
-        left, out = self._gather(ones := np.ones(len(self))), np.zeros(len(self))
-        right = left if other is self else other._gather(ones)
-        for panel in (slice(j, j + _PANEL) for j in range(0, matrix.shape[1], _PANEL)):
-            above = slice(panel.stop if other is self else None)
-            out += np.einsum("ij,ij->i", left[:, above] @ matrix[above, panel], right[:, panel])
-        return out
+        """Of the filled columns. If Z is X, the matrix is upper triangular."""
+        left = self._gather(ones := np.ones(len(self)))
+        if other is not self:
+            return np.vecdot(left @ matrix, other._gather(ones))
+        multiply_by_upper(product := left.copy(), matrix)
+        return np.vecdot(product, left)
 
     def _gather(self, factors: Floats) -> Floats:
         """The filled columns, with each row times its factor."""

@@ -61,10 +61,11 @@ class TabledMatrix(RunMatrix):
 
     def times(self, vector: Floats) -> Floats:
         of_splines = (coefficients @ vector[columns] for columns, _, coefficients in self.tables.tables)
-        return self._held.times(np.concatenate([self._folded(vector), *of_splines]))
+        return RunMatrix.times(self, np.concatenate([self._folded(vector), *of_splines]))
 
     def transpose_times(self, vector: Floats) -> Floats:
-        sums = self._held.transpose_times(vector)
+        sums = np.zeros(self.tables.n_columns)  # among so many B-splines, the runs of successive rows seldom overlap
+        kernels.transpose_times(self.starts, self.values, vector, sums.reshape(-1, 1))
         out = sums[: self.n_columns].copy()
         for columns, splines, coefficients in self.tables.tables:
             out[columns] += sums[splines] @ coefficients
@@ -82,10 +83,6 @@ class TabledMatrix(RunMatrix):
 
     def dense(self) -> Floats:
         return self.written_out().dense()
-
-    @property
-    def _held(self) -> RunMatrix:
-        return RunMatrix(self.starts, self.values, self.tables.n_columns)
 
     def _gather(self, factors: Floats) -> Floats:
         self._look_up(self.tables.packed_places, factors, out := np.empty((len(self), len(self.filled))))
