@@ -30,7 +30,8 @@ from lissom.paths import replacing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# No kernel is called from C, and a wrapper for that would only take time to compile and to load.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
 _ADDRESS = re.compile(r" at 0x\w+")
 
 

@@ -5,6 +5,7 @@ agree to twelve. So a column is judged as a whole. Its narrowest gaps are ties i
 other gaps, and if the runs of values that they join are no wider than arithmetic could have made them.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,8 @@ def find_ties(distinct: Floats) -> Booleans | None:
     if gaps.min() > _SINGLE_PRECISION[1] * 2 * size:
         return None
     exponents = gaps.view(np.int64) >> _EXPONENT_SHIFT
-    present = np.flatnonzero(np.bincount(exponents))
-    limits = present[:-1][present[1:] - present[:-1] > _SEPARATION].tolist()
+    present = np.bincount(exponents).astype(bool).nonzero()[0].tolist()
+    limits = [low for low, high in pairwise(present) if high - low > _SEPARATION]
     if distinct[-1] - distinct[0] <= _SINGLE_PRECISION[0] * size:
         limits.append(present[-1])  # the whole column may be one value
     for limit in reversed(limits):

@@ -66,7 +66,7 @@ def _natural_spline(knots: Floats) -> Basis:
     to_raw = checked(lapack.dgesv, conditions, np.eye(size + 2, size))[2]
     null = np.ones((size, 2))
     null[:, 1] = knots - knots[0]
-    return Basis(columns, to_raw, diagonalise(root @ to_raw, null), by_values=True)
+    return Basis(columns, to_raw, diagonalise(root.dot(to_raw), null), by_values=True)
 
 
 def _given_knots(request: Request, least: int) -> Floats | None:

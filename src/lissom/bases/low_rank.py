@@ -10,7 +10,7 @@ from scipy.linalg import blas
 from lissom.arrays import Floats
 from lissom.bases.basis import Basis, RawColumns, Request, Spectrum
 from lissom.bases.radial import Radial, polynomials
-from lissom.linalg import symmetric_eigen
+from lissom.linalg.factors import orthogonal_complement, symmetric_eigen
 from lissom.linalg.lanczos import lanczos, largest_in_magnitude
 
 MOST_KNOTS = 2000
@@ -58,8 +58,7 @@ def largest_eigenpairs(matrix: Floats | Callable[[Floats], Floats], size: int, c
 def constrained(full: Radial, size: int) -> tuple[Radial, Floats]:
     """`size` functions whose weights are orthogonal to the polynomials, and the penalty on those that bend."""
     values, vectors = largest_eigenpairs(full.kernel(full.knots, full.knots), len(full.knots), size)
-    constraints = vectors.T @ polynomials(full.knots, full.order)
-    free = np.linalg.qr(constraints, mode="complete")[0][:, constraints.shape[1] :]
+    free = orthogonal_complement(vectors.T @ polynomials(full.knots, full.order))
     return replace(full, weights=vectors @ free), (free.T * values) @ free
 
 
@@ -68,8 +67,8 @@ def penalised(columns: RawColumns, penalty: Floats, scales: Floats | None = None
     identity, bending = np.eye(columns.width), len(penalty)
     scales = np.ones(columns.width) if scales is None else np.where(scales > 0, scales, 1.0)
     nullity = columns.width - bending
-    values, vectors = symmetric_eigen(penalty / np.outer(scales[:bending], scales[:bending]))
-    spectrum = Spectrum(np.roll(identity, nullity, axis=1), np.zeros((1, columns.width)))
+    values, vectors = symmetric_eigen(penalty / (scales[:bending, None] * scales[:bending]))
+    spectrum = Spectrum(identity.take(np.arange(-nullity, bending), axis=1), np.zeros((1, columns.width)))
     spectrum.vectors[:bending, nullity:] = vectors
     spectrum.values[0, nullity:] = np.maximum(np.abs(values), 1e-16 * np.abs(values).max())
     return Basis(columns, identity / scales, spectrum)

@@ -13,6 +13,7 @@ from lissom.bases.kernels import Power
 from lissom.bases.line_sums import kernel_pieces
 from lissom.bases.piecewise import Piecewise, straight_line
 from lissom.bases.radial import HIGHEST_ORDER, Radial, polynomials
+from lissom.linalg.factors import orthogonal_complement
 from lissom.matrices import RUN, runs_for
 
 _LEAST_EIGENVALUE_RATIO = 1e-9
@@ -43,16 +44,20 @@ def thin_plate(request: Request) -> Basis:
     free = _null_space(polynomials(shifted, order).T @ eigenvectors)
     weights = eigenvectors @ free
     columns: RawColumns
+    places = list(range(size))  # of the functions among the raw columns
     if dimension == 1:
         columns = in_pieces(knots[:, 0], shifted[:, 0], weights, order)
+        # The constant goes last, where a matrix can see that it repeats the intercept.
+        pair = [size - nullity, size - 1]
+        places[pair[1]], places[pair[0]] = pair
+        columns.table[:, :, pair] = columns.table[:, :, pair[::-1]]
     else:
         columns = Radial(centre, shifted, weights, order, kernel)
 
-    scales = np.sqrt(shares @ raw_values(columns, sample) ** 2)
+    scales = np.sqrt(shares @ raw_values(columns, sample) ** 2).take(places)
     basis = low_rank.penalised(columns, (free.T * eigenvalues) @ free, scales)
-    if (request.m or ())[1:]:
-        basis = _bending_part(basis, nullity, shares @ basis.at(sample))
-    return _constant_last(basis, columns, size - nullity) if isinstance(columns, Piecewise) else basis
+    basis = Basis(columns, basis.to_raw.take(places, axis=0), basis.spectrum)
+    return _bending_part(basis, nullity, shares @ basis.at(sample)) if (request.m or ())[1:] else basis
 
 
 def shrunk_thin_plate(request: Request) -> Basis:
@@ -64,13 +69,6 @@ def _bending_part(basis: Basis, nullity: int, means: Floats) -> Basis:
     size, (vectors, values) = len(means) - nullity, basis.spectrum
     to_raw = basis.to_raw[:, :size] - np.outer(basis.to_raw[:, size], means[:size] / means[size])
     return Basis(basis.columns, to_raw, Spectrum(vectors[:size, nullity:], values[:, nullity:]), needs_centring=False)
-
-
-def _constant_last(basis: Basis, columns: Piecewise, constant: int) -> Basis:
-    """There a matrix can see that it repeats the intercept, and leave it out of cross-products."""
-    pair, to_raw = [constant, columns.width - 1], basis.to_raw.copy()
-    columns.table[:, :, pair], to_raw[pair] = columns.table[:, :, pair[::-1]], to_raw[pair[::-1]]
-    return replace(basis, columns=replace(columns), to_raw=to_raw)
 
 
 def _order(request: Request) -> int:
@@ -88,15 +86,12 @@ def _largest_eigenpairs(knots: Floats, kernel: Power, count: int) -> tuple[Float
     if knots.shape[1] > 1:
         return low_rank.largest_eigenpairs(kernel(knots, knots), len(knots), count)
     line, order = np.ascontiguousarray(knots[:, 0]), (kernel.exponent + 1) // 2
-    return low_rank.largest_eigenpairs(
-        lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0].copy(), len(line), count
-    )
+    return low_rank.largest_eigenpairs(lambda v: kernel_pieces(line, v[:, None], order)[1:, 0, 0], len(line), count)
 
 
 def _null_space(constraints: Floats) -> Floats:
     """An orthonormal basis, from reflections that gather each constraint in turn into the last free coordinate."""
-    count = len(constraints)
-    return np.linalg.qr(constraints.T[::-1], mode="complete")[0][::-1, : count - 1 : -1]
+    return orthogonal_complement(constraints.T[::-1])[::-1, ::-1]
 
 
 def in_pieces(knots: Floats, shifted: Floats, weights: Floats, order: int) -> Piecewise:

@@ -64,7 +64,9 @@ def _open_frame(data: Any) -> tuple[Collection[Any], Callable[[Any], Any], int |
         return data, data.__getitem__, None
     library = library_of(data)
     if library == "pandas" and data.ndim == 2:
-        keys = data.columns.tolist()
+        if (names := data.columns).inferred_type == "string" and names.is_unique:  # a list of them is slow to make
+            return names, lambda key: _pandas_column(data, names.get_loc(key)), len(data.index)
+        keys = names.tolist()
         return keys, lambda key: _pandas_column(data, keys.index(key)), len(data.index)
     if library == "polars" and hasattr(data, "get_column"):
         return data.columns, data.get_column, len(data)

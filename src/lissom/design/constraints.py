@@ -37,11 +37,11 @@ def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], sel
         spectrum = Spectrum(spectrum.vectors, spectrum.values[~np.resize(stated.fixed, len(spectrum.values))])
     roots: tuple[Floats, ...] = ()
     if smooth.centred or stated.point is not None:
-        constraint = (sums if smooth.centred else smooth.raw_at_point()) @ to_raw
-        if len(spectrum.values) > 2 and _pivot(spectrum, constraint) is None:
-            spectrum, roots = _centre_overlapping(spectrum, constraint @ spectrum.vectors)
+        sums = (sums if smooth.centred else smooth.raw_at_point()).dot(to_raw).dot(spectrum.vectors)
+        if len(spectrum.values) > 2 and _pivot(_unpenalised(spectrum), sums) is None:
+            spectrum, roots = _centre_overlapping(spectrum, sums)
         else:
-            spectrum = _centre(spectrum, constraint)
+            spectrum = _centre(spectrum, sums)
     vectors, values = spectrum
     if given_roots and not any(stated.fixed):
         roots = tuple(_independent_rows(root @ vectors) * values.any(axis=0) for root in given_roots)
@@ -50,7 +50,7 @@ def constrain(smooth: Smooth, sums: Floats, margin_sums: tuple[Floats, ...], sel
         values = np.vstack([values, ~values.any(axis=0)])
     if stated.margins[0].basis == "mrf":  # so that an island without rows has a column of zeros, not of rounding error
         vectors = np.where(np.abs(vectors) > 1e-12 * np.abs(vectors).max(axis=0), vectors, 0.0)
-    return Constrained(to_raw @ vectors, values, roots)
+    return Constrained(to_raw.dot(vectors), values, roots)
 
 
 def margins_of(smooth: Smooth, margin_sums: tuple[Floats, ...]) -> list[Basis]:
@@ -70,26 +70,30 @@ def _independent_rows(root: Floats) -> Floats:
     return (singular[:, None] * directions)[singular > least] * (np.linalg.norm(root, axis=0) > least)
 
 
-def _pivot(spectrum: Spectrum, constraint: Floats) -> int | None:
+def _unpenalised(spectrum: Spectrum) -> list[int]:
+    return (spectrum.values.sum(axis=0) == 0).nonzero()[0].tolist()
+
+
+def _pivot(null: list[int], sums: Floats) -> int | None:
     """The unpenalised direction that centring takes away, or None if all of them are centred already."""
-    sizes = np.abs(constraint.dot(spectrum.vectors)).tolist()
-    null = [j for j, is_penalised in enumerate(spectrum.values.sum(axis=0).tolist()) if not is_penalised]
+    sizes = np.abs(sums).tolist()
     # The constant comes first, and is the one to go unless another direction matters far more.
     pivot = max(null, key=lambda j: sizes[j] * (1e3 if j == null[0] else 1), default=None)
     return None if pivot is None or sizes[pivot] <= 1e-9 * max(sizes) else pivot
 
 
-def _centre(spectrum: Spectrum, constraint: Floats) -> Spectrum:
+def _centre(spectrum: Spectrum, sums: Floats) -> Spectrum:
     """The directions that sum to zero over the rows. As in mgcv, the penalised ones are orthogonal to the others."""
-    vectors, values = spectrum
-    penalised, sums = values.sum(axis=0).tolist(), constraint.dot(vectors)
-    if (pivot := _pivot(spectrum, constraint)) is None:
+    (vectors, values), null = spectrum, _unpenalised(spectrum)
+    if (pivot := _pivot(null, sums)) is None:
         return _centre_penalised(spectrum, sums)
-    null = [j for j, is_penalised in enumerate(penalised) if not is_penalised and j != pivot]
-    kept = null + [j for j, is_penalised in enumerate(penalised) if is_penalised]
+    penalised = sorted({*range(len(sums))} - {*null})
+    null.remove(pivot)
+    kept = np.array(null + penalised, np.intp)
     shifted = (vectors - vectors[:, pivot, None] * (sums / sums[pivot])).take(kept, axis=1)
-    shifted[:, : len(null)] = free = orthonormal(shifted[:, : len(null)])
-    shifted[:, len(null) :] -= free.dot(free.T.dot(shifted[:, len(null) :]))
+    free = orthonormal(shifted[:, : len(null)])
+    shifted -= free.dot(free.T.dot(shifted))
+    shifted[:, : len(null)] = free
     return Spectrum(shifted, values.take(kept, axis=1))
 
 
@@ -133,7 +137,7 @@ def _complement(direction: Floats, pivot: int | np.intp) -> Floats:
 
 def _centred_margin(basis: Basis, sums: Floats) -> Basis:
     constraint, (vectors, values) = sums @ basis.to_raw, basis.spectrum
-    free, centred = _complement(constraint, 0), _centre(basis.spectrum, constraint)
+    free, centred = _complement(constraint, 0), _centre(basis.spectrum, constraint @ vectors)
     root = (vectors * np.sqrt(values[0])).T @ free
     null = free.T @ centred.vectors[:, centred.values[0] == 0]
     return replace(basis, to_raw=basis.to_raw @ free, spectrum=diagonalise(root, null))

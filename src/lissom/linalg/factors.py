@@ -47,6 +47,12 @@ def symmetric_eigen(matrix: Floats) -> tuple[Floats, Floats]:
     return values, vectors
 
 
+def orthogonal_complement(columns: Floats) -> Floats:
+    """An orthonormal basis of all that is orthogonal to them: the last columns of their complete QR factorisation."""
+    (size, count), (packed, reflectors, _, _) = columns.shape, lapack.dgeqrf(columns)
+    return lapack.dormqr("L", "N", packed, reflectors, np.eye(size, size - count, -count), lwork=64 * size)[0]
+
+
 def scaled_root(matrix: Floats, typical: Floats | None = None) -> Floats:
     """R with R R' the matrix, or each of a stack, which may be singular. It varies smoothly, whatever the units.
 

@@ -1,11 +1,14 @@
 """The leading eigenpairs of a symmetric matrix that is known only through its products, by Lanczos's method."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from lissom.arrays import Floats, Integers
 from lissom.linalg.factors import symmetric_eigen
+
+_TINY = np.finfo(float).tiny
 
 
 def lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[Floats, Floats]:
@@ -13,25 +16,26 @@ def lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[F
 
     They come from a Krylov space, which grows until they have settled.
     """
-    space = np.random.default_rng(0).standard_normal((1, size))
-    space /= np.linalg.norm(space)
+    start = _normals(1 << size.bit_length())[:size]
+    space = start[None] / start.dot(start) ** 0.5
     diagonal: list[float] = []
     beside: list[float] = []
     steps = min(size, 8 + 3 * count // 2)
     while True:
-        space = np.vstack([space, np.empty((steps + 1 - len(space), size))])
+        space = np.concatenate([space, np.empty((steps + 1 - len(space), size))])
         for step in range(len(diagonal), steps):
-            known, vector = space[: step + 1], times(space[step])
-            overlaps = known[-2:] @ vector  # the others are zero, but for rounding
-            vector = vector - overlaps @ known[-2:]
+            known, latest, vector = space[: step + 1], space[max(step - 1, 0) : step + 1], space[step + 1]
+            vector[:] = times(space[step])
+            overlaps = latest.dot(vector)  # the others are zero, but for rounding
+            vector -= overlaps.dot(latest)
             for _ in range(6):  # once is enough, unless the space has run out and only rounding error is left
-                leftover = known @ vector
-                vector -= leftover @ known
-                if leftover @ leftover <= vector @ vector:
+                leftover = known.dot(vector)
+                vector -= leftover.dot(known)
+                if leftover.dot(leftover) <= (square := float(vector.dot(vector))):
                     break
             diagonal.append(overlaps[-1])
-            beside.append(max(float(vector @ vector) ** 0.5, np.finfo(float).tiny))
-            space[step + 1] = vector / beside[-1]
+            beside.append(max(square**0.5, _TINY))
+            vector /= beside[-1]
         values, vectors = symmetric_eigen(np.diag(diagonal) + np.diag(beside[:-1], 1))
         largest = largest_in_magnitude(values, count)
         errors = beside[-1] * np.abs(vectors[-1, largest])
@@ -42,4 +46,10 @@ def lanczos(times: Callable[[Floats], Floats], size: int, count: int) -> tuple[F
 
 def largest_in_magnitude(values: Floats, count: int) -> Integers:
     """Their positions, in order."""
-    return np.sort(np.argsort(np.abs(values))[-count:])
+    return np.sort(np.abs(values).argsort()[-count:])
+
+
+@cache
+def _normals(count: int) -> Floats:
+    """Always the same ones. Seeding a generator takes as long as several steps."""
+    return np.random.default_rng(0).standard_normal(count)
