@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lissom.sorting import sort
+from lissom.sorting import argsort, sort
 
 rng = np.random.default_rng(0)
 COLUMNS = {
@@ -29,3 +29,13 @@ def test_it_gives_numpys_order_and_leaves_its_input_alone(kind, monkeypatch):
         before = values.copy()
         np.testing.assert_array_equal(sort(values), np.sort(before))
         np.testing.assert_array_equal(values, before)
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_the_order_of_finite_numbers_is_a_permutation_that_sorts_them(kind, monkeypatch):
+    monkeypatch.setattr("lissom.sorting._PARTITIONS_SLOWLY", True)
+    for n in (5000, 8192, 100_003):
+        values = np.nan_to_num(COLUMNS[kind](2 * n))[::2]
+        order = argsort(values)
+        np.testing.assert_array_equal(np.sort(order), np.arange(n))
+        np.testing.assert_array_equal(values[order], np.sort(values))

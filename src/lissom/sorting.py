@@ -18,11 +18,25 @@ _NETWORK = 256  # the most numbers that NumPy sorts without partitioning
 _MOST_IN_A_PILE = _NETWORK // 2
 _MOST_PILES = 2**12
 _MOST_DEALS = 8  # of each number on average. Only numbers that span hundreds of powers of ten need more.
+_ABOVE_SUBNORMAL = 1e-200  # zeros that carried indices would be subnormal, and slow to compute with
 
 
 def sort(values: Floats) -> Floats:
     """As `np.sort`."""
     return _sort_by_dealing(values) if _PARTITIONS_SLOWLY and len(values) >= _FEWEST_TO_DEAL else np.sort(values)
+
+
+def argsort(values: Floats) -> Integers:
+    """As `np.argsort`, of finite numbers."""
+    return _argsort_by_dealing(values) if _PARTITIONS_SLOWLY and len(values) >= _FEWEST_TO_DEAL else values.argsort()
+
+
+def _argsort_by_dealing(values: Floats) -> Integers:
+    """Each number carries its index in place of its last bits. That leaves little for a merge sort to put right."""
+    bits = (1 << len(values).bit_length()) - 1
+    keys = (values + _ABOVE_SUBNORMAL).view(np.int64) & ~bits | np.arange(len(values))
+    order = _sort_by_dealing(keys.view(float)).view(np.int64) & bits
+    return order[values[order].argsort(kind="stable")]
 
 
 def _sort_by_dealing(values: Floats) -> Floats:
