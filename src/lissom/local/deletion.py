@@ -88,15 +88,14 @@ def _without_rows(smoother: Smoother, chosen: Integers) -> Floats:
 def _without_groups(smoother: Smoother, groups: Integers) -> Floats:
     rows = smoother.rows
     cells = rows.cells if smoother.robustness is None else rows.find_cells(smoother.weight)
-    fits = np.empty(len(cells.site))
-    for group, own in cells.large.items():
-        others = rows.merge(smoother.weight * (groups != group))
-        fits[own] = _refit(smoother, others, smoother.site_targets[cells.site[own]])
+    fits = []
     if len(cells.small):
-        targets = smoother.site_targets[cells.site[cells.small]]
+        targets = smoother.site_targets[cells.small]
         targets.remains = cells.remains
-        fits[cells.small] = _refit(smoother, smoother.sites, targets)
-    return fits[cells.of_row]
+        fits.append(_refit(smoother, smoother.sites, targets))
+    for group, own in cells.large.items():
+        fits.append(_refit(smoother, rows.merge(smoother.weight * (groups != group)), smoother.site_targets[own]))
+    return np.concatenate(fits)[cells.of_row]
 
 
 def _refit(smoother: Smoother, sites: Sites, targets: Targets, *, directly: bool = False) -> Floats:

@@ -12,29 +12,32 @@ _REFIT_COST = 30
 
 
 class Cells(NamedTuple):
-    """In order of group, and then of site. Small groups are taken out of each window, and large ones refitted."""
+    """Small groups are taken out of each window, and large ones refitted."""
 
     of_row: Integers
-    site: Integers
-    large: dict[int, slice]
-    """The cells of each large group."""
+    """Each row's place among the cells of the small groups, followed by those of each large one."""
     small: Integers
-    """The other cells, in the order of their sites."""
+    """The sites of the small groups' cells, in order."""
     remains: Remains
     """For each of those."""
+    large: dict[int, Integers]
+    """The sites of each large group."""
 
 
-def find_cells(groups: Integers, site_of_row: Integers, weight: Floats, y: Floats) -> Cells:
-    n_sites = site_of_row[-1] + 1
-    cells, of_row = np.unique(groups.astype(np.int64) * n_sites + site_of_row, return_inverse=True)
-    group, site = np.divmod(cells, n_sites)
+def find_cells(groups: Integers, site_of_row: Integers, x: Floats, weight: Floats, y: Floats) -> Cells:
+    """`x` is the first coordinate of each site."""
+    cells, of_row = np.unique(groups.astype(np.int64) * len(x) + site_of_row, return_inverse=True)
+    group, site = np.divmod(cells, len(x))
     bounds = group.searchsorted(np.arange(group[-1] + 2))
-    is_large = np.diff(bounds) ** 2 > _REFIT_COST * n_sites + 100_000
-    large = {each: slice(bounds[each], bounds[each + 1]) for each in np.flatnonzero(is_large).tolist()}
-    small = np.flatnonzero(~is_large[group])
-    small = small[site[small].argsort(kind="stable")]
-    rest = (_of_others(site, np.bincount(of_row, amount)) for amount in (weight, weight * y))
-    return Cells(of_row, site, large, small, Remains(bounds[group[small]], bounds[group[small] + 1], site, *rest))
+    is_large = np.diff(bounds) ** 2 > _REFIT_COST * len(x) + 100_000
+    large = {each: site[bounds[each] : bounds[each + 1]] for each in np.flatnonzero(is_large).tolist()}
+    order = np.where(is_large[group], len(x), site).argsort(kind="stable")
+    small, places = order[: len(order) - sum(map(len, large.values()))], np.empty_like(order)
+    places[order] = np.arange(len(order))
+    own = [np.bincount(of_row, amount) for amount in (weight, weight * y)]
+    rest = (_of_others(site, amount) for amount in own)
+    remains = Remains(bounds[group[small]], bounds[group[small] + 1], site, *rest)
+    return Cells(places[of_row], site[small], remains._replace(lost=np.column_stack([x[site], *own])), large)
 
 
 def _of_others(site: Integers, amount: Any) -> Floats:

@@ -34,6 +34,8 @@ class Remains(NamedTuple):
     sites: Integers
     weight: Floats
     response: Floats
+    lost: Floats = np.empty((0, 3))
+    """For running sums on a line: each entry's x, and the weight and the response that it has lost."""
 
 
 NO_REMAINS = Remains(*np.empty((3, 0), np.intp), *np.empty((2, 0)))
@@ -57,7 +59,9 @@ class Targets:
         remains = self.remains
         if remains is not None:
             remains = remains._replace(first=remains.first[chosen], last=remains.last[chosen])
-        return Targets(self.points[chosen], self.bandwidths[chosen], remains, self.gap)
+        points = self.points[chosen]
+        is_fixed = not self.have_own_bandwidths and len(points) <= len(self)
+        return Targets(points, self.bandwidths[slice(len(points)) if is_fixed else chosen], remains, self.gap)
 
     @property
     def have_own_bandwidths(self) -> bool:

@@ -14,7 +14,7 @@ from lissom.local.line.sites import Line
 from lissom.local.sample import Sample
 from lissom.local.sites import Sites
 from lissom.local.space.sites import Space
-from lissom.sorting import sort
+from lissom.sorting import argsort, sort
 from lissom.ties import merge_ties
 
 
@@ -64,7 +64,7 @@ class Rows:
 
     def find_cells(self, weight: Floats) -> Cells:
         assert self.groups is not None
-        return find_cells(self.groups, self.site_of_row, weight, self.response.fitted_y)
+        return find_cells(self.groups, self.site_of_row, self.points[:, 0], weight, self.response.fitted_y)
 
     def average(self, losses: Floats, counted: Booleans | bool = True) -> float:
         """Over the `counted` rows, by weight. It is inf if any row's loss is NaN."""
@@ -90,7 +90,7 @@ class Rows:
     def arrange(self, x: Floats) -> tuple[Integers, Floats]:
         """The order that sorts points, and the points in that order and on the sites' scale."""
         if self.dimension == 1:
-            order = x[:, 0].argsort() if (x[1:] < x[:-1]).any() else np.arange(len(x))
+            order = argsort(x[:, 0]) if (x[1:] < x[:-1]).any() else np.arange(len(x))
             return order, x[:, 0][order].reshape(-1, 1)
         scaled = (x - self._origin) / self.scales
         order = np.lexsort(scaled.T)

@@ -25,6 +25,8 @@ _CHUNK = 12_000
 """Targets per call of compiled code: enough to hide the call, few enough to stay in cache."""
 _MOST_SHARES = 8
 """Each thread's share begins by summing a whole window, so their number must not grow with the rows."""
+_READ_AHEAD = 32
+"""Targets whose groups are brought into the cache together. One by one, the waiting would take most of the time."""
 
 
 class Line(Sites):
@@ -33,11 +35,11 @@ class Line(Sites):
             return self.estimate_directly(targets, recipe)
         if 0 < len(targets) < _CHUNK // 2:
             return next(self.stream(targets, recipe))
-        estimates, lost = Estimates.empty(len(targets)), self._lost(targets.remains)
+        estimates = Estimates.empty(len(targets))
 
         def fill(share: tuple[int, int]) -> None:
             start, stop = share
-            for part in self._stream(targets[start:stop], recipe, lost):
+            for part in self.stream(targets[start:stop], recipe):
                 estimates.put(slice(start, start + len(part.value)), part)
                 start += len(part.value)
 
@@ -46,16 +48,6 @@ class Line(Sites):
         return estimates
 
     def stream(self, targets: Targets, recipe: Recipe) -> Iterator[Estimates]:
-        return self._stream(targets, recipe, self._lost(targets.remains))
-
-    def _lost(self, remains: Remains | None) -> Floats:
-        """For `_leave_out`. A slice of the targets keeps all the entries, so one table serves every thread."""
-        if not remains:
-            return np.empty((0, 3))
-        x, weight, response = (each[remains.sites] for each in self._arrays)
-        return np.column_stack([x, weight - remains.weight, response - remains.response])
-
-    def _stream(self, targets: Targets, recipe: Recipe, lost: Floats) -> Iterator[Estimates]:
         shape, degree = recipe.kernel, recipe.degree
         source = self._source(targets, shape, degree)
         noise = self.noisy._source(targets, shape.squared, degree) if recipe.with_variance else None
@@ -65,7 +57,7 @@ class Line(Sites):
             moments = source.take(bandwidths)
             if chunk.remains:
                 windows = (chunk.points[:, 0], bandwidths, shape.reach(bandwidths, self.grain))
-                _leave_out(lost, chunk.remains, windows, shape.inner, shape.outer, moments.sums)
+                _leave_out(chunk.remains, windows, shape.inner, shape.outer, moments.sums)
             yield self._from_moments(chunk, bandwidths, recipe, moments, noise)
 
     def around(self, targets: Floats) -> tuple[Integers, Floats]:
@@ -143,19 +135,27 @@ class Line(Sites):
 
 @kernel
 def _leave_out(
-    lost: Floats, remains: Remains, windows: tuple[Floats, Floats, Floats], inner: int, outer: int, moments: Floats
-) -> None:
-    """Subtract from each target's moments what its sites have lost: for each entry an x, a weight and a response."""
-    targets, bandwidths, reaches = windows
+    remains: Remains, windows: tuple[Floats, Floats, Floats], inner: int, outer: int, moments: Floats
+) -> float:
+    """Subtract from each target's moments what its sites have lost. The result only keeps the reading ahead alive."""
+    (targets, bandwidths, reaches), lost, read = windows, remains.lost, 0.0
     for j in range(len(targets)):
+        for coming in range(j, j if j % _READ_AHEAD else min(j + _READ_AHEAD, len(targets))):
+            for entry in range(np.uint64(remains.first[coming]), np.uint64(remains.last[coming]), np.uint64(2)):
+                read += lost[entry, 0]
+        start = stop = np.uint64(remains.first[j])
+        for entry in range(start, np.uint64(remains.last[j])):  # counting needs no branch
+            start += np.uint64(lost[entry, 0] - targets[j] < -reaches[j])
+            stop += np.uint64(lost[entry, 0] - targets[j] <= reaches[j])
         weights, higher, responses = ZEROS, ZEROS, ZEROS
-        for entry in range(remains.first[j], remains.last[j]):
-            if abs(lost[entry, 0] - targets[j]) <= reaches[j]:
-                u = (lost[entry, 0] - targets[j]) / bandwidths[j]
-                factor = kernel_weight(abs(u), inner, outer)
-                weights = add_powers(weights, factor * lost[entry, 1], u)
+        for entry in range(start, stop):
+            u = (lost[entry, 0] - targets[j]) / bandwidths[j]
+            factor = kernel_weight(abs(u), inner, outer)
+            weights = add_powers(weights, factor * lost[entry, 1], u)
+            responses = add_powers(responses, factor * lost[entry, 2], u)
+            if moments.shape[1] > GROUP:
                 higher = add_powers(higher, factor * lost[entry, 1] * u**GROUP, u)
-                responses = add_powers(responses, factor * lost[entry, 2], u)
         for k in range(moments.shape[1]):
             moments[0, k, j] -= weights[k] if k < GROUP else higher[k - GROUP]
             moments[1, k, j] -= responses[k] if 2 * k < moments.shape[1] else 0.0
+    return read
