@@ -58,9 +58,11 @@ class Gathered:
     def of(cls, rows: Partitions[Observations], read: Callable[[Observations], Floats]) -> Self:
         return cls(np.concatenate(rows.sum(_listed, read)), read, isinstance(rows, InMemory))
 
-    def cells(self, of_values: Callable[[Floats], Integers]) -> Cells:
-        """A function of the values, as one of the rows."""
-        return known_cells(of_values(self.values)) if self.in_memory else partial(_composed, of_values, self.read)
+    def cells(self, of_values: Callable[[Floats], Integers], known: Integers | None = None) -> Cells:
+        """A function of the values, as one of the rows. `known` is its result for these values, if that is at hand."""
+        if not self.in_memory:
+            return partial(_composed, of_values, self.read)
+        return known_cells(of_values(self.values) if known is None else known)
 
 
 def times_of(name: str, rows: Observations, *, must_be_dates: bool = False) -> Floats:

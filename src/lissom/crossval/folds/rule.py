@@ -193,14 +193,14 @@ class FoldRule:
         return [Blocks.of(times.values, n_folds, self.gap, forward=forward).round(times)]
 
     def _in_space(self, rows: Partitions[Observations], n_rows: int, rng: np.random.Generator) -> list[Round]:
-        from lissom.crossval.folds.spatial import spatial_rounds
+        from lissom.crossval.folds.spatial import distinct_places, spatial_rounds
 
         places, anchors = self._gather(rows, n_rows, partial(places_of, self.coordinates)), None
         if (groups := self.group_codes(rows)) is not None:
             totals = np.column_stack([np.bincount(groups, values) for values in places.values.T])
             anchors = (totals / np.bincount(groups)[:, None])[groups]
         units = places.values if anchors is None else anchors
-        n_folds = self._count(len(np.unique(units, axis=0)) if self._leaves_one_out else n_rows)
+        n_folds = self._count(len(distinct_places(units)) if self._leaves_one_out else n_rows)
         return [each for _ in range(self.repeats) for each in spatial_rounds(places, anchors, n_folds, self.gap, rng)]
 
     def _gather(self, rows: Partitions[Observations], n_rows: int, read: Callable[[Observations], Floats]) -> Gathered:

@@ -27,22 +27,22 @@ def spatial_rounds(
 
     With anchors, the rows must be in memory.
     """
-    places, cells_of = gathered.values, gathered.cells
+    places = gathered.values
     block_of = partial(_nearest, KDTree(_centres(places if anchors is None else anchors, n_folds, rng)), anchors)
     if not gap:
-        return [Round.of_partition(cells_of(block_of), n_folds)]
+        return [Round.of_partition(gathered.cells(block_of), n_folds)]
     blocks, rounds = block_of(places), []
     for fold in range(n_folds):
-        is_near = partial(_is_near, KDTree(np.unique(places[blocks == fold], axis=0)), gap * _SLACK)
-        if is_near(places[blocks != fold]).all():
+        block = KDTree(distinct_places(places[blocks == fold]), balanced_tree=False)
+        if (roles := _roles(block, gap, blocks == fold, places)).all():
             raise InputError(f"gap={gap:g} leaves fold {fold} no rows to train on. It is in the coordinates' units.")
-        rounds.append(Round.of_one(cells_of(partial(_roles, block_of, fold, is_near))))
+        rounds.append(Round.of_one(gathered.cells(partial(_roles_in_fold, block, gap, block_of, fold), known=roles)))
     return rounds
 
 
 def _centres(places: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Of the distinct places, in sorted order, so that neither the order of the rows nor their repeats matter."""
-    distinct = np.unique(places, axis=0)
+    distinct = distinct_places(places)
     if len(distinct) < count:
         raise InputError(f"n_folds is {count:,}, but the coordinates have only {len(distinct):,} distinct places.")
     if len(distinct) == count:
@@ -52,18 +52,28 @@ def _centres(places: Floats, count: int, rng: np.random.Generator) -> Floats:
     return kmeans2(sample - middle, count, iter=30, minit="++", seed=rng)[0] + middle
 
 
+def distinct_places(places: Floats) -> Floats:
+    """As `np.unique(places, axis=0)`, which compares rows field by field and is far slower."""
+    keys = places[:, 0]
+    for values in places.T[1:-1]:
+        keys = np.unique(keys + 1j * values, return_inverse=True)[1]
+    return places[np.unique(keys + 1j * places[:, -1], return_index=True)[1]]
+
+
 def _nearest(centres: KDTree, anchors: Floats | None, places: Floats) -> Integers:
     return centres.query(places if anchors is None else anchors)[1].astype(cell_type(centres.n))
 
 
-def _is_near(block: KDTree, gap: float, places: Floats) -> Booleans:
-    """Most places lie outside the block's box, which is far quicker to tell."""
-    is_near: Booleans = ((block.mins - gap <= places) & (places <= block.maxes + gap)).all(axis=1)
-    is_near[is_near] = np.isfinite(block.query(places[is_near], distance_upper_bound=gap)[0])
-    return is_near
+def _roles(block: KDTree, gap: float, is_tested: Booleans, places: Floats) -> Integers:
+    """Most places lie in the block or outside its box, which is far quicker to tell than their distance."""
+    is_near, reach = ~is_tested, gap * _SLACK
+    for values, low, high in zip(places.T, block.mins - reach, block.maxes + reach, strict=True):
+        is_near &= (low <= values) & (values <= high)
+    is_near[is_near] = np.isfinite(block.query(places[is_near], distance_upper_bound=reach)[0])
+    return Round.roles(is_tested, is_near)
 
 
-def _roles(
-    block_of: Callable[[Floats], Integers], fold: int, is_near: Callable[[Floats], Booleans], places: Floats
+def _roles_in_fold(
+    block: KDTree, gap: float, block_of: Callable[[Floats], Integers], fold: int, places: Floats
 ) -> Integers:
-    return Round.roles(block_of(places) == fold, is_near(places))
+    return _roles(block, gap, block_of(places) == fold, places)
