@@ -16,6 +16,8 @@ _SAME_EDF = 3e-3  # fits that differ by less in each coefficient share the part 
 # The root mean square move of the predictors, in standard deviations. Steps shrink some fiftyfold, so after one this
 # short the fit has settled, and what a new curvature gradient would add is under its tolerance.
 _LAST_STEP = 5e-5
+# That part of the gradient errs by about its size times the move. With many rows it is slight, and allows more.
+_STALE_ERROR, _LONGEST_LAST_STEP = 5e-7, 5e-4
 
 
 class _Measured(NamedTuple):
@@ -64,7 +66,8 @@ class Trial:
         if here.shape.tolist() != measured.shape.tolist() or np.abs(self.mode.edf - measured.edf).max() >= _SAME_EDF:
             return False
         step, scale = here.at - measured.at, self.likelihood.scale or 2 * abs(here.loss) / n_rows
-        return abs(step.dot(here.hessian @ step)) <= _LAST_STEP**2 * n_rows * scale
+        size = np.abs(measured.gradient.in_coefficients.dot(self.drift)).max(initial=_STALE_ERROR / _LONGEST_LAST_STEP)
+        return abs(step.dot(here.hessian @ step)) <= max(_STALE_ERROR / size, _LAST_STEP) ** 2 * n_rows * scale
 
     def through_coefficients(self, pull: Floats) -> tuple[Floats, Floats]:
         """The gradient and Hessian of pull'b. The Hessian takes H as constant, and is exact where it is."""

@@ -50,16 +50,17 @@ class Tether:
             information=information and information.plus_diagonal(self.precisions),
         )
 
-    def hidden_move(self, mode: Mode) -> float:
+    def hidden_move(self, step: Floats) -> float:
         """Separated rows have next to no weight, so the decrement misses their moves. But log|H + S| follows them."""
-        return self.precisions.dot(mode.step**2) * _LEAST_WEIGHT / _TETHER
+        return self.precisions.dot(step**2) * _LEAST_WEIGHT / _TETHER
 
-    def step_ahead(self, mode: Mode) -> Floats:
-        """The coefficients to try next, which lie beyond the mode if its step moves separated rows alone.
+    def step_ahead(self, mode: Mode, before: Mode) -> Floats:
+        """The coefficients to try next, beyond the mode if its step repeats the last and moves separated rows.
 
         Their loss decays exponentially, so each step would only divide its slope by e, until it met the tether's.
         """
-        if self.hidden_move(mode) <= mode.decrement or mode.penalty.inequalities:
+        move, change = self.hidden_move(mode.step), self.hidden_move(mode.step - before.step)
+        if move <= max(mode.decrement, 100 * change) or mode.penalty.inequalities:
             return mode.coefficients
         pull = (self.precisions * (mode.expansion.at - self.anchor)).dot(mode.step)
         steps = log1p(mode.decrement / pull) if 0 < pull < mode.decrement else 0.0
@@ -100,23 +101,23 @@ class ModeFinder:
             return guess, None if log_scale is None else self.likelihood.normaliser(shape, log_scale)
         first = self.expand(guess.coefficients, shape, log_scale)
         expansion = self._backtrack(first, start.at, penalty, start.penalised_loss(penalty) if same_shape else np.inf)
+        mode = guess
         for _ in range(_MOST_STEPS):
-            mode, is_minimum = _descent(expansion, penalty)
+            before, (mode, is_minimum) = mode, _descent(expansion, penalty)
             enough = min(_SHARE_LEFT * guess.decrement, _CLOSE * self._scale(mode)) if self.hasty and is_minimum else 0
             if self.is_settled(mode, enough):
                 if not is_minimum:
                     break
                 return mode, first.normaliser
-            trial = self.expand(
-                self.tether.step_ahead(mode) if self.tether and is_minimum else mode.coefficients, shape
-            )
+            ahead = self.tether.step_ahead(mode, before) if self.tether and is_minimum else mode.coefficients
+            trial = self.expand(ahead, shape)
             expansion = self._backtrack(trial, expansion.at, penalty, expansion.penalised_loss(penalty))
         raise NoMode
 
     def is_settled(self, mode: Mode, enough: float = 0.0) -> bool:
         """`enough` is a decrement that will do, though it is over the tolerance."""
         limit = max(_STEP_TOLERANCE**2 * self.likelihood.n_rows * self._scale(mode), enough)
-        return mode.decrement <= limit and (self.tether is None or self.tether.hidden_move(mode) <= limit)
+        return mode.decrement <= limit and (self.tether is None or self.tether.hidden_move(mode.step) <= limit)
 
     def separates(self, mode: Mode, *, suspect: bool = False) -> bool:
         """Whether the fit predicts some responses perfectly. It takes a pass only if something suggests so."""

@@ -56,7 +56,8 @@ class Newton:
         """`point` is the function's result at `at`."""
         score, detail = point
         slopes, receding, rates = self._slopes(score, at), set[int](), [0.0] * len(at)
-        correction, measure = np.zeros(score.hessian.shape), False
+        correction: Floats = np.zeros(score.hessian.shape)
+        measure = False
         for iteration in range(self.most_steps + 1):
             if max(slopes, default=0) <= self.tolerance or iteration == self.most_steps:
                 break
@@ -119,7 +120,8 @@ class Newton:
     def _search_line(
         self, function: Function[Detail], at: Floats, step: Floats, old: Score, near: Detail, slope: float
     ) -> tuple[Floats, Score, Detail] | None:
-        noise = 1e-8 + 1e-11 * abs(old.value)  # near the minimum the values differ by less, and the gradient decides
+        # Near the minimum the values differ by less, and the gradient decides. Fits that take passes are less exact.
+        noise = (1e-8 if self.exact_hessian else 1e-6) + 1e-11 * abs(old.value)
         for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else _HALVINGS_IN_NOISE):
             trial = np.minimum(np.maximum(self.move(at, step), self.lower), self.upper)
             if point := function(trial, near):
