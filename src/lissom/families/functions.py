@@ -134,4 +134,4 @@ def clip_value(x: Real, low: float, high: float) -> Real:
 
 def log_or_zero(y: Floats) -> Floats:
     """log y, with 0 at y = 0, for use where it is multiplied by y."""
-    return kernels.run(kernels.log_or_zero, y)[0]
+    return np.log(y + (y == 0))

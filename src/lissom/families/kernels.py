@@ -9,8 +9,6 @@ import numpy as np
 from lissom.arrays import Floats
 from lissom.compiled import kernel
 
-_LOG_OF_COUNT = np.log(np.maximum(np.arange(256.0), 1.0))
-
 # Stirling's series in odd powers of 1/x, and its first three derivatives; exact to rounding from _SERIES_FROM upward.
 _SERIES_FROM = 10.0
 _POWERS = np.arange(1.0, 15.0, 2.0)
@@ -32,14 +30,6 @@ def run(loop: Callable[[Floats, Floats], None], x: Any, n_outputs: int = 1) -> l
     out = np.empty((n_outputs, rows.size))
     loop(rows, out)
     return list(out.reshape(n_outputs, *np.shape(x)))
-
-
-@kernel
-def log_or_zero(y: Floats, out: Floats) -> None:
-    """log y, with 0 at y = 0. Small counts are looked up."""
-    for i in range(y.size):
-        count = int(y[i]) if 0.0 <= y[i] < _LOG_OF_COUNT.size else 0
-        out[0, i] = _LOG_OF_COUNT[count] if count == y[i] else np.log(y[i])
 
 
 @kernel

@@ -147,7 +147,7 @@ def _curvature_rates(old: Score, new: Score, step: Floats) -> list[float]:
     """How fast the logarithm of each parameter's curvature grew along it. They spare Newton its last step or so."""
     columns = map(np.ndarray.tolist, (old.hessian.diagonal(), new.hessian.diagonal(), step))
     return [
-        min(max((log(after) - log(before)) / move, -1), 1) if move and before > 0 and after > 0 else 0.0
+        min(max((log(after) - log(before)) / move, -1), 1) if move and min(before, after) > _CURVED else 0.0
         for before, after, move in zip(*columns, strict=True)
     ]
 
