@@ -64,8 +64,8 @@ def _natural_spline(knots: Floats) -> Basis:
     columns = b_splines(knots.repeat([4, *[1] * (size - 2), 4]), 3)
     conditions, root = _conditions(columns)
     to_raw = checked(lapack.dgesv, conditions, np.eye(size + 2, size))[2]
-    null = np.ones((size, 2))
-    null[:, 1] = knots - knots[0]
+    null = np.empty((size, 2))
+    null[:, 0], null[:, 1] = 1, knots - knots[0]
     return Basis(columns, to_raw, diagonalise(root.dot(to_raw), null), by_values=True)
 
 

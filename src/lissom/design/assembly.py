@@ -58,7 +58,7 @@ def assemble(layout: Layout, constrained: dict[Smooth, Constrained]) -> Design:
     terms.sort(key=lambda term: term.predictor)
     labels = distinct_labels(term.label for term in terms)
     terms = [t if t.label == label else replace(t, label=label) for t, label in zip(terms, labels, strict=True)]
-    stacked = np.reshape([diagonal for _, diagonal in penalties.values()], (len(penalties), transform.size))
+    stacked = np.array([diagonal for _, diagonal in penalties.values()]).reshape(len(penalties), transform.size)
     return Design(layout, constrained, transform, tuple(terms), stacked, np.zeros(transform.size, bool))
 
 

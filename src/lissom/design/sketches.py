@@ -34,7 +34,7 @@ class Moments:
 
     @classmethod
     def of(cls, values: Floats, order: int = 2) -> Self:
-        mean = float(values.mean())
+        mean = float(values.sum()) / len(values)
         deviations = power = values - mean
         sums = [len(values), 0.0]
         for j in range(2, order + 1):
@@ -111,7 +111,7 @@ class Distinct:
 
     def without_ties(self) -> "Distinct":
         """With one point for those that differ only by rounding. Only the total of all parts can show which do."""
-        columns = list(self.points.T)
+        columns = [self.points[:, j] for j in range(self.points.shape[1])]
         if len(columns) == 1 and ties_are_rare(columns[0]):
             return self  # so few would not move a knot
         merged = [merge_ties(column, column if len(columns) == 1 else None) for column in columns]

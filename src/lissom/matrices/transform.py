@@ -31,14 +31,14 @@ class Transform:
     def expand(self, coefficients: Floats) -> Floats:
         """T b."""
         if not self.groups:
-            return self.core @ coefficients
+            return self.core.dot(coefficients)
         head, rest = np.split(coefficients, [self.core.shape[1]])
         return np.concatenate([self.core @ head, self._tail @ rest])
 
     def reduce(self, raw: Floats) -> Floats:
         """T' v."""
         if not self.groups:
-            return self.core.T @ raw
+            return self.core.T.dot(raw)
         head, rest = np.split(raw, [len(self.core)])
         return np.concatenate([self.core.T @ head, self._tail_transposed @ rest])
 
@@ -115,7 +115,7 @@ class Transform:
 def _between(outer: Floats, middle: Floats, blocks: list[tuple[slice, slice]]) -> Floats:
     """outer' middle outer, for a symmetric `middle`. If there are `blocks`, `outer` is zero outside them."""
     if not blocks:
-        return outer.T @ middle @ outer
+        return outer.T.dot(middle).dot(outer)
     for _ in range(2):
         product = np.zeros((outer.shape[1], middle.shape[1]))
         for rows, columns in blocks:

@@ -67,7 +67,7 @@ class Expansion:
         if penalty.inequalities and not penalty.inequalities.hold_at(coefficients):
             coefficients, active = Projection(penalty.inequalities, inverse)(coefficients)
         step = coefficients - self.at
-        loss = self.loss + step.dot(self.gradient + self.hessian @ step / 2)
+        loss = self.loss + step.dot(self.gradient) + step.dot(self.hessian @ step) / 2
         return Mode(self, penalty, coefficients, step, loss, inverse, log_determinant, active)
 
 

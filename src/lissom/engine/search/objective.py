@@ -82,7 +82,7 @@ class Objective:
             return not edf.sum() > 0
         if self.likelihood.constant_curvature and self.likelihood.scale is None:
             return min(edf.tolist()) < -_MOST_ROUNDING_IN_EDF
-        return np.minimum(edf, 0).sum() < -_MOST_NEGATIVE_EDF
+        return sum(edf[edf < 0].tolist()) < -_MOST_NEGATIVE_EDF
 
     def starting_from(self, found: Minimum[Trial]) -> "Objective":
         return replace(self, origin=found.detail.mode.expansion)
