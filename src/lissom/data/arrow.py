@@ -46,4 +46,5 @@ def from_texts(texts: list[str]) -> Any:
 
 def without(texts: Any, blanks: list[str]) -> Any:
     """With nulls in place of the `blanks`."""
-    return pc.if_else(pc.is_in(texts, from_texts(blanks)), pa.nulls(len(texts)), texts)
+    is_blank = pc.is_in(texts, from_texts(blanks))
+    return pc.if_else(is_blank, pa.nulls(len(texts)), texts) if pc.any(is_blank).as_py() else texts

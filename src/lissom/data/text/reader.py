@@ -20,7 +20,7 @@ from lissom.data.spool import Spool, SpooledColumns
 from lissom.data.text.header import find_header, refuse_totals, with_tabs
 from lissom.data.text.types import Survey
 from lissom.errors import InputError, warn
-from lissom.parallel import stop_if_abandoned
+from lissom.parallel import map_if_worth, stop_if_abandoned
 
 _SAMPLE, _BLOCK = 2**20, 2**22  # bytes; characters
 # A table has too few words to tell code pages apart: asked to, the library takes "São" for "Săo" and "°C" for Japanese.
@@ -61,12 +61,16 @@ class TextFile:
         """Only all its cells tell what a column holds, so they are gone through twice."""
         blocks = Spool(self.verbatim(headings))
         surveys = {name: Survey(name, self._codes_of(name), self.path) for name in headings}
+
+        def by_column(step: Callable[[Survey, Any], Any], cells: Any) -> dict[str, Any]:
+            results = map_if_worth(len(cells), lambda name: step(surveys[name], cells[name]), surveys)
+            return dict(zip(surveys, results, strict=True))
+
         for cells in blocks:
-            for name, survey in surveys.items():
-                survey.add(cells[name])
+            by_column(Survey.add, cells)
         types = {name: held for name, survey in surveys.items() if (held := survey.conclude(self._header)).is_time}
         for cells in blocks:
-            yield Columns({name: survey.convert(cells[name]) for name, survey in surveys.items()}, len(cells), types)
+            yield Columns(by_column(Survey.convert, cells), len(cells), types)
 
     def _whole_rows(self) -> Iterator[tuple[int, str]]:
         """Texts of whole rows, each after its count of earlier lines. Arrow would let a stray quote swallow rows."""
