@@ -38,8 +38,10 @@ def plain(value: Any, name: str, depth: int = 0) -> Any:
         raise InputError(f"The object {name!r} is nested more than {MOST_NESTED} levels deep.")
     if isinstance(value, np.generic):
         value = value.item()
-    if value is None or isinstance(value, bool | str):
+    if value is None or isinstance(value, bool | str) or type(value) is int:
         return value
+    if isinstance(value, list | tuple | range):  # first, since a map may list a million neighbours
+        return [plain(entry, name, depth + 1) for entry in value]
     if isinstance(value, Real):
         if math.isinf(value):
             raise InputError(f"The object {name!r} holds an infinite value.")
@@ -52,9 +54,9 @@ def plain(value: Any, name: str, depth: int = 0) -> Any:
         keys = value if isinstance(value, Mapping) else value.columns
         return {str(key): plain(value[key], name, depth + 1) for key in keys}
     if isinstance(value, set | frozenset):
-        value = sorted(value, key=str)
-    if isinstance(value, list | tuple | range) or np.ndim(value):
-        return [plain(entry, name, depth + 1) for entry in value]
+        return plain(sorted(value, key=str), name, depth)
+    if np.ndim(value):
+        return plain(list(value), name, depth)
     raise InputError(
         f"The object {name!r} holds a {type(value).__name__}. Use numbers, text, lists, dicts, tables and matrices."
     )
