@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lissom.backends.cluster import open_cluster
 from lissom.backends.partitions import InMemory, Partitions, Steps
 from lissom.backends.row_arrays import RowArrays
 from lissom.backends.stream import Reader, Stream, batch_rows
@@ -22,6 +21,8 @@ def open_partitions(data: Any, names: Sequence[str], arrays: Mapping[str, Any]) 
         return InMemory(_copied(columns))
     given = RowArrays({name: _copy(column) for name, column in given.values.items()}, given.types)
     if is_dask(data):
+        from lissom.backends.cluster import open_cluster
+
         return open_cluster(data, names, given, MOST_VALUES_IN_MEMORY)
     source = open_source(data)
     if source.n_rows is not None:
