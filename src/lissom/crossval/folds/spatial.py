@@ -54,7 +54,7 @@ def _centres(places: Floats, count: int, rng: np.random.Generator) -> Floats:
 
 def distinct_places(places: Floats) -> Floats:
     """As `np.unique(places, axis=0)`, which compares rows field by field and is far slower."""
-    keys = places[:, 0]
+    keys: Floats | Integers = places[:, 0]
     for values in places.T[1:-1]:
         keys = np.unique(keys + 1j * values, return_inverse=True)[1]
     return places[np.unique(keys + 1j * places[:, -1], return_index=True)[1]]
