@@ -72,6 +72,20 @@ FURTHER = [
     ("Auto", OTHERS, "mpg ~ s(horsepower) + s(weight) + s(year)", "scat()"),
     ("Boston", OTHERS, "I(lstat / 100) ~ s(rm) + s(age) + s(dis)", "betar()"),
 ]
+# The table, response, family and columns of models with many smooths, whose small gaps in AIC add up.
+MANY = "four to ten smooths"
+WIDE = [
+    ("Boston", "log(medv)", "gaussian()", "crim indus nox rm age dis tax ptratio black lstat"),
+    ("Boston", "medv", "Gamma(link='log')", "crim indus nox rm age dis tax ptratio black lstat"),
+    ("Pima.te", "type", "binomial()", "npreg glu bp skin bmi ped age"),
+    ("Auto", "log(mpg)", "gaussian()", "displacement horsepower weight acceleration year"),
+    ("Carseats", "Sales", "gaussian()", "CompPrice Income Advertising Population Price Age"),
+    ("quakes", "stations", "poisson()", "lat long depth mag"),
+]
+FURTHER += [
+    (table, MANY, f"{response} ~ {' + '.join(f's({name})' for name in names.split())}", family)
+    for table, response, family, names in WIDE
+]
 SHUFFLED = "log(uptake) ~ s(log(conc), k=5) + s(log(conc), g, bs='fs', k=5)"
 MEASURES = ("Fit", "Its error", "Unconditional", "A curve's error", "Parametric errors", "p-values", "AIC")
 
@@ -150,7 +164,7 @@ def main() -> None:
         for case, row in zip(listed, sizes, strict=True):
             print(case["table"], case["formula"], *(f"{size:.3f}" for size in row))
     print(f"| Terms | Models | {' | '.join(MEASURES)} |\n{'| --- ' * (2 + len(MEASURES))}|")
-    for kind in (*KINDS, BETWEEN, OTHERS):
+    for kind in (*KINDS, BETWEEN, OTHERS, MANY):
         own = sizes[[case["kind"] == kind for case in listed]]
         cells = (f"{middle:.2f}, {worst:.2f}" for middle, worst in zip(np.median(own, 0), own.max(0), strict=True))
         print(f"| {kind} | {len(own)} | {' | '.join(cells)} |")
