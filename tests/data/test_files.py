@@ -247,6 +247,7 @@ def test_codes_with_a_common_word_are_a_factor_with_a_warning(save):
         ("x,g\n1,大阪\n".encode("shift_jis"), "another encoding"),
         pytest.param(("x,g\n" + "1,Köln\n" * 200_000).encode() + b"2,K\xf6ln\n", "another encoding", id="mixed"),
         ("g,x\na,1\nb,2\nTotal,3\n", "summary"),
+        ("t                 x\n2020-01-01 10:00  3\n2020-01-02 11:00  4\n", "Line 2 .* has 3 cells, not 2"),
         ("x,x\n1,2\n", "2 columns called 'x'"),
         ("1.5,2.5\n3,4\n", "no header"),
         ("\n", "empty"),

@@ -42,6 +42,7 @@ PANDAS = {
     "declared": pd.Categorical(TEXT, LEVELS),
     "ordered": pd.Categorical(TEXT, LEVELS, ordered=True),
     "ordered numbers": pd.Categorical(WHOLE, ordered=True),
+    "categorical instants": pd.Categorical(pd.Series(MOMENTS).dt.tz_localize("Asia/Tokyo")),
     "ordered dates": pd.Categorical(MOMENTS, ordered=True),
     **{f"{u} {z}": pd.Series(MOMENTS).dt.as_unit(u).dt.tz_localize(z) for u in ["s", *UNITS] for z in ZONES},
     **{f"span {unit}": pd.Series(SPANS).dt.as_unit(unit) for unit in ["s", *UNITS]},
@@ -158,6 +159,18 @@ def test_folders_replace_no_column_and_leftovers_add_no_rows(tmp_path):
     (root / "_SUCCESS").touch()
     for source in root, root / "*", root / "**" / "*.parquet", root / "part.parquet":
         assert_array_equal(read_columns(source, ["x"])["x"], [1, 2])
+
+
+def test_categories_of_durations_stay_durations(tmp_path):
+    frame = pd.DataFrame({"wait": pd.Categorical(pd.to_timedelta([10, 2], "D"))})
+    frame.to_parquet(path := tmp_path / "rows.parquet")
+    found, expected = (read_columns(data, ["wait"])["wait"] for data in (path, frame))
+    assert found.recode(expected.levels).tolist() == found.codes.tolist() == [1, 0]
+
+
+def test_a_date_as_a_code_for_missing(tmp_path):
+    pq.write_table(pa.table({"end": [dt.date(1970, 1, 10), dt.date(9999, 12, 31)]}), path := tmp_path / "rows.parquet")
+    assert_array_equal(read_columns(ls.open_file(path, ["9999-12-31", 9]), ["end"])["end"], [9, np.nan])
 
 
 def test_codes_for_missing_values(tmp_path):

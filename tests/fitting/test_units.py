@@ -1,4 +1,4 @@
-"""Weights, offsets, knots and ranges in other units than the model expects."""
+"""Weights, offsets, orders, labels and ranges in other units or forms than the model expects."""
 
 import numpy as np
 import pandas as pd
@@ -98,6 +98,28 @@ def test_a_gaussian_process_takes_nanoseconds(term, unit):
     assert_allclose(found, expected, atol=1e-3)
 
 
+def test_scale_does_not_make_a_variable_of_rounding_error():
+    model = ls.GAM("y ~ x + scale(step)").fit(data := DATA.assign(step=(10 * X + 0.7) - 10 * X))
+    assert_allclose(model.predict(data), ls.GAM("y ~ x").fit(DATA).fitted_values)
+
+
+def test_a_share_of_close_predictions_is_better_when_higher():
+    table = ls.compare(["y ~ years", "y ~ s(x)"], DATA, metric=lambda y, fit: np.mean(abs(y - fit) < 0.05), seed=0)
+    assert table["model"][0] == "y ~ s(x)"
+
+
+def test_a_random_effects_level_in_other_letters_is_pointed_out():
+    model = ls.GAM("y ~ (1 | site)").fit(DATA.assign(site=np.array(["IBM", "Acme", "Shell"])[(3 * X).astype(int)]))
+    with pytest.warns(DataWarning, match="'ACME '.*knows 'Acme'"):
+        model.predict({"site": ["IBM", "ACME "]})
+    model.predict({"site": ["IBM", "Esso"]})
+
+
+def test_groups_are_not_guessed_from_the_size_of_numbers_alone():
+    with pytest.raises(InputError, match=r"Put factor\(\) round the one"):
+        ls.GAM("y ~ s(age, tree, bs='re')").fit(DATA.assign(age=np.arange(N) // 5 * 30, tree=np.arange(N) % 5))
+
+
 def test_serial_numbers_and_dates_are_not_mixed_in_a_formula():
     serials = DATA.assign(day=44927.0 + 3 * np.arange(N))
     for data, other in (DATA, serials), (serials, DATA):
@@ -108,7 +130,7 @@ def test_serial_numbers_and_dates_are_not_mixed_in_a_formula():
             ls.GAM(formula).fit(data)
 
 
-@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%m%Y"])
+@pytest.mark.parametrize("form", ["%d%m%Y", "%m%d%Y", "%m%Y", "%m.%Y", "%d%m%Y%H%M", "%d%m%y", "%m%d%y"])
 def test_an_order_with_the_year_last_is_refused_as_a_number(form, tmp_path):
     DATA.assign(t=DAYS.strftime(form)).to_csv(path := tmp_path / "rows.csv")
     for data in path, pd.read_csv(path), pd.read_csv(path, dtype={"t": str}):
@@ -128,9 +150,15 @@ def test_such_an_order_is_refused_in_a_stream_of_single_days(tmp_path, monkeypat
 
 @pytest.mark.parametrize(
     "times",
-    [1900 + np.arange(N), 1_011_900 + np.arange(N), DAYS.strftime("%Y%m%d").astype(int), DAYS.as_unit("s").asi8],
-    ids=["years", "counter", "year first", "epoch"],
+    [
+        *(first + np.arange(N) for first in (1900, 10_100, 19_900, 1_011_900)),
+        *(DAYS.strftime(form).astype(int) for form in ("%Y%m%d", "%y%m%d", "%Y%j", "%Y%m%d%H%M")),
+        *(DAYS.as_unit(unit).asi8 for unit in ("s", "ms")),
+        2000 + np.arange(N) / 12,
+        [f"{2000 + row // 12}.{row % 12 + 1}" for row in range(N)],
+    ],
+    ids=lambda times: str(times[1]),
 )
-def test_numbers_that_rise_with_time_are_an_order(times):
+def test_values_that_rise_with_time_are_an_order(times):
     found, expected = (ls.cross_validate("y ~ x", DATA.assign(t=t), folds="forward", order="t") for t in (times, DAYS))
     assert_allclose(found.predictions, expected.predictions)

@@ -44,13 +44,14 @@ class Metric:
             return self
         y = _spread_out(np.concatenate(rows.sum(_some_responses))).repeat(2, axis=0)
         truth = indicators(y, len(family.classes)) if family.classes else recorded(y)
-        good = 0.9 * truth + 0.1 * truth.mean(axis=0)
-        good = np.column_stack([good] * len(levels)) if (levels := family.quantile_levels)[1:] else good
-        # Whatever the function makes of these made-up rows, it is the folds' rows that it has to accept.
-        with suppress(Exception), warnings.catch_warnings(action="ignore"):
-            right, wrong = (self.of_fold(y, None, each) for each in (good, good[::-1]))
-            right, wrong = (wrong, right) if family.predicts_risk else (right, wrong)
-            return replace(self, greater_is_better=bool(right - wrong > 1e-9 * (abs(right) + np.abs(good).max())))
+        for error in 1e-9, 0.1:  # a share of close predictions needs the first, and the second is far from the edges
+            good = (1 - error) * truth + error * truth.mean(axis=0)
+            good = np.column_stack([good] * len(levels)) if (levels := family.quantile_levels)[1:] else good
+            # Whatever the function makes of these made-up rows, it is the folds' rows that it has to accept.
+            with suppress(Exception), warnings.catch_warnings(action="ignore"):
+                right, wrong = (self.of_fold(y, None, each) for each in (good, good[::-1]))
+                if abs(right - wrong) > 1e-9 * (abs(right) + np.abs(good).max()):
+                    return replace(self, greater_is_better=bool(right > wrong) != family.predicts_risk)
         return replace(self, greater_is_better=False)
 
 

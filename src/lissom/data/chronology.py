@@ -12,6 +12,13 @@ from lissom.errors import InputError
 
 _COUNTED = re.compile(r"([^\d-]*)(\d+)(\D*)")  # "week 7"
 _YEAR_LAST = re.compile(r"[0-3]\d[0-3]\d(19|20)\d\d")  # "01022023"
+_YEAR_LAST_NUMBERS = [
+    *(re.compile(rf"(?P<start>[1-3]?\d{{1,3}})(?P<year>(19|20)\d\d)\d{{{clock}}}") for clock in (0, 4, 6)),
+    re.compile(r"(?P<start>[1-5]?\d)\.(?P<year>(19|20)\d\d)"),
+    re.compile(r"(?P<start>[1-3]?\d)(0[1-9]|1[0-2])(?P<year>\d\d)"),
+    re.compile(r"(?P<start>[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])(?P<year>\d\d)"),
+]
+_SAMPLE = 1000
 _WITHIN_YEAR = re.compile(r"([12]\d{3})(\D+)(\d{1,3})")  # "2024Q1", "2024-W07"
 
 
@@ -37,25 +44,35 @@ def read_times(columns: Columns, name: str) -> tuple[Floats, bool]:
 
 
 def check_year_is_not_last(times: Floats, name: str) -> None:
-    """A date such as 01022023, or a month such as 022023, is read as a number that runs by its day or month.
-
-    A counter can end in what looks like a year, but not always while its earlier digits change.
-    """
-    for numbers in times[:1], times:  # the first nearly always settles it
-        before, years = np.divmod(numbers, 10_000)
-        if not ((before >= 1) & (before <= 3112) & (years >= 1900) & (years < 2100) & (years % 1 == 0)).all():
-            return
-    if len(times) and np.ptp(before):
+    """A date such as 01022023, or a month such as 02.2023, is read as a number that runs by its day or month."""
+    sample = times[:: len(times) // _SAMPLE + 1].tolist()
+    if any(_has_year_last(sample, form) for form in _YEAR_LAST_NUMBERS):
         raise InputError(
-            f"{name.strip('()')!r} holds numbers such as {times[0]:.0f}, which look like dates with the year last, "
-            "and so do not rise with time. Convert them to dates, or write the year first."
+            f"{name.strip('()')!r} holds numbers such as {_written(sample[0])}, which look like dates with the year "
+            "last, and so do not rise with time. Convert them to dates, or write the year first and in full."
         )
+
+
+def _has_year_last(numbers: list[float], form: re.Pattern[str]) -> bool:
+    """A counter can end in what looks like a year, but not always while its earlier digits change."""
+    starts, years = set(), set()
+    for number in numbers:
+        if not (match := form.fullmatch(_written(number))):
+            return False
+        starts.add(match["start"])
+        years.add(match["year"])
+    # Two digits could as well be a day after its year, and then they take more values than the first two.
+    return len(starts) > max((len(years) for year in years if len(year) == 2), default=1)
+
+
+def _written(number: float) -> str:
+    return f"{number:.4f}".removesuffix(".0000")
 
 
 def _spelled(labels: list[str], name: str) -> Floats | list[float]:
     if all(map(_YEAR_LAST.fullmatch, labels)):
         raise _unknown_order(name, labels[0])
-    if (numbers := as_numbers(labels)) is not None:
+    if (numbers := as_numbers(labels)) is not None and not _are_months(labels):
         check_year_is_not_last(numbers, name)
         return numbers
     counted = [match for label in labels if (match := _COUNTED.fullmatch(label))]
@@ -65,6 +82,12 @@ def _spelled(labels: list[str], name: str) -> Floats | list[float]:
     if len(periods) == len(labels) and len({match[2] for match in periods}) == 1:
         return [int(match[1]) + (int(match[3]) + 0.5) / 1000 for match in periods]  # never whole, as it counts no steps
     raise _unknown_order(name, labels[0])
+
+
+def _are_months(labels: list[str]) -> bool:
+    """Whether "2024.10" follows "2024.9", which the same number "2024.1" beside it shows."""
+    known = set(labels)
+    return any(label.endswith(".10") and label[:-1] in known for label in labels)
 
 
 def _unknown_order(name: str, label: str) -> InputError:

@@ -48,8 +48,8 @@ class FileSource(Source):
 
     def _read(self, names: list[str], batch_rows: int) -> Iterator[Columns]:
         for part in of_one_type(self._parts(names, lambda file, headings: file.read(headings, batch_rows))):
-            coded = (name for name in names if self._codes_of(name) and name not in part.types)
-            values = {name: without_codes(part[name], self._codes_of(name)) for name in coded}
+            coded = {name: codes for name in names if (codes := self._codes_of(name))}
+            values = {name: without_codes(part[name], part.type_of(name).kind, coded[name]) for name in coded}
             yield Columns(part.values | values, part.n_rows, part.types)
 
     def _parts(self, names: list[str], read: Callable[..., Iterator[Any]]) -> Iterator[tuple[Path, Any]]:

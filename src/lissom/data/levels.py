@@ -120,17 +120,25 @@ def as_numbers(levels: Sequence[str]) -> np.ndarray | None:
 
 def lookalikes(levels: Iterable[str]) -> list[str]:
     """The first set of levels that differ only in letter case or in the spaces around them, if there is one."""
+    return next((alike for alike in by_folded(levels).values() if len(alike) > 1), [])
+
+
+def by_folded(levels: Iterable[str]) -> dict[str, list[str]]:
     spellings: dict[str, list[str]] = {}
     for level in levels:
-        spellings.setdefault(level.strip().casefold(), []).append(level)
-    return next((alike for alike in spellings.values() if len(alike) > 1), [])
+        spellings.setdefault(folded(level), []).append(level)
+    return spellings
+
+
+def folded(level: str) -> str:
+    return level.strip().casefold()
 
 
 @lru_cache(maxsize=1024)  # small predictions sort the same few labels again and again
 def _dictionary_key(label: str) -> tuple[str, ...]:
-    folded = label.casefold()
-    letters = folded if folded.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", folded))
-    return letters, folded, label.swapcase(), label
+    lower = label.casefold()
+    letters = lower if lower.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", lower))
+    return letters, lower, label.swapcase(), label
 
 
 def _meaning(level: str) -> Decimal | None:

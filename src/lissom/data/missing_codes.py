@@ -9,7 +9,7 @@ import numpy as np
 from lissom.data.arrow import from_texts
 from lissom.data.columns import MISSING, Column, Factor
 from lissom.data.levels import number_label
-from lissom.data.text.spellings import POINT
+from lissom.data.text.spellings import SPELLINGS
 from lissom.errors import InputError
 
 
@@ -26,10 +26,10 @@ def _texts(given: Any) -> tuple[str, ...]:
     return tuple(code.strip() if isinstance(code, str) else number_label(float(code)) for code in codes)
 
 
-def without_codes(column: Column, codes: tuple[str, ...]) -> Column:
+def without_codes(column: Column, kind: str, codes: tuple[str, ...]) -> Column:
     """A number matches however it was written, and also after rounding to single precision."""
     if isinstance(column, Factor):
         levels = tuple(level for level in column.levels if level not in codes)
         return Factor(np.maximum(column.recode(levels), MISSING), levels, column.order)
-    numbers = POINT.read(from_texts(list(codes)))
+    numbers = next(spelling for spelling in SPELLINGS if spelling.kind == kind).read(from_texts(list(codes)))
     return np.where(np.isin(column, [*numbers, *numbers[abs(numbers) < 2**24].astype(np.float32)]), np.nan, column)

@@ -66,9 +66,9 @@ class ParquetFile:
         if any(key.startswith(b"_PL_ENUM") for key in notes):  # and marks these as ordered, though they only are listed
             return array.cast(pa.dictionary(pa.int32(), pa.large_string()))
         if pa.types.is_dictionary(field.type) and not pa.types.is_dictionary(array.type):
-            levels = array.unique().drop_null().sort()
-            codes = pc.index_in(array.combine_chunks(), levels)
-            return pa.DictionaryArray.from_arrays(codes, levels, ordered=field.type.ordered)
+            values = array.combine_chunks().cast(field.type.value_type)
+            levels = values.unique().drop_null().sort()
+            return pa.DictionaryArray.from_arrays(pc.index_in(values, levels), levels, ordered=field.type.ordered)
         return array
 
 

@@ -153,13 +153,7 @@ def _by_kind(label: str, margin: Margin, known: Known) -> tuple[tuple[Numeric, .
         else:
             factors += (variable,)
     if margin.basis == "re" and not factors:
-        group = max(numeric, key=lambda variable: variable.high)  # identifiers tend to be the larger numbers
-        written = ", ".join(f"factor({v.name})" if v is group else v.name for v in numeric)
-        slopes = " A variable that stays a number gets a slope for each group." if numeric[1:] else ""
-        raise InputError(
-            f"{label}: bs='re' needs a factor, but has only numbers. If {group.name!r} names the groups, write "
-            f"s({written}, bs='re').{slopes}"
-        )
+        raise InputError(f"{label}: bs='re' needs a factor, but has only numbers. {_advice_on_groups(numeric)}")
     if margin.basis == "fs" and (len(factors) != 1 or not numeric):
         raise InputError(f"{label}: bs='fs' needs a numeric variable and one factor, as in s(x, factor(g), bs='fs').")
     if margin.basis == "sz" and not (factors and numeric):
@@ -173,6 +167,16 @@ def _by_kind(label: str, margin: Margin, known: Known) -> tuple[tuple[Numeric, .
             f"Convert it, or use it as a factor: {name}, by={name} or s({name}, bs='re')."
         )
     return numeric, factors
+
+
+def _advice_on_groups(numeric: tuple[Numeric, ...]) -> str:
+    """Groups tend to be written last, and to have the larger numbers. If those signs disagree, neither counts."""
+    slopes = " A variable that stays a number gets a slope for each group." if numeric[1:] else ""
+    *others, group = numeric
+    if any(other.high > group.high for other in others):
+        return f"Put factor() round the one that names the groups.{slopes}"
+    written = ", ".join([*(other.name for other in others), f"factor({group.name})"])
+    return f"If {group.name!r} names the groups, write s({written}, bs='re').{slopes}"
 
 
 def _check_knots_meet(label: str, knots: Floats, points: Floats) -> None:

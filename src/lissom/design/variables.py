@@ -5,9 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lissom.arrays import LARGEST_VALUE, NARROWEST_RANGE, Booleans, Floats, Integers
+from lissom.cached import cached_property
 from lissom.data import Column, Columns, Factor, missing_in
 from lissom.data.columns import MISSING
-from lissom.data.levels import UNKNOWN, lookalikes
+from lissom.data.levels import UNKNOWN, by_folded, folded, lookalikes
 from lissom.data.matrix_columns import width_of
 from lissom.data.times import NUMBERS
 from lissom.design.lags import Lags
@@ -121,7 +122,7 @@ class Categorical(_Named):
         has_average = isinstance(column, Factor) and column.levels[-1:] == (AVERAGE_LEVEL,)
         return column.codes == len(column.levels) - 1 if has_average and isinstance(column, Factor) else None
 
-    def warn_if_all_new(self, variables: Columns) -> None:
+    def warn_of_new_levels(self, variables: Columns) -> None:
         """A random effect takes any new level, and so would hide that labels are now written another way."""
         factor = self._factor(variables)
         first = next((factor.levels[code] for code in factor.codes[:1] if code >= 0), None)
@@ -130,6 +131,23 @@ class Categorical(_Named):
                 f"No row has a level of {self.name!r} that the model knows, so its random effect is zero in all of "
                 f"them. They have levels such as {first!r}, and the model has levels such as {self.levels[0]!r}."
             )
+        elif factor.levels != self.levels and (respelled := self._respelled(factor)):
+            warn(
+                f"{self.name!r} has the new level {respelled[0]!r}, so its random effect is zero. The model knows "
+                f"{respelled[1]!r}; if they mean the same, spell them alike."
+            )
+
+    def _respelled(self, factor: Factor) -> tuple[str, str] | None:
+        """A new level in use, and the known one from which it differs only in letter case or spaces."""
+        for code, level in enumerate(factor.levels):
+            alike = self._by_folded.get(folded(level), [level])
+            if level not in alike and folded(level) not in ("true", "false") and (factor.codes == code).any():
+                return level, alike[0]
+        return None
+
+    @cached_property
+    def _by_folded(self) -> dict[str, list[str]]:
+        return by_folded(self.levels)
 
     def read(self, variables: Columns) -> Integers:
         codes = self.codes(variables)

@@ -95,7 +95,7 @@ class Selection:
         for number in self._smoothed:
             number.check_width(rows.variables)
         for factor in self._random:
-            factor.warn_if_all_new(rows.variables)
+            factor.warn_of_new_levels(rows.variables)
         prior = None
         if weights is not None:
             prior = np.asarray(columns[WEIGHTS] if rows.kept is None else columns[WEIGHTS][rows.kept])

@@ -4,11 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import hypot
 
+import numpy as np
+
 from lissom.arrays import Floats
 from lissom.formula.functions import SIGNATURES
 from lissom.formula.intervals import Cut
 from lissom.formula.literals import read_truth, read_vector
 from lissom.formula.nodes import Call, Mistake, Name, Node, Truth, walk
+from lissom.ties import are_tied, match_ties
 
 # What a call is taught of its argument: the least value, the greatest, the mean, the variance and the count.
 LESSON_SIZE = 5
@@ -56,7 +59,12 @@ def read_scaling(arguments: dict[str, Node]) -> list[bool | float]:
 
 def scaled(values: Floats, arguments: dict[str, Node], lesson: Lesson) -> Floats:
     """As in R, the learned divisor is the root mean square about the centre. That of a constant is 1."""
-    (centre, divisor), (_, _, mean, variance, count) = read_scaling(arguments), lesson
+    (centre, divisor), (low, high, mean, variance, count) = read_scaling(arguments), lesson
+    if are_tied(low, high):  # or its rounding error would be blown up into a variable
+        values, variance = (
+            np.where(match_ties(values.ravel(), np.array([mean])).reshape(values.shape) < 0, values, mean),
+            0.0,
+        )
     centre = mean if centre is True else float(centre)
     if divisor is True:
         divisor = hypot(variance**0.5, (mean - centre) * (count / max(count - 1, 1)) ** 0.5)

@@ -21,7 +21,6 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*([eE][-+]?\d+)?")
 _DECIMAL = re.compile(r"[-+]?(?![1-9]\d{0,2}[.,]\d{3}$)(?:\d+|\d{1,3}(?:([.,\s])\d{3})+)(?!\1)([.,])\d+")
 _ONE_COLUMN = re.compile(r"[^,;|\t\n]+(\n(-?\d+(,\d+)?|NA)?)*+")  # a name above numbers with decimal commas
 _TOTAL = re.compile(r"(grand )?totals?:?|sum|summe|gesamt|totale|totaal|average|mean", re.IGNORECASE)
-
 _QUOTED_CELL = re.compile(r'(?<!\S)"[^"\n]*"(?!\S)')
 _ALIGNED_CELL = re.compile(rf"{_QUOTED_CELL.pattern}|\S+")
 
@@ -55,7 +54,8 @@ def find_header(head: str, source: str) -> Header:
     if all(_NUMBER.fullmatch(cell) for cell in header if cell) and header[-1] not in map(str, range(width)[-2:]):
         raise InputError(f"{source} has no header: line {skip} holds numbers. Add a line of column names above it.")
     first_row = head.split("\n", skip + 1)[skip] if body else ""
-    names = _names(header, body, width, may_be_from_r=separator != "," or first_row.startswith('"'))
+    is_timed = is_aligned and re.match(r" *\d+[-/.]\S+ \d\d?:\d\d", first_row)  # such a date is no row's name
+    names = _names(header, body, width, may_be_from_r=first_row.startswith('"') or not (separator == "," or is_timed))
     if body and len(body[0]) > 1 and re.fullmatch("[-=]+", "".join(body[0])):
         skip = min(line for line in records if line > skip)
         warn(f"Line {skip} of {source} holds only dashes, so it is skipped as a rule or a row of units.")
