@@ -121,7 +121,7 @@ class Selection:
         else:
             for variable in (variable for variable in self._bounded if is_far(variable, given.variables)):
                 warn_of_far_value(variable, next(e.columns for e in self._variables if e.text == variable.name))
-        if self.fit.largest_offset is not None and self.fit.family.link.name == "log":
+        if self._offsets[0] and self.fit.largest_offset is not None and self.fit.family.link.name == "log":
             check_exposure(given, self._offsets[0], self.fit.largest_offset)
         in_gap, names = rows_in_gaps(self._gaps, self.fit.design.layout, given, rows)
         if in_gap is not None:
