@@ -50,7 +50,7 @@ class Newton:
     tolerance: float = TOLERANCE
     most_steps: int = 100
     has_kinks: bool = False  # then a minimum may have a slope, and shows only in that steps gain nothing
-    move: Callable[[Floats, Floats], Floats] = np.add  # where a step leads, which may bend to follow a valley
+    move: Callable[[Floats, Floats], Floats] | None = None  # where a step leads, if parameters share valleys
 
     def minimise(self, function: Function[Detail], at: Floats, point: tuple[Score, Detail]) -> Minimum[Detail]:
         """`point` is the function's result at `at`."""
@@ -76,10 +76,10 @@ class Newton:
                 return Minimum(at, score, detail, iteration, 0.0)
             if found:
                 step, gain = found[0] - at, score.value - found[1].value
-                if self.exact_hessian:
-                    rates = _curvature_rates(score, found[1], step)
-                else:
+                if not self.exact_hessian:
                     correction = _corrected(correction, score, found[1], step)
+                elif not self.move:  # stretching each parameter's step on its own would lead out of a valley
+                    rates = _curvature_rates(score, found[1], step)
                 at, score, detail = found
                 old_slope, slopes = max(slopes), self._slopes(score, at)
                 is_late = iteration >= _PATIENCE * (2 if self.exact_hessian else 1)
@@ -123,7 +123,7 @@ class Newton:
         # Near the minimum the values differ by less, and the gradient decides. Fits that take passes are less exact.
         noise = (1e-8 if self.exact_hessian else 1e-6) + 1e-11 * abs(old.value)
         for _ in range(_MOST_HALVINGS if self.exact_hessian or slope > _ACCEPTABLE_SLOPE else _HALVINGS_IN_NOISE):
-            trial = np.minimum(np.maximum(self.move(at, step), self.lower), self.upper)
+            trial = np.minimum(np.maximum(self.move(at, step) if self.move else at + step, self.lower), self.upper)
             if point := function(trial, near):
                 rise = point[0].value - old.value
                 if rise < 0 or (rise < noise and max(self._slopes(point[0], trial)) < slope):

@@ -110,5 +110,6 @@ class Objective:
     ) -> Minimum[Trial]:
         """From a `point` that is already at hand."""
         is_exact = self.is_quadratic and point[1].mode.inverse.has_exact_traces
-        newton = Newton(self.lower, self.upper, is_exact, tolerance, most_steps, self._has_kinks, self.penalties.moved)
+        move = self.penalties.moved if self.penalties.blocks else None
+        newton = Newton(self.lower, self.upper, is_exact, tolerance, most_steps, self._has_kinks, move)
         return newton.minimise(self, at, point)
