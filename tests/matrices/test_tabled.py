@@ -50,6 +50,7 @@ def assert_close(found, expected):
 
 
 def test_entries_and_products_with_vectors(matrices):
+    rng = np.random.default_rng(0)
     for matrix, dense in matrices:
         b, v, chosen = rng.normal(size=dense.shape[1]), rng.normal(size=N), rng.uniform(size=N) < 0.1
         assert_close(matrix.dense(), dense)
@@ -60,6 +61,7 @@ def test_entries_and_products_with_vectors(matrices):
 
 @pytest.mark.parametrize("lowest", [0, -1])
 def test_products_of_two(matrices, lowest):
+    rng = np.random.default_rng(0)
     weights = rng.uniform(lowest, 1, N)
     for (left, x), (right, z) in product(matrices, matrices[:2] if matrices[-1][1].shape[1] < 1000 else matrices[:1]):
         middle = rng.normal(size=(x.shape[1], z.shape[1]))
@@ -69,6 +71,7 @@ def test_products_of_two(matrices, lowest):
 
 
 def test_many_rows_are_predicted_as_few_are_also_where_missing_or_beyond_the_range():
+    rng = np.random.default_rng(0)
     data = DATA | {"even": np.where(rng.uniform(size=N) < 0.1, np.nan, DATA["even"])}
     model = ls.GAM("y ~ s(even) + s(skewed)").fit(data, missing="indicator")
     new = {"even": 1.5 * data["even"] - 0.25, "skewed": 1.2 * DATA["skewed"] - 3}
@@ -77,6 +80,7 @@ def test_many_rows_are_predicted_as_few_are_also_where_missing_or_beyond_the_ran
 
 
 def test_a_cox_fit_is_the_same_without_tables(monkeypatch):
+    rng = np.random.default_rng(0)
     data = DATA | {"time": rng.exponential(np.exp(DATA["y"] / 2)), "event": DATA["u"] < 1}
     formula = "Surv(time, event) ~ s(even) + s(skewed)"
     tabled = ls.GAM(formula, "cox").fit(data).predict(data)
