@@ -73,3 +73,9 @@ def test_text_levels_are_in_dictionary_order(library):
 def test_levels_that_look_alike_are_named():
     with pytest.warns(ls.LissomWarning, match="'Lyon', 'LYON'"):
         ls.GAM("y ~ city").fit({"city": ["Lyon", "LYON", "Graz"] * 3, "y": np.arange(9.0)})
+
+
+@pytest.mark.parametrize("other", ["OSLO", " Oslo", "Oslo.", "\uff2fslo"])
+def test_a_level_in_two_spellings_is_pointed_out(other):
+    with pytest.warns(ls.DataWarning, match="spell them alike"):
+        ls.GAM("y ~ g").fit({"g": ["Oslo", "Bergen", other] * 4, "y": np.arange(12.0)})

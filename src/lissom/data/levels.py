@@ -119,7 +119,7 @@ def as_numbers(levels: Sequence[str]) -> np.ndarray | None:
 
 
 def lookalikes(levels: Iterable[str]) -> list[str]:
-    """The first set of levels that differ only in letter case or in the spaces around them, if there is one."""
+    """The first set of levels that differ only in their letters' form, surrounding spaces or a full stop."""
     return next((alike for alike in by_folded(levels).values() if len(alike) > 1), [])
 
 
@@ -131,7 +131,7 @@ def by_folded(levels: Iterable[str]) -> dict[str, list[str]]:
 
 
 def folded(level: str) -> str:
-    return level.strip().casefold()
+    return unicodedata.normalize("NFKC", level).strip().rstrip(".").casefold()
 
 
 @lru_cache(maxsize=1024)  # small predictions sort the same few labels again and again

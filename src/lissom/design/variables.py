@@ -138,7 +138,7 @@ class Categorical(_Named):
             )
 
     def _respelled(self, factor: Factor) -> tuple[str, str] | None:
-        """A new level in use, and the known one from which it differs only in letter case or spaces."""
+        """A new level in use, and the known one from which it differs only as `lookalikes` do."""
         for code, level in enumerate(factor.levels):
             alike = self._by_folded.get(folded(level), [level])
             if level not in alike and folded(level) not in ("true", "false") and (factor.codes == code).any():
@@ -224,7 +224,7 @@ def categorical(name: str, sketch: LevelCounts) -> Categorical:
     used = sketch.used
     if sketch.order != "number" and (alike := lookalikes(used)):
         warn(
-            f"{name!r} has levels that differ only in letter case or spaces: {', '.join(map(repr, alike[:5]))}. "
+            f"{name!r} has levels that differ only in case, spaces or a stop: {', '.join(map(repr, alike[:5]))}. "
             "They are fitted apart; if they mean the same, spell them alike."
         )
     return Categorical(name, tuple(used), tuple(used.values()), is_ordered=sketch.order == "ordered")
