@@ -23,6 +23,7 @@ from lissom.inference.degrees import residual_df
 from lissom.inference.means import LinkedMeans, linked_mean_moments
 from lissom.inference.populations import is_typical
 from lissom.inference.predictive import on_same_branch, prediction_band
+from lissom.student import t_quantiles
 
 SCALES = ("response", "link")
 BAND = ("fit", "se", "lower", "upper")
@@ -47,11 +48,7 @@ class Coverage:
     def half_widths(self, df: Any) -> Any:
         """In standard errors that have these degrees of freedom."""
         tail = (1 - self.level) / 2
-        if np.all(df == np.inf):
-            return -NormalDist().inv_cdf(tail)
-        from scipy.special import stdtrit
-
-        return -stdtrit(df, tail)
+        return -NormalDist().inv_cdf(tail) if np.all(df == np.inf) else t_quantiles(df, tail)
 
     @single_threaded_blas()
     def simultaneous(self, fit: Fit, combination: Combination | LinkedMeans, se: Floats) -> float:

@@ -13,6 +13,7 @@ from lissom.local.likelihoods import Likelihood
 from lissom.local.queries import BINOMIAL, GAUSSIAN, POISSON, Estimates, Targets
 from lissom.local.rows import unsort
 from lissom.local.smoother import Smoother
+from lissom.student import t_quantiles
 
 
 class Predictions:
@@ -38,14 +39,13 @@ class Predictions:
         self, x: Floats, derivative: tuple[int, ...], level: float, variance: str, *, as_mean: bool = True
     ) -> dict[str, Floats]:
         """The columns `fit`, `se`, `lower` and `upper`. A likelihood's limits are found on the link scale."""
-        from scipy.special import ndtri, stdtrit
+        from scipy.special import ndtri
 
         order, points = self._rows.arrange(x)
         targets, response = self._smoother.targets(points), self._rows.response
         fit, variances, freedom = self._spread(targets, derivative, variance)
         fit, se = fit / self._unit(derivative), np.sqrt(np.maximum(variances, 0)) / self._unit(derivative)
-        freedom = freedom[:1] if variance == "constant" else freedom  # quantiles are slow
-        margin = se * stdtrit(np.fmax(freedom, 1), (1 + level) / 2)
+        margin = se * t_quantiles(np.fmax(freedom, 1), (1 - level) / 2)
         lower, upper = fit - margin, fit + margin
         may_lack_events = not derivative and response.loss in (BINOMIAL, POISSON)
         if isinstance(response, Likelihood) and may_lack_events:

@@ -80,11 +80,13 @@ class LineWindows:
         factors = kernel_weight(np.abs(offsets * is_in) / targets.bandwidths[:, None], shape.inner, shape.outer) * is_in
         table = np.stack([sources, factors, weight[sources], response[sources], offsets], axis=1)
         if remains := targets.remains:
-            for j, (first, last) in enumerate(zip(remains.first.tolist(), remains.last.tolist(), strict=True)):
-                columns = remains.sites[first:last] - start[j]
-                entries = np.flatnonzero((columns >= 0) & (columns < table.shape[2]))
-                table[j, WEIGHT, columns[entries]] = remains.weight[first + entries]
-                table[j, RESPONSE, columns[entries]] = remains.response[first + entries]
+            counts = remains.last - remains.first
+            owners = np.arange(len(counts)).repeat(counts)
+            entries = np.arange(len(owners)) + (remains.last - counts.cumsum())[owners]
+            columns = remains.sites[entries] - start[owners, 0]
+            inside = (columns >= 0) & (columns < table.shape[2])
+            for row, left in (WEIGHT, remains.weight), (RESPONSE, remains.response):
+                table[owners[inside], row, columns[inside]] = left[entries[inside]]
         return Windows(np.arange(len(table)), targets.points, table, self._sizes, len(x), NO_PROXIES.usable)
 
 
