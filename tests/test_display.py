@@ -9,6 +9,7 @@ import pyarrow as pa
 
 import lissom as ls
 from lissom.data import make_table
+from lissom.display import Table
 
 
 def test_every_kind_of_column_prints():
@@ -40,3 +41,10 @@ def test_a_table_works_as_any_dict():
     assert pd.DataFrame(table).shape == pl.DataFrame(table).shape == pa.table(table).shape == (30, 5)
     table["note"] = "mine"
     assert "'note': 'mine'" in repr(table)
+
+
+def test_long_text_is_wrapped_within_its_column():
+    formula = " + ".join(f"s(x{j})" for j in range(30))
+    _, first, *rest, last = repr(Table(change=np.array([formula, "none"]), gain=np.array([1.5, 2.5]))).splitlines()
+    assert len(first) == len(last) < 90
+    assert " ".join([first.removesuffix("1.5"), *rest]).split() == formula.split()

@@ -1,15 +1,18 @@
 """Reports and tables that print as text, and show as HTML in a notebook."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
+from itertools import zip_longest
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 
 _SMALLEST_P = 2e-16
 _MOST_ROWS = 200  # that are shown of one table
+_WIDEST = 80
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,10 @@ class Section:
     table: Mapping[str, Any] | None = None
 
     def text(self) -> str:
-        columns = [_padded(cells, is_text) for is_text, cells in self._columns()]
-        lines = [*("  ".join(row).rstrip() for row in zip(*columns, strict=True)), *self._notes()]
+        are_text, columns = zip(*self._columns(), strict=True) if self.table else ((), ())
+        rows = [line for row in zip(*columns, strict=True) for line in zip_longest(*map(_wrapped, row), fillvalue="")]
+        padded = map(_padded, zip(*rows, strict=True), are_text)
+        lines = [*("  ".join(row).rstrip() for row in zip(*padded, strict=True)), *self._notes()]
         return "\n".join(map(_printable, [self.title, *(f"  {line}" for line in lines)] if self.title else lines))
 
     def html(self) -> str:
@@ -86,7 +91,12 @@ def as_text(name: str, value: Any) -> str:
     return f"{value:.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
 
 
-def _padded(cells: list[str], is_text: bool) -> list[str]:
+def _wrapped(cell: str) -> list[str]:
+    """One long formula would push every other column off the screen."""
+    return wrap(cell, _WIDEST, subsequent_indent="  ", break_on_hyphens=False) if len(cell) > _WIDEST else [cell]
+
+
+def _padded(cells: Sequence[str], is_text: bool) -> list[str]:
     width = max(map(len, cells))
     return [cell.ljust(width) if is_text else cell.rjust(width) for cell in cells]
 

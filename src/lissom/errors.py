@@ -7,13 +7,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 from lissom.absent import describe_absent
 
 _MOST_LISTED = 60
-_PACKAGE = str(Path(__file__).parent)
+_NOT_CALLERS = ("lissom", "contextlib", "numpy")  # the last two lend their decorators
 _given: ContextVar[set[str] | None] = ContextVar("given", default=None)
 _is_quiet = ContextVar("is_quiet", default=False)
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
@@ -71,7 +70,7 @@ def warn(message: str, category: type[LissomWarning] = DataWarning) -> None:
             return
         given.add(message)
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _NOT_CALLERS:
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
 

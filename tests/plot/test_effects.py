@@ -278,3 +278,14 @@ def test_a_map_has_the_units_of_the_data(data):
     ax = ls.GAM("y ~ te(z, log(x))").fit(data).plot().axes[0]
     assert (ax.get_ylabel(), ax.get_yscale(), ax.get_xscale()) == ("x", "log", "linear")
     assert ax.get_ylim() == pytest.approx((np.min(data["x"]), np.max(data["x"])))
+
+
+def test_long_labels_narrow_only_their_own_panel_and_warnings_name_the_callers_line():
+    rng = np.random.default_rng(0)
+    data = {f"x{j}": rng.normal(size=300) for j in range(37)}
+    data |= {"g": rng.choice([f"a rather long name {j}" for j in range(8)], 300), "y": rng.normal(size=300)}
+    with pytest.warns(ls.DataWarning, match="Only the first") as caught:
+        figure = ls.GAM(f"y ~ {' + '.join(['g', *list(data)[:37]])}").fit(data).plot()
+    assert caught[0].filename == __file__
+    figure.draw_without_rendering()
+    assert figure.axes[3].bbox.width > 1.2 * figure.axes[0].bbox.width

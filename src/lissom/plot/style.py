@@ -30,13 +30,17 @@ BAND_ALPHA = 0.22
 MOST_POINTS = 20_000
 """Beyond this a scatter is drawn as its density, which is quicker and shows more."""
 _MOST_NAMES_INSIDE = 3  # a longer legend would hide the curves, and goes below them
+_MOST_ALIGNED = 6
 _DENSITY_CELLS = (240, 160)
 _DENSITY_COLOURS = LinearSegmentedColormap.from_list("density", ["#D0D0D0", POINTS])
 
 
-def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> tuple[Figure, list[Axes]]:
+def new_figure(
+    panels: int = 1, *, columns: int = 3, ax: Axes | None = None, apart: bool = False
+) -> tuple[Figure, list[Axes]]:
     """A figure with `panels` styled axes, at most `columns` to a row. A lone panel may go into the caller's `ax`.
 
+    Panels `apart` have their own margins, so that one's long labels or colour bar do not squeeze a whole column.
     pyplot manages the figure, so that `pyplot.show()` and notebooks display it.
     """
     if not isinstance(ax, Axes | None):
@@ -48,7 +52,8 @@ def new_figure(panels: int = 1, *, columns: int = 3, ax: Axes | None = None) -> 
         rows = math.ceil(panels / columns)
         size = (6.0, 3.9) if panels == 1 else (3.5 * columns, 2.9 * rows)
         figure = pyplot.figure(figsize=size, dpi=130, layout=ConstrainedLayoutEngine(hspace=0.06, wspace=0.05))
-        axes = [figure.add_subplot(rows, columns, panel + 1) for panel in range(panels)]
+        cells = map(figure.add_gridspec(rows, columns).__getitem__, range(panels))
+        axes = [figure.add_subfigure(cell).add_subplot() if apart else figure.add_subplot(cell) for cell in cells]
     for each in axes:
         each.spines[["top", "right"]].set_visible(False)
         each.spines[["left", "bottom"]].set(color=POINTS, linewidth=0.8)
@@ -66,7 +71,7 @@ def figure_of(
     """`new_figure`, which is closed if drawing is refused, or a notebook would show it empty under the error."""
     if ax is not None and panels > 1:
         raise InputError(f"This takes {panels} panels, but ax is one. Choose one term, or leave out ax.")
-    figure, axes = new_figure(panels, columns=columns or (2 if panels == 4 else 3), ax=ax)
+    figure, axes = new_figure(panels, columns=columns or (2 if panels == 4 else 3), ax=ax, apart=panels > _MOST_ALIGNED)
     try:
         yield figure, axes
     except InputError:
