@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import optimize, stats
 
 import lissom as ls
 from lissom.families import Family, Jet, as_jet, exp, log1p, pairs_of
@@ -198,6 +198,22 @@ def test_counts_without_extra_zeros_get_the_poisson_fit():
     assert_allclose(
         model.interval(data)["upper"], ls.GAM("y ~ x", "poisson").fit(data).interval(data)["upper"], rtol=1e-3
     )
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_reml_finds_the_share_of_extra_zeros_that_the_likelihood_does(seed):
+    """Overdispersion can stand in for them, and REML must not favour it for their lack of information at zero."""
+    rng = np.random.default_rng(seed)
+    y = rng.negative_binomial(1, 1 / 3, 500) * (rng.uniform(size=500) > 0.2)
+
+    def loss(at):
+        mean, theta, extra = at
+        return -np.log(extra * (y == 0) + (1 - extra) * stats.nbinom.pmf(y, theta, theta / (theta + mean))).sum()
+
+    best = optimize.minimize(loss, [2, 1, 0.2], bounds=[(0.1, 9), (0.1, 9), (0, 0.9)]).x
+    model = ls.GAM("y ~ 1", "zinb").fit({"y": y})
+    assert model.converged
+    assert model.predict_parameters({"y": [0]})["extra_zero"] == pytest.approx(best[2], abs=0.04)
 
 
 @pytest.mark.parametrize("family", ["zero_inflated_poisson", "zinb"])

@@ -38,6 +38,8 @@ class Family(Distribution, ABC):
     default_metric: ClassVar[str | None] = None  # of cross-validation, where neither deviance nor log score suits
     predicts_risk: ClassVar[bool] = False  # whether a higher prediction means a lower response, as a hazard does
     models_spread: ClassVar[bool] = False  # whether a predictor sets it, so that it can shrink to nothing at some rows
+    # Those that can be best at minus infinity. Their information vanishes there, which would draw REML to it.
+    fading_predictors: ClassVar[tuple[int, ...]] = ()
     residual_kinds: ClassVar[tuple[str, ...]] = ("deviance", "pearson", "response", "quantile", "working")
 
     # What a family defines

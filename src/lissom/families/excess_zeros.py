@@ -136,6 +136,7 @@ class ZeroInflated(ExcessZeros):
 
     predictor_names = ("count_mean", "extra_zero")
     other_links = (LINKS["logit"],)
+    fading_predictors = (1,)
 
     def _log_factor(self, eta: Sequence[Real]) -> Real:
         return -softplus(eta[1])

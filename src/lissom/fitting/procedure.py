@@ -130,4 +130,6 @@ def criterion_for(setup: Setup, options: Options, neighbours: NeighbourShards | 
         return NeighbourhoodCV(setup.problem, neighbours, options.gamma)
     if options.method == "GCV":
         return PredictionError(options.gamma)
-    return MarginalLikelihood(options.method == "REML", options.gamma)
+    fading, penalised = setup.problem.family.fading_predictors, setup.problem.penalties.penalised
+    free = (j for term in setup.design.terms if term.predictor in fading for j in term.indices if not penalised[j])
+    return MarginalLikelihood(options.method == "REML", options.gamma, maximised=tuple(free))

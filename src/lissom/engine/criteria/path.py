@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.cached import cached_property
 from lissom.engine.likelihood.expansion import Mode
 from lissom.engine.penalty import Penalties
@@ -38,12 +38,12 @@ class PenaltyPath:
     def edf(self) -> Floats:
         return self.base.edf.sum() - self._shrinkage @ self._curvature.diagonal()
 
-    def log_determinant_ratio(self, penalised_only: bool) -> Floats:
-        """The change in log|H + S| - log|S|+."""
+    def log_determinant_ratio(self, kept: Booleans | None) -> Floats:
+        """The change in log|H + S| - log|S|+, over the `kept` coefficients or all."""
         eigenvalues = self._eigenvalues
-        if penalised_only:
+        if kept is not None:
             matrix = self.base.penalty.added_to(self.base.expansion.hessian)
-            eigenvalues = self._decompose(invert(matrix, self.penalties.penalised)[0])[1]
+            eigenvalues = self._decompose(invert(matrix, kept)[0])[1]
         shares = np.minimum(self._weights / self.base.penalty.weights[self._support], 1)
         return np.log(self._spread(eigenvalues) / self._spread(shares)).sum(axis=1)
 

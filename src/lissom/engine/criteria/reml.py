@@ -13,7 +13,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lissom.arrays import Floats
+from lissom.arrays import Booleans, Floats
 from lissom.engine.criteria.criterion import Trial
 from lissom.engine.criteria.path import PenaltyPath
 from lissom.engine.likelihood.protocol import Likelihood
@@ -27,6 +27,7 @@ class MarginalLikelihood:
     restricted: bool = True
     gamma: float = 1.0
     needs_information: bool = False  # whether the expected H stands in the determinant
+    maximised: tuple[int, ...] = ()  # unpenalised coefficients that REML too leaves out of the integral
     needs_normaliser = True
     detours = ()
     rugged = False
@@ -60,7 +61,7 @@ class MarginalLikelihood:
         return Score(value, gradient, hessian)
 
     def along(self, path: PenaltyPath, likelihood: Likelihood) -> Floats:
-        volume = path.log_determinant_ratio(not self.restricted)
+        volume = path.log_determinant_ratio(self._integrated(path.penalties))
         if likelihood.scale is None:
             return self.profiled(path.penalised_loss, volume, likelihood.n_rows, self._n_integrated(path.penalties))
         return path.penalised_loss / self.gamma / likelihood.scale + volume / 2
@@ -81,7 +82,13 @@ class MarginalLikelihood:
         return 2 * penalised_loss / self._residual_df(trial.likelihood.n_rows, self._n_integrated(trial.penalties))
 
     def _n_integrated(self, penalties: Penalties) -> int:
-        return penalties.n_free if self.restricted else 0
+        return penalties.n_free - len(self.maximised) if self.restricted else 0
+
+    def _integrated(self, penalties: Penalties) -> Booleans | None:
+        """Which coefficients are, or None for all."""
+        if not self.restricted:
+            return penalties.penalised
+        return np.isin(np.arange(len(penalties.penalised)), self.maximised, invert=True) if self.maximised else None
 
     def _residual_df(self, n_rows: int, n_integrated: int) -> float:
         return max(n_rows - self.gamma * n_integrated, 1e-3)
@@ -91,8 +98,7 @@ class MarginalLikelihood:
         mode, slopes = trial.mode, trial.slopes
         inverse, log_determinant = mode.inverse, mode.log_determinant
         information = mode.expansion.information if self.needs_information else None
-        if information or not self.restricted:
-            kept = None if self.restricted else trial.penalties.penalised
+        if (kept := self._integrated(trial.penalties)) is not None or information:
             inverse, log_determinant = invert(mode.penalty.added_to(information or mode.expansion.hessian), kept)
         prior, (gradient, hessian) = slopes.of_log_determinant(mode.penalty), slopes.of_trace(inverse)
         value, gradient = log_determinant - prior.value, gradient - prior.gradient
