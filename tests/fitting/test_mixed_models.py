@@ -137,3 +137,12 @@ def test_nested_levels_take_memory_for_those_that_occur():
 def test_bars_that_mean_nothing_are_refused(terms, message):
     with pytest.raises(ls.LissomError, match=message):
         ls.GAM(f"y ~ {terms}").fit(ROWS)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_unconditional_errors_stay_in_proportion_at_a_singular_covariance(seed):
+    """The other covariances that the data allow are nearly those of independent effects, whose errors are the guide."""
+    rng, g = np.random.default_rng(seed), np.arange(200) % 10
+    data = {"g": g, "x": rng.normal(size=200), "y": rng.normal(size=10)[g] + rng.normal(size=200)}
+    tied, free = (ls.GAM(f"y ~ x + (x {bar} g)").fit(data).interval(data, unconditional=True) for bar in ("|", "||"))
+    assert np.mean(tied["se"]) == pytest.approx(np.mean(free["se"]), rel=0.2)

@@ -9,7 +9,7 @@ from lissom.arrays import Floats
 from lissom.fitting import Fit
 
 _FLAT = 1e-8  # a curvature of the criterion, in log-likelihood units, that is no more than rounding error
-PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
+_PRIOR_PRECISION = 0.1  # on rho; a second-order expansion means nothing over a wider range
 
 _LARGEST_ERROR = 20.0  # of a log variance; beyond it the criterion is flat, and the variance may be anything
 
@@ -45,6 +45,14 @@ def outer_covariance(fit: Fit, prior_precision: float = 0.0) -> Floats:
     return (vectors / np.where(precisions > _FLAT, precisions, np.inf)) @ vectors.T
 
 
+def covariance_for_roots(fit: Fit) -> Floats:
+    """Of rho, for the moves of V's root. The parameters of correlated effects are held: beside a singular covariance
+    they would move it without limit, though V itself hardly changes."""
+    count = len(fit.solution.rho)
+    is_multiplier = np.arange(count) < np.isnan(fit.design.given_smoothing).sum()
+    return outer_covariance(fit, _PRIOR_PRECISION)[:count, :count] * np.outer(is_multiplier, is_multiplier)
+
+
 def outer_errors(fit: Fit, in_rho: Floats, in_log_scale: float) -> Floats:
     """The standard errors of functions with these slopes in rho, as rows. NaN unless the method is REML or ML."""
     solution = fit.solution
@@ -75,7 +83,7 @@ def corrected_edf(fit: Fit) -> float:
     of_mean = outer_covariance(fit)[:count, :count] * (drift.T @ (information @ drift)) / (fit.scale or np.inf)
     # A root R of V = R R' moves by -V S_j R / 2 in rho_j. Unlike a Cholesky factor's, this is free of the basis.
     traces = slopes.pair_traces(inverse, inverse.sandwich(information))
-    of_root = outer_covariance(fit, PRIOR_PRECISION)[:count, :count] * traces / 4
+    of_root = covariance_for_roots(fit) * traces / 4
     return float(min(fit.edf + of_mean.sum() + of_root.sum(), reference_df(fit).sum()))
 
 

@@ -17,7 +17,7 @@ from lissom.families import Family
 from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size, shape_errors
-from lissom.inference.degrees import PRIOR_PRECISION, has_marginal_likelihood, outer_covariance
+from lissom.inference.degrees import covariance_for_roots, has_marginal_likelihood, outer_covariance
 from lissom.inference.smoothness import MOST_FOR_DOUBT
 from lissom.linalg import scaled_root
 
@@ -38,8 +38,7 @@ def unconditional_fit(fit: Fit) -> Fit:
 
 def _moves_of_root(fit: Fit) -> Floats:
     """A root R of V moves by -V S_j R / 2 in rho_j. The result times its transpose is the variance of that."""
-    terms, count = fit.design.smooth_terms, len(fit.solution.rho)
-    rho_root = scaled_root(outer_covariance(fit, PRIOR_PRECISION)[:count, :count])
+    terms, rho_root = fit.design.smooth_terms, scaled_root(covariance_for_roots(fit))
     small = [term.indices for term in terms if len(term.indices) <= MOST_FOR_DOUBT]
     columns = fit.solution.inverse.columns(indices := np.concatenate([np.empty(0, np.intp), *small]))
     middle, direction = np.zeros((len(indices), len(indices))), np.zeros(len(columns))
