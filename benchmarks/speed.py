@@ -145,11 +145,13 @@ def start_up_rows():
     with tempfile.TemporaryDirectory() as cache:
         first = process_seconds(command, NUMBA_CACHE_DIR=cache)
         yield ["`lissom fit` of three smooths to 153 rows, the very first time", f"{first:.2f} s"]
-        ours = process_seconds(command, 9, NUMBA_CACHE_DIR=cache)
-        yield ["The same, in a new process", f"{ours:.2f} s"]
-    if RSCRIPT:
-        script = f"library(mgcv); summary(gam({formula}, data = read.csv('{path}'), method = 'REML'))"
-        theirs = process_seconds([RSCRIPT, "-e", script], 9, OPENBLAS_NUM_THREADS="1")
+        turns = [partial(process_seconds, command, NUMBA_CACHE_DIR=cache)]
+        if RSCRIPT:
+            script = f"library(mgcv); summary(gam({formula}, data = read.csv('{path}'), method = 'REML'))"
+            turns.append(partial(process_seconds, [RSCRIPT, "-e", script], OPENBLAS_NUM_THREADS="1"))
+        ours, *peers = np.median([[turn() for turn in turns] for _ in range(15)], axis=0)
+    yield ["The same, in a new process", f"{ours:.2f} s"]
+    for theirs in peers:
         yield [
             "The same by `Rscript` and mgcv",
             f"{theirs:.2f} s: a ratio of {theirs / ours:.2f}x, for a target of 1.25x",

@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -33,6 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Imports leave many objects and little garbage. Searching them, now and at exit, would take a third of a short run.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # Fits use lissom's own threads. OpenBLAS's would only spin beside the imports, and slow them by a tenth.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     with warnings.catch_warnings():
         warnings.simplefilter("always", LissomWarning)
         tell_once = cache(terminal.tell)  # folds and batches repeat their warnings
