@@ -198,6 +198,18 @@ def test_counts_without_extra_zeros_get_the_poisson_fit():
     assert_allclose(
         model.interval(data)["upper"], ls.GAM("y ~ x", "poisson").fit(data).interval(data)["upper"], rtol=1e-3
     )
+    assert_allclose(model.posterior(data, 2000, seed=0).std(axis=1), model.interval(data)["se"], rtol=0.1)
+
+
+@pytest.mark.parametrize("seed", [3, 9, 25])
+def test_a_barely_known_skewness_leaves_normal_rows_their_intervals_and_draws(seed):
+    rng = np.random.default_rng(seed)
+    x, z = rng.random((2, 60))
+    data = {"x": x, "z": z, "y": 2 + np.sin(5 * x) + rng.normal(0, 0.5, 60)}
+    model = ls.GAM("y ~ s(x) + s(z)", "sinh_arcsinh").fit(data)
+    band = model.interval(data, kind="prediction")
+    assert_allclose(band["upper"] - band["lower"], 2 * 1.96 * 0.5, rtol=0.4)
+    assert_allclose(model.posterior(data, 2000, seed=0).std(axis=1), model.interval(data)["se"], rtol=0.1)
 
 
 @pytest.mark.parametrize("seed", range(8))

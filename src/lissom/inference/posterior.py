@@ -18,6 +18,7 @@ from lissom.fitting import Fit, Selection, evaluate
 from lissom.inference.arguments import check_count, generator
 from lissom.inference.coefficients import check_dense_size, shape_errors
 from lissom.inference.degrees import covariance_for_roots, has_marginal_likelihood, outer_covariance
+from lissom.inference.means import mean_slopes
 from lissom.inference.smoothness import MOST_FOR_DOUBT
 from lissom.linalg import scaled_root
 
@@ -66,10 +67,21 @@ def posterior_means(selection: Selection, rows: Observations, n: int, seed: Any)
         errors += root @ rng.standard_normal((root.shape[1], errors.shape[1]))
         raw = np.ascontiguousarray(selection.raw_coefficients + selection.transform.expand(errors[:size]).T)
         families = [family.with_shape(family.shape + move) if move.any() else family for move in errors[size:].T]
-        batches += evaluate(fit, rows, _drawn_means, raw, families)
+        if family.n_predictors > 1 and not (family.mean_follows_link or family.outputs):
+            batches += evaluate(fit, rows, _drawn_linked_means, raw, family, selection.raw_coefficients)
+        else:
+            batches += evaluate(fit, rows, _drawn_means, raw, families)
     return rows.aligned(np.concatenate(batches, axis=-1))
 
 
 def _drawn_means(shard: DataShard, raw: Floats, families: list[Family]) -> list[Floats]:
     means = [family.mean(linear_predictors(shard, draw)) for draw, family in zip(raw, families, strict=True)]
     return [np.stack(means, axis=-1)]
+
+
+@np.errstate(all="ignore")
+def _drawn_linked_means(shard: DataShard, raw: Floats, family: Family, estimates: Floats) -> list[Floats]:
+    """Linear in the errors, as the bands are. A predictor that the mean hardly feels can have an error in thousands."""
+    linked, slopes = mean_slopes(family, linear_predictors(shard, estimates))
+    moves = ((slopes[: family.n_predictors, :, 0] * shard.matrix.times(draw - estimates)).sum(axis=0) for draw in raw)
+    return [family.mean_link.mean(linked + np.column_stack(list(moves)))]

@@ -25,6 +25,7 @@ from lissom.matrices import RawCovariance
 
 _REFINED_ABOVE = (0.1, 0.4)  # a row is refined once for each of these shares of its noise that its error exceeds
 _STEEPEST = 1e8
+_FORM_REACH = 0.3
 
 
 def prediction_band(selection: Selection, rows: Observations, score: float) -> list[Floats]:
@@ -54,8 +55,22 @@ def _band(
     se = np.sqrt(noise**2 + (errors**2).sum(axis=0))
     if family.constant_curvature or np.isnan(scale):
         return [mean, se, mean - z * se, mean + z * se]
+    if family.models_spread and family.n_predictors > 2:
+        errors = _errors_of_mean(family, eta, root := _with_near_forms(root))
     response = _NewResponse(family, scale, shard.weights, np.array(eta), root)
     return [mean, se, response.quantile(-z, errors, noise), response.quantile(z, errors, noise)]
+
+
+def _with_near_forms(root: Floats) -> Floats:
+    """As if a prior kept each predictor after the spread's near its estimate.
+
+    With few rows, skewness, tails and location trade off along a curved ridge, on which the distribution hardly
+    changes. A long straight step would leave that ridge for absurd distributions.
+    """
+    for form in range(2, len(root)):
+        own, length = root[form], _length(root[form] / _FORM_REACH)
+        root = root - np.einsum("jki,ki->ji", root, own)[:, None] * own / (_FORM_REACH**2 * length * (length + 1))
+    return root
 
 
 def _errors_of_mean(family: Family, eta: list[Floats], root: Floats) -> Floats:
