@@ -9,7 +9,7 @@ _DEGREE = 40
 
 
 def t_quantiles(df: Any, tail: float) -> Any:
-    """With `tail`, under a half, above them. Each is slow, so many come from a series in 1/df, good to 12 digits."""
+    """With `tail`, under a half, above them. Each is slow, so many come from a series in 1/df, good to 10 digits."""
     from scipy.special import stdtrit
 
     if np.size(df) <= _FEW or not np.min(df) >= 1:

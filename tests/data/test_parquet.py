@@ -48,6 +48,8 @@ PANDAS = {
     **{f"span {unit}": pd.Series(SPANS).dt.as_unit(unit) for unit in ["s", *UNITS]},
     **{f"period {each}": pd.Series(MOMENTS).dt.to_period(each) for each in ("h", "D", "W", "M", "Q", "Y")},
 }
+if not pa.array(PANDAS["categorical instants"]).type.value_type.tz:  # PyArrow 21 writes them without their zone
+    del PANDAS["categorical instants"]
 POLARS = {
     **{name: pl.Series(values) for name, values in OBJECTS.items()},
     **{f"{k}{b}": pl.Series(WHOLE, dtype=getattr(pl, f"{k}{b}")) for k in ("Int", "UInt") for b in BITS},
