@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-_FEW = 1000
+_FEW = 300
 _DEGREE = 40
 
 

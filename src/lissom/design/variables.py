@@ -224,7 +224,7 @@ def categorical(name: str, sketch: LevelCounts) -> Categorical:
     used = sketch.used
     if sketch.order != "number" and (alike := lookalikes(used)):
         warn(
-            f"{name!r} has levels that differ only in case, spaces or a stop: {', '.join(map(repr, alike[:5]))}. "
-            "They are fitted apart; if they mean the same, spell them alike."
+            f"{name!r} has levels that differ only in letter case, spaces or a full stop: "
+            f"{', '.join(map(repr, alike[:5]))}. They are fitted apart; if they mean the same, spell them alike."
         )
     return Categorical(name, tuple(used), tuple(used.values()), is_ordered=sketch.order == "ordered")
