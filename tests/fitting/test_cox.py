@@ -1,6 +1,8 @@
 """Cox models against survival's coxph, mgcv's cox.ph and the partial likelihood's definition."""
 
 import json
+import pickle
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -61,12 +63,17 @@ def test_smooths_are_those_of_mgcv(name, terms):
     np.testing.assert_allclose(band["se"], expected["se"], atol=1e-4)
 
 
-@pytest.mark.parametrize("shard_rows", [1000, 40])
-def test_the_likelihood_and_its_three_derivatives(shard_rows, monkeypatch):
+def cut_into_stretches(monkeypatch, bins):
+    monkeypatch.setattr("lissom.fitting.hazards.problem._stretch_length", lambda layout: bins)
+
+
+@pytest.mark.parametrize(("shard_rows", "bins"), [(1000, 1000), (40, 1000), (1000, 4), (7, 30)])
+def test_the_likelihood_and_its_three_derivatives(shard_rows, bins, monkeypatch):
     def blocks(rows, layout):
         return [rows.take(slice(first, first + shard_rows)) for first in range(0, len(rows), shard_rows)]
 
     monkeypatch.setattr("lissom.backends.shards.blocks_of", blocks)
+    cut_into_stretches(monkeypatch, bins)
     model = ls.GAM("Surv(time, event) ~ s(x, k=5) + g + offset(z) + strata(centre)", "cox").specification
     setup = set_up(open_rows(DATA, model, "w"), model, Options())
     likelihood, transform, rng = setup.problem.likelihood, setup.design.transform, np.random.default_rng(0)
@@ -81,6 +88,34 @@ def test_the_likelihood_and_its_three_derivatives(shard_rows, monkeypatch):
     matrix, _ = invert(Arrow.of_core(np.linalg.inv(root @ root.T)))
     third = likelihood.curvature_gradient(here, matrix, expected=False).in_coefficients
     assert third @ step == pytest.approx(np.sum(root @ root.T * (after.hessian - before.hessian).dense()) / 2, rel=1e-6)
+
+
+@pytest.mark.parametrize("strata", ["", "+ strata(centre)", "+ strata(site, g)"])
+def test_stretches_of_event_times_change_no_result(strata, monkeypatch, tmp_path):
+    def results(model):
+        model.save(tmp_path / "cox.lissom")
+        copies = model, ls.load(tmp_path / "cox.lissom"), pickle.loads(pickle.dumps(model))
+        bands = [each.survival_interval(DATA, TIMES, unconditional=True) for each in copies]
+        drawn = model.plot_diagnostics().axes[3].lines[1].get_data()
+        tests = model.check().proportional_hazards["statistic"]
+        return [*bands, drawn, tests, model.residuals("schoenfeld"), model.summary().null_deviance]
+
+    whole = results(fitted(f"s(x) + z {strata}", weights="w"))
+    cut_into_stretches(monkeypatch, 5)
+    for ours, expected in zip(results(fitted(f"s(x) + z {strata}", weights="w")), whole, strict=True):
+        np.testing.assert_allclose(ours, expected, atol=1e-8)
+
+
+def test_a_large_fit_holds_no_row_of_the_model_matrix_for_each_event(monkeypatch):
+    monkeypatch.setenv("LISSOM_THREADS", "1")
+    rng, terms = np.random.default_rng(0), "s(x, bs='cr', k=200, sp=1)"
+    data = pd.DataFrame({"x": rng.uniform(size=50_000), "time": rng.exponential(size=50_000), "event": 1})
+    fitted(terms, data[:1000])
+    tracemalloc.start()
+    fitted(terms, data)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < len(data) * 200 * 8 / 2
 
 
 def test_only_the_order_of_the_times_matters_and_rounding_does_not_split_ties():

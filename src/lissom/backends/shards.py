@@ -76,15 +76,20 @@ def blocks_of(rows: Observations, layout: Layout) -> list[Observations]:
     return [rows.take(slice(j * len(rows) // count, (j + 1) * len(rows) // count)) for j in range(count)]
 
 
+def count_kept(n_rows: int, n_blocks: int, layout: Layout) -> int:
+    """How many of the blocks may keep their matrices between passes."""
+    size = _BYTES_PER_RUN * layout.held_runs(n_rows // max(n_blocks, 1)) * max(n_rows, 1)
+    # Where all of them fit, the rows are few enough to leave room for that.
+    budget = _KEPT_BYTES_IF_COSTLY if layout.is_costly else size if size <= 2 * _KEPT_BYTES else _KEPT_BYTES
+    return n_blocks * budget // size
+
+
 class _Sharded:
     """One partition's shards, of which the first few keep their matrices between passes."""
 
     def __init__(self, rows: Observations, layout: Layout, keep: bool) -> None:
         self.rows, self.shards = rows, [DataShard(block, layout) for block in blocks_of(rows, layout)]
-        size = _BYTES_PER_RUN * layout.held_runs(len(rows) // max(len(self.shards), 1)) * max(len(rows), 1)
-        # Where all of them fit, the rows are few enough to leave room for that.
-        budget = _KEPT_BYTES_IF_COSTLY if layout.is_costly else size if size <= 2 * _KEPT_BYTES else _KEPT_BYTES
-        self.n_kept = len(self.shards) * budget // size * keep
+        self.n_kept = count_kept(len(rows), len(self.shards), layout) * keep
 
     def each(self, function: Callable[..., Result], *arguments: Any) -> Iterator[Result]:
         shards = (s if j < self.n_kept else DataShard(s.rows, s.layout) for j, s in enumerate(self.shards))

@@ -20,7 +20,7 @@ from lissom.errors import FitError, warn
 from lissom.families import Family, Gaussian, Quantile
 from lissom.fitting.first_pass import summarise_all
 from lissom.fitting.hazards.event_times import EventTimes, strata_factors
-from lissom.fitting.hazards.problem import binned_shards, pose_hazards
+from lissom.fitting.hazards.problem import BinnedShards, pose_hazards
 from lissom.fitting.options import Options
 from lissom.fitting.penalties import penalties_of
 from lissom.fitting.quantiles.calibration import solve_calibrated
@@ -57,9 +57,9 @@ def set_up(
     layout = lay_out(model, summary)
     if model.family.has_baseline:
         times = EventTimes.of(watched(rows, progress), strata_factors(model, layout))
-        shards = binned_shards(rows, layout, times, progress)
-        design, problem = pose_hazards(shards, layout, times, model.family, summary.n_rows, select=options.select)
-        return Setup(rows, summary, design, shards, problem, passes + 1, event_times=times)
+        binned = BinnedShards(rows, layout, times, progress)
+        design, problem = pose_hazards(binned, layout, model.family, summary.n_rows, select=options.select)
+        return Setup(rows, summary, design, binned, problem, passes + 1, event_times=times)
     if isinstance(model.family, Quantile):
         setup = _for_quantiles(rows, summary, layout, model, options, progress)
     else:

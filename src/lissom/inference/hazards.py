@@ -1,5 +1,6 @@
 """What the rows say of a Cox model: its deviance, its Schoenfeld residuals, and whether hazards are proportional."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from lissom.design import Observations, Smooth, Term
 from lissom.engine.likelihood.partial import PartialLikelihood
 from lissom.fitting import Fit
 from lissom.fitting.hazards.event_times import ends_of
-from lissom.fitting.hazards.problem import binned_shards
+from lissom.fitting.hazards.problem import BinnedShards
 from lissom.inference.coefficients import check_dense_size, public_coefficients
 from lissom.inference.reports import table_of
 
@@ -26,14 +27,24 @@ def partial_deviances(fit: Fit, rows: Partitions[Observations]) -> tuple[float, 
     return float(2 * (fit.solution.loss - saturated)), float(2 * (null_loss - saturated))
 
 
+def with_risk_means(fit: Fit, rows: Partitions[Observations]) -> Fit:
+    """The fit with the `means` of its baseline, if it has put them off."""
+    if fit.baseline is None or fit.baseline.means is not None:
+        return fit
+    likelihood = _likelihood(fit, rows)
+    _, sets = likelihood.risk_sets(fit.solution.coefficients)
+    return replace(fit, baseline=replace(fit.baseline, means=likelihood.means(sets)))
+
+
 def schoenfeld_residuals(fit: Fit, rows: Partitions[Observations]) -> Floats:
     """Input rows by coefficients: a failing row's columns less their means over those at risk. NaN for other rows."""
     check_dense_size("The Schoenfeld residuals", fit.n_obs, fit.design.transform.size, "Use check() to test the terms.")
-    return np.concatenate(list(rows.map(_schoenfeld, fit)))
+    return np.concatenate(list(rows.map(_schoenfeld, with_risk_means(fit, rows))))
 
 
 def _schoenfeld(rows: Observations, fit: Fit) -> Floats:
     assert fit.baseline is not None
+    assert fit.baseline.means is not None
     design, failed = fit.design, ends_of(rows).is_exact
     out, events = np.full((len(rows), len(design.public_indices)), np.nan), rows.take(failed)
     if blocks := blocks_of(events, design.layout):
@@ -57,12 +68,12 @@ def proportionality_tests(fit: Fit, rows: Partitions[Observations]) -> dict[str,
     from scipy.special import chdtrc
 
     assert fit.baseline is not None
-    likelihood, coefficients = _likelihood(fit, rows), fit.solution.coefficients
-    _, sets = likelihood.risk_sets(coefficients)
+    likelihood = _likelihood(fit, rows)
+    _, sets = likelihood.risk_sets(fit.solution.coefficients)
     _, places = np.unique(fit.baseline.times.keys.imag, return_inverse=True)
     shares = (np.bincount(places, sets.events).cumsum() / sets.events.sum())[places]
     # The likelihood takes multipliers of 0 or more, so g is centred afterwards.
-    (g0, g1, _), hessians = zip(*(likelihood.derivatives(coefficients, sets, shares**k) for k in range(3)), strict=True)
+    (g0, g1, _), hessians = zip(*(likelihood.derivatives(sets, shares**k) for k in range(3)), strict=True)
     mean, (h0, h1, h2) = np.average(shares, weights=sets.events), (each.dense() for each in hessians)
     gradient, mixed, own = g1 - mean * g0, h1 - mean * h0, h2 - 2 * mean * h1 + mean**2 * h0
     variance = own - mixed @ (fit.solution.inverse @ mixed)
@@ -96,5 +107,5 @@ def _directions(fit: Fit, term: Term) -> Floats:
 
 def _likelihood(fit: Fit, rows: Partitions[Observations]) -> PartialLikelihood:
     assert fit.baseline is not None
-    shards = binned_shards(rows, fit.design.layout, times := fit.baseline.times)
-    return PartialLikelihood(shards, fit.n_obs, fit.design.transform, fit.family, times.opens_stratum)
+    shards = BinnedShards(rows, fit.design.layout, fit.baseline.times)
+    return shards.likelihood(fit.n_obs, fit.design.transform, fit.family)

@@ -15,6 +15,7 @@ from lissom.engine.likelihood.row_sums import linear_predictors
 from lissom.errors import InputError, check_choice
 from lissom.fitting import Fit, Inputs, Selection, evaluate
 from lissom.inference.contributions import Profile, profile_rows
+from lissom.inference.hazards import with_risk_means
 from lissom.inference.labels import as_shown
 from lissom.inference.posterior import unconditional_fit
 from lissom.inference.sampling import sample_rows
@@ -62,7 +63,7 @@ class Fitted:
         """What a model file holds of it."""
         from lissom.storage import write_gam
 
-        return write_gam(self.fit, self.all_statistics, self.table_kind, self.weights, self.steps)
+        return write_gam(self._complete_fit, self.all_statistics, self.table_kind, self.weights, self.steps)
 
     @property
     def statistics(self) -> Statistics:
@@ -96,6 +97,11 @@ class Fitted:
     @single_threaded_blas()
     def _unconditional(self) -> Fit:
         return unconditional_fit(self.fit)
+
+    @cached_property
+    @single_threaded_blas()
+    def _complete_fit(self) -> Fit:
+        return self.fit if self.rows is None else with_risk_means(self.fit, self.rows)
 
     def without(self, labels: Labels | None, *, unconditional: bool = False, unknown: str = "error") -> Selection:
         """The latest selection is kept, as a loop of small predictions would otherwise expand it each time."""
@@ -162,6 +168,13 @@ class Fitted:
         """As `without`, but it also reads the strata, on which a survival curve depends."""
         selection = self.without(labels, unconditional=unconditional)
         return replace(selection, with_strata=True) if self.fit.model.formulas[0].strata else selection
+
+    def for_bands_of_curves(self, labels: Labels | None, *, unconditional: bool) -> Selection:
+        """As `for_curves`, with what the errors of a baseline hazard depend on."""
+        selection = self.for_curves(labels, unconditional=unconditional)
+        if (baseline := self._complete_fit.baseline) is selection.fit.baseline:
+            return selection
+        return replace(selection, fit=replace(selection.fit, baseline=baseline))
 
     def rows_for(self, member: str) -> Partitions[Observations]:
         if self.rows is None:

@@ -235,7 +235,7 @@ class GAM(Terms, Reports, Analysis):
         """
         times = read_numbers("times", times, "times=[30, 365]")
         function = partial(survival.survival_table, times=times, coverage=Coverage(level=level))
-        return self.state.predict(function, data, self.state.for_curves(exclude, unconditional=unconditional))
+        return self.state.predict(function, data, self.state.for_bands_of_curves(exclude, unconditional=unconditional))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a file for `lissom.load` at `path`. It holds no results for single rows, and no responses but a Cox

@@ -11,7 +11,7 @@ from lissom.design import Observations
 from lissom.errors import InputError
 from lissom.fitting import Fit
 from lissom.inference import fitted_predictors, row_residuals, sample_rows
-from lissom.inference.hazards import risk_residuals
+from lissom.inference.hazards import risk_residuals, with_risk_means
 from lissom.inference.whitening import independent_rows
 from lissom.plot import style
 
@@ -54,7 +54,7 @@ def plot_diagnostics(fit: Fit, rows: Partitions[Observations], seed: int | None 
         sample = sample_rows(rows, _MOST_ROWS)
         eta, y = fitted_predictors(fit, sample), np.asarray(sample.response)
     if fit.baseline:
-        _draw_schoenfeld(agreement, *risk_residuals(fit, sample))
+        _draw_schoenfeld(agreement, *risk_residuals(with_risk_means(fit, rows), sample))
     else:
         _draw_agreement(agreement, fit, eta, y, sample.weights)
     if len(sample) < fit.n_obs:

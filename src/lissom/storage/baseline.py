@@ -13,6 +13,7 @@ from lissom.storage.record import Record
 
 
 def write_baseline(baseline: Baseline, order: Integers) -> dict[str, Any]:
+    assert baseline.means is not None
     return {
         "strata": baseline.times.keys.real.astype(np.int64),
         "times": baseline.times.keys.imag,

@@ -8,11 +8,14 @@ total of r over its risk set and m the r-weighted mean of that set's rows,
     H    = X' diag(r h) X  -  sum over bins of d m m',
 
 where h is the cumulative baseline hazard, the running sum of d / R. So an expansion takes two passes.
+
+There may be as many bins as rows. So the means m are found for one *stretch* of bins at a time, and are not kept.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from operator import add
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -28,7 +31,7 @@ from lissom.families import Family
 from lissom.linalg import Arrow, Symmetric
 from lissom.matrices import Gram, RawCovariance, Transform
 from lissom.matrices.binned import BinnedRows, times_own_bin
-from lissom.parallel import map_if_worth
+from lissom.parallel import map_if_worth, map_threads
 
 Result = TypeVar("Result")
 
@@ -36,20 +39,47 @@ _TILE = 2000
 
 
 @dataclass(frozen=True, eq=False)
-class RiskSets:
-    """One entry for each bin. Bins run stratum by stratum, and within a stratum forward in time."""
+class Stretch:
+    """Consecutive bins, and all the rows in them. The rows' response has two columns: the bin, and 1 for an event."""
 
+    shards: Shards
+    first: int
     opens_stratum: Booleans
-    events: Floats  # d
-    totals: Floats  # R, or 1 where nobody is at risk
-    means: Floats  # m, in raw columns
+
+    def __len__(self) -> int:
+        return len(self.opens_stratum)
+
+    @property
+    def bins(self) -> slice:
+        return slice(self.first, self.first + len(self))
 
     @cached_property
-    def hazards(self) -> Floats:
-        return self.events / self.totals
+    def n_leading(self) -> int:
+        """How many of its bins continue the stratum of the stretch before."""
+        return int(np.append(self.opens_stratum, True).argmax())
 
-    def cumulated(self, values: Floats) -> Floats:
-        return cumulated(values, self.opens_stratum)
+    @cached_property
+    def trailing(self) -> slice:
+        """Those of its own bins that are in its last stratum."""
+        return slice(np.flatnonzero(self.opens_stratum).max(initial=0), None)
+
+
+@dataclass(frozen=True, eq=False)
+class RiskSets:
+    """Bins run stratum by stratum, and within a stratum forward in time."""
+
+    raw: Floats  # the coefficients
+    events: Floats  # d
+    totals: Floats  # R, or 1 where nobody is at risk
+    later: dict[Stretch, Floats]  # the sum of r x over the rows of later stretches that are at risk in its last bin
+
+    def means(self, stretch: Stretch, rows: BinnedRows) -> Floats:
+        """m in raw columns, from the stretch's sums of r x."""
+        table = rows.table()
+        table[-1] += self.later[stretch]
+        cumulated(table, stretch.opens_stratum, backwards=True, in_place=True)
+        table *= (1 / self.totals[stretch.bins])[:, None]
+        return table
 
 
 def cumulated(values: Floats, opens_stratum: Booleans, *, backwards: bool = False, in_place: bool = False) -> Floats:
@@ -63,18 +93,15 @@ class _Sums(NamedTuple):
     at_events: float  # the sum of w eta
     events: Floats
     risks: Floats
-    rows: BinnedRows
+    leading: Floats  # the sum of r x over the leading bins
 
 
 @dataclass(frozen=True, eq=False)
 class PartialLikelihood:
-    """The shards' response has two columns: the bin, and 1 for an event."""
-
-    shards: Shards
+    stretches: Sequence[Stretch]
     n_rows: int
     transform: Transform
     family: Family
-    opens_stratum: Booleans
     _latest: dict[bytes, tuple[float, RiskSets]] = field(default_factory=dict)
     scale = 1.0
     constant_curvature = False
@@ -84,34 +111,56 @@ class PartialLikelihood:
     def shape_bounds(self) -> list[tuple[float, float]]:
         return []
 
+    @cached_property
+    def opens_stratum(self) -> Booleans:
+        return np.concatenate([stretch.opens_stratum for stretch in self.stretches])
+
     def risk_sets(self, coefficients: Floats) -> tuple[float, RiskSets]:
         """The loss, and the risk sets. It takes one pass, unless they are the latest that were asked for."""
         if (key := coefficients.tobytes()) not in self._latest:
             self._latest.clear()
-            self._latest[key] = self._sum_risk_sets(coefficients)
+            self._latest[key] = self._sum_risk_sets(self.transform.expand(coefficients))
         return self._latest[key]
 
-    def _sum_risk_sets(self, coefficients: Floats) -> tuple[float, RiskSets]:
-        sums = self.shards.sum(_sums, self.transform.expand(coefficients), len(self.opens_stratum))
-        totals, means = self._over_risk_sets(sums.risks), self._over_risk_sets(sums.rows.table())
-        totals[(totals == 0) & (sums.events == 0)] = 1.0
-        means *= (1 / totals)[:, None]
-        loss = float(sums.events @ np.log(totals)) - sums.at_events
-        return loss, RiskSets(self.opens_stratum, sums.events, totals, means)
+    def _sum_risk_sets(self, raw: Floats) -> tuple[float, RiskSets]:
+        sums = list(map_threads(lambda s: s.shards.sum(_sums, raw, s.first, len(s), s.n_leading), self.stretches))
+        events, risks = np.concatenate([s.events for s in sums]), np.concatenate([s.risks for s in sums])
+        totals = cumulated(risks, self.opens_stratum, backwards=True, in_place=True)
+        totals[(totals == 0) & (events == 0)] = 1.0
+        later = {}
+        carried: Floats = np.zeros(len(raw))
+        for stretch, own in zip(reversed(self.stretches), reversed(sums), strict=True):
+            later[stretch] = carried
+            carried = own.leading if stretch.opens_stratum.any() else own.leading + carried
+        loss = float(events @ np.log(totals)) - sum(own.at_events for own in sums)
+        return loss, RiskSets(raw, events, totals, later)
 
-    def derivatives(self, coefficients: Floats, sets: RiskSets, times: Floats | None = None) -> tuple[Floats, Arrow]:
+    def means(self, sets: RiskSets) -> Floats:
+        """m for every bin, in the coefficients' columns. It takes one pass."""
+        means = np.empty((len(sets.events), self.transform.size))
+        for stretch in self.stretches:
+            means[stretch.bins] = self.transform.reduce(_raw_means(sets, stretch).T).T
+        return means
+
+    def derivatives(self, sets: RiskSets, times: Floats | None = None) -> tuple[Floats, Arrow]:
         """The gradient and the Hessian, with each bin's term multiplied by its entry of `times`. It takes one pass."""
         transform, events = self.transform, sets.events if times is None else sets.events * times
-        hazards = sets.cumulated(events / sets.totals)
-        gradient, gram = self.shards.sum(_derivative_sums, transform.expand(coefficients), hazards, times)
-        between = transform.reduce(transform.reduce(_weighted_products(sets.means, events)).T)
+        hazards = cumulated(events / sets.totals, self.opens_stratum, in_place=True)
+
+        def of_stretch(stretch: Stretch) -> tuple[Floats, Gram, Floats]:
+            by_bin = hazards[stretch.bins], None if times is None else times[stretch.bins]
+            gradient, gram, rows = stretch.shards.sum(_derivative_sums, sets.raw, stretch.first, *by_bin)
+            return gradient, gram, _weighted_products(sets.means(stretch, rows), events[stretch.bins])
+
+        gradient, gram, between = (reduce(add, s) for s in zip(*map_threads(of_stretch, self.stretches), strict=True))
+        between = transform.reduce(transform.reduce(between).T)
         return transform.reduce(gradient), transform.reduce_matrix(gram) - Arrow.of_core(between)
 
     def expand(
         self, coefficients: Floats, shape: Floats, log_scale: float | None = None, *, observed: bool, expected: bool
     ) -> Expansion:
         loss, sets = self.risk_sets(coefficients)
-        gradient, hessian = self.derivatives(coefficients, sets)
+        gradient, hessian = self.derivatives(sets)
         loss = loss if np.isfinite(gradient).all() else np.nan
         normaliser = None if log_scale is None else self.normaliser(shape, log_scale)
         return Expansion(coefficients, loss, gradient, hessian, normaliser=normaliser, is_observed=True)
@@ -124,64 +173,86 @@ class PartialLikelihood:
         return Score(0.0, np.empty(0), np.empty((0, 0)))
 
     def curvature_gradient(self, at: Expansion, matrix: Symmetric, *, expected: bool) -> CurvatureGradient:
-        """tr(A H) is the sum of d E[q] over the risk sets, for q = (x - m)' A (x - m). Its slope is d Cov[q, x]."""
+        """tr(A H) is the sum of d E[q] over the risk sets, for q = (x - m)' A (x - m). Its slope is d Cov[q, x].
+
+        With U the running sum of m d / R, and f = x'A x, that slope is
+
+            sum over rows of r ((h f - 2 x'A U) x - f U)  +  sum over bins of 2 d (m'A m) m.
+        """
         transform, (_, sets) = self.transform, self.risk_sets(at.at)
-        raw, expanded = transform.expand(at.at), transform.expand_matrix(matrix)
-        mean_forms = self._over_risk_sets(self.shards.sum(_form_sums, raw, expanded, len(sets.events))) / sets.totals
-        pulls, own_forms = _pulls(sets, transform.expand(transform.expand(matrix.columns(np.arange(transform.size))).T))
-        constants = sets.cumulated(sets.hazards * (2 * own_forms - mean_forms))
-        tables = sets.cumulated(sets.hazards), cumulated(pulls, self.opens_stratum, in_place=True), constants
-        return CurvatureGradient(transform.reduce(self.shards.sum(_third_sums, raw, expanded, *tables)), np.empty(0))
+        expanded = transform.expand_matrix(matrix)
+        dense = transform.expand(transform.expand(matrix.columns(np.arange(transform.size))).T)
+        hazards = sets.events / sets.totals
+        cumulative, slope, carried = cumulated(hazards, self.opens_stratum), np.zeros(len(dense)), np.zeros(len(dense))
+        for stretch in self.stretches:  # U is carried from each to the next
+            bins, opens, means = stretch.bins, stretch.opens_stratum, _raw_means(sets, stretch)
+            pulls, own_forms = _pulls(means, hazards[bins], dense)
+            if stretch.n_leading:
+                pulls[0] += carried @ dense
+            by_bin = cumulative[bins], cumulated(pulls, opens, in_place=True)
+            of_rows, forms = stretch.shards.sum(_third_sums, sets.raw, stretch.first, expanded, *by_bin)
+            of_bins = 2 * sets.events[bins] * own_forms - hazards[bins] * cumulated(forms, opens, backwards=True)
+            slope += of_rows + of_bins @ means - forms[: stretch.n_leading].sum() * carried
+            carried = hazards[bins][stretch.trailing] @ means[stretch.trailing] + (0.0 if opens.any() else carried)
+        return CurvatureGradient(transform.reduce(slope), np.empty(0))
 
     def rows_at_boundary(self, coefficients: Floats, shape: Floats) -> int:
-        return self.shards.sum(count_at_boundary, self.family, self.transform.expand(coefficients))
-
-    def _over_risk_sets(self, by_bin: Floats) -> Floats:
-        return cumulated(by_bin, self.opens_stratum, backwards=True, in_place=True)
+        raw = self.transform.expand(coefficients)
+        return sum(stretch.shards.sum(count_at_boundary, self.family, raw) for stretch in self.stretches)
 
 
 class _Rows(NamedTuple):
-    bins: Integers
+    bins: Integers  # counted from the stretch's first
     events: Floats  # weighted
     eta: Floats
     risks: Floats
 
     @classmethod
     @np.errstate(all="ignore")
-    def of(cls, shard: Shard, raw: Floats) -> "_Rows":
+    def of(cls, shard: Shard, raw: Floats, first: int) -> "_Rows":
         (bins, events), [eta] = shard.response.T, linear_predictors(shard, raw)
         weights = 1.0 if shard.weights is None else shard.weights
-        return cls(bins.astype(np.intp), weights * events, eta, weights * np.exp(eta))
+        return cls(bins.astype(np.intp) - first, weights * events, eta, weights * np.exp(eta))
 
 
-def _sums(shard: Shard, raw: Floats, n_bins: int) -> _Sums:
-    bins, events, eta, risks = _Rows.of(shard, raw)
-    rows = BinnedRows.of(shard.matrix.cores[0], bins, risks, n_bins)
-    return _Sums(float(events @ eta), _by_bin(bins, events, n_bins), _by_bin(bins, risks, n_bins), rows)
+@np.errstate(all="ignore")
+def _sums(shard: Shard, raw: Floats, first: int, n_bins: int, n_leading: int) -> _Sums:
+    bins, events, eta, risks = _Rows.of(shard, raw, first)
+    leading = shard.matrix.transpose_times([risks * (bins < n_leading)]) if n_leading else np.zeros(len(raw))
+    return _Sums(float(events @ eta), _by_bin(bins, events, n_bins), _by_bin(bins, risks, n_bins), leading)
 
 
 def _by_bin(bins: Integers, values: Floats, n_bins: int) -> Floats:
     return np.bincount(bins, values, n_bins).astype(float, copy=False)
 
 
+def _raw_means(sets: RiskSets, stretch: Stretch) -> Floats:
+    return sets.means(stretch, stretch.shards.sum(_binned_rows, sets.raw, stretch.first, len(stretch)))
+
+
+def _binned_rows(shard: Shard, raw: Floats, first: int, n_bins: int) -> BinnedRows:
+    rows = _Rows.of(shard, raw, first)
+    return BinnedRows.of(shard.matrix.cores[0], rows.bins, rows.risks, n_bins)
+
+
 @np.errstate(all="ignore")
-def _derivative_sums(shard: Shard, raw: Floats, hazards: Floats, times: Floats | None) -> tuple[Floats, Gram]:
-    bins, events, _, risks = _Rows.of(shard, raw)
+def _derivative_sums(
+    shard: Shard, raw: Floats, first: int, hazards: Floats, times: Floats | None
+) -> tuple[Floats, Gram, BinnedRows]:
+    (bins, events, _, risks), matrix = _Rows.of(shard, raw, first), shard.matrix
     expected, observed = risks * hazards[bins], events if times is None else events * times[bins]
-    return shard.matrix.transpose_times([expected - observed]), shard.matrix.gram({(0, 0): expected})
-
-
-def _form_sums(shard: Shard, raw: Floats, matrix: RawCovariance, n_bins: int) -> Floats:
-    rows = _Rows.of(shard, raw)
-    return _by_bin(rows.bins, rows.risks * shard.matrix.quadratic(matrix)[0, 0], n_bins)
+    rows = BinnedRows.of(matrix.cores[0], bins, risks, len(hazards))
+    return matrix.transpose_times([expected - observed]), matrix.gram({(0, 0): expected}), rows
 
 
 def _third_sums(
-    shard: Shard, raw: Floats, matrix: RawCovariance, hazards: Floats, pulls: Floats, constants: Floats
-) -> Floats:
-    bins, _, _, risks = _Rows.of(shard, raw)
+    shard: Shard, raw: Floats, first: int, matrix: RawCovariance, hazards: Floats, pulls: Floats
+) -> tuple[Floats, Floats]:
+    """The sum of r (h f - 2 x'A U) x, and the sums of r f by bin."""
+    bins, _, _, risks = _Rows.of(shard, raw, first)
     forms, mixed = shard.matrix.quadratic(matrix)[0, 0], times_own_bin(shard.matrix.cores[0], bins, pulls)
-    return shard.matrix.transpose_times([risks * (hazards[bins] * forms - 2 * mixed + constants[bins])])
+    of_rows = shard.matrix.transpose_times([risks * (hazards[bins] * forms - 2 * mixed)])
+    return of_rows, _by_bin(bins, risks * forms, len(hazards))
 
 
 def _by_tile(function: Callable[[slice], Result], n_bins: int) -> Iterator[Result]:
@@ -199,13 +270,13 @@ def _weighted_products(means: Floats, weights: Floats) -> Floats:
     return reduce(np.add, _by_tile(of_tile, len(means)))
 
 
-def _pulls(sets: RiskSets, matrix: Floats) -> tuple[Floats, Floats]:
+def _pulls(means: Floats, hazards: Floats, matrix: Floats) -> tuple[Floats, Floats]:
     """For each bin, A m times its hazard, and m'A m."""
-    pulls = np.empty_like(sets.means)
+    pulls = np.empty_like(means)
 
     def of_tile(tile: slice) -> Floats:
-        forms = np.einsum("ij,ij->i", np.matmul(sets.means[tile], matrix, out=pulls[tile]), sets.means[tile])
-        pulls[tile] *= sets.hazards[tile, None]
+        forms = np.einsum("ij,ij->i", np.matmul(means[tile], matrix, out=pulls[tile]), means[tile])
+        pulls[tile] *= hazards[tile, None]
         return forms
 
     return pulls, np.concatenate(list(_by_tile(of_tile, len(pulls))))

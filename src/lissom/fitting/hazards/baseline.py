@@ -20,16 +20,15 @@ class Baseline:
     times: EventTimes
     events: Floats  # their weight
     totals: Floats  # the sum of the weighted relative hazards of the rows at risk
-    means: Floats  # the mean of those rows of the model matrix, with the same weights
+    means: Floats | None  # the mean of those rows of the model matrix, with the same weights
 
     @classmethod
     def of(cls, times: EventTimes, problem: Problem, coefficients: Floats) -> Self:
-        """It takes one pass."""
-        likelihood = PartialLikelihood(
-            problem.shards, problem.n_rows, problem.transform, problem.family, times.opens_stratum
-        )
+        """Means that span several stretches are large, and their rows are in memory. So they wait until needed."""
+        likelihood = problem.likelihood
+        assert isinstance(likelihood, PartialLikelihood)
         _, sets = likelihood.risk_sets(coefficients)
-        return cls(times, sets.events, sets.totals, likelihood.transform.reduce(sets.means.T).T)
+        return cls(times, sets.events, sets.totals, None if len(likelihood.stretches) > 1 else likelihood.means(sets))
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -44,7 +43,8 @@ class Baseline:
     @cached_property
     def slopes(self) -> Floats:
         """Minus the derivatives of `cumulative` in the coefficients."""
-        return cumulated((self.events / self.totals)[:, None] * self.means, self.times.opens_stratum)
+        assert self.means is not None
+        return cumulated((self.events / self.totals)[:, None] * self.means, self.times.opens_stratum, in_place=True)
 
     def rescaled(self, rows: Observations) -> Observations:
         """The rows with each time measured by the cumulative hazard, on which scale `Cox` treats them one by one."""

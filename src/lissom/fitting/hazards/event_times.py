@@ -50,9 +50,12 @@ class EventTimes:
         return self.bins(strata_of(rows.variables, self.factors), ends_of(rows).lower)
 
     def binned(self, rows: Observations) -> Observations:
-        """The rows with the response that `PartialLikelihood` reads. In order of time, they sum far quicker."""
-        rows = rows.take(ends_of(rows).lower.argsort())
-        return replace(rows, response=np.column_stack([self.bins_of(rows), ends_of(rows).is_exact]).astype(float))
+        """The rows with the response that `PartialLikelihood` reads. They are in order of their bins."""
+        order = ends_of(rows).lower.argsort()
+        if self.factors:
+            order = order[strata_of(rows.variables, self.factors)[order].argsort(kind="stable")]
+        rows = rows.take(order)
+        return replace(rows, response=np.stack([self.bins_of(rows), ends_of(rows).is_exact], axis=1, dtype=float))
 
 
 def strata_factors(model: Specification, layout: Layout) -> tuple[Categorical, ...]:
