@@ -61,9 +61,11 @@ class Piecewise:
         Each is the polar form of a piece at three successive knots (de Boor 2001, chapter IX). The outer knots lie a
         whole range apart, so that the slopes beyond the ends keep their digits however near the first breaks lie.
         """
+        if not self._is_long_and_dense:
+            return None
         low, high = self.breaks[[0, -1]]
         gaps = np.diff((self.breaks - low) / (high - low), prepend=-1, append=2)[:, None]
-        if not self._is_long_and_dense or gaps.min() < _NARROWEST_GAP:
+        if gaps.min() < _NARROWEST_GAP:
             return None
         (value, slope, bend), before, after = self.table[1:, :3, : self.width].swapaxes(0, 1), gaps[:-1], gaps[1:]
         inner = value + slope * (after - before) / 3 - bend * before * after / 3

@@ -66,10 +66,10 @@ def posterior_means(selection: Selection, rows: Observations, n: int, seed: Any)
         root = shape_errors(fit)
         errors += root @ rng.standard_normal((root.shape[1], errors.shape[1]))
         raw = np.ascontiguousarray(selection.raw_coefficients + selection.transform.expand(errors[:size]).T)
-        families = [family.with_shape(family.shape + move) if move.any() else family for move in errors[size:].T]
         if family.n_predictors > 1 and not (family.mean_follows_link or family.outputs):
             batches += evaluate(fit, rows, _drawn_linked_means, raw, family, selection.raw_coefficients)
         else:
+            families = [family.with_shape(family.shape + move) if move.any() else family for move in errors[size:].T]
             batches += evaluate(fit, rows, _drawn_means, raw, families)
     return rows.aligned(np.concatenate(batches, axis=-1))
 

@@ -123,12 +123,14 @@ def _is_unreliable(refitter: RefitCoefficients, rows: Observations, ids: Integer
 def _taking_a_kind(whole: FoldFit, rows: Observations, folds: Round) -> Integers:
     """The folds whose training rows lack one of the kinds of `Family.needed_rows`, at all or at a fixed level."""
     takes, (first, last) = np.zeros(len(folds), bool), folds.dropped.T
-    for is_of_kind in whole.family.needed_rows(np.asarray(rows.response)).values():
-        if not len(cells := folds.cells(rows)[is_of_kind].astype(np.intp)):
+    if not (kinds := whole.family.needed_rows(np.asarray(rows.response))):
+        return np.flatnonzero(takes)
+    all_cells, all_codes = folds.cells(rows).astype(np.intp), [factor.read(rows.variables) for factor in whole.factors]
+    for is_of_kind in kinds.values():
+        if not len(cells := all_cells[is_of_kind]):
             continue
         spans = [(cells.min(), cells.max())]
-        for factor in whole.factors:
-            codes = factor.read(rows.variables)[is_of_kind]
+        for factor, codes in zip(whole.factors, (codes[is_of_kind] for codes in all_codes), strict=True):
             low, high = np.full(len(factor.levels), cells.max()), np.full(len(factor.levels), -1)
             np.minimum.at(low, codes, cells)
             np.maximum.at(high, codes, cells)

@@ -88,7 +88,7 @@ class MarginalLikelihood:
         """Which coefficients are, or None for all."""
         if not self.restricted:
             return penalties.penalised
-        return np.isin(np.arange(len(penalties.penalised)), self.maximised, invert=True) if self.maximised else None
+        return np.bincount(self.maximised, minlength=len(penalties.penalised)) == 0 if self.maximised else None
 
     def _residual_df(self, n_rows: int, n_integrated: int) -> float:
         return max(n_rows - self.gamma * n_integrated, 1e-3)
