@@ -21,7 +21,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import simulate
-from workloads import WORKLOADS
+from workloads import WORKLOADS, other_response_workloads
 from workloads import smooths as standard_smooths
 
 import lissom as ls
@@ -39,7 +39,9 @@ GROWING = {
     "loess",
     "select_smoothing_parameter",
     "Whittaker smoother",
-}
+    "Cox fit",
+    "Quantile(0.9) fit",
+} | {workload.name for workload in other_response_workloads()}
 RSCRIPT = shutil.which(os.environ.get("RSCRIPT", "Rscript"))
 SECONDS = 1.0  # of repeats for each contender, which runs at least three times unless that takes over ten seconds
 
@@ -126,8 +128,9 @@ def ratio_rows(chosen):
 
 def growth_rows(chosen):
     for name, index in {workload.name: index for index, workload in chosen if workload.name in GROWING}.items():
-        small, large = (run_lissom(index, rows)["seconds"] for rows in (10**5, 10**6))
-        yield [name, f"{1e3 * small:.0f}", f"{1e3 * large:.0f}", f"{large / small:.1f}"]
+        runs = [run_lissom(index, rows) for rows in (10**5, 10**6)]
+        small, large = (1e3 * run["seconds"] for run in runs)
+        yield [name, f"{small:.0f}", f"{large:.0f}", f"{large / small:.1f}", f"{runs[1]['megabytes']:.0f}"]
 
 
 def process_seconds(command, repeats=1, **environment):
@@ -185,7 +188,7 @@ def main():
     columns = "Workload; Rows; lissom, ms; Fastest peer; Peer, ms; Ratio; Target; MB, lissom / peer; Difference"
     print_table(columns.split("; "), ratio_rows(chosen))
     if not options.words:
-        print_table(["Workload", "10^5 rows, ms", "10^6 rows, ms", "Growth"], growth_rows(chosen))
+        print_table(["Workload", "10^5 rows, ms", "10^6 rows, ms", "Growth", "MB at 10^6"], growth_rows(chosen))
     if any(word in "start-up" for word in words):
         print_table(["Start-up", "Time"], start_up_rows())
 
